@@ -1,0 +1,1 @@
+"""PAC-Bayes risk certificates for machine-learning models."""
