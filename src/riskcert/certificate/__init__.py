@@ -1,0 +1,1 @@
+"""The frozen result, its δ ledger and its file format."""

@@ -1,0 +1,75 @@
+"""Reading a certificate file. It is plain data: nothing in it is run or imported."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from riskcert.certificate.document import FORMAT_VERSION, Certificate
+from riskcert.certificate.proofs import KNOWN_BOUNDS, KNOWN_RULES
+from riskcert.errors import InputError
+
+
+class _Version(msgspec.Struct):
+    format_version: int
+
+
+class _RuleName(msgspec.Struct):
+    rule: str
+
+
+class _RuleNames(msgspec.Struct):
+    proofs: list[_RuleName]
+
+
+def load(path: str | os.PathLike[str]) -> Certificate:
+    """Read a saved certificate. This checks its form; `verify` checks what it claims."""
+    try:
+        content = Path(path).read_bytes()
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+    return parse(content, str(path))
+
+
+def parse(content: bytes, origin: str) -> Certificate:
+    try:
+        # A shell's redirection may have added a byte-order mark or written UTF-16.
+        text = content.decode(json.detect_encoding(content))
+        _check_version(msgspec.json.decode(text, type=_Version).format_version, origin)
+        rules = {proof.rule for proof in msgspec.json.decode(text, type=_RuleNames).proofs}
+        _refuse_unknown(rules - KNOWN_RULES, origin)
+        certificate = msgspec.json.decode(text, type=Certificate)
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        raise InputError(
+            f"{origin} is damaged or is not a riskcert certificate: {error}. "
+            "Restore it from a copy or issue it again."
+        ) from error
+    bounds = {certificate.bound, *(claim.bound for claim in certificate.claims)}
+    _refuse_unknown(bounds - KNOWN_BOUNDS, origin)
+    return certificate
+
+
+def json_schema() -> dict[str, Any]:
+    """The JSON Schema of the certificate file."""
+    dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
+    return dialect | msgspec.json.schema(Certificate)
+
+
+def _check_version(version: int, origin: str) -> None:
+    if version > FORMAT_VERSION:
+        raise InputError(
+            f"{origin} has format version {version}, newer than the {FORMAT_VERSION} that this "
+            "riskcert reads. Upgrade riskcert."
+        )
+    if version < 1:
+        raise InputError(f"{origin} is damaged: no format version {version} exists.")
+
+
+def _refuse_unknown(names: set[str], origin: str) -> None:
+    if names:
+        raise InputError(
+            f"{origin} rests on the unknown rule {min(names)!r}, so it cannot be checked. "
+            "If a newer riskcert issued it, upgrade."
+        )

@@ -1,0 +1,34 @@
+"""Evidence for one posterior over a continuous family of models."""
+
+from typing import Annotated, ClassVar, Literal
+
+from msgspec import Meta
+
+from riskcert.certificate.records import Count, Fraction01, Positive, Proof, Record
+
+
+class Sampling(Record, frozen=True):
+    """The risk was estimated in `passes` passes, with one weight draw for each `block` rows."""
+
+    passes: Annotated[int, Meta(ge=1, le=10**12)]
+    block: Annotated[int, Meta(ge=1, le=10**12)]
+
+
+class PosteriorProof(Proof, frozen=True, kw_only=True, tag="posterior"):
+    """The kl or Catoni bound, for the randomised predictor or for one draw from the posterior.
+
+    `divergence` is the KL, or with `single_draw` the log density ratio at the draw; null is
+    infinite. `prior_weight` is the weight fixed in advance for the prior that it is measured from.
+    Ledger keys: "theorem", and "sampling" where the risk was estimated.
+    """
+
+    bounds: ClassVar[tuple[str, ...]] = ("kl", "catoni")
+
+    n: Count
+    risk: Fraction01
+    divergence: float | None
+    bound: Literal["kl", "catoni"]
+    c: Positive | None = None
+    single_draw: bool = False
+    prior_weight: Annotated[float, Meta(gt=0, le=1)] = 1.0
+    sampling: Sampling | None = None

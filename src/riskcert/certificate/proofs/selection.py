@@ -1,0 +1,86 @@
+"""Evidence for a finite set of candidates."""
+
+from typing import Annotated, ClassVar, Literal, get_args
+
+from msgspec import Meta
+
+from riskcert.certificate.records import Count, Fraction01, Positive, Probability, Proof, Record
+
+BoundName = Literal[
+    "exact",
+    "chernoff",
+    "betting",
+    "hoeffding",
+    "catoni",
+    "kl",
+    "mcallester",
+    "quadratic",
+    "thiemann",
+    "coin-betting",
+]
+Masses = tuple[Annotated[int, Meta(ge=0, le=2**63 - 1)], ...]
+
+
+class Candidate(Record, frozen=True, omit_defaults=True):
+    """A candidate's prior mass and the integer summary of its column.
+
+    `losses` holds masses on evenly spaced knots from 0 to 1: for a 0-1 loss, the counts of right
+    and wrong rows. `gains` is the same for one minus the loss, and is there for lower bounds.
+    """
+
+    name: str
+    prior: Fraction01
+    losses: Masses
+    gains: Masses | None = None
+
+
+class Mixture(Record, frozen=True, omit_defaults=True):
+    """The posterior of one claim: `weights`, over their sum, on the candidates at `members`.
+
+    The bets are those that coin-betting found; any would be valid.
+    """
+
+    members: tuple[Count, ...]
+    weights: tuple[Positive, ...]
+    upper_bet: Probability | None = None
+    lower_bet: Probability | None = None
+
+
+class UniformPrior(Record, frozen=True, tag="uniform", tag_field="origin"):
+    tried: Annotated[int, Meta(ge=1, le=2**63 - 1)]
+
+
+class GivenPrior(Record, frozen=True, tag="given", tag_field="origin"):
+    """Weights that the user declared fixed before the data."""
+
+
+class LearntPrior(Record, frozen=True, tag="learnt", tag_field="origin"):
+    """Proportional to exp(-sharpness × total loss) on `n` units set aside by a seeded hash."""
+
+    share: Probability
+    seed: Annotated[int, Meta(ge=0, le=2**63 - 1)]
+    n: Count
+    sharpness: Positive
+
+
+PriorOrigin = UniformPrior | GivenPrior | LearntPrior
+
+
+class SelectionProof(Proof, frozen=True, kw_only=True, tag="selection"):
+    """One event for all candidates and mixtures, and the posterior of each claim drawn from it.
+
+    `parameters` were fixed before the data: the grid of λ or C, or the bets, which have `weights`.
+    Ledger keys: "upper" and "lower"; "upper/0", "upper/1"... on a grid; "both" for the kl family.
+    """
+
+    bounds: ClassVar[tuple[str, ...]] = get_args(BoundName)
+
+    bound: BoundName
+    n: Count
+    two_sided: bool
+    parameters: tuple[Positive, ...] = ()
+    weights: tuple[Fraction01, ...] = ()
+    prior: PriorOrigin
+    candidate_count: Count
+    candidates: tuple[Candidate, ...]
+    posteriors: tuple[Mixture, ...]

@@ -1,0 +1,1 @@
+"""Rows of losses as integers, and their mergeable summary."""

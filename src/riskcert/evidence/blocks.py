@@ -1,0 +1,160 @@
+"""A block of rows, with each loss put on a fixed integer grid and rounded each way."""
+
+import math
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from riskcert.certificate.records import Scale
+from riskcert.errors import InputError
+from riskcert.splits import text_keys
+
+GRID_BITS = 30
+GRID_STEPS = 1 << GRID_BITS
+
+Integers = NDArray[np.integer[Any]]
+
+
+@dataclass(frozen=True)
+class LossBlock:
+    """Units × candidates. Each loss, rescaled to [0, 1], lies in [lower, upper] / steps.
+
+    `steps` is 1 if every entry is 0 or 1, and GRID_STEPS otherwise. `lower` is the very array
+    `upper` where nothing was rounded or missing. A missing result spans the whole range.
+    `start` is the position of the first unit, which stands in for `ids` where there are none.
+    """
+
+    upper: Integers
+    lower: Integers
+    steps: int
+    missing: int = 0
+    ids: Collection[str] | None = None
+    start: int | None = None
+
+    @classmethod
+    def from_grid(cls, upper: Integers, lower: Integers, missing: int = 0) -> "LossBlock":
+        """Build a block from entries in 0..GRID_STEPS, noticing a 0-1 loss."""
+        if ((upper | lower) & (GRID_STEPS - 1)).any():
+            return cls(upper, lower, GRID_STEPS, missing)
+        upper, lower = ((side >> GRID_BITS).astype(np.uint8) for side in (upper, lower))
+        return cls(upper, lower, 1, missing)
+
+    def on_grid(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        """(upper, lower) in 0..GRID_STEPS, whatever `steps` is."""
+        factor = GRID_STEPS // self.steps
+        return self.upper.astype(np.int64) * factor, self.lower.astype(np.int64) * factor
+
+    def keys(self) -> NDArray[np.uint64]:
+        """What a split may look at: each unit's id, or else its position."""
+        if self.ids is not None:
+            return text_keys(self.ids)
+        if self.start is None:
+            raise InputError(
+                "Partitioned rows have no fixed positions, so splitting them needs ids. "
+                "Add an id column."
+            )
+        return np.arange(self.start, self.start + len(self.upper), dtype=np.uint64)
+
+    def rows(self, chosen: NDArray[np.bool_]) -> "LossBlock":
+        """The losses of some units, without their identities or the count of missing results."""
+        upper = self.upper[chosen]
+        return LossBlock(
+            upper, upper if self.lower is self.upper else self.lower[chosen], self.steps
+        )
+
+    def placed(
+        self, *, ids: Collection[str] | None = None, start: int | None = None
+    ) -> "LossBlock":
+        return replace(self, ids=ids, start=start)
+
+
+def checked_scale(loss_range: tuple[float, float] | None, *, scores: bool = False) -> Scale:
+    """The declared range, [0, 1] by default. It is never inferred from the data."""
+    try:
+        low, high = (0.0, 1.0) if loss_range is None else map(float, loss_range)
+    except (TypeError, ValueError, OverflowError):
+        low = high = math.nan
+    if not (low < high and math.isfinite(high - low)):
+        raise InputError(
+            f"The range is {loss_range!r}. Give two finite numbers, the lower first, such as 0 1."
+        )
+    return Scale(low, high, scores)
+
+
+def _by_position(row: int, column: int) -> str:
+    return f"row {row}, column {column}"
+
+
+def to_block(
+    values: NDArray[Any],
+    scale: Scale,
+    *,
+    allow_missing: bool = False,
+    locate: Callable[[int, int], str] = _by_position,
+) -> LossBlock:
+    """Check a 2-D numeric array against its range and put it on the grid. NaN marks a missing cell.
+
+    `locate` turns a row and column of `values` into the words that an error uses for that cell.
+    """
+    if values.dtype == np.bool_:
+        values = values.view(np.uint8)
+    best, worst = (scale.high, scale.low) if scale.scores else (scale.low, scale.high)
+    wrong = _equals(values, worst)
+    if np.count_nonzero(wrong) + np.count_nonzero(_equals(values, best)) == values.size:
+        losses = wrong.view(np.uint8)
+        return LossBlock(losses, losses, 1)
+
+    values = values.astype(np.float64, copy=False)
+    absent = np.isnan(values)
+    usable = (values >= scale.low) & (values <= scale.high)
+    if allow_missing:
+        usable |= absent
+    if not usable.all():
+        row, column = map(int, np.argwhere(~usable)[0])
+        raise _unusable(float(values[row, column]), locate(row, column), scale)
+
+    missing = int(np.count_nonzero(absent))
+    upper, lower = _round_outward(np.where(absent, scale.low, values) if missing else values, scale)
+    if scale.scores:
+        upper, lower = GRID_STEPS - lower, GRID_STEPS - upper
+    if missing:
+        upper[absent], lower[absent] = GRID_STEPS, 0
+    return LossBlock.from_grid(upper, lower, missing)
+
+
+def _equals(values: NDArray[Any], target: float) -> NDArray[np.bool_]:
+    """Exact equality, in the array's own type where that can hold the target: it is far faster."""
+    with np.errstate(all="ignore"):
+        narrow = np.float64(target).astype(values.dtype)
+    equal: NDArray[np.bool_] = values == (narrow if narrow.item() == target else np.float64(target))
+    return equal
+
+
+def _round_outward(
+    values: NDArray[np.float64], scale: Scale
+) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    if (scale.low, scale.high) == (0.0, 1.0):
+        above = below = values * GRID_STEPS  # a power of two: exact
+    else:
+        # Three roundings, each of relative size 2^-53, are inside this margin.
+        position = (values - scale.low) / (scale.high - scale.low) * GRID_STEPS
+        above = np.clip(position * (1 + 2.0**-50), values > scale.low, GRID_STEPS)
+        below = np.where(values == scale.high, GRID_STEPS, position * (1 - 2.0**-50))
+    return np.ceil(above).astype(np.int64), below.astype(np.int64)
+
+
+def _unusable(value: float, place: str, scale: Scale) -> InputError:
+    if math.isnan(value):
+        return InputError(
+            f"No value at {place}: the cell is empty or NaN. Fill it in, or count missing results "
+            'against the claim with --missing worst (missing="worst" in Python).'
+        )
+    shown = repr(value).removesuffix(".0")
+    return InputError(
+        f"The value {shown} at {place} is outside the declared range [{scale.low:g}, "
+        f"{scale.high:g}]. Correct it, or declare the range that such values can take with "
+        "--range LO HI (loss_range in Python)."
+    )

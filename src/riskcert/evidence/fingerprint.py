@@ -1,0 +1,44 @@
+"""A hash of a table that ignores the order of its rows and of its columns.
+
+Each row is hashed to 128 bits and the hashes are added, so blocks merge in any order. This tells
+tables apart; it is not built to resist a forger, who would still have to match the statistics.
+"""
+
+import hashlib
+import json
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from riskcert.evidence.blocks import GRID_STEPS, Integers, LossBlock
+from riskcert.splits import scramble, text_keys
+
+Digest = NDArray[np.uint64]
+
+
+class RowHasher:
+    def __init__(self, names: Sequence[str]) -> None:
+        salts = np.arange(1, 5, dtype=np.uint64)[:, None]
+        self._multipliers = scramble(text_keys(names) + salts) | np.uint64(1)
+
+    def __call__(self, block: LossBlock) -> Digest:
+        rows = _combine(block.upper, block.steps, self._multipliers[:2])
+        if block.lower is not block.upper:
+            rows += _combine(block.upper - block.lower, block.steps, self._multipliers[2:])
+        digest: Digest = scramble(rows).sum(axis=1, dtype=np.uint64)
+        return digest
+
+
+def _combine(losses: Integers, steps: int, multipliers: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    codes = losses.astype(np.uint64)
+    if steps != 1:
+        # 0 and 1 get the codes that a 0-1 block gives them, and no code has many trailing zeros.
+        codes = np.where(codes == GRID_STEPS, np.uint64(1), np.uint64(2) * codes + (codes > 0))
+    combined: NDArray[np.uint64] = np.einsum("lk,nk->ln", multipliers, codes)
+    return combined
+
+
+def table_hash(names: Sequence[str], n: int, digest: Digest) -> str:
+    content = json.dumps([sorted(names), n, digest.tolist()])
+    return "rows-v1:" + hashlib.sha256(content.encode()).hexdigest()

@@ -1,0 +1,54 @@
+"""What every reader yields: independent units × candidates, visited block by block."""
+
+import functools
+import operator
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Protocol, Self, TypeVar
+
+from riskcert.certificate.reading import ReadOptions
+from riskcert.certificate.records import Assumption, Scale
+from riskcert.evidence.blocks import LossBlock
+
+
+class Mergeable(Protocol):
+    def __add__(self, other: Self, /) -> Self: ...
+
+
+Total = TypeVar("Total", bound=Mergeable)
+
+
+class Rows(Protocol):
+    """Rows that can be added up, here or on a cluster. There is always at least one block."""
+
+    def total(self, of_block: Callable[[LossBlock], Total]) -> Total: ...
+
+
+@dataclass(frozen=True)
+class LocalRows:
+    """Rows that this process visits in turn. `blocks` starts a new pass each time it is called."""
+
+    blocks: Callable[[], Iterable[LossBlock]]
+
+    def total(self, of_block: Callable[[LossBlock], Total]) -> Total:
+        total: Total = functools.reduce(operator.add, map(of_block, self.blocks()))
+        return total
+
+
+@dataclass(frozen=True, kw_only=True)
+class LossTable:
+    """A table ready to certify, with repeats and clusters already reduced to one row each.
+
+    `averaged` says that a row is a mean of several results, so its loss is not 0-1 by nature even
+    if every row happens to be. `assumptions` go into the certificate, so they do not depend on how
+    the file was saved; `notes` say what was read and go to the user alone.
+    """
+
+    names: tuple[str, ...]
+    scale: Scale
+    rows: Rows
+    options: ReadOptions
+    unit: str = "example"
+    averaged: bool = False
+    assumptions: tuple[Assumption, ...] = ()
+    notes: tuple[str, ...] = ()

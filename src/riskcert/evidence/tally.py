@@ -1,0 +1,83 @@
+"""Integer statistics of each candidate's losses, which add up across blocks of rows.
+
+A fractional loss is shared between the two knots around it, in the proportions that keep its
+mean. So the mean is exact, and the mean of any convex function of the loss (such as a bet's log
+loss) can only be overstated. One histogram thus serves every bet on the safe side.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from riskcert.evidence.blocks import GRID_BITS, Integers
+
+_INTERVAL_BITS = 6
+_INTERVALS = 1 << _INTERVAL_BITS
+_ROW_MASS_BITS = GRID_BITS - _INTERVAL_BITS
+_ROW_MASS = 1 << _ROW_MASS_BITS
+
+
+@dataclass(frozen=True)
+class Tally:
+    """`masses[h, j]` is candidate h's mass at the j-th of evenly spaced knots from 0 to 1.
+
+    A 0-1 loss has two knots and each row weighs 1; any other has 65 and each row weighs 2^24.
+    """
+
+    n: int
+    masses: NDArray[np.int64]
+
+    @classmethod
+    def of_errors(cls, errors: Integers, n: int) -> "Tally":
+        masses = np.empty((len(errors), 2), dtype=np.int64)
+        masses[:, 1] = errors
+        masses[:, 0] = n - masses[:, 1]
+        return cls(n, masses)
+
+    @classmethod
+    def of_rows(cls, losses: Integers, steps: int) -> "Tally":
+        n, columns = losses.shape
+        if steps == 1:
+            # A narrow accumulator is several times faster, and cannot overflow on so few rows.
+            return cls.of_errors(losses.sum(axis=0, dtype=np.uint16 if n < 2**16 else np.int64), n)
+        knots = _INTERVALS + 1
+        cells = ((losses >> _ROW_MASS_BITS) + np.arange(columns) * knots).ravel()
+        masses = np.bincount(cells, minlength=columns * knots) << _ROW_MASS_BITS
+        passed_on = np.zeros_like(masses)
+        np.add.at(passed_on, cells, (losses & (_ROW_MASS - 1)).astype(np.int64, copy=False).ravel())
+        masses -= passed_on
+        masses[1:] += passed_on[:-1]  # a loss of 1 passes nothing on, so columns do not mix
+        return cls(n, masses.reshape(columns, knots))
+
+    @property
+    def is_zero_one(self) -> bool:
+        return bool(self.masses.shape[1] == 2)
+
+    @property
+    def knots(self) -> NDArray[np.float64]:
+        return np.linspace(0.0, 1.0, self.masses.shape[1])
+
+    @property
+    def column_mass(self) -> int:
+        return self.n * (1 if self.is_zero_one else _ROW_MASS)
+
+    def totals(self) -> NDArray[np.float64]:
+        """Each candidate's sum of losses, to float precision: for ranking, not for bounds."""
+        total: NDArray[np.float64] = self.masses @ self.knots
+        return total if self.is_zero_one else total / _ROW_MASS
+
+    def select(self, candidates: Integers) -> "Tally":
+        return Tally(self.n, self.masses[candidates])
+
+    def mirrored(self) -> "Tally":
+        """The tally of one minus the loss."""
+        return Tally(self.n, self.masses[:, ::-1])
+
+    def __add__(self, other: "Tally") -> "Tally":
+        if self.is_zero_one == other.is_zero_one:
+            return Tally(self.n + other.n, self.masses + other.masses)
+        coarse, fine = (self, other) if self.is_zero_one else (other, self)
+        masses = fine.masses.copy()
+        masses[:, [0, -1]] += coarse.masses * _ROW_MASS
+        return Tally(self.n + other.n, masses)

@@ -1,0 +1,1 @@
+"""Replays a certificate in ball arithmetic. It imports nothing from `riskcert.bounds`."""

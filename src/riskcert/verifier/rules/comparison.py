@@ -1,0 +1,3 @@
+from riskcert.verifier.replay import Rule
+
+RULES: tuple[Rule, ...] = ()
