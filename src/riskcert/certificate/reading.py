@@ -6,6 +6,28 @@ from riskcert.certificate.records import Record
 
 
 class ReadOptions(Record, frozen=True, kw_only=True, omit_defaults=True):
+    """What the user chose, and nothing that was found in the files or that names them.
+
+    Each field is the command-line flag of the same name; `loss_range` is `--range`.
+    """
+
     direction: Literal["losses", "scores"] | None = None
     loss_range: tuple[float, float] | None = None
     missing: Literal["refuse", "worst"] = "refuse"
+    cluster: str | None = None
+    repeats: Literal["mean", "all"] | None = None
+    id: tuple[str, ...] = ()
+    candidate: tuple[str, ...] = ()
+    value: str | None = None
+    label: str | None = None
+    ignore: tuple[str, ...] = ()
+    keep: tuple[str, ...] = ()
+    header: bool | None = None
+    totals: Literal["skip", "keep"] | None = None
+    files: Literal["parts", "candidates"] | None = None
+    decimal: Literal["point", "comma"] | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+    task: tuple[str, ...] = ()
+    metric: str | None = None
+    filter: str | None = None

@@ -1,0 +1,155 @@
+"""The arguments and flags that every command which reads results shares."""
+
+import functools
+import inspect
+import typing
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+from riskcert.errors import InputError
+
+if TYPE_CHECKING:
+    from riskcert.evidence.table import LossTable
+
+_RESULTS = "Reading results"
+_COLUMNS = "Naming columns (found by name unless given)"
+_FILES = "Settling how a file was saved"
+_LOGS = "Choosing from harness logs"
+
+
+def _flag(name: str, panel: str, text: str, metavar: str | None = None) -> Any:
+    return typer.Option(name, help=text, metavar=metavar, rich_help_panel=panel, show_default=False)
+
+
+def _column(name: str, text: str) -> Any:
+    return _flag(name, _COLUMNS, text, "COLUMN")
+
+
+def _open(
+    *,
+    sources: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="FILE...",
+            help="Tables, harness logs, folders or quoted globs; - is standard input.",
+            show_default=False,
+        ),
+    ],
+    scores: Annotated[bool, _flag("--scores", _RESULTS, "Higher values are better.")] = False,
+    losses: Annotated[bool, _flag("--losses", _RESULTS, "Lower values are better.")] = False,
+    loss_range: Annotated[
+        tuple[float, float] | None,
+        _flag("--range", _RESULTS, "The range that a value can take. Default: 0 1.", "LO HI"),
+    ] = None,
+    missing: Annotated[
+        Literal["refuse", "worst"],
+        _flag("--missing", _RESULTS, "Refuse missing results (default), or count them as worst."),
+    ] = "refuse",
+    cluster: Annotated[
+        str | None,
+        _flag("--cluster", _RESULTS, "Examples that share this column are one unit.", "COLUMN"),
+    ] = None,
+    repeats: Annotated[
+        Literal["mean", "all"] | None,
+        _flag("--repeats", _RESULTS, "Average an example's repeats (default), or all must pass."),
+    ] = None,
+    scheduler: Annotated[
+        str | None, _flag("--scheduler", _RESULTS, "Read on this Dask cluster.", "ADDRESS")
+    ] = None,
+    id: Annotated[
+        list[str] | None, _column("--id", "Identifies the example. Repeat for a compound id.")
+    ] = None,
+    candidate: Annotated[
+        list[str] | None, _column("--candidate", "Names the candidate in a long table. Repeatable.")
+    ] = None,
+    value: Annotated[str | None, _column("--value", "Holds the score or loss.")] = None,
+    label: Annotated[
+        str | None, _column("--label", "Holds the right answer; the rest are predictions.")
+    ] = None,
+    ignore: Annotated[
+        list[str] | None, _column("--ignore", "Leave this out. Repeatable; * is a wildcard.")
+    ] = None,
+    keep: Annotated[
+        list[str] | None, _column("--keep", "A candidate, whatever it looks like. Repeatable.")
+    ] = None,
+    header: Annotated[
+        bool | None, _flag("--header/--no-header", _FILES, "Whether the first row holds names.")
+    ] = None,
+    totals: Annotated[
+        Literal["skip", "keep"] | None,
+        _flag("--totals", _FILES, "Skip rows that look like totals, or keep them as examples."),
+    ] = None,
+    files: Annotated[
+        Literal["parts", "candidates"] | None,
+        _flag("--files", _FILES, "Files with equal columns: one table's parts, or one model each."),
+    ] = None,
+    decimal: Annotated[
+        Literal["point", "comma"] | None,
+        _flag("--decimal", _FILES, "The decimal mark; the other one groups thousands."),
+    ] = None,
+    encoding: Annotated[
+        str | None, _flag("--encoding", _FILES, "The text encoding, such as cp1251.", "NAME")
+    ] = None,
+    sheet: Annotated[str | None, _flag("--sheet", _FILES, "The workbook's sheet.", "NAME")] = None,
+    task: Annotated[
+        list[str] | None, _flag("--task", _LOGS, "The task. Repeat to pool several.", "NAME")
+    ] = None,
+    metric: Annotated[str | None, _flag("--metric", _LOGS, "The metric or scorer.", "NAME")] = None,
+    filter: Annotated[
+        str | None, _flag("--filter", _LOGS, "The lm-evaluation-harness filter.", "NAME")
+    ] = None,
+) -> "LossTable":
+    from riskcert.cli.output import note
+    from riskcert.readers.opening import read
+
+    if scores and losses:
+        raise InputError("Give --scores (higher is better) or --losses (lower is), not both.")
+    table = read(
+        sources,
+        direction="scores" if scores else "losses" if losses else None,
+        loss_range=loss_range,
+        missing=missing,
+        cluster=cluster,
+        repeats=repeats,
+        id=id or (),
+        candidate=candidate or (),
+        value=value,
+        label=label,
+        ignore=ignore or (),
+        keep=keep or (),
+        header=header,
+        totals=totals,
+        files=files,
+        decimal=decimal,
+        encoding=encoding,
+        sheet=sheet,
+        task=task or (),
+        metric=metric,
+        filter=filter,
+        scheduler=scheduler,
+        progress=True,
+    )
+    for text in table.notes:
+        note(text)
+    return table
+
+
+def with_table(command: Callable[..., None]) -> Callable[..., None]:
+    """Replace a command's first parameter, a LossTable, by FILE... and the reading flags."""
+    reading = inspect.signature(_open).parameters
+    table, *own = inspect.signature(command).parameters.values()
+    # The first annotation may name a class that is imported only for type checking.
+    hints = typing.get_type_hints(command, localns={"LossTable": object}, include_extras=True)
+    own = [each.replace(kind=each.KEYWORD_ONLY, annotation=hints[each.name]) for each in own]
+
+    @functools.wraps(command)
+    def run(**arguments: Any) -> None:
+        opened = _open(**{name: arguments.pop(name) for name in reading})
+        command(**{table.name: opened}, **arguments)
+
+    parameters = [*own, *reading.values()]
+    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {each.name: each.annotation for each in parameters}
+    return run

@@ -1,0 +1,99 @@
+"""Examples × candidates arrays. Every column is a candidate, and Polars is not needed."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from riskcert.certificate.reading import ReadOptions
+from riskcert.certificate.records import Scale
+from riskcert.errors import InputError
+from riskcert.evidence.blocks import LossBlock, checked_scale, to_block
+from riskcert.evidence.table import LocalRows, LossTable
+
+# A slice and the masks made from it stay in the processor's cache.
+_SLICE_CELLS = 1 << 18
+_FEWEST_ROWS = 16
+
+
+def table_scale(options: ReadOptions) -> Scale:
+    """The scale of a plain table, whose direction only the user can tell."""
+    if options.direction is None and options.label is None:
+        raise InputError(
+            "Say whether the values are scores (higher is better) with --scores, or losses (lower "
+            'is better) with --losses (direction="scores" or "losses" in Python). A wrong guess '
+            "would certify the worst candidate."
+        )
+    return checked_scale(options.loss_range, scores=options.direction != "losses")
+
+
+def array_blocks(
+    values: NDArray[Any], scale: Scale, options: ReadOptions, locate: Callable[[int, int], str]
+) -> Iterator[LossBlock]:
+    """The array in slices of rows, each placed at its position in the array."""
+    step = max(_FEWEST_ROWS, _SLICE_CELLS // values.shape[1])
+    for start in range(0, len(values), step):
+
+        def locate_in_slice(row: int, column: int, start: int = start) -> str:
+            return locate(start + row, column)
+
+        yield to_block(
+            _numbers(values[start : start + step], locate_in_slice),
+            scale,
+            allow_missing=options.missing == "worst",
+            locate=locate_in_slice,
+        ).placed(start=start)
+
+
+def _numbers(values: NDArray[Any], locate: Callable[[int, int], str]) -> NDArray[Any]:
+    """A plain numeric array, in which NaN stands for masked entries and None."""
+    if isinstance(values, np.ma.MaskedArray):
+        wide = values.astype(np.float64 if values.dtype.kind in "biuf" else object)
+        values = wide.filled(np.nan)
+    if values.dtype.kind in "biuf":
+        return np.asarray(values)
+    numbers = np.empty(values.shape)
+    for (row, column), cell in np.ndenumerate(values.astype(object)):
+        try:
+            numbers[row, column] = np.nan if cell is None else float(cell)
+        except (TypeError, ValueError, OverflowError):
+            raise InputError(
+                f"The value {cell!r:.60} at {locate(row, column)} is not a number. Correct it, or "
+                "give None for a missing result."
+            ) from None
+    return numbers
+
+
+def check_shape(shape: tuple[float, ...], kind: str) -> None:
+    if len(shape) not in (1, 2):
+        raise InputError(
+            f"The array has {len(shape)} dimensions. Give a row for each example and a column for "
+            "each candidate."
+        )
+    if 0 in shape:
+        raise InputError(f"The table is empty (shape {shape}). Give at least one result.")
+    if kind in "cmMV":
+        raise InputError("The array holds dates, records or complex numbers. Give real numbers.")
+
+
+def as_matrix(source: Any) -> NDArray[Any]:
+    try:
+        values = np.asanyarray(source)
+    except (ValueError, TypeError, RuntimeError) as error:
+        raise InputError(
+            f"The results do not form a table ({error}). Give rows of equal length, with None for "
+            "a missing result."
+        ) from error
+    check_shape(values.shape, values.dtype.kind)
+    return values.reshape(len(values), -1)
+
+
+def array_table(source: Any, options: ReadOptions) -> LossTable:
+    values, scale = as_matrix(source), table_scale(options)
+    return LossTable(
+        names=tuple(map(str, range(values.shape[1]))),
+        scale=scale,
+        rows=LocalRows(lambda: array_blocks(values, scale, options, "row {}, column {}".format)),
+        options=options,
+    )

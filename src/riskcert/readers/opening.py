@@ -1,0 +1,116 @@
+"""The way in: any source of results becomes a LossTable."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, Literal
+
+import msgspec
+
+from riskcert.certificate.reading import ReadOptions
+from riskcert.errors import InputError
+from riskcert.evidence.blocks import checked_scale
+from riskcert.evidence.table import LossTable
+from riskcert.readers.arrays import array_table
+
+
+def read(
+    source: Any,
+    *,
+    direction: Literal["losses", "scores"] | None = None,
+    loss_range: tuple[float, float] | None = None,
+    missing: Literal["refuse", "worst"] = "refuse",
+    cluster: str | None = None,
+    repeats: Literal["mean", "all"] | None = None,
+    id: str | Sequence[str] = (),
+    candidate: str | Sequence[str] = (),
+    value: str | None = None,
+    label: str | None = None,
+    ignore: str | Sequence[str] = (),
+    keep: str | Sequence[str] = (),
+    header: bool | None = None,
+    totals: Literal["skip", "keep"] | None = None,
+    files: Literal["parts", "candidates"] | None = None,
+    decimal: Literal["point", "comma"] | None = None,
+    encoding: str | None = None,
+    sheet: str | None = None,
+    task: str | Sequence[str] = (),
+    metric: str | None = None,
+    filter: str | None = None,
+    scheduler: str | None = None,
+    progress: bool = False,
+) -> LossTable:
+    """Read results into a table that `certify` and `compare` accept.
+
+    Args:
+        source: A path, glob, folder or list of paths (tables or harness logs; "-" is standard
+            input), an examples × candidates array, or a pandas, Polars or Dask frame.
+        direction: "scores" if higher is better, "losses" if lower is. Logs need neither.
+        loss_range: The range that a value can take, (0, 1) by default.
+        missing: "worst" counts missing results against the claim instead of refusing them.
+        cluster: Examples that share this column are reduced to one unit.
+        repeats: Rows with one id are averaged ("mean", the default), or "all" must pass.
+        id, candidate, value, label: The columns with these roles, if their names do not say so.
+        ignore, keep: Columns to leave out, and columns to take as candidates whatever they seem.
+        header, totals, files, decimal, encoding, sheet: Settle a file that is refused as
+            ambiguous. The refusal names the option.
+        task, metric, filter: Choose from a harness log that holds several.
+        scheduler: The address of a Dask cluster to read on.
+        progress: Show progress on standard error.
+
+    Returns:
+        The table. Its `names` are the candidates, and its `notes` say what was read.
+
+    Examples:
+        >>> read([[0, 1], [0, 0], [1, 1]], direction="losses").names
+        ('0', '1')
+    """
+    scale = checked_scale(loss_range)
+    chosen = {
+        "direction": direction,
+        "loss_range": None if loss_range is None else (scale.low, scale.high),
+        "missing": missing,
+        "cluster": cluster,
+        "repeats": repeats,
+        "value": value,
+        "label": label,
+        "header": header,
+        "totals": totals,
+        "files": files,
+        "decimal": decimal,
+        "encoding": encoding,
+        "sheet": sheet,
+        "metric": metric,
+        "filter": filter,
+    }
+    lists = {"id": id, "candidate": candidate, "ignore": ignore, "keep": keep, "task": task}
+    listed = {name: [given] if isinstance(given, str) else given for name, given in lists.items()}
+    try:
+        options = msgspec.convert(chosen | listed, ReadOptions)
+    except msgspec.ValidationError as error:
+        raise InputError(
+            f"A reading option is wrong: {error}. See help(riskcert.read) for the choices."
+        ) from error
+    return open_table(source, options, scheduler=scheduler, progress=progress)
+
+
+def open_table(
+    source: Any, options: ReadOptions, *, scheduler: str | None = None, progress: bool = False
+) -> LossTable:
+    if isinstance(source, list) and len(source) == 1 and isinstance(source[0], str | os.PathLike):
+        source = source[0]
+    if isinstance(source, str | os.PathLike):
+        import polars as pl
+
+        path = os.fspath(source)
+        if not os.path.isfile(path):
+            raise InputError(f"{path} does not exist. Check the path.")
+        if path.endswith(".parquet"):
+            source = pl.read_parquet(path)
+        else:
+            separator = "\t" if path.endswith(".tsv") else ","
+            source = pl.read_csv(path, separator=separator, infer_schema_length=None)
+    if not hasattr(source, "columns"):
+        return array_table(source, options)
+    names = [name for name in source.columns if name not in ("id", "example_id")]
+    return replace(array_table(source[names].to_numpy(), options), names=tuple(map(str, names)))
