@@ -1,1 +1,54 @@
-"""PAC-Bayes risk certificates for machine-learning models."""
+"""PAC-Bayes risk certificates for machine-learning models.
+
+Names load on first use, so that importing the package and starting the command line stay quick.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from riskcert.errors import InputError, RiskcertError, VerificationError
+
+if TYPE_CHECKING:
+    from riskcert.certificate.document import Certificate
+    from riskcert.certificate.loading import load
+    from riskcert.monitoring.monitor import Monitor
+    from riskcert.readers.opening import read
+    from riskcert.selection.guarantee import Guarantee, certify
+    from riskcert.verifier.verification import verify
+
+__all__ = [
+    "Certificate",
+    "Guarantee",
+    "InputError",
+    "Monitor",
+    "RiskcertError",
+    "VerificationError",
+    "certify",
+    "load",
+    "read",
+    "verify",
+]
+
+_HOMES = {
+    "Certificate": "certificate.document",
+    "Guarantee": "selection.guarantee",
+    "Monitor": "monitoring.monitor",
+    "certify": "selection.guarantee",
+    "load": "certificate.loading",
+    "read": "readers.opening",
+    "verify": "verifier.verification",
+}
+_PUBLIC_PACKAGES = ("audit", "bounds", "report", "sklearn", "torch")
+
+if not TYPE_CHECKING:  # type checkers would otherwise accept every misspelt name
+
+    def __getattr__(name: str) -> Any:
+        if name in _PUBLIC_PACKAGES:
+            return importlib.import_module(f"{__name__}.{name}")
+        if name in _HOMES:
+            return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__]

@@ -67,6 +67,12 @@ class Tally:
         total: NDArray[np.float64] = self.masses @ self.knots
         return total if self.is_zero_one else total / _ROW_MASS
 
+    def exact_mean(self, candidate: int) -> tuple[int, int]:
+        """The numerator and denominator of one candidate's mean loss."""
+        masses = self.masses[candidate].tolist()
+        total = sum(knot * mass for knot, mass in enumerate(masses))
+        return total, (len(masses) - 1) * self.column_mass
+
     def select(self, candidates: Integers) -> "Tally":
         return Tally(self.n, self.masses[candidates])
 

@@ -2,15 +2,21 @@
 
 from typing import get_args
 
+from riskcert.certificate.proofs.calculation import CalculationProof, TailProof
 from riskcert.certificate.proofs.comparison import ComparisonProof
 from riskcert.certificate.proofs.posterior import PosteriorProof
 from riskcert.certificate.proofs.recursive import RecursiveProof
 from riskcert.certificate.proofs.selection import SelectionProof
-from riskcert.certificate.proofs.tails import TailProof
 from riskcert.certificate.proofs.votes import VoteProof
 
 AnyProof = (
-    SelectionProof | PosteriorProof | RecursiveProof | VoteProof | ComparisonProof | TailProof
+    SelectionProof
+    | PosteriorProof
+    | RecursiveProof
+    | VoteProof
+    | ComparisonProof
+    | CalculationProof
+    | TailProof
 )
 
 KNOWN_RULES = frozenset(proof.__struct_config__.tag for proof in get_args(AnyProof))

@@ -70,6 +70,7 @@ class SelectionProof(Proof, frozen=True, kw_only=True, tag="selection"):
     """One event for all candidates and mixtures, and the posterior of each claim drawn from it.
 
     `parameters` were fixed before the data: the grid of λ or C, or the bets, which have `weights`.
+    With `anytime` they did not depend on n either, and the claims hold at every n at once.
     Ledger keys: "upper" and "lower"; "upper/0", "upper/1"... on a grid; "both" for the kl family.
     """
 
@@ -78,6 +79,7 @@ class SelectionProof(Proof, frozen=True, kw_only=True, tag="selection"):
     bound: BoundName
     n: Count
     two_sided: bool
+    anytime: bool = False
     parameters: tuple[Positive, ...] = ()
     weights: tuple[Fraction01, ...] = ()
     prior: PriorOrigin

@@ -1,0 +1,4 @@
+from riskcert.cli import main
+
+if __name__ == "__main__":
+    main()

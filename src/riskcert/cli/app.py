@@ -1,0 +1,66 @@
+"""The commands, and the exit status of each kind of error."""
+
+import functools
+from collections.abc import Callable
+from typing import Annotated, Any
+
+import typer
+
+from riskcert.cli.audit import audit
+from riskcert.cli.bound import bound
+from riskcert.cli.certify import certify
+from riskcert.cli.compare import compare
+from riskcert.cli.monitor import monitor
+from riskcert.cli.output import note
+from riskcert.cli.plan import plan
+from riskcert.cli.report import report
+from riskcert.cli.verify import verify
+from riskcert.errors import RiskcertError, VerificationError
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        typer.echo(f"riskcert {version('riskcert')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _riskcert(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Risk certificates that stay true after you pick the best model on the same data.
+
+    Exit status: 0 done; 1 a gate or a verification failed; 2 bad input or usage.
+    """
+
+
+def _with_exit_status(command: Callable[..., None]) -> Callable[..., None]:
+    @functools.wraps(command)
+    def run(**arguments: Any) -> None:
+        try:
+            command(**arguments)
+        except VerificationError as error:
+            note(f"The certificate does not hold: {error}.")
+            raise typer.Exit(1) from error
+        except RiskcertError as error:
+            note(f"Error: {error}")
+            raise typer.Exit(2) from error
+
+    return run
+
+
+for _command in (certify, verify, compare, plan, monitor, audit, report, bound):
+    app.command()(_with_exit_status(_command))

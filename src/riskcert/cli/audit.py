@@ -1,0 +1,2 @@
+def audit() -> None:
+    raise NotImplementedError

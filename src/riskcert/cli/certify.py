@@ -1,0 +1,74 @@
+"""riskcert certify"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from riskcert.cli import options
+from riskcert.cli.output import deliver
+from riskcert.cli.reading import with_table
+
+if TYPE_CHECKING:
+    from riskcert.evidence.table import LossTable
+
+
+@with_table
+def certify(
+    table: "LossTable",
+    delta: options.Delta = 0.05,
+    predictor: Annotated[
+        Literal["best", "mixture"] | None,
+        typer.Option(help="Certify the best candidate (the default) or the best mixture of them."),
+    ] = None,
+    bound: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="exact (default for the best of 0-1 losses), betting (default otherwise), "
+            "chernoff, hoeffding, catoni, kl, mcallester, quadratic, thiemann or coin-betting.",
+        ),
+    ] = None,
+    lam: options.Lambda = None,
+    prior: options.PriorFile = None,
+    posterior: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Certify the mixture with these weights.")
+    ] = None,
+    learn_prior: Annotated[
+        float | None,
+        typer.Option(
+            metavar="FRACTION", help="Learn the prior on this share of rows; certify on the rest."
+        ),
+    ] = None,
+    seed: Annotated[
+        int, typer.Option(metavar="N", help="Seeds that split. Fix it in advance.")
+    ] = 0,
+    tried: options.Tried = None,
+    attempts: options.Attempts = 1,
+    two_sided: options.TwoSided = False,
+    max_risk: options.MaxRisk = None,
+    min_score: options.MinScore = None,
+    as_json: options.AsJson = False,
+    output: options.Output = None,
+) -> None:
+    """Bound the true risk of the best candidate in a table or in evaluation logs."""
+    from riskcert.readers.weights import read_weights
+    from riskcert.report.gate import Gate
+    from riskcert.selection import guarantee
+
+    gate = Gate(max_risk, min_score)
+    certificate = guarantee.certify(
+        table,
+        delta,
+        predictor=predictor,
+        posterior=read_weights(posterior) if posterior else None,
+        bound=bound,
+        lam=lam,
+        prior=read_weights(prior) if prior else None,
+        learn_prior=learn_prior,
+        seed=seed,
+        tried=tried,
+        two_sided=two_sided,
+        attempts=attempts,
+    )
+    deliver(certificate, as_json=as_json, output=output, gate=gate)

@@ -1,0 +1,2 @@
+def monitor() -> None:
+    raise NotImplementedError

@@ -1,0 +1,35 @@
+"""riskcert verify"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from riskcert.errors import InputError
+
+
+def verify(
+    certificate: Annotated[Path, typer.Argument(metavar="CERTIFICATE")],
+    # An option takes one value, so the rest of "--data a b c" arrives here.
+    more_data: Annotated[list[str] | None, typer.Argument(hidden=True, metavar="")] = None,
+    data: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="FILE...", help="The table or logs: recompute their statistics and hash too."
+        ),
+    ] = None,
+) -> None:
+    """Replay a certificate in ball arithmetic, independently of the code that issued it."""
+    from rich.console import Console
+
+    from riskcert.report.terminal import show_list
+    from riskcert.report.wording import guarantee_sentence
+    from riskcert.verifier import verification
+
+    if more_data and not data:
+        raise InputError(f"Unexpected {more_data[0]}. Give one certificate, and data after --data.")
+    result = verification.verify(certificate, data=[*data, *(more_data or ())] if data else None)
+    typer.echo(f"Verified. {guarantee_sentence(result.certificate)}")
+    console = Console()
+    show_list(console, "Recomputed", result.recomputed)
+    show_list(console, "Only declared", result.declared)

@@ -1,0 +1,1 @@
+"""Finite sets of candidates: one event, then any number of posteriors."""

@@ -1,0 +1,160 @@
+"""Weights over candidates: the prior, and posteriors that the user supplies."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from riskcert.bounds.rounding import down, ratio_down
+from riskcert.certificate.proofs.selection import GivenPrior, LearntPrior, PriorOrigin, UniformPrior
+from riskcert.certificate.records import Assumption
+from riskcert.errors import InputError
+from riskcert.evidence.tally import Tally
+from riskcert.issuing.assembly import checked, declared
+from riskcert.issuing.budget import checked_count
+
+Weights = Mapping[Any, float] | ArrayLike
+
+# Weights typed to a few decimals rarely add up to exactly 1.
+_SUM_TOLERANCE = 0.005
+# A candidate loses this much log weight for each √m errors on m rows, about two standard errors.
+_SHARPNESS = 3.0
+_SMALLEST_MASS = 1e-300
+
+
+@dataclass(frozen=True)
+class Prior:
+    """Masses whose exact sum is at most 1, and where they came from."""
+
+    masses: NDArray[np.float64]
+    origin: PriorOrigin
+
+    @classmethod
+    def uniform(cls, count: int, tried: int | None = None) -> Self:
+        tried = count if tried is None else checked_count(tried, "The number tried")
+        if tried < count:
+            raise InputError(
+                f"The number tried is {tried}, but the table has {count} candidates. "
+                "Give the total tried, these included."
+            )
+        return cls(np.full(count, ratio_down(1, tried)), UniformPrior(tried))
+
+    @classmethod
+    def given(cls, weights: Weights, names: Sequence[str]) -> Self:
+        """Mass left over below 1 stays with candidates that are not in the table."""
+        masses = _aligned(weights, names, "prior", absent=None)
+        total = math.fsum(masses)
+        if not 0 < total <= 1 + _SUM_TOLERANCE:
+            raise InputError(
+                f"The prior's weights add up to {total:g}. They must add up to more than 0 and "
+                "at most 1: divide them by their sum."
+            )
+        overspent = math.fsum([*masses, -1.0]) > 0
+        return cls(_normalised_down(masses) if overspent else masses, GivenPrior())
+
+    @classmethod
+    def learnt(cls, set_aside: Tally, share: float, seed: int) -> Self:
+        sharpness = _SHARPNESS / math.sqrt(max(set_aside.n, 1))
+        totals = set_aside.totals()
+        masses = _normalised_down(np.exp(-sharpness * (totals - totals.min())))
+        return cls(masses, LearntPrior(share, seed, set_aside.n, sharpness))
+
+    def typical_kl(self) -> float:
+        """The KL of one candidate, averaged over the prior: the guess that methods are tuned to."""
+        if isinstance(self.origin, UniformPrior):
+            return math.log(self.origin.tried)
+        masses = self.masses[self.masses > 0]
+        return float(-(masses @ np.log(masses)) / masses.sum())
+
+    def assumptions(self, unit: str) -> tuple[Assumption, ...]:
+        match self.origin:
+            case UniformPrior(tried=1):
+                return (declared(f"No other candidate was tried on these {unit}s."),)
+            case UniformPrior(tried=tried):
+                return (declared(f"At most {tried} candidates were tried on these {unit}s."),)
+            case LearntPrior(n=n, seed=seed):
+                return (
+                    checked(f"The prior was learnt on {n} {unit}s that the bound does not use."),
+                    declared(f"The split's share and its seed ({seed}) were fixed in advance."),
+                    declared(f"The table holds every candidate that was tried on these {unit}s."),
+                )
+            case _:
+                return (declared(f"The prior was fixed without looking at these {unit}s."),)
+
+
+@dataclass(frozen=True)
+class Posterior:
+    """Positive `weights` on the candidates at `members`; the posterior is them over their sum."""
+
+    members: NDArray[np.intp]
+    weights: NDArray[np.float64]
+
+    @classmethod
+    def on(cls, candidate: int) -> Self:
+        return cls(np.array([candidate]), np.ones(1))
+
+    @classmethod
+    def of_weights(cls, weights: NDArray[np.float64], *, above: float = 0.0) -> Self:
+        members = np.flatnonzero(weights > above)
+        kept = weights[members]
+        return cls(members, kept / kept.sum())
+
+    @classmethod
+    def given(cls, weights: Weights | str, names: Sequence[str]) -> Self:
+        """A candidate's name, a weight for each candidate, or weights by name for some."""
+        by_name = {weights: 1.0} if isinstance(weights, str) else weights
+        aligned = _aligned(by_name, names, "posterior", absent=0.0)
+        total = math.fsum(aligned)
+        if abs(total - 1) > _SUM_TOLERANCE:
+            raise InputError(
+                f"The posterior's weights add up to {total:g}, not 1. Divide them by their sum."
+            )
+        return cls.of_weights(aligned)
+
+
+def _normalised_down(weights: NDArray[np.float64]) -> NDArray[np.float64]:
+    masses = weights / math.fsum(weights)
+    return np.where(masses < _SMALLEST_MASS, 0.0, down(masses, 4))
+
+
+def _aligned(
+    weights: Weights, names: Sequence[str], role: str, *, absent: float | None
+) -> NDArray[np.float64]:
+    """One checked weight for each name. `absent` stands in for names that a mapping leaves out."""
+    listed: Any = weights
+    # A pandas Series with labels is a mapping too; taking it by position would mix up candidates.
+    if hasattr(listed, "items") and type(getattr(listed, "index", None)).__name__ != "RangeIndex":
+        listed = _by_name({str(key): value for key, value in listed.items()}, names, role, absent)
+    try:
+        aligned = np.array(listed, dtype=np.float64)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise InputError(f"The {role} must be numbers, one for each candidate: {error}") from error
+    if aligned.shape != (len(names),):
+        raise InputError(
+            f"The {role} has shape {aligned.shape}, but the table has {len(names)} candidates. "
+            "Give one weight for each."
+        )
+    unusable = np.flatnonzero(~((aligned >= 0) & (aligned <= 1 + _SUM_TOLERANCE)))
+    if unusable.size:
+        raise InputError(
+            f"The {role} gives {names[unusable[0]]!r} the weight {aligned[unusable[0]]:g}. "
+            "Weights are probabilities: from 0 to 1, adding up to 1."
+        )
+    return aligned
+
+
+def _by_name(
+    weights: dict[str, float], names: Sequence[str], role: str, absent: float | None
+) -> list[float | None]:
+    if strangers := weights.keys() - set(names):
+        raise InputError(
+            f"The {role} names {min(strangers)!r}, which is not a candidate in the table. "
+            f"Its candidates start {', '.join(map(repr, names[:3]))}."
+        )
+    if absent is None and len(weights) < len(names):
+        omitted = next(name for name in names if name not in weights)
+        raise InputError(f"The {role} has no weight for {omitted!r}. Give one, even if it is 0.")
+    return [weights.get(name, absent) for name in names]

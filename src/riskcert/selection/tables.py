@@ -1,0 +1,46 @@
+"""From the arguments of a library call to a table, and what is assumed of any table."""
+
+from typing import Any, Literal
+
+from riskcert.certificate.records import Assumption
+from riskcert.errors import InputError
+from riskcert.evidence.table import LossTable
+from riskcert.issuing.assembly import checked, declared
+from riskcert.readers.opening import read
+
+Missing = Literal["refuse", "worst"]
+
+
+def table_of(
+    losses: Any, scores: Any, loss_range: tuple[float, float] | None, missing: Missing
+) -> LossTable:
+    if (losses is None) == (scores is None):
+        raise InputError("Give either losses (lower is better) or scores= (higher is better).")
+    source = scores if losses is None else losses
+    if not isinstance(source, LossTable):
+        direction: Literal["losses", "scores"] = "scores" if losses is None else "losses"
+        return read(source, direction=direction, loss_range=loss_range, missing=missing)
+    if scores is not None or loss_range is not None or missing != "refuse":
+        raise InputError(
+            "A table from riskcert.read already has its direction, range and rule for missing "
+            "results. Give those to read, and pass the table as the first argument."
+        )
+    return source
+
+
+def table_assumptions(table: LossTable, missing: int) -> list[Assumption]:
+    subject = "The candidate was" if len(table.names) == 1 else "The candidates were"
+    kind = "score" if table.scale.scores else "loss"
+    span = f"[{table.scale.low:g}, {table.scale.high:g}]"
+    assumptions = [
+        declared(
+            f"{subject} fixed before these {table.unit}s were seen. One that was written or "
+            "tuned by looking at them is not covered, and needs fresh ones."
+        ),
+        declared(f"No {kind} can fall outside {span}."),
+        checked(f"Every {kind} in the sample lies in {span}."),
+        *table.assumptions,
+    ]
+    if missing:
+        assumptions.append(checked(f"Missing results ({missing}) count against the claim."))
+    return assumptions

@@ -1,3 +1,0 @@
-from riskcert.verifier.replay import Rule
-
-RULES: tuple[Rule, ...] = ()
