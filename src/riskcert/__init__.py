@@ -13,7 +13,9 @@ if TYPE_CHECKING:
     from riskcert.certificate.loading import load
     from riskcert.monitoring.monitor import Monitor
     from riskcert.readers.opening import read
+    from riskcert.selection.comparison import compare
     from riskcert.selection.guarantee import Guarantee, certify
+    from riskcert.selection.planning import plan
     from riskcert.verifier.verification import verify
 
 __all__ = [
@@ -24,7 +26,9 @@ __all__ = [
     "RiskcertError",
     "VerificationError",
     "certify",
+    "compare",
     "load",
+    "plan",
     "read",
     "verify",
 ]
@@ -34,7 +38,9 @@ _HOMES = {
     "Guarantee": "selection.guarantee",
     "Monitor": "monitoring.monitor",
     "certify": "selection.guarantee",
+    "compare": "selection.comparison",
     "load": "certificate.loading",
+    "plan": "selection.planning",
     "read": "readers.opening",
     "verify": "verifier.verification",
 }

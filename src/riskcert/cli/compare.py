@@ -1,2 +1,42 @@
-def compare() -> None:
-    raise NotImplementedError
+"""riskcert compare"""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from riskcert.cli import options
+from riskcert.cli.output import deliver
+from riskcert.cli.reading import with_table
+
+if TYPE_CHECKING:
+    from riskcert.evidence.table import LossTable
+
+
+@with_table
+def compare(
+    table: "LossTable",
+    baseline: Annotated[
+        str, typer.Option(metavar="NAME", help="The candidate to beat, chosen in advance.")
+    ],
+    delta: options.Delta = 0.05,
+    tried: options.Tried = None,
+    attempts: options.Attempts = 1,
+    two_sided: options.TwoSided = False,
+    max_risk: options.MaxRisk = None,
+    min_score: options.MinScore = None,
+    as_json: options.AsJson = False,
+    output: options.Output = None,
+) -> None:
+    """Bound how much better than a baseline each candidate is.
+
+    The gate is on the best candidate's difference: --max-risk 0 demands that it is no worse than
+    the baseline, and --min-score 0.02 that it scores at least 0.02 more.
+    """
+    from riskcert.report.gate import Gate
+    from riskcert.selection import comparison
+
+    gate = Gate(max_risk, min_score)
+    certificate = comparison.compare(
+        table, delta, baseline=baseline, tried=tried, two_sided=two_sided, attempts=attempts
+    )
+    deliver(certificate, as_json=as_json, output=output, gate=gate)

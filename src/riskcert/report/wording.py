@@ -62,7 +62,12 @@ def rounded(value: Decimal | float, *, upward: bool, like: float) -> str:
 
 def _loss_figure(claim: Claim, loss: float, *, upward: bool) -> str:
     toward = upward != speaks_of_scores(claim)
-    return rounded(in_user_terms(claim, loss), upward=toward, like=claim.upper)
+    return rounded(in_user_terms(claim, loss), upward=toward, like=_size(claim))
+
+
+def _size(claim: Claim) -> float:
+    """The magnitude that sets the decimals of all of a claim's figures."""
+    return max(abs(claim.upper), claim.upper - claim.empirical_risk)
 
 
 def guaranteed(claim: Claim) -> str:
@@ -77,8 +82,10 @@ def at_best(claim: Claim) -> str | None:
 
 def observed(claim: Claim) -> str:
     """The figure on the sample. The stored one is a hair high, which would show 0.07 as 0.0701."""
-    hair = 2e-9 * (claim.scale.high - claim.scale.low) if claim.scale else 0
-    loss = claim.empirical_risk - min(hair, abs(claim.empirical_risk) * 1e-6)
+    hair = 4e-9 * (claim.scale.high - claim.scale.low) if claim.scale else 0
+    if claim.quantity != "difference":  # a small risk keeps its digits
+        hair = min(hair, abs(claim.empirical_risk) * 1e-4)
+    loss = claim.empirical_risk - hair
     return _loss_figure(claim, loss - abs(loss) * 1e-15, upward=True)
 
 
@@ -104,6 +111,9 @@ def guarantee_sentence(certificate: Certificate) -> str:
     sentence = f"With probability at least {confidence(certificate.delta)}, {claim_clause(claim)}."
     if claim.vacuous:
         sentence += f" This is vacuous: {claim.vacuous_reason}."
+    elif claim.quantity == "difference":
+        shown = "shows" if claim.upper < 0 else "does not show"
+        sentence += f" This {shown} that it is better."
     return printable(sentence)
 
 
@@ -113,7 +123,7 @@ def part_figures(claim: Claim) -> list[tuple[str, str]]:
     difference = "difference in " if claim.quantity == "difference" else ""
     rows = [(f"{difference}{measure(claim)} on the sample", observed(claim))]
     rows += (
-        (f"{sign} {part.name}", rounded(part.value, upward=True, like=claim.upper))
+        (f"{sign} {part.name}", rounded(part.value, upward=True, like=_size(claim)))
         for part in claim.parts[1:]
     )
     return [*rows, ("= certified", guaranteed(claim))]

@@ -50,7 +50,7 @@ class Event:
 
     `bound` and `lam` must have been chosen without the losses; "exact" needs a 0-1 loss. With
     `anytime` the bound is "betting" at bets that ignore n, so that the events built from a growing
-    summary are all one event.
+    summary are all one event. `paired` says that the losses are differences, often of low variance.
     """
 
     def __init__(
@@ -66,6 +66,7 @@ class Event:
         lam: float | None = None,
         two_sided: bool = False,
         anytime: bool = False,
+        paired: bool = False,
     ) -> None:
         if bound == "exact" and not summary.losses.is_zero_one:
             raise InputError(
@@ -84,6 +85,7 @@ class Event:
             two_sided=bool(two_sided),
             lam=lam,
             anytime=anytime,
+            paired=paired,
         )
 
     def leaders(self, count: int) -> list[int]:

@@ -104,6 +104,7 @@ def choose_method(
     two_sided: bool,
     lam: float | None,
     anytime: bool = False,
+    paired: bool = False,
 ) -> Method:
     if anytime and bound != "betting":
         raise InputError("Only the betting bound is offered for all sample sizes at once.")
@@ -120,6 +121,8 @@ def choose_method(
         return Method(bound, two_sided, (), (), shares)
 
     points, weights = _ANYTIME_LADDER if anytime else bet_ladder(n, per_side, typical_kl)
+    if paired:  # two models may disagree on any share of the rows, so no variance is favoured
+        weights = [1] * len(points)
     if bound == "betting":
         bets = tuple(-math.expm1(-c) for c in points)
         stakes = tuple(ratio_down(weight, sum(weights)) for weight in weights)

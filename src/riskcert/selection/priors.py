@@ -69,12 +69,12 @@ class Prior:
         masses = self.masses[self.masses > 0]
         return float(-(masses @ np.log(masses)) / masses.sum())
 
-    def assumptions(self, unit: str) -> tuple[Assumption, ...]:
+    def assumptions(self, unit: str, noun: str = "candidate") -> tuple[Assumption, ...]:
         match self.origin:
             case UniformPrior(tried=1):
-                return (declared(f"No other candidate was tried on these {unit}s."),)
+                return (declared(f"No other {noun} was tried on these {unit}s."),)
             case UniformPrior(tried=tried):
-                return (declared(f"At most {tried} candidates were tried on these {unit}s."),)
+                return (declared(f"At most {tried} {noun}s were tried on these {unit}s."),)
             case LearntPrior(n=n, seed=seed):
                 return (
                     checked(f"The prior was learnt on {n} {unit}s that the bound does not use."),

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from riskcert.certificate.proofs.selection import LearntPrior, SelectionProof
-from riskcert.evidence.summary import Summariser
+from riskcert.evidence.summary import Summariser, Summary
 from riskcert.evidence.table import LossTable
 from riskcert.verifier.replay import require
 
@@ -18,20 +18,25 @@ def recount_selection(proof: SelectionProof, table: LossTable) -> str:
         else Summariser(table.names)
     )
     summary = table.rows.total(summariser)
+    check_summary(proof, summary)
+    return summary.data_hash
+
+
+def check_summary(proof: SelectionProof, summary: Summary) -> None:
     require(summary.n == proof.n, f"the data give n = {summary.n}, not {proof.n}")
     require(
-        len(table.names) == proof.candidate_count,
-        f"the data hold {len(table.names)} candidates, not {proof.candidate_count}",
+        len(summary.names) == proof.candidate_count,
+        f"the data hold {len(summary.names)} candidates, not {proof.candidate_count}",
     )
 
     prior = None
-    if learnt and summary.set_aside:
-        require(summary.set_aside.n == learnt.n, "the data give the prior other rows")
+    if isinstance(proof.prior, LearntPrior) and summary.set_aside:
+        require(summary.set_aside.n == proof.prior.n, "the data give the prior other rows")
         totals = summary.set_aside.totals()
-        prior = np.exp(-learnt.sharpness * (totals - totals.min()))
+        prior = np.exp(-proof.prior.sharpness * (totals - totals.min()))
         prior /= prior.sum()
 
-    columns = {name: column for column, name in enumerate(table.names)}
+    columns = {name: column for column, name in enumerate(summary.names)}
     for candidate in proof.candidates:
         require(candidate.name in columns, f"the data have no candidate {candidate.name!r}")
         column = columns[candidate.name]
@@ -45,4 +50,3 @@ def recount_selection(proof: SelectionProof, table: LossTable) -> str:
             or math.isclose(candidate.prior, prior[column], rel_tol=1e-8, abs_tol=1e-299),
             f"the rows set aside give {candidate.name!r} another prior mass",
         )
-    return summary.data_hash
