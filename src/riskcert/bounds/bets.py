@@ -1,0 +1,131 @@
+"""Bounds from bets fixed before the data. They hold for all n at once.
+
+Whoever stakes a share u of their wealth against each loss holds, at fair odds,
+
+    W(h) = Πᵢ (1 − u·ℓ(h, zᵢ))/(1 − u·R(h)),
+
+a martingale of mean 1. By Ville's inequality its average under the prior stays below 1/δ for ever,
+with probability 1 − δ. Then E_Q ln W ≤ KL + ln(1/δ) for every posterior Q. With the log loss
+G = E_Q meanᵢ −ln(1 − uℓᵢ), and by Jensen, E_Q ln W ≥ −nG − n·ln(1 − uR).
+"""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from riskcert.bounds.arguments import checked, grid_prices, require_broadcast, vector
+from riskcert.bounds.moments import priced_budget
+from riskcert.bounds.rounding import LIBM, TINY, Array, Reals, as_upper, down, quiet, up
+from riskcert.errors import InputError
+
+_MOST_STEPS = 50
+
+
+def log_loss_up(losses: ArrayLike, u: ArrayLike) -> Reals:
+    """−ln(1 − u·loss) rounded up. A loss of 0 gives exactly 0."""
+    losses, u = checked(losses=losses, u=u)
+    return up(-np.log1p(-_product_up(u, losses)), LIBM)
+
+
+@quiet
+def fixed_bet(
+    *, log_loss: ArrayLike, kl: ArrayLike, n: ArrayLike, delta: ArrayLike, u: ArrayLike
+) -> Reals:
+    """R ≤ (1 − exp(−G − A))/u with A = (kl + ln(1/δ))/n, for a bet u fixed before the data.
+
+    `log_loss` is G, the mean of −ln(1 − u·loss) over examples and posterior.
+    """
+    log_loss, kl, n, delta, u = checked(log_loss=log_loss, kl=kl, n=n, delta=delta, u=u)
+    return as_upper(_solved(log_loss, priced_budget(kl, n, delta), u))
+
+
+def catoni(
+    *, risk: ArrayLike, kl: ArrayLike, n: ArrayLike, delta: ArrayLike, c: ArrayLike
+) -> Reals:
+    """R ≤ (1 − exp(−c·risk − A))/(1 − exp(−c)) with A = (kl + ln(1/δ))/n, for c fixed in advance.
+
+    It is the fixed bet u = 1 − exp(−c), whose log loss is at most c·risk by convexity.
+
+    >>> round(catoni(risk=0.1, kl=5, n=1000, delta=0.05, c=0.5), 6)
+    0.143203
+    """
+    risk, kl, n, delta, c = checked(risk=risk, kl=kl, n=n, delta=delta, c=c)
+    return catoni_at(risk, priced_budget(kl, n, delta), c)
+
+
+@quiet
+def catoni_at(risk: Reals, budget: Reals, c: Reals) -> Reals:
+    """Catoni's bound for checked arguments and a budget A that is already rounded up."""
+    return as_upper(up(_solved(up(c * risk + TINY), budget, -np.expm1(-c)), LIBM))
+
+
+@quiet
+def betting(
+    *,
+    log_losses: ArrayLike,
+    kl: ArrayLike,
+    n: ArrayLike,
+    delta: ArrayLike,
+    bets: ArrayLike,
+    weights: ArrayLike | None = None,
+) -> Reals:
+    """The largest μ with Σⱼ wⱼ·exp(−nGⱼ − n·ln(1 − uⱼμ)) ≤ exp(kl)/δ: many bets on one event.
+
+    Wealth split over the bets is still a martingale. Log-sum-exp is convex and increasing, so the
+    posterior's mean moves inside it. The result is never above the best `fixed_bet` at δ·wⱼ.
+
+    The last axis of `log_losses` holds Gⱼ for each of `bets`; its other axes broadcast with `kl`,
+    `n` and `delta`. `weights` are equal unless given. Bets and weights are fixed before the data.
+    """
+    bets = vector("bets", bets)
+    prices = grid_prices(weights, bets.size)
+    (log_losses,) = checked(log_losses=log_losses)
+    if log_losses.shape[-1:] != bets.shape:
+        raise InputError(
+            f"The last axis of log_losses must have one entry for each of the {bets.size} bets, "
+            f"but its shape is {log_losses.shape}."
+        )
+    kl, n, delta = checked(kl=kl, n=n, delta=delta)
+    require_broadcast(
+        {"log_losses[..., 0]": log_losses.shape[:-1], "kl": kl.shape}
+        | {"n": n.shape, "delta": delta.shape}
+    )
+    kl, n, delta = (np.asarray(x)[..., None] for x in (kl, n, delta))
+    alone = _solved(log_losses, priced_budget(kl, n, delta, prices), bets)
+    mean = np.minimum(alone.min(axis=-1, keepdims=True), 1.0)
+    debts = up(prices + n * log_losses)
+    limit = priced_budget(kl, 1.0, delta)
+    for _ in range(_MOST_STEPS):
+        step = _safe_descent(mean, debts, limit, n, bets)
+        moving = step > 1e-14 * mean
+        if not moving.any():
+            break
+        mean = np.where(moving, up(mean - step), mean)
+    return as_upper(mean[..., 0])
+
+
+def _solved(log_loss: Reals, budget: Reals, u: Reals) -> Reals:
+    # 1 − exp(−x) does not magnify a relative error in x, and x is a sum of positive terms.
+    return up(-np.expm1(-(log_loss + budget)) / u, LIBM + 1)
+
+
+def _product_up(u: Reals, share: Reals) -> Reals:
+    """u·share for a share in [0, 1], rounded up but never beyond u, so that it stays below 1."""
+    return np.minimum(up(u * share + TINY * (share > 0)), u)
+
+
+def _safe_descent(mean: Array, debts: Array, limit: Array, n: Array, bets: Array) -> Reals:
+    """A Newton step down from a valid bound that cannot pass the root.
+
+    Log wealth is convex in μ, so it lies above its tangent. Each bet's log wealth is rounded down
+    and its slope up, which to the left of μ lowers the tangent further.
+    """
+    exponents = down(down(-n * np.log1p(-down(bets * mean)), LIBM + 1) - debts)
+    top = exponents.max(axis=-1, keepdims=True)
+    shares = np.exp(exponents - top)
+    # The largest share is 1, and x·exp(−x) < 1 bounds what each rounded exponent can do.
+    wealth = down(shares.sum(axis=-1, keepdims=True), LIBM + 2 * bets.size)
+    excess = down(down(top + down(np.log(wealth), LIBM)) - limit)
+    rates = shares * n * bets / (1 - _product_up(bets, mean))
+    # A share that has not underflowed has an exponent above −746, so is within 746 half-ulps.
+    slope = up(rates.sum(axis=-1, keepdims=True) / wealth, 400 + bets.size) + 1e-280
+    return down(excess / slope)

@@ -1,0 +1,81 @@
+"""Bounds for one fixed hypothesis, and by a union bound for each hypothesis of a weighted list.
+
+They pay no ξ(n), and they cover no mixtures. Each falls as δ grows, so ln(1/δ) is rounded up. It
+stays a logarithm throughout, so that δ·prior cannot underflow.
+"""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from riskcert.bounds.arguments import checked
+from riskcert.bounds.binomial import binomial_lower, binomial_upper
+from riskcert.bounds.inverse import kl_upper
+from riskcert.bounds.moments import LOG_TWO, priced_budget
+from riskcert.bounds.rounding import LIBM, Interval, Reals, quiet, up
+from riskcert.errors import InputError
+
+
+def clopper_pearson(*, errors: ArrayLike, n: ArrayLike, delta: ArrayLike) -> Reals:
+    """The largest p with P(Binomial(n, p) ≤ errors) ≥ δ: the exact bound for a 0-1 loss.
+
+    >>> round(clopper_pearson(errors=5, n=100, delta=0.05), 6)
+    0.102253
+    """
+    errors, n, delta = _counts(errors=errors, n=n, delta=delta)
+    return binomial_upper(errors, n, _surprise(delta))
+
+
+def clopper_pearson_lower(*, errors: ArrayLike, n: ArrayLike, delta: ArrayLike) -> Reals:
+    """The smallest p with P(Binomial(n, p) ≥ errors) ≥ δ."""
+    errors, n, delta = _counts(errors=errors, n=n, delta=delta)
+    return binomial_lower(errors, n, _surprise(delta))
+
+
+def clopper_pearson_two_sided(*, errors: ArrayLike, n: ArrayLike, delta: ArrayLike) -> Interval:
+    """Both exact limits, at δ/2 each."""
+    errors, n, delta = _counts(errors=errors, n=n, delta=delta)
+    surprise = _surprise(delta, LOG_TWO)
+    return Interval(binomial_lower(errors, n, surprise), binomial_upper(errors, n, surprise))
+
+
+def chernoff_kl(*, risk: ArrayLike, n: ArrayLike, delta: ArrayLike) -> Reals:
+    """The largest R with kl(risk‖R) ≤ ln(1/δ)/n, for any loss in [0, 1].
+
+    Chernoff's bound on the lower tail of a mean is exp(−n·kl), and 0-1 losses are the worst case.
+    """
+    return occam_kl(risk=risk, n=n, delta=delta, prior=1.0)
+
+
+def occam(*, errors: ArrayLike, n: ArrayLike, delta: ArrayLike, prior: ArrayLike) -> Reals:
+    """`clopper_pearson` at δ·prior. It holds for all hypotheses at once.
+
+    `prior` is the hypothesis's own weight. The weights are fixed in advance and sum to at most 1.
+
+    >>> round(occam(errors=40, n=200, delta=0.05, prior=0.01), 6)
+    0.306009
+    """
+    errors, n, delta, prior = _counts(errors=errors, n=n, delta=delta, prior=prior)
+    return binomial_upper(errors, n, _surprise(delta, _price(prior)))
+
+
+def occam_kl(*, risk: ArrayLike, n: ArrayLike, delta: ArrayLike, prior: ArrayLike) -> Reals:
+    """`chernoff_kl` at δ·prior: `occam` for any loss in [0, 1]."""
+    risk, n, delta, prior = checked(risk=risk, n=n, delta=delta, prior=prior)
+    return kl_upper(risk, priced_budget(0.0, n, delta, _price(prior)))
+
+
+@quiet
+def _price(prior: Reals) -> Reals:
+    return up(-np.log(prior), LIBM)
+
+
+def _surprise(delta: Reals, price: Reals = 0.0) -> Reals:
+    return priced_budget(0.0, 1.0, delta, price)
+
+
+def _counts(**arguments: ArrayLike) -> list[Reals]:
+    errors, n, *others = checked(**arguments)
+    if (beyond := errors > n).any():
+        count, size = (int(x[beyond][0]) for x in np.broadcast_arrays(errors, n))
+        raise InputError(f"errors must be at most n, but errors is {count} where n is {size}.")
+    return [errors, n, *others]
