@@ -190,3 +190,17 @@ def test_rounding(x, ulps, parts):
         rounding.ratio_down(ulps, parts) <= Fraction(ulps, parts) <= rounding.ratio_up(ulps, parts)
     )
     assert Fraction(rounding.share_of(0.05, 1, parts)) * parts <= Fraction(0.05)
+
+
+@pytest.mark.parametrize("n", [10**10, 10**12, 10**15])
+@pytest.mark.parametrize("delta", [0.4, 0.05, 1e-30])
+def test_exact_limits_of_a_huge_sample(n, delta):
+    # Zubkov and Serov (2013) enclose the binomial tail between two normal tails, one count apart.
+    def normal_tail(count, p):
+        return mp.ncdf(-mp.sqrt(2 * n * kl(F(count) / n, p)))
+
+    k = n // 10
+    lower, upper = bounds.clopper_pearson_two_sided(errors=k, n=n, delta=2 * delta)
+    for limit, outward in [(lower, -1), (upper, 1)]:
+        assert normal_tail(k, limit) < delta
+        assert normal_tail(k + outward, limit * (1 - outward * 2e-9)) > delta
