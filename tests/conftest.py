@@ -20,3 +20,14 @@ def shared():
     if not (folder / "data").is_dir():
         pytest.skip("needs the real data sets in ../shared/data")
     return folder
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    """Run the command line in an empty folder. A crash is raised, never taken for an exit status."""
+    from typer.testing import CliRunner
+
+    from riskcert.cli.app import app
+
+    monkeypatch.chdir(tmp_path)
+    return lambda *words: CliRunner().invoke(app, list(map(str, words)), catch_exceptions=False)

@@ -1,7 +1,10 @@
 """The commands, and the exit status of each kind of error."""
 
 import functools
+import glob
+import os
 from collections.abc import Callable
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -15,7 +18,7 @@ from riskcert.cli.output import note
 from riskcert.cli.plan import plan
 from riskcert.cli.report import report
 from riskcert.cli.verify import verify
-from riskcert.errors import RiskcertError, VerificationError
+from riskcert.errors import InputError, RiskcertError, VerificationError
 
 app = typer.Typer(
     add_completion=False,
@@ -47,10 +50,23 @@ def _riskcert(
     """
 
 
+def _refuse_overwriting_input(arguments: dict[str, Any]) -> None:
+    output = arguments.get("output")
+    if output is None or not os.path.isfile(output):
+        return
+    others = [value for name, value in arguments.items() if name != "output"]
+    inputs = [value for value in others if isinstance(value, Path)]
+    for source in (*arguments.get("sources", ()), *filter(None, [arguments.get("source")])):
+        inputs += map(Path, [source, *glob.glob(str(source), recursive=True)])
+    if any(os.path.isfile(path) and path.samefile(output) for path in inputs):
+        raise InputError(f"{output} is also an input, and would be lost. Give another output file.")
+
+
 def _with_exit_status(command: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(command)
     def run(**arguments: Any) -> None:
         try:
+            _refuse_overwriting_input(arguments)
             command(**arguments)
         except VerificationError as error:
             note(f"The certificate does not hold: {error}.")

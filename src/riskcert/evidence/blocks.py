@@ -1,5 +1,6 @@
 """A block of rows, with each loss put on a fixed integer grid and rounded each way."""
 
+import functools
 import math
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
@@ -127,10 +128,15 @@ def to_block(
 
 def _equals(values: NDArray[Any], target: float) -> NDArray[np.bool_]:
     """Exact equality, in the array's own type where that can hold the target: it is far faster."""
-    with np.errstate(all="ignore"):
-        narrow = np.float64(target).astype(values.dtype)
-    equal: NDArray[np.bool_] = values == (narrow if narrow.item() == target else np.float64(target))
+    equal: NDArray[np.bool_] = values == _narrowed(target, values.dtype)
     return equal
+
+
+@functools.lru_cache(maxsize=64)
+def _narrowed(target: float, dtype: np.dtype[Any]) -> np.generic:
+    with np.errstate(all="ignore"):
+        narrow: np.generic = np.float64(target).astype(dtype)
+    return narrow if narrow.item() == target else np.float64(target)
 
 
 def _round_outward(

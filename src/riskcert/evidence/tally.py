@@ -39,8 +39,11 @@ class Tally:
     def of_rows(cls, losses: Integers, steps: int) -> "Tally":
         n, columns = losses.shape
         if steps == 1:
-            # A narrow accumulator is several times faster, and cannot overflow on so few rows.
-            return cls.of_errors(losses.sum(axis=0, dtype=np.uint16 if n < 2**16 else np.int64), n)
+            # Adding bytes is several times faster than widening them, and 128 cannot overflow.
+            whole = n - n % 128
+            runs = losses[:whole].reshape(-1, 128, columns).sum(axis=1, dtype=np.uint8)
+            rest = losses[whole:].sum(axis=0, dtype=np.uint8)
+            return cls.of_errors(runs.sum(axis=0, dtype=np.int64) + rest, n)
         knots = _INTERVALS + 1
         cells = ((losses >> _ROW_MASS_BITS) + np.arange(columns) * knots).ravel()
         masses = np.bincount(cells, minlength=columns * knots) << _ROW_MASS_BITS

@@ -45,7 +45,8 @@ def make_claim(
         parts.append(Part(name, float(width * Fraction(value - reached))))
         reached = value
 
-    vacuous = bool(upper >= 1)
+    stated = float_up(rescaled(upper))
+    vacuous = Fraction(stated) >= offset + width
     if vacuous and vacuous_reason is None:
         vacuous_reason = (
             "every loss in the sample is the worst possible"
@@ -59,7 +60,7 @@ def make_claim(
         loss=loss,
         unit=unit,
         scale=scale,
-        upper=float_up(rescaled(upper)),
+        upper=stated,
         lower=None if lower is None else float_down(rescaled(lower)),
         empirical_risk=float_up(rescaled(empirical_risk)),
         n=int(n),

@@ -151,7 +151,9 @@ class Event:
 
     def _claim(self, posterior: Posterior) -> tuple[Claim, float | None, float | None]:
         prior = self._prior.masses[posterior.members]
-        kl = float(bounds.kl_categorical(posterior=posterior.weights, prior=prior))
+        kl = math.inf
+        if prior.all():
+            kl = float(bounds.kl_categorical(posterior=posterior.weights, prior=prior))
         above = self._one_side("upper", self._summary.losses, posterior, kl)
         below, lower = None, None
         if self._method.two_sided:
@@ -201,10 +203,8 @@ class Event:
         risk = float(mixed.risk[0]) if len(weights) > 1 else ratio_up(*tally.exact_mean(0))
 
         if method.bound in OCCAM_BOUNDS:
-            paid, unpaid = (
-                min(1.0, float(posterior_mean_up(occam_bounds(method, side, tally, mass), weights)))
-                for mass in (prior, np.ones_like(prior))
-            )
+            each = occam_bounds(method, side, tally, np.stack([prior, np.ones_like(prior)]))
+            paid, unpaid = np.minimum(posterior_mean_up(each, weights), 1.0).tolist()
             return _OneSide(risk, paid if math.isfinite(kl) else 1.0, unpaid)
         bet = None
         if method.bound == "coin-betting":

@@ -50,7 +50,7 @@ def plan(
     """Find the examples needed to certify `target` with the given `chance`, or forecast at `n`.
 
     `risk` is the true error rate that you expect of the best model. Give the number of
-    `candidates` that it is picked from (the exact bound), or the `kl` of a posterior (the kl bound).
+    `candidates` that it is picked from, for the exact bound, or a posterior's `kl`, for the kl one.
 
     >>> plan(risk=0, target=0.05, candidates=50).n
     135
@@ -70,7 +70,7 @@ def plan(
         n = _examples_needed(bound_at, risk, target, chance)
 
     size = np.array([n])
-    median = _first(lambda k: _at_most(k, size, risk) >= 0.5, 0, size)
+    median = _errors_quantile(0.5, size, risk)
     upper, name = float(bound_at(median, size)[0]), "exact" if kl is None else "kl"
     if target is None:
         return Plan(n, upper, name, None, None)
@@ -104,28 +104,32 @@ def _examples_needed(bound_at: BoundAt, risk: float, target: float, chance: floa
             "examples can be expected to certify it. Raise the target or improve the model."
         )
 
+    most = np.array([_MOST_EXAMPLES])
+    if bound_at(_errors_quantile(chance, most, risk), most)[0] > target:
+        raise InputError(
+            f"Certifying {target:g} at an expected risk of {risk:g} takes over "
+            f"{_MOST_EXAMPLES:,} examples. Raise the target."
+        )
+
     def size_allowing(errors: Counts) -> Counts:
         high = errors + 1
-        while (short := (bound_at(errors, high) > target) & (high <= _MOST_EXAMPLES)).any():
-            high = np.where(short, np.minimum(4 * high, _MOST_EXAMPLES + 1), high)
+        while (short := bound_at(errors, high) > target).any():
+            high = np.where(short, 4 * high, high)
         return _first(lambda n: bound_at(errors, n) <= target, errors + 1, high)
 
     def suffices(errors: Counts) -> NDArray[np.bool_]:
-        size = size_allowing(errors)
-        return (size > _MOST_EXAMPLES) | (_at_most(errors, size, risk) >= chance)
+        return _at_most(errors, size_allowing(errors), risk) >= chance
 
     ladder = np.array([0])
     while not suffices(ladder)[0]:
         ladder = 4 * ladder + 1
     found = int(_first(suffices, int(ladder[0]) // 4, ladder)[0])
     nearby = np.arange(max(0, found - _TEETH), found + 1)
-    needed = int(size_allowing(nearby[suffices(nearby)][:1])[0])
-    if needed > _MOST_EXAMPLES:
-        raise InputError(
-            f"Certifying {target:g} at an expected risk of {risk:g} takes over "
-            f"{_MOST_EXAMPLES:,} examples. Raise the target."
-        )
-    return needed
+    return int(size_allowing(nearby[suffices(nearby)][:1])[0])
+
+
+def _errors_quantile(level: float, n: Counts, risk: float) -> Counts:
+    return _first(lambda errors: _at_most(errors, n, risk) >= level, 0, n)
 
 
 def _at_most(errors: Counts, n: Counts, risk: float) -> NDArray[np.float64]:

@@ -34,6 +34,11 @@ def check_claim(claim: Claim, proved: Statement, label: str) -> None:
             f"but its evidence proves only {_shown(most)}",
         )
 
+    require(
+        claim.vacuous == (claim.scale is not None and Fraction(claim.upper) >= offset + width),
+        f"{label} is wrongly marked {'vacuous' if claim.vacuous else 'not vacuous'}",
+    )
+
     size = max(abs(offset), width, abs(Fraction(claim.upper)) if proved.unbounded else 0)
     tolerance = size * Fraction(_DESCRIPTION_TOLERANCE)
     require(
