@@ -1,2 +1,37 @@
-def report() -> None:
-    raise NotImplementedError
+"""riskcert report"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from riskcert.cli import options
+from riskcert.cli.output import note
+
+
+def report(
+    certificate: Annotated[Path, typer.Argument(metavar="CERTIFICATE")],
+    output: Annotated[
+        Path,
+        typer.Option(
+            "--output",
+            "-o",
+            metavar="FILE",
+            help="A self-contained page (.html), Markdown (.md) or JUnit XML (.xml).",
+        ),
+    ],
+    max_risk: options.MaxRisk = None,
+    min_score: options.MinScore = None,
+) -> None:
+    """Verify a certificate, and write a report that a reviewer or a CI server can read."""
+    from riskcert.certificate.loading import load
+    from riskcert.report import save
+    from riskcert.report.gate import Gate
+
+    save(certificate, output, max_risk=max_risk, min_score=min_score)
+    note(f"Verified the certificate and saved the report to {output}.")
+    if verdict := Gate(max_risk, min_score).judge(load(certificate).claims[0]):
+        passed, sentence = verdict
+        typer.echo(sentence)
+        if not passed:
+            raise typer.Exit(1)

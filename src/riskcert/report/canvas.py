@@ -1,0 +1,78 @@
+"""What all the plots share. They are narrow, with names above the marks, so they fit a phone."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from matplotlib.axes import Axes
+from rich.cells import cell_len, set_cell_size
+
+from riskcert.certificate.records import Claim
+from riskcert.report import wording
+from riskcert.report.templating import legible
+
+WIDTH = 4.4
+# Mid-tones, which show on a light and on a dark background.
+CERTIFIED = "#13917c"
+MEASURED = "#7d8896"
+ALLOWANCE = "#d9822b"
+
+_LINE_CELLS = 50
+_LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
+
+
+def shown(claim: Claim, loss: float) -> float:
+    """Where a loss lies on an axis that is in the user's terms."""
+    return float(wording.in_user_terms(claim, float(loss)))
+
+
+def literal(text: str, cells: int = _LINE_CELLS) -> str:
+    """Text for one line. A long name loses its middle, as names often share a start or end."""
+    text = legible(text)
+    if cell_len(text) <= cells and len(text) <= 2 * cells:
+        return text
+    half = (cells - 1) // 2
+    start, end = (set_cell_size(part, half).rstrip() for part in (text[:half], text[::-1][:half]))
+    return f"{start}…{end[::-1]}"
+
+
+def rows_height(count: int) -> float:
+    return 0.85 + 0.46 * count
+
+
+def label_rows(ax: Axes, rows: Sequence[tuple[str, str]], axis: str) -> None:
+    """Row i is at y = i, from the top, under its name on the left and its figure on the right."""
+    ax.set_ylim(len(rows) - 0.6, -0.75)
+    ax.set_yticks([])
+    ax.spines[["left", "right", "top"]].set_visible(False)
+    ax.set_xlabel(literal(axis), **_LITERAL)
+    ax.locator_params(axis="x", nbins=5)
+    ax.ticklabel_format(axis="x", useOffset=False)
+    for row, (name, figure) in enumerate(rows):
+        figure = literal(figure, _LINE_CELLS // 2)
+        name = literal(name, _LINE_CELLS - len(figure) - 2)
+        ax.axhline(row, color=MEASURED, linewidth=0.6, alpha=0.35, zorder=0)
+        for x, side, text in ((0, "left", name), (1, "right", figure)):
+            label = ax.text(x, row - 0.3, text, horizontalalignment=side, **_LITERAL)
+            label.set(transform=ax.get_yaxis_transform(), clip_on=True, in_layout=False)
+
+
+def label_curve(ax: Axes, across: str, up: str) -> None:
+    ax.spines[["right", "top"]].set_visible(False)
+    ax.grid(color=MEASURED, linewidth=0.6, alpha=0.25)
+    ax.ticklabel_format(axis="y", useOffset=False)
+    ax.locator_params(axis="y", nbins=5)
+    ax.set_xlabel(literal(across), **_LITERAL)
+    ax.set_ylabel(literal(up, 28), **_LITERAL)
+
+
+def legend(ax: Axes, columns: int = 2) -> None:
+    ax.legend(
+        loc="lower left",
+        bbox_to_anchor=(0, 1.02),
+        ncols=columns,
+        frameon=False,
+        borderaxespad=0,
+        borderpad=0,
+        columnspacing=1.2,
+        handlelength=1.6,
+    )

@@ -1,0 +1,145 @@
+"""What a certificate means and does not mean, for a reader who has never heard of PAC-Bayes."""
+
+from decimal import Decimal
+
+from riskcert.certificate.document import Certificate
+from riskcert.certificate.proofs.selection import SelectionProof
+from riskcert.certificate.records import Claim
+from riskcert.report import wording
+
+HEADINGS = {
+    "meaning": "What this says",
+    "limits": "What it does not say",
+    "parts": "Where the bound comes from",
+    "claims": "Everything that is certified",
+    "weights": "Before and after the data",
+    "n": "Would more data help?",
+    "lambda": "The tuning knob",
+    "ledger": "Where δ went",
+    "declared": "Assumed, not checked",
+    "checked": "Checked when it was issued",
+    "verify": "Check it yourself",
+}
+LEADS = {
+    "claims": "These statements hold all at once, at the same confidence. So you may pick any of "
+    "them after reading the list, and its bound stays valid.",
+    "weights": "The prior shares out trust among the candidates before the data are seen. The "
+    "posterior is what was chosen afterwards. The further it moved from the prior (a distance "
+    "called KL), the more the bound charges for complexity.",
+    "n": "The dashed curve is the bound that a sample of another size would give, if its results "
+    "and the complexity stayed as they are. Only the marked point is certified.",
+    "ledger": "δ is the chance that the certificate is wrong. It is a budget, divided before the "
+    "data are seen: each step that could be unlucky takes a share, and the shares add up to at "
+    "most δ.",
+    "declared": "No program can confirm these. If one is false, the guarantee may be false too, so "
+    "they are the questions to ask whoever issued it.",
+    "verify": "The certificate is a JSON file. This command works its bounds out again, with "
+    "code that is separate from the code that issued them. It passed when this report was written.",
+}
+ROUNDING = "Each figure is rounded against the model, so the last digits may not add up."
+NOT_GUARANTEED = "not guaranteed"
+
+_PARTS = {
+    "concentration": "Room for an unusually easy sample. It shrinks with more data.",
+    "complexity": "The price of choosing or training the model on these same data. It shrinks "
+    "with more data, fewer candidates or a better prior.",
+    "sampling": "The sample's figure was itself estimated from random draws of the model. It "
+    "shrinks with more draws.",
+}
+_OTHER_MODELS = {
+    "fixed": "It covers this exact model. One that is retrained, tuned or prompted differently "
+    "needs its own certificate.",
+    "randomised": "It covers a randomised predictor, which draws a model afresh for each input. "
+    "That is no bound on any one of those models, on their average or on their majority vote.",
+    "vote": "It covers this exact vote. That is no bound on any one voter, nor on a vote with "
+    "other members or weights.",
+}
+
+
+def quantity(claim: Claim) -> str:
+    """What the claim's figures measure, such as "accuracy" or "difference in error rate"."""
+    prefix = "difference in " if claim.quantity == "difference" else ""
+    return prefix + wording.measure(claim)
+
+
+def meaning(certificate: Certificate) -> list[str]:
+    claim = certificate.claims[0]
+    reliability = (
+        "If the whole procedure were repeated on many fresh samples, at least "
+        f"{wording.confidence(certificate.delta)} of its certificates would be right."
+    )
+    proof = certificate.proofs[claim.proof]
+    if isinstance(proof, SelectionProof) and proof.anytime:
+        reliability += (
+            " This one holds at every sample size at once, so it was safe to watch the results "
+            "and stop at any time."
+        )
+    if claim.vacuous or not claim.n:
+        nothing = (
+            "This bound is the worst value possible. It is true of every model, so it promises "
+            "nothing about this one."
+        )
+        return [nothing, reliability]
+    truth = (
+        f"The true {quantity(claim)} is the average over all {claim.unit}s from the same source, "
+        f"including those that nobody has seen yet. {_in_everyday_terms(claim)}"
+    )
+    allowance = (
+        f"On the sample of {claim.n:,}, the {quantity(claim)} was {wording.observed(claim)}. But "
+        "a sample can flatter a model: by luck, and more so if the model was chosen or trained "
+        f"on it. The certified figure, {wording.guaranteed(claim)}, allows for that."
+    )
+    return [truth.rstrip(), allowance, reliability]
+
+
+def _in_everyday_terms(claim: Claim) -> str:
+    scores = wording.speaks_of_scores(claim)
+    if claim.quantity == "difference":
+        side = "above" if scores else "below"
+        return f"A difference {side} zero means that it does better than {claim.subject}."
+    if wording.measure(claim) not in ("accuracy", "error rate"):
+        return ""
+    # The printed figure is already rounded against the model, so it gives a whole count.
+    figure = Decimal(wording.guaranteed(claim))
+    size = 10 ** max(2, -int(figure.normalize().as_tuple().exponent))
+    count = f"{int(figure * size):,} of every {size:,}"
+    outcome = f"at least {count} right" if scores else f"at most {count} wrong"
+    return f"In the long run, it gets {outcome}."
+
+
+def limits(certificate: Certificate) -> list[str]:
+    claim = certificate.claims[0]
+    listed = [
+        f"It does not cover {claim.unit}s from another source, or from the same one after it "
+        "has drifted.",
+        f"It is an average. It promises nothing for one {claim.unit}, or for a subgroup that it "
+        "does not name.",
+        f"The {wording.confidence(certificate.delta)} is how reliable the method is, not how "
+        "often the model is right.",
+        _OTHER_MODELS[claim.predictor.kind],
+    ]
+    if claim.lower is None:
+        listed.append("It is a worst case, not an estimate. The truth may well be better.")
+    rivals = {other.predictor.name for other in certificate.claims if other.quantity == "risk"}
+    if claim.quantity == "risk" and len(rivals - {None}) > 1:
+        listed.append("A better bound does not prove that one candidate beats another.")
+    return [*listed, "It takes the labels and the scoring as they are, mistakes included."]
+
+
+def part_notes(claim: Claim) -> list[str]:
+    """A note for each row of `wording.part_figures`, empty for a part that has none."""
+    measured = "What was measured." if claim.n else "With no data, the worst value stands in."
+    return [measured, *(_PARTS.get(part.name, "") for part in claim.parts[1:]), ""]
+
+
+def lambda_lead(symbol: str, *, own: bool) -> str:
+    trade = (
+        f"Set {symbol} too low or too high and the bound is loose. Picking the best point of the "
+        "dashed curve after seeing the data would not be a guarantee."
+    )
+    if own:
+        return f"This bound has a setting, {symbol}. {trade} The dots are the values it may use."
+    return (
+        f"The classic PAC-Bayes bound, drawn for comparison, has a setting, {symbol}. {trade} "
+        "This certificate uses a bound that needs no such choice."
+    )

@@ -1,0 +1,208 @@
+"""The plots of a certificate. Each is None for a certificate that has nothing to show in it."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import accumulate
+
+from matplotlib.axes import Axes
+from matplotlib.ticker import EngFormatter, NullLocator, StrMethodFormatter
+
+from riskcert.certificate.document import Certificate
+from riskcert.certificate.proofs.selection import SelectionProof
+from riskcert.certificate.records import Claim
+from riskcert.errors import InputError
+from riskcert.report import canvas, curves, explanations, wording
+from riskcert.report.canvas import ALLOWANCE, CERTIFIED, MEASURED, shown
+
+_ROWS = 11
+_CURVE_HEIGHT = 3.3
+# Matplotlib's own arithmetic overflows on axes much longer than this.
+_LARGEST_FIGURE = 1e100
+
+
+@dataclass(frozen=True)
+class Plot:
+    """`description` stands in for the picture; `lead` is the paragraph that introduces it."""
+
+    draw: Callable[[Axes], None]
+    height: float
+    description: str
+    lead: str = ""
+
+
+def available_plots(certificate: Certificate) -> dict[str, Plot]:
+    plots = {kind: _plot(certificate, kind) for kind in _KINDS}
+    return {kind: plot for kind, plot in plots.items() if plot is not None}
+
+
+def draw(certificate: Certificate, kind: str, ax: Axes | None) -> Axes:
+    plot = _plot(certificate, kind) if kind in _KINDS else None
+    if plot is None:
+        others = ", ".join(available_plots(certificate))
+        remedy = f"Choose from {others}." if others else "It has nothing to plot."
+        raise InputError(f"This certificate has no plot called {kind!r}. {remedy}")
+    if ax is None:
+        from matplotlib import pyplot
+
+        _, ax = pyplot.subplots(figsize=(canvas.WIDTH * 1.2, plot.height), layout="constrained")
+    plot.draw(ax)
+    return ax
+
+
+def _plot(certificate: Certificate, kind: str) -> Plot | None:
+    claim = certificate.claims[0]
+    figures = [claim.upper, *(part.value for part in claim.parts)]
+    figures += (claim.scale.low, claim.scale.high) if claim.scale else ()
+    drawable = claim.n and max(map(abs, figures)) < _LARGEST_FIGURE
+    return _KINDS[kind](certificate) if drawable else None
+
+
+def _parts(certificate: Certificate) -> Plot | None:
+    claim = certificate.claims[0]
+    rows = wording.part_figures(claim)
+    if not 2 <= len(claim.parts) <= _ROWS:
+        return None
+
+    def draw(ax: Axes) -> None:
+        base = claim.scale.low if claim.scale and claim.quantity != "difference" else 0.0
+        reached = [shown(claim, loss) for loss in accumulate(part.value for part in claim.parts)]
+        starts, ends = [base, *reached[:-1], base], [*reached, shown(claim, claim.upper)]
+        colours = [MEASURED, *[ALLOWANCE] * (len(rows) - 2), CERTIFIED]
+        widths = [end - start for start, end in zip(starts, ends, strict=True)]
+        ax.use_sticky_edges = False
+        ax.margins(x=0.01)
+        ax.barh(range(len(rows)), widths, 0.3, starts, color=colours, edgecolor=colours)
+        canvas.label_rows(ax, rows, explanations.quantity(claim))
+
+    listed = ", ".join(" ".join(row) for row in rows)
+    return Plot(draw, canvas.rows_height(len(rows)) - 0.25, f"The parts of the bound: {listed}")
+
+
+def _candidates(certificate: Certificate) -> Plot | None:
+    first = certificate.claims[0]
+    axis = explanations.quantity(first)
+    alike = [
+        claim
+        for claim in certificate.claims
+        if claim.n and (claim.scale, explanations.quantity(claim)) == (first.scale, axis)
+    ]
+    claims = alike[:_ROWS]
+    if len(claims) < 2:
+        return None
+
+    def draw(ax: Axes) -> None:
+        rows = range(len(claims))
+        seen = [shown(claim, claim.empirical_risk) for claim in claims]
+        worst = [shown(claim, claim.upper) for claim in claims]
+        best = [shown(c, c.empirical_risk if c.lower is None else c.lower) for c in claims]
+        two_sided = [row for row in rows if claims[row].lower is not None]
+        ax.hlines(rows, best, worst, color=ALLOWANCE, linewidth=2.5)
+        ax.plot(seen, rows, "o", color=MEASURED, label="on the sample")
+        ends = [*worst, *(best[row] for row in two_sided)]
+        ax.plot(ends, [*rows, *two_sided], "D", color=CERTIFIED, label="certified")
+        if first.quantity == "difference":
+            ax.axvline(0, color=MEASURED, linewidth=0.8, linestyle=":", label="no difference")
+        some = f" (the first {len(claims)} of {len(alike):,})" if len(alike) > _ROWS else ""
+        labels = [(wording.claim_label(claim), wording.guaranteed(claim)) for claim in claims]
+        canvas.label_rows(ax, labels, axis + some)
+        canvas.legend(ax, columns=3)
+
+    description = f"The {axis} of each, on the sample and as certified"
+    return Plot(draw, canvas.rows_height(len(claims)), description)
+
+
+def _weights(certificate: Certificate) -> Plot | None:
+    members = sorted(_members(certificate), key=lambda member: -member[2])
+    if not members or members[0][1] == 1:
+        return None
+    rows = members[: _ROWS - 3]
+    prior_left = 1 - math.fsum(prior for _, prior, _ in rows)
+    posterior_left = math.fsum(posterior for _, _, posterior in members[len(rows) :])
+    if posterior_left or prior_left > 1e-9:
+        rows.append(("all the others together", max(prior_left, 0.0), posterior_left))
+
+    def draw(ax: Axes) -> None:
+        _, priors, posteriors = zip(*rows, strict=True)
+        for shift, weights, colour, label in (
+            (-0.08, priors, MEASURED, "prior (before)"),
+            (0.12, posteriors, CERTIFIED, "posterior (after)"),
+        ):
+            places = [row + shift for row in range(len(rows))]
+            ax.barh(places, weights, 0.18, color=colour, label=label)
+        labels = [(name, f"{prior:.2g} → {posterior:.2g}") for name, prior, posterior in rows]
+        canvas.label_rows(ax, labels, "weight")
+        canvas.legend(ax)
+
+    description = "The weight of each candidate under the prior and under the posterior"
+    return Plot(draw, canvas.rows_height(len(rows)), description, explanations.LEADS["weights"])
+
+
+def _members(certificate: Certificate) -> list[tuple[str, float, float]]:
+    """The name, prior and posterior weight of each member of the headline's posterior."""
+    proof = certificate.proofs[certificate.claims[0].proof]
+    if not isinstance(proof, SelectionProof):
+        return []
+    posterior = proof.posteriors[0]
+    total = math.fsum(posterior.weights)
+    return [
+        (proof.candidates[member].name, proof.candidates[member].prior, weight / total)
+        for member, weight in zip(posterior.members, posterior.weights, strict=True)
+    ]
+
+
+def _against_n(certificate: Certificate) -> Plot | None:
+    claim, curve = certificate.claims[0], curves.against_n(certificate)
+    if curve is None:
+        return None
+
+    def draw(ax: Axes) -> None:
+        _projection(ax, claim, curve, "projection", f"{claim.unit}s (n)")
+        ax.xaxis.set_major_formatter(EngFormatter(sep="", usetex=False, useMathText=False))
+        seen = shown(claim, claim.empirical_risk)
+        ax.axhline(seen, color=MEASURED, linewidth=1.2, label="on the sample")
+        ax.plot(claim.n, shown(claim, claim.upper), "D", color=CERTIFIED, label="certified")
+        canvas.legend(ax, columns=1)
+
+    description = f"The bound against the sample size, {explanations.NOT_GUARANTEED}"
+    return Plot(draw, _CURVE_HEIGHT, description, explanations.LEADS["n"])
+
+
+def _against_lambda(certificate: Certificate) -> Plot | None:
+    claim, curve = certificate.claims[0], curves.against_lambda(certificate)
+    if curve is None:
+        return None
+    paid = curve.paid
+
+    def draw(ax: Axes) -> None:
+        name = f"any one {curve.symbol}" if paid else "classic bound"
+        _projection(ax, claim, curve, name, curve.symbol)
+        ax.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
+        ax.axhline(shown(claim, claim.upper), color=CERTIFIED, linewidth=1.2, label="certified")
+        if paid:
+            near = (curve.at[0] <= paid.at) & (paid.at <= curve.at[-1])
+            heights = [shown(claim, upper) for upper in paid.upper[near]]
+            ax.plot(paid.at[near], heights, "o", color=CERTIFIED, label="values it may use")
+        canvas.legend(ax, columns=1)
+
+    description = f"The bound against {curve.symbol}, {explanations.NOT_GUARANTEED}"
+    lead = explanations.lambda_lead(curve.symbol, own=paid is not None)
+    return Plot(draw, _CURVE_HEIGHT, description, lead)
+
+
+def _projection(ax: Axes, claim: Claim, curve: curves.Curve, name: str, across: str) -> None:
+    heights = [shown(claim, upper) for upper in curve.upper]
+    label = f"{name}, {explanations.NOT_GUARANTEED}"
+    ax.plot(curve.at, heights, "--", color=ALLOWANCE, linewidth=1.8, label=label)
+    canvas.label_curve(ax, across, explanations.quantity(claim))
+    ax.set_xscale("log")
+    ax.xaxis.set_minor_locator(NullLocator())
+
+
+_KINDS: dict[str, Callable[[Certificate], Plot | None]] = {
+    "parts": _parts,
+    "candidates": _candidates,
+    "weights": _weights,
+    "n": _against_n,
+    "lambda": _against_lambda,
+}

@@ -1,0 +1,99 @@
+"""Certificates of every shape that a report has to cope with, each issued once."""
+
+import math
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+import riskcert
+from riskcert.certificate.proofs.posterior import Sampling
+from riskcert.certificate.records import Predictor, Scale
+from riskcert.issuing.assembly import issue
+from riskcert.issuing.budget import Budget
+from riskcert.issuing.posterior import argue_posterior
+from riskcert.selection.calculator import calculate, calculate_with_tails
+
+RELEASED = sorted((Path(__file__).parent.parent / "fixtures" / "released").glob("*.json"))
+
+HOSTILE_NAMES = [
+    '</text></svg><script>document.title="run"</script><img src=x onerror="document.title=1">',
+    "**bold** _it_ [link](x) `code` a|b \\| ~~gone~~ &amp; {{ 7 * 7 }} ]]> <!--",
+    r"$\frac{1}{$ and $x^2$",
+    "@octocat #1 :smile: www.example.org",
+    "line\nbreak\r\x00\x1b[31m\u202e\uffff",
+    "模型 مدل модель 🙂",
+    "W" * 3000,
+    "_leading #010101",
+]
+
+
+def errors(n=400, candidates=12):
+    rates = np.linspace(0.1, 0.3, candidates)
+    return (np.random.default_rng(0).random((n, candidates)) < rates).astype(float)
+
+
+def fractions(n=300, candidates=6):
+    return np.random.default_rng(1).beta(2, np.linspace(9, 7, candidates), (n, candidates))
+
+
+def named(names):
+    """A table in which each candidate is a little worse than the one before."""
+    return pl.DataFrame({name: np.arange(200) < 20 + at for at, name in enumerate(names)})
+
+
+def calculated(bound, **changes):
+    given = {"risk": 0.1, "kl": 5.0, "n": 1000, "delta": 0.05, "lam": None, "two_sided": False}
+    return calculate(bound, **given | changes)
+
+
+def tailed(bound, **changes):
+    given = {"risk": 2.5, "kl": 5.0, "n": 1000, "delta": 0.05, "lam": None, "variance": 9.0}
+    return calculate_with_tails(bound, **given | {"tail_scale": 0.0} | changes)
+
+
+def posterior(kind="randomised", **changes):
+    given = {"risk": 0.08, "divergence": 40.0, "n": 5000, "delta": 0.05, "loss": "0-1"}
+    predictor = Predictor(kind, "the network")
+    argument = argue_posterior(predictor=predictor, scale=Scale(), **given | changes)
+    return issue([argument], Budget(0.05), model_hash="sha256:" + "ab" * 32, seeds={"draws": 7})
+
+
+def monitored(rows):
+    monitor = riskcert.Monitor(12)
+    monitor.update(rows)
+    return monitor.certify()
+
+
+_MAKERS = {
+    "best": lambda: riskcert.certify(errors()),
+    "scores": lambda: riskcert.certify(scores=1 - errors(), two_sided=True, attempts=5),
+    "one perfect model": lambda: riskcert.certify(np.zeros(50)),
+    "mixture": lambda: riskcert.certify(fractions(), predictor="mixture"),
+    "huge mixture": lambda: riskcert.certify(errors(60, 2000), posterior=np.full(2000, 1 / 2000)),
+    "ratings": lambda: riskcert.certify(scores=5 - 4 * fractions(), loss_range=(1, 5)),
+    "negative range": lambda: riskcert.certify(fractions() * 10 - 30, loss_range=(-30, -20)),
+    "vast range": lambda: riskcert.certify(fractions(), loss_range=(-1e307, 1e308)),
+    "tiny range": lambda: riskcert.certify(fractions() * 1e-200, loss_range=(0, 1e-200)),
+    "learnt prior": lambda: riskcert.certify(errors(), learn_prior=0.3),
+    "grid": lambda: riskcert.certify(errors(), bound="hoeffding", two_sided=True, delta=1e-9),
+    "vacuous": lambda: riskcert.certify(fractions(3), bound="hoeffding", tried=10**9),
+    "all wrong": lambda: riskcert.certify(np.ones(20)),
+    "infinite kl": lambda: riskcert.certify(errors(50, 2), prior=[1, 0], posterior=[0.5, 0.5]),
+    "anytime": lambda: monitored(errors()),
+    "no rows": lambda: monitored([]),
+    "difference": lambda: riskcert.compare(scores=1 - errors(), baseline=11, two_sided=True),
+    "calculation": lambda: calculated("catoni", lam=0.5),
+    "infinite calculation": lambda: calculated("kl", kl=math.inf),
+    "tails": lambda: tailed("sub-gamma", risk=-2.5, tail_scale=2.0),
+    "sampled posterior": lambda: posterior(sampling=Sampling(4, 8), prior_weight=0.1),
+    "one draw": lambda: posterior("fixed", divergence=-2.0, c=0.4),
+    "hostile": lambda: riskcert.certify(named(HOSTILE_NAMES), tried=20),
+}
+NAMES = list(_MAKERS)
+
+
+@cache
+def specimen(name):
+    return _MAKERS[name]()
