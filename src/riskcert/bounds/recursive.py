@@ -1,4 +1,4 @@
-"""Split-kl (Wu and Seldin 2022) and recursive PAC-Bayes (Wu, Zhang, Chérief-Abdellatif, Seldin 2024).
+"""Split-kl (Wu and Seldin 2022) and recursive PAC-Bayes (Wu et al. 2024).
 
 A loss with knots b₀ < … < b_J is b₀ + Σ (b_j − b_{j−1}) f_j, where f_j in [0, 1] is the share of
 the j-th interval that it covers. The kl bound is applied to each f_j at its own share of δ.

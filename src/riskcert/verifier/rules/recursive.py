@@ -1,3 +1,56 @@
-from riskcert.verifier.replay import Rule
+"""Replays recursive PAC-Bayes, stage by stage."""
 
-RULES: tuple[Rule, ...] = ()
+from itertools import pairwise
+
+from flint import arb
+
+from riskcert.certificate.proofs.recursive import RecursiveProof, Stage
+from riskcert.verifier import arithmetic
+from riskcert.verifier.replay import Replay, Rule, Shares, Statement, require
+
+
+def replay_recursive(proof: RecursiveProof, shares: Shares) -> Replay:
+    first, *later = proof.stages
+    require(len(first.means) == 1 and first.gamma == 0, "the first stage has a stage before it")
+    require(
+        all(after.n < before.n for before, after in pairwise(proof.stages)),
+        "a stage is scored on rows that its prior saw",
+    )
+    (upper,) = _uppers(first, 1, shares)
+    risk = first.means[0]
+    for number, stage in enumerate(later, start=2):
+        require(len(stage.means) == 3, f"stage {number} does not have three means")
+        no_better, risk, worse = stage.means
+        require(worse <= risk <= no_better, f"the means of stage {number} contradict each other")
+        u1, u2, u3 = _uppers(stage, number, shares)
+        gamma = arb(stage.gamma)
+        upper = arithmetic.at_most_one(gamma * (u1 + u3 - 1 + upper) + (1 - gamma) * u2)
+        upper = upper if upper > 0 else arb(0)
+    last = proof.stages[-1]
+    statement = Statement(
+        bound="recursive",
+        n=last.n,
+        empirical_risk=arb(risk),
+        upper=upper,
+        randomised=True,
+        kl=arb(last.kl),
+    )
+    return Replay(
+        (statement,),
+        recomputed=("each stage's kl bounds", "their allowances for sampling", "the recursion"),
+        statistics=("each stage's n, KL and empirical means",),
+    )
+
+
+def _uppers(stage: Stage, number: int, shares: Shares) -> list[arb]:
+    draws = arb(stage.sampling.passes) * stage.n / stage.sampling.block
+    return [
+        arithmetic.kl_upper(
+            arithmetic.sampled_risk(arb(mean), draws, shares[f"sampling {number}.{j}"]),
+            arithmetic.kl_budget(arb(stage.kl), stage.n, shares[f"theorem {number}.{j}"]),
+        )
+        for j, mean in enumerate(stage.means, start=1)
+    ]
+
+
+RULES = (Rule(RecursiveProof, replay_recursive),)

@@ -1,0 +1,76 @@
+"""Gaussian weights, and the random streams that they are drawn from."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor
+
+Noise = Callable[[Sequence[int], Tensor], Tensor]
+"""Standard normal numbers of a shape, with the type and device of a tensor."""
+
+
+def global_noise(shape: Sequence[int], like: Tensor) -> Tensor:
+    return torch.randn(tuple(shape), dtype=like.dtype, device=like.device)
+
+
+class Stream:
+    """Noise that is independent for each `key` under one seed.
+
+    On a CPU it comes from NumPy: torch's generator is faster, but keeps only 32 bits of a seed and
+    cuts off the tails.
+    """
+
+    def __init__(self, seed: int, *key: int) -> None:
+        self._numpy = np.random.Generator(
+            np.random.SFC64(np.random.SeedSequence(seed, spawn_key=key))
+        )
+
+    def __call__(self, shape: Sequence[int], like: Tensor) -> Tensor:
+        if like.device.type == "cpu":
+            precision = np.float64 if like.dtype == torch.float64 else np.float32
+            noise = self._numpy.standard_normal(tuple(shape), dtype=precision)
+            return torch.from_numpy(noise).to(like.dtype)
+        generator = torch.Generator(like.device).manual_seed(int(self._numpy.integers(2**63)))
+        return torch.randn(tuple(shape), generator=generator, dtype=like.dtype, device=like.device)
+
+
+@dataclass(frozen=True, eq=False)
+class Gaussian:
+    """Weights centre + sigma·z, where z ~ N(shift, spread²) and the prior has z ~ N(0, 1).
+
+    The hypothesis is z. Rounding the weights to the model's type is a fixed function of z, so it
+    changes neither the KL nor a density ratio, whatever that type is.
+    """
+
+    centre: Tensor
+    sigma: Tensor
+    shift: Tensor
+    spread: Tensor
+
+    def weights_at(self, z: Tensor) -> Tensor:
+        return (self.centre + self.sigma * z).to(self.centre.dtype)
+
+    def draw(self, noise: Noise) -> Tensor:
+        return self.weights_at(self.shift + self.spread * noise(self.shift.shape, self.shift))
+
+    @cached_property
+    def mean(self) -> Tensor:
+        return self.weights_at(self.shift)
+
+    @cached_property
+    def deviation(self) -> Tensor:
+        return (self.sigma * self.spread).to(self.centre.dtype)
+
+    @cached_property
+    def variance(self) -> Tensor:
+        return self.deviation.square()
+
+
+Weights = Mapping[str, Gaussian]
+
+
+def draw(weights: Weights, noise: Noise) -> dict[str, Tensor]:
+    return {name: gaussian.draw(noise) for name, gaussian in weights.items()}

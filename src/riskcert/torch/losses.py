@@ -1,0 +1,231 @@
+"""Losses with a declared range."""
+
+import math
+from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass, field
+from numbers import Integral, Real
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from riskcert.certificate.records import Scale
+from riskcert.errors import InputError
+from riskcert.evidence.blocks import LossBlock, checked_scale, to_block
+
+LossFunction = Callable[[Tensor, Tensor], Tensor]
+
+# How sharply the stand-in for the 0-1 loss turns, in standard deviations of the logits.
+_SHARPNESS = 6.0
+
+
+@dataclass(frozen=True)
+class Loss:
+    """A loss whose range is declared in advance. Values outside it are refused, never clipped.
+
+    `function(outputs, targets)` returns one loss for each row. If it has no useful gradient,
+    `surrogate` supplies one for training, on the same scale; it never enters a certificate.
+
+    >>> miss = Loss(lambda out, y: ((out[:, 0] - y).abs() > 1).float(), loss_range=(0, 1))
+    >>> miss(torch.tensor([[0.0], [3.0]]), torch.zeros(2))
+    tensor([0., 1.])
+    """
+
+    function: LossFunction
+    _: KW_ONLY
+    loss_range: tuple[float, float]
+    name: str = "bounded"
+    surrogate: LossFunction | None = None
+    _unbounded: LossFunction | None = field(default=None, init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        if not callable(self.function) or self.loss_range is None or not isinstance(self.name, str):
+            raise InputError(
+                "A Loss needs a function, a loss_range of two numbers and a text name."
+            )
+        checked_scale(self.loss_range)
+
+    @classmethod
+    def zero_one(cls) -> "Loss":
+        """The error rate of the largest logit. A single logit predicts class 1 if positive."""
+        loss = cls(_errors, loss_range=(0, 1), name="0-1", surrogate=_soft_errors)
+        return loss._bounding(_cross_entropy)
+
+    @classmethod
+    def smoothed_cross_entropy(cls, classes: int, *, alpha: float = 0.01) -> "Loss":
+        """The log loss, in nats, of the model that predicts (1 − alpha)·softmax + alpha/classes."""
+        if not (isinstance(classes, Integral) and classes >= 2 and 0 < alpha < 1):
+            raise InputError(
+                f"classes is {classes!r} and alpha is {alpha!r}. "
+                "Give at least 2 classes and an alpha between 0 and 1."
+            )
+        # The true loss is below this, so the clamp takes off rounding alone.
+        top = math.log(classes / alpha) * (1 + 1e-12)
+
+        def smoothed(outputs: Tensor, targets: Tensor) -> Tensor:
+            logits, labels = _logits_and_labels(outputs, targets)
+            if logits.shape[1] != classes:
+                raise InputError(
+                    f"The loss was declared for {classes} classes, but the model has "
+                    f"{logits.shape[1]}. Give that number."
+                )
+            chance = logits.softmax(1).gather(1, labels[:, None])[:, 0]
+            return -torch.log((1 - alpha) * chance + alpha / classes).clamp(-top, 0)
+
+        name = f"smoothed cross-entropy (alpha = {alpha:g})"
+        return cls(smoothed, loss_range=(0, top), name=name)._bounding(_cross_entropy)
+
+    @classmethod
+    def clipped_squared(cls, cap: float) -> "Loss":
+        """min(squared error, cap), with a row's outputs averaged first. Fix `cap` in advance."""
+        return cls._clipped("squared", torch.square, cap)
+
+    @classmethod
+    def clipped_absolute(cls, cap: float) -> "Loss":
+        """min(absolute error, cap), with a row's outputs averaged first. Fix `cap` in advance."""
+        return cls._clipped("absolute", torch.abs, cap)
+
+    @classmethod
+    def _clipped(cls, kind: str, size: Callable[[Tensor], Tensor], cap: float) -> "Loss":
+        if not (isinstance(cap, Real) and 0 < cap < math.inf):
+            raise InputError(f"The cap is {cap!r}. Give a positive number, fixed in advance.")
+
+        def error(outputs: Tensor, targets: Tensor) -> Tensor:
+            return size(_residuals(outputs, targets)).mean(1)
+
+        return cls(
+            lambda outputs, targets: error(outputs, targets).clamp(max=cap),
+            loss_range=(0, cap),
+            name=f"{kind} error clipped at {cap:g}",
+            # Clipping alone would leave the worst rows without a gradient.
+            surrogate=lambda outputs, targets: cap * torch.log1p(error(outputs, targets) / cap),
+        )._bounding(error)
+
+    def _bounding(self, unbounded: LossFunction) -> "Loss":
+        object.__setattr__(self, "_unbounded", unbounded)
+        return self
+
+    def __call__(self, outputs: Tensor, targets: Tensor) -> Tensor:
+        if outputs.isnan().any():
+            raise InputError(
+                "The model's output holds NaN, which is never a correct prediction. "
+                "Look for NaN in the inputs, or for weights or a sigma that are too large."
+            )
+        losses = self.function(outputs, targets)
+        if not isinstance(losses, Tensor) or losses.shape not in (
+            (len(targets),),
+            (len(targets), 1),
+        ):
+            raise InputError(
+                f"For {len(targets)} rows the loss returned {getattr(losses, 'shape', losses)}. "
+                'It must return a tensor with one number for each row: use reduction="none".'
+            )
+        return losses.reshape(-1)
+
+
+def chosen(loss: Loss | None) -> Loss:
+    if loss is None:
+        return Loss.zero_one()
+    if not isinstance(loss, Loss):
+        raise InputError(
+            f"The loss is {loss!r}, which has no declared range. "
+            "Give Loss(function, loss_range=(low, high)), or one such as Loss.zero_one()."
+        )
+    return loss
+
+
+def scale_of(loss: Loss) -> Scale:
+    return checked_scale(loss.loss_range)
+
+
+def is_zero_one(loss: Loss) -> bool:
+    return loss.function is _errors
+
+
+def claim_name(loss: Loss) -> str:
+    """Only the library's own error rate is shown as one."""
+    return "bounded" if loss.name == "0-1" and not is_zero_one(loss) else loss.name
+
+
+def smooth(loss: Loss) -> LossFunction:
+    return loss.surrogate or loss
+
+
+def for_plain_training(loss: Loss) -> LossFunction:
+    """What a model is usually trained with, where the bound needs this loss."""
+    return loss._unbounded or smooth(loss)
+
+
+def on_grid(loss: Loss, outputs: Tensor, targets: Tensor) -> LossBlock:
+    """The losses as one column of integers, rounded up."""
+    outputs = outputs.detach().cpu()
+    losses = loss(outputs.double() if outputs.is_floating_point() else outputs, targets.cpu())
+    losses = losses.detach().double().cpu()
+    require_in_range(loss, losses)
+    return to_block(losses.numpy()[:, None], scale_of(loss))
+
+
+def require_in_range(loss: Loss, losses: Tensor, *, slack: float = 0.0) -> None:
+    low, high = loss.loss_range
+    margin = slack * (high - low)
+    outside = ~((losses >= low - margin) & (losses <= high + margin))
+    if outside.any():
+        raise InputError(
+            f"The loss took the value {losses[outside][0].item()!r}, outside its declared range "
+            f"[{low:g}, {high:g}]. Declare a loss_range that covers every possible value, or clip "
+            "the loss inside its function."
+        )
+
+
+def _logits_and_labels(outputs: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
+    rows = len(targets)
+    if outputs.dim() > 1 and outputs.shape[2:].numel() > 1 or targets.numel() != rows:  # noqa: RUF021
+        raise InputError(
+            f"The outputs have shape {tuple(outputs.shape)} and the labels {tuple(targets.shape)}. "
+            "This loss needs one vector of logits and one class number for each row; "
+            "for anything else give your own Loss."
+        )
+    logits, labels = outputs.reshape(rows, -1), targets.reshape(rows)
+    if logits.shape[1] == 1:
+        logits = torch.cat([torch.zeros_like(logits), logits], dim=1)
+    whole = labels.long()
+    usable = (whole == labels) & (whole >= 0) & (whole < logits.shape[1])
+    if not usable.all():
+        raise InputError(
+            f"The label {labels[~usable][0].item()!r} is out of range. The model has "
+            f"{logits.shape[1]} classes, so number them 0 to {logits.shape[1] - 1}; "
+            "for regression give a loss such as Loss.clipped_squared(cap)."
+        )
+    return logits, whole
+
+
+def _errors(outputs: Tensor, targets: Tensor) -> Tensor:
+    logits, labels = _logits_and_labels(outputs, targets)
+    return (logits.argmax(1) != labels).float()
+
+
+def _cross_entropy(outputs: Tensor, targets: Tensor) -> Tensor:
+    logits, labels = _logits_and_labels(outputs, targets)
+    return functional.cross_entropy(logits, labels, reduction="none")
+
+
+def _soft_errors(outputs: Tensor, targets: Tensor) -> Tensor:
+    """Like the 0-1 loss, this ignores the scale of the logits, so no KL is spent on confidence."""
+    logits, labels = _logits_and_labels(outputs, targets)
+    possible = logits.isfinite()
+    finite = logits.float().masked_fill(~possible, 0)
+    centred = (finite - finite.sum(1, keepdim=True) / possible.sum(1, keepdim=True)) * possible
+    sharp = _SHARPNESS * centred * (centred.square().mean() + 1e-30).rsqrt()
+    chances = sharp.masked_fill(~possible, -math.inf).softmax(1)
+    return 1 - chances.gather(1, labels[:, None])[:, 0]
+
+
+def _residuals(outputs: Tensor, targets: Tensor) -> Tensor:
+    if outputs.squeeze().shape != targets.squeeze().shape:
+        raise InputError(
+            f"The outputs have shape {tuple(outputs.shape)} and the targets "
+            f"{tuple(targets.shape)}. Give one target for each output."
+        )
+    if not targets.isfinite().all():
+        raise InputError("A target is NaN or infinite. Give a finite target in every row.")
+    return outputs.reshape(len(targets), -1) - targets.reshape(len(targets), -1)

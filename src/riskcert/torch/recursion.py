@@ -1,0 +1,51 @@
+"""The argument for a chain of stages: their shares of δ and the bound on the last."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from riskcert import bounds
+from riskcert.bounds.recursive import best_gamma, next_stage
+from riskcert.bounds.rounding import ratio_down, share_of
+from riskcert.bounds.sampling import sampled_risk_upper
+from riskcert.certificate.proofs.recursive import RecursiveProof, Stage
+from riskcert.certificate.records import LedgerEntry
+from riskcert.issuing.assembly import Argument
+from riskcert.issuing.claims import make_claim
+from riskcert.torch.sampling import restart_share
+from riskcert.torch.statements import RANDOMISED
+
+
+def argue_recursive(stages: Sequence[Stage], delta: float, *, free_gamma: bool) -> Argument:
+    """Each stage has an equal share of δ: 80% for its theorems, 10% for sampling, 10% spare."""
+    shares = [restart_share(share_of(delta, 1, 10))]
+    settled: list[Stage] = []
+    upper = 1.0
+    for number, stage in enumerate(stages, start=1):
+        parts = 10 * len(stages) * len(stage.means)
+        theorem, sampling = share_of(delta, 8, parts), share_of(delta, 1, parts)
+        draws = ratio_down(stage.sampling.passes * stage.n, stage.sampling.block)
+        uppers = []
+        for j, mean in enumerate(stage.means, start=1):
+            key, place = f"{number}.{j}", f"stage {number}, mean {j}"
+            shares.append(LedgerEntry(theorem, f"theorem {key}", f"the kl bound of {place}"))
+            shares.append(LedgerEntry(sampling, f"sampling {key}", f"sampling error of {place}"))
+            risk = sampled_risk_upper(mean=mean, draws=draws, delta=sampling)
+            uppers.append(bounds.pac_bayes_kl(risk=risk, kl=stage.kl, n=stage.n, delta=theorem))
+        if number > 1 and free_gamma:
+            stage = replace(stage, gamma=best_gamma(upper, uppers))
+        upper = uppers[0] if number == 1 else next_stage(upper, uppers, stage.gamma)
+        settled.append(stage)
+
+    last = settled[-1]
+    claim = make_claim(
+        predictor=RANDOMISED,
+        loss="0-1",
+        bound="recursive",
+        n=last.n,
+        empirical_risk=last.means[len(last.means) // 2],
+        upper=upper,
+        steps={"sampling and complexity of all stages": upper},
+        kl=last.kl,
+    )
+    return Argument(RecursiveProof(stages=tuple(settled)), tuple(shares), (claim,))

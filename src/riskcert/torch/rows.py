@@ -1,0 +1,207 @@
+"""Reading a user's data set as batches of inputs and targets."""
+
+import hashlib
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+from torch.utils.data import (
+    DataLoader,
+    IterableDataset,
+    RandomSampler,
+    SequentialSampler,
+    Subset,
+    TensorDataset,
+    default_collate,
+)
+
+from riskcert.errors import InputError
+
+Keys = NDArray[np.uint64]
+Positions = NDArray[np.int64]
+
+_TARGET_NAMES = ("labels", "label", "target")
+_ROW_FORM = "Each row must be (input, target), or a dictionary with a 'labels' entry."
+
+
+def map_tensors(function: Callable[[Tensor], Any], nest: Any) -> Any:
+    """Apply `function` to each tensor in nested tuples, lists and dictionaries."""
+    if isinstance(nest, Tensor):
+        return function(nest)
+    if isinstance(nest, Mapping):
+        return {key: map_tensors(function, part) for key, part in nest.items()}
+    if type(nest) in (tuple, list):
+        return type(nest)(map_tensors(function, part) for part in nest)
+    return nest
+
+
+def tensors_in(nest: Any) -> list[Tensor]:
+    found: list[Tensor] = []
+    map_tensors(found.append, nest)
+    return found
+
+
+def raw_bytes(tensor: Tensor) -> NDArray[np.uint8]:
+    flat = torch.empty(tensor.numel(), dtype=tensor.dtype).copy_(tensor.detach().reshape(-1))
+    return flat.view(torch.uint8).numpy()
+
+
+@dataclass(frozen=True)
+class Batch:
+    inputs: tuple[Any, ...]
+    targets: Tensor
+
+    def __len__(self) -> int:
+        return len(self.targets)
+
+    def _map(self, function: Callable[[Tensor], Tensor]) -> "Batch":
+        return Batch(map_tensors(function, self.inputs), function(self.targets))
+
+    def take(self, rows: slice | list[int]) -> "Batch":
+        return self._map(lambda tensor: tensor[rows])
+
+    def to(self, device: torch.device) -> "Batch":
+        return self._map(lambda tensor: tensor.to(device))
+
+    def content_keys(self) -> Keys:
+        """A 64-bit hash of each row's input and target."""
+        columns = [raw_bytes(t).reshape(len(self), -1) for t in tensors_in(self.inputs)]
+        table = np.hstack([*columns, raw_bytes(self.targets).reshape(len(self), -1)])
+        digests = b"".join([hashlib.sha256(row.data).digest()[:8] for row in table])
+        return np.frombuffer(digests, dtype="<u8").astype(np.uint64)
+
+
+class Rows:
+    """A data set that can be read again and again, each row once a pass."""
+
+    def __init__(self, dataset: Any) -> None:
+        self.dataset: Any = _unwrapped(dataset)
+        self.indexed = (
+            hasattr(self.dataset, "__getitem__")
+            and hasattr(self.dataset, "__len__")
+            and not isinstance(self.dataset, IterableDataset)
+        )
+        if not self.indexed and (
+            not isinstance(self.dataset, Iterable) or isinstance(self.dataset, Iterator)
+        ):
+            raise InputError(
+                f"The data set is a {type(dataset).__name__}, which cannot be read more than "
+                "once. Give a torch Dataset, a list of rows or a pair of tensors (inputs, targets)."
+            )
+
+    def count(self) -> int:
+        count = len(self.dataset) if self.indexed else sum(1 for _ in self.dataset)
+        if not count:
+            raise InputError("The data set is empty. Give at least one row.")
+        return count
+
+    def fetch(self, positions: Positions) -> Batch:
+        dataset: Any = self.dataset
+        while type(dataset) is Subset:
+            positions = subset_positions(dataset, positions)
+            dataset = dataset.dataset
+        if type(dataset) is TensorDataset:
+            index = torch.from_numpy(positions)
+            return _as_batch(tuple(tensor[index].detach() for tensor in dataset.tensors))
+        return _collated([dataset[position] for position in positions.tolist()])
+
+    def batches(self, size: int, shuffle: np.random.Generator | None = None) -> Iterator[Batch]:
+        """One pass. A data set without an index comes in its own order."""
+        if self.indexed:
+            order = np.arange(self.count())
+            if shuffle is not None:
+                shuffle.shuffle(order)
+            for start in range(0, len(order), size):
+                yield self.fetch(order[start : start + size])
+        else:
+            stream = iter(self.dataset)
+            while rows := list(islice(stream, size)):
+                yield _collated(rows)
+
+    def select(self, positions: NDArray[Any]) -> "Rows":
+        if not self.indexed:
+            raise InputError(
+                "This data set has no index, so it cannot be split. "
+                "Give one with __len__ and __getitem__, such as list(dataset)."
+            )
+        return Rows(Subset(self.dataset, positions.tolist()))
+
+
+def subset_positions(subset: Subset[Any], positions: Positions) -> Positions:
+    """Where these rows of a Subset lie in the data set beneath it."""
+    return np.array([int(subset.indices[p]) for p in positions.tolist()], dtype=np.int64)
+
+
+def _unwrapped(dataset: Any) -> Any:
+    if isinstance(dataset, Rows):
+        return dataset.dataset
+    if isinstance(dataset, DataLoader):
+        return _loaded(dataset)
+    arrays = (Tensor, np.ndarray)
+    if isinstance(dataset, (str, Mapping, *arrays)):
+        raise InputError(f"A {type(dataset).__name__} is not a data set of rows. {_ROW_FORM}")
+    if isinstance(dataset, tuple) and dataset and all(isinstance(a, arrays) for a in dataset):
+        tensors = [torch.as_tensor(array) for array in dataset]
+        if len({tensor.shape[:1] for tensor in tensors}) > 1:
+            shapes = ", ".join(str(tuple(tensor.shape)) for tensor in tensors)
+            raise InputError(f"The tensors have shapes {shapes}. Give one target for each input.")
+        return TensorDataset(*tensors)
+    return dataset
+
+
+def _loaded(loader: DataLoader[Any]) -> Any:
+    sampler = getattr(loader.batch_sampler, "sampler", None)
+    visits_each_once = isinstance(loader.dataset, IterableDataset) or (
+        isinstance(sampler, SequentialSampler | RandomSampler)
+        and not getattr(sampler, "replacement", False)
+        and len(sampler) == len(loader.dataset)  # type: ignore[arg-type]
+    )
+    if not visits_each_once or loader.collate_fn is not default_collate:
+        raise InputError(
+            "This DataLoader has its own sampler or collate_fn, and riskcert must visit each row "
+            "itself. Give the data set, or a Subset of it, with rows padded to one shape."
+        )
+    return loader.dataset
+
+
+def _collated(rows: list[Any]) -> Batch:
+    try:
+        first = rows[0]
+        if isinstance(first, list):
+            rows = [tuple(row) for row in rows]
+        return _as_batch(_stacked(rows))
+    except InputError:
+        raise
+    except (TypeError, ValueError, RuntimeError, KeyError) as error:
+        raise InputError(
+            f"The rows cannot be put in a batch ({error}). Give tensors or numbers of one shape "
+            "in every row: pad sequences to a fixed length, and number the classes from 0."
+        ) from error
+
+
+def _stacked(parts: Sequence[Any]) -> Any:
+    first = parts[0]
+    if isinstance(first, Mapping):
+        return {key: _stacked([part[key] for part in parts]) for key in sorted(first)}
+    if isinstance(first, tuple):
+        return tuple(_stacked(column) for column in zip(*parts, strict=True))
+    return torch.stack([torch.as_tensor(part) for part in parts]).detach()
+
+
+def _as_batch(stacked: Any) -> Batch:
+    inputs: tuple[Any, ...] = ()
+    targets = None
+    if isinstance(stacked, dict):
+        # The model never receives the target: it could copy it.
+        named = [stacked.pop(name) for name in _TARGET_NAMES if name in stacked]
+        inputs, targets = (stacked,), named[0] if len(named) == 1 else None
+    elif isinstance(stacked, tuple) and len(stacked) > 1:
+        inputs, targets = stacked[:-1], stacked[-1]
+    if not isinstance(targets, Tensor):
+        raise InputError(f"The rows have no single target. {_ROW_FORM}")
+    return Batch(inputs, targets)

@@ -1,0 +1,144 @@
+"""Recursive PAC-Bayes: a chain of posteriors on growing parts of the data, each the next prior."""
+
+from collections.abc import Iterable
+from numbers import Real
+from typing import Any
+
+from torch import nn
+
+from riskcert.certificate.document import Certificate
+from riskcert.certificate.proofs.recursive import Stage
+from riskcert.errors import InputError
+from riskcert.evidence.blocks import GRID_STEPS
+from riskcert.issuing.assembly import checked
+from riskcert.issuing.budget import Budget, checked_count
+from riskcert.splits import shuffled_positions
+from riskcert.torch.certifying import kl_between
+from riskcert.torch.gaussian import Weights
+from riskcert.torch.losses import Loss
+from riskcert.torch.network import weights_sha256
+from riskcert.torch.objective import Objective
+from riskcert.torch.posterior import Posterior
+from riskcert.torch.recursion import argue_recursive
+from riskcert.torch.sample import BATCH_SIZE, Sample
+from riskcert.torch.sampling import Losses, estimate
+from riskcert.torch.statements import SPLIT, issue_for, sigma_assumption
+from riskcert.torch.training import Schedule, Trainer
+
+_FEWEST_STEPS = 600
+_MOST_STAGES = 64
+_TRAINING_GAMMA = 0.5
+_MOST_OVERSTATEMENT = 30
+
+
+def fit_recursive(
+    model: nn.Module,
+    dataset: Any,
+    delta: float = 0.05,
+    *,
+    prior_data: Any,
+    sigma: float = 0.03,
+    stages: int = 8,
+    gamma: float | None = None,
+    epochs: int = 10,
+    random: str | Iterable[str] | None = None,
+    draws: int | None = None,
+    attempts: int = 1,
+    seed: int = 0,
+    progress: bool = True,
+) -> tuple[Posterior, Certificate]:
+    """Train and certify a classifier's error rate in stages, with every row counting in the bound.
+
+    The first prior is centred on `model`. Each stage adds a part of the rows, the last a half,
+    and is scored on all that its prior did not see. `gamma`, from 0 to 1, is the weight of the
+    previous stage's bound; by default each stage takes its best, which costs nothing.
+    """
+    budget, schedule = Budget(delta, attempts), Schedule(epochs, seed=seed)
+    if gamma is not None and not (isinstance(gamma, Real) and 0 <= gamma <= 1):
+        raise InputError(f"gamma is {gamma!r}. Give a number from 0 to 1.")
+    draws = None if draws is None else checked_count(draws, "draws")
+    posterior = Posterior(model, prior_data=prior_data, sigma=sigma, random=random)
+    if len(posterior._grid) > 1:
+        raise InputError("Stages take one sigma, not a grid: each learns the next prior's widths.")
+    whole = Sample.unseen(dataset, posterior._seen, BATCH_SIZE, progress)
+    ends = _stage_ends(whole.n, stages)
+    order = shuffled_positions(whole.n, seed)
+    network, loss = posterior._network, Loss.zero_one()
+
+    evidence, seeds = [], {"split": seed}
+    previous: Weights | None = None
+    for number, (start, end) in enumerate(zip([0, *ends], ends, strict=False), start=1):
+        # Sizes, γ and the stage's own rows are all that training may depend on.
+        weight = (_TRAINING_GAMMA if gamma is None else gamma) ** (stages - number)
+        price = _rows_paying_for_kl(whole.n - start, end, weight)
+        objective = Objective(posterior, n=price, delta=delta)
+        objective._reference = previous
+        trained_on = whole.rows.select(order[:end] if number < stages else order[start:])
+        Trainer(posterior, objective, _stretched(schedule, trained_on.count(), number)).run(
+            trained_on, progress
+        )
+
+        weights = posterior._checked()
+        sample = whole.part(order[start:])
+        if previous is None:
+            estimated = estimate(network, [weights], sample, loss, draws)
+        else:
+            estimated = estimate(network, [weights, previous], sample, loss, draws, _indicators)
+        seeds[f"draws of stage {number}"] = estimated.seed
+        evidence.append(
+            Stage(
+                n=sample.n,
+                kl=kl_between(weights, previous),
+                means=estimated.means,
+                gamma=float(gamma or 0) if previous else 0.0,
+                sampling=estimated.sampling,
+            )
+        )
+        previous = weights
+
+    return posterior, issue_for(
+        network,
+        argue_recursive(evidence, budget.available, free_gamma=gamma is None),
+        budget,
+        rows=whole.ids,
+        seen=posterior._seen,
+        model_hash=weights_sha256(network.module, weights),
+        assumptions=[
+            SPLIT,
+            sigma_assumption(posterior._grid),
+            checked("No stage was scored on a row that the stages before it were trained on."),
+        ],
+        seeds=seeds,
+    )
+
+
+def _stage_ends(n: int, stages: int) -> list[int]:
+    """Equal parts of one half, then the other half.
+
+    Parts that double, as first published, bring most rows in late, when KL is dearest.
+    """
+    most = min(n // 2 + 1, _MOST_STAGES)
+    if checked_count(stages, "stages") > most:
+        raise InputError(f"stages is {stages}. For {n:,} rows, give at most {most}.")
+    return [n // 2 * stage // (stages - 1) for stage in range(1, stages)] + [n]
+
+
+def _rows_paying_for_kl(scored: int, trained: int, weight: float) -> int:
+    """The n of a stage's objective.
+
+    Its slack reaches the last bound times `weight`, so early KL is cheap. But a
+    posterior that spends it all on few rows overfits them, and is a poor prior.
+    """
+    return max(1, int(min(scored / max(weight, 1e-9), _MOST_OVERSTATEMENT * trained)))
+
+
+def _stretched(schedule: Schedule, rows: int, number: int) -> Schedule:
+    """Early stages have few rows, and need more epochs to take enough steps."""
+    epochs = max(
+        schedule.epochs, min(_FEWEST_STEPS * schedule.size(rows) // rows, 10 * schedule.epochs)
+    )
+    return Schedule(epochs, seed=(schedule.seed + number) % 2**63)
+
+
+def _indicators(losses: Losses, earlier: Losses) -> list[Losses]:
+    return [GRID_STEPS * (losses >= earlier), losses, GRID_STEPS * (losses > earlier)]
