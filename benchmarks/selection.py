@@ -30,6 +30,10 @@ def seconds(work: Callable[[], object], repeats: int = 5) -> float:
     return min(times)
 
 
+def no_hash(*_: object) -> np.ndarray:
+    return np.zeros(2, np.uint64)
+
+
 def large_table() -> None:
     wrong = np.random.default_rng(0).random((100_000, 1_000), dtype=np.float32) < 0.2
     print("100,000 × 1,000 0-1 array, in column sums (target: at most 3, hashing apart)")
@@ -37,7 +41,7 @@ def large_table() -> None:
         losses = wrong.astype(dtype)
         baseline = seconds(partial(losses.sum, axis=0))
         whole = seconds(partial(riskcert.certify, losses))
-        with mock.patch.object(RowHasher, "__call__", lambda *_: np.zeros(2, np.uint64)):
+        with mock.patch.object(RowHasher, "__call__", no_hash):
             unhashed = seconds(partial(riskcert.certify, losses))
         print(
             f"  {dtype.__name__:8} column sum {baseline * 1e3:4.0f} ms   "

@@ -24,7 +24,7 @@ def shared():
 
 @pytest.fixture
 def run(tmp_path, monkeypatch):
-    """Run the command line in an empty folder. A crash is raised, never taken for an exit status."""
+    """Run the command line in an empty folder. A crash is raised, not given an exit status."""
     from typer.testing import CliRunner
 
     from riskcert.cli.app import app

@@ -199,7 +199,7 @@ def test_every_rule_has_a_released_certificate():
 
 
 def test_the_published_schema_is_current():
-    """After a change of format, run: python -m riskcert.certificate > docs/certificate.schema.json"""
+    """To renew it: python -m riskcert.certificate > docs/certificate.schema.json"""
     assert json.loads((ROOT / "docs/certificate.schema.json").read_bytes()) == json_schema()
 
 

@@ -188,6 +188,16 @@ def test_a_split_that_leaves_no_rows_is_vacuous():
     riskcert.verify(certificate, data=[[0, 1]])
 
 
+@pytest.mark.parametrize("n", [5, 20, 300, 20_000])
+def test_the_fractional_default_stays_near_chernoff_on_the_worst_losses(n):
+    for errors in sorted({0, 1, n // 100, n // 10, n // 2, 9 * n // 10}):
+        ours, chernoff = (
+            riskcert.certify(errors_in(errors, n), bound=name, tried=10).upper - errors / n
+            for name in ("tiered-betting", "chernoff")
+        )
+        assert 0.9 * chernoff < ours < 1.08 * chernoff
+
+
 def test_betting_gains_from_low_variance():
     losses = np.random.default_rng(4).uniform(0.25, 0.35, 500)
     gaps = [

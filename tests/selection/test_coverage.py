@@ -29,7 +29,9 @@ def test_the_winner_of_a_hundred_is_covered_and_the_uncorrected_one_is_not():
     assert failure_chance(1) == pytest.approx(0.974, abs=0.001)
 
 
-@pytest.mark.parametrize("bound", ["betting", "chernoff", "catoni", "coin-betting"])
+@pytest.mark.parametrize(
+    "bound", ["tiered-betting", "betting", "chernoff", "catoni", "coin-betting"]
+)
 def test_fractional_losses_are_covered_on_both_sides_by_enumeration(bound):
     values, n = np.array([0.0, 0.37, 1.0]), 9
     samples = [c for c in itertools.product(range(n + 1), repeat=3) if sum(c) == n]

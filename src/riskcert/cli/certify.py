@@ -25,8 +25,9 @@ def certify(
         str | None,
         typer.Option(
             metavar="NAME",
-            help="exact (default for the best of 0-1 losses), betting (default otherwise), "
-            "chernoff, hoeffding, catoni, kl, mcallester, quadratic, thiemann or coin-betting.",
+            help="exact (default for the best of 0-1 losses), tiered-betting (for the best of "
+            "others), betting (for mixtures), chernoff, hoeffding, catoni, kl, mcallester, "
+            "quadratic, thiemann or coin-betting.",
         ),
     ] = None,
     lam: options.Lambda = None,

@@ -30,7 +30,7 @@ class Tally:
 
     @classmethod
     def of_errors(cls, errors: Integers, n: int) -> "Tally":
-        masses = np.empty((len(errors), 2), dtype=np.int64)
+        masses = np.empty((len(errors), 2), dtype=np.int64, order="F")  # long runs add faster
         masses[:, 1] = errors
         masses[:, 0] = n - masses[:, 1]
         return cls(n, masses)

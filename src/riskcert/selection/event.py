@@ -71,7 +71,7 @@ class Event:
         if bound == "exact" and not summary.losses.is_zero_one:
             raise InputError(
                 "The exact bound holds for 0-1 losses only, and these have values in between. "
-                "Use the betting bound, which is their default."
+                "Leave the bound out to get a betting bound."
             )
         self._summary = summary
         self._prior = prior
@@ -128,6 +128,7 @@ class Event:
             anytime=self._anytime,
             parameters=self._method.parameters,
             weights=self._method.weights,
+            tiers=self._method.tiers,
             prior=self._prior.origin,
             candidate_count=len(self._summary.names),
             candidates=tuple(map(self._candidate, listed)),

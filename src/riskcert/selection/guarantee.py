@@ -4,6 +4,7 @@ from numbers import Real
 from typing import Any, Literal
 
 from riskcert.certificate.document import Certificate
+from riskcert.certificate.proofs.selection import BoundName
 from riskcert.errors import InputError
 from riskcert.evidence.summary import Summariser
 from riskcert.issuing.assembly import declared, issue
@@ -64,7 +65,8 @@ class Guarantee:
             chosen = Prior.learnt(summary.set_aside, float(learn_prior), seed)
 
         zero_one = summary.losses.is_zero_one and not table.averaged
-        named_bound = named_bound or ("exact" if zero_one and predictor == "best" else "betting")
+        for_one: BoundName = "exact" if zero_one else "tiered-betting"
+        named_bound = named_bound or (for_one if predictor == "best" else "betting")
         self._event = Event(
             summary,
             chosen,
@@ -142,9 +144,9 @@ def certify(
             "best", or "mixture" if a posterior is given.
         posterior: Certify this instead: a name, a weight for each candidate, or weights by name.
             It may depend on the data.
-        bound: "exact", "chernoff", "betting", "hoeffding", "catoni", "kl", "mcallester",
-            "quadratic", "thiemann" or "coin-betting". The default is "exact" for the best of 0-1
-            losses and "betting" otherwise. Choose before you see the results.
+        bound: "exact" (the default for the best of 0-1 losses), "tiered-betting" (for the best of
+            others), "betting" (for mixtures), "chernoff", "hoeffding", "catoni", "kl",
+            "mcallester", "quadratic", "thiemann" or "coin-betting". Choose before seeing results.
         lam: λ for "hoeffding" or C for "catoni", declared fixed in advance; without it, a grid is
             paid for. For "thiemann" it may depend on the data.
         prior: Weights over the candidates, fixed before the data. Uniform by default.

@@ -19,7 +19,7 @@ def argue_holdout(
 
     `zero_one` says that the loss is 0-1 by its definition, whatever these rows happen to hold.
     """
-    bound: BoundName = "exact" if zero_one else "betting"
+    bound: BoundName = "exact" if zero_one else "tiered-betting"
     event = Event(summary, Prior.uniform(1), delta, bound=bound, scale=scale, loss=loss)
     argument = event.argue([Posterior.on(0)])
     named = msgspec.structs.replace(predictor, name=summary.names[0])

@@ -11,15 +11,16 @@ from typing import Literal, cast
 import numpy as np
 from numpy.typing import NDArray
 
+from riskcert.bounds import kl_inverse_upper
 from riskcert.bounds.rounding import ratio_down, share_of
-from riskcert.certificate.proofs.selection import BoundName, SelectionProof
+from riskcert.certificate.proofs.selection import BoundName, SelectionProof, Tier
 from riskcert.certificate.records import Assumption, LedgerEntry
 from riskcert.errors import InputError
 from riskcert.issuing.assembly import declared
 
 Side = Literal["upper", "lower"]
 
-OCCAM_BOUNDS = ("exact", "chernoff")
+OCCAM_BOUNDS = ("exact", "chernoff", "tiered-betting")
 GRID_BOUNDS = ("hoeffding", "catoni")
 KL_BOUNDS = ("kl", "mcallester", "quadratic", "thiemann", "coin-betting")
 _FUNCTION_NAMES = {
@@ -35,6 +36,9 @@ _FUNCTION_NAMES = {
 _FIRST_C = 1.25
 _C_RATIO = 1.8
 _LARGEST_C = 3.5
+_ABOVE_CHERNOFF = 1.08
+_TIER_RATIO = 1.35
+_ALL_IN_C = 6.0
 # Bets for every n up to about 10^8. A saved monitor resumes on these, so they must never change.
 _ANYTIME_LADDER = ([2.0**power for power in range(-11, 3)], [1] * 14)
 _COIN_BETS = -np.expm1(-np.geomspace(1e-5, 20, 240))
@@ -49,6 +53,7 @@ class Method:
     parameters: tuple[float, ...]
     weights: tuple[float, ...]
     shares: tuple[LedgerEntry, ...]
+    tiers: tuple[Tier, ...] = ()
 
     def deltas(self, side: Side) -> NDArray[np.float64]:
         """The shares that one side may use: one for each point of a grid, or else just one."""
@@ -60,7 +65,7 @@ class Method:
         """The bets whose log losses the bound needs."""
         if self.bound == "coin-betting":
             return _COIN_BETS
-        return np.array(self.parameters if self.bound == "betting" else ())
+        return np.array(self.parameters if self.bound.endswith("betting") else ())
 
 
 def standard_name(bound: str) -> str:
@@ -92,7 +97,28 @@ def bet_ladder(n: int, delta: float, kl: float) -> tuple[list[float], list[int]]
     ladder = [min(_FIRST_C * math.sqrt(8 * (kl - math.log(delta)) / max(n, 1)), _LARGEST_C)]
     while ladder[-1] < _LARGEST_C:
         ladder.append(ladder[-1] * _C_RATIO)
-    return ladder, [10**6 // rung**2 for rung in range(1, len(ladder) + 1)]
+    return ladder, falling_weights(len(ladder))
+
+
+def falling_weights(count: int) -> list[int]:
+    return [10**6 // rung**2 for rung in range(1, count + 1)]
+
+
+def _tiered_bets(n: int, delta: float, kl: float) -> tuple[tuple[float, ...], tuple[Tier, ...]]:
+    """Each tier starts at about the bet with which Chernoff's bound would refute its risks.
+
+    That keeps the bound close to Chernoff's on the worst losses; its larger bets gain on others.
+    """
+    logits = np.arange(-32, 6, 0.02)
+    risks = kl_inverse_upper(1 / (1 + np.exp(-logits)), (kl - math.log(delta)) / max(n, 1))
+    with np.errstate(divide="ignore"):
+        chernoff = np.log(risks / (1 - risks)) - logits
+    chernoff = np.clip(_ABOVE_CHERNOFF * chernoff, 1e-9, _ALL_IN_C)
+    rungs = np.rint(np.log(chernoff / chernoff.min()) / math.log(_TIER_RATIO)).astype(int)
+    bets = -np.expm1(-chernoff.min() * _TIER_RATIO ** np.arange(rungs.max() + 1))
+    ends = np.flatnonzero(np.diff(rungs))
+    tiers = [Tier(float(f"{risks[end]:.4g}"), int(rungs[end])) for end in ends]
+    return tuple(bets.tolist()), (*tiers, Tier(1.0, int(rungs[-1])))
 
 
 def choose_method(
@@ -117,6 +143,9 @@ def choose_method(
     shares = tuple(
         LedgerEntry(per_side, side, f"{side} bounds for all candidates ({bound})") for side in sides
     )
+    if bound == "tiered-betting":
+        bets, tiers = _tiered_bets(n, per_side, typical_kl)
+        return Method(bound, two_sided, bets, (), shares, tiers)
     if bound in OCCAM_BOUNDS:
         return Method(bound, two_sided, (), (), shares)
 

@@ -11,8 +11,9 @@ from riskcert.bounds.averages import histogram_means_up, posterior_mean_up
 from riskcert.bounds.bets import log_loss_up
 from riskcert.bounds.moments import log_xi
 from riskcert.bounds.rounding import up
+from riskcert.bounds.tiers import tiered_betting
 from riskcert.evidence.tally import Tally
-from riskcert.selection.methods import Method, Side
+from riskcert.selection.methods import Method, Side, falling_weights
 
 Floats = NDArray[np.float64]
 
@@ -51,8 +52,21 @@ def occam_bounds(method: Method, side: Side, tally: Tally, prior: Floats) -> Flo
         return np.asarray(
             bounds.occam(errors=tally.masses[:, 1], n=tally.n, delta=delta, prior=prior)
         )
-    risk = Statistics.of_candidates(tally, prior, method.bets).risk
-    return np.asarray(bounds.occam_kl(risk=risk, n=tally.n, delta=delta, prior=prior))
+    each = Statistics.of_candidates(tally, prior, method.bets)
+    if method.bound == "chernoff":
+        return np.asarray(bounds.occam_kl(risk=each.risk, n=tally.n, delta=delta, prior=prior))
+    used = [range(tier.first, len(method.bets), 2) for tier in method.tiers]
+    return tiered_betting(
+        log_losses=each.log_losses.T,
+        kl=each.kl,
+        n=tally.n,
+        delta=delta,
+        bets=method.bets,
+        tiers=[
+            (tier.ceiling, positions, falling_weights(len(positions)))
+            for tier, positions in zip(method.tiers, used, strict=True)
+        ],
+    )
 
 
 def pac_bayes_bounds(method: Method, side: Side, of: Statistics) -> Floats:

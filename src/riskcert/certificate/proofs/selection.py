@@ -9,6 +9,7 @@ from riskcert.certificate.records import Count, Fraction01, Positive, Probabilit
 BoundName = Literal[
     "exact",
     "chernoff",
+    "tiered-betting",
     "betting",
     "hoeffding",
     "catoni",
@@ -46,6 +47,17 @@ class Mixture(Record, frozen=True, omit_defaults=True):
     lower_bet: Probability | None = None
 
 
+class Tier(Record, frozen=True):
+    """Risks above the tier before and up to `ceiling` are tested by every second bet from `first`.
+
+    The stakes on those bets are in the ratio 1 : 1/4 : 1/9 and so on, each as a whole number of
+    millionths, rounded down.
+    """
+
+    ceiling: Fraction01
+    first: Count
+
+
 class UniformPrior(Record, frozen=True, tag="uniform", tag_field="origin"):
     tried: Annotated[int, Meta(ge=1, le=2**63 - 1)]
 
@@ -69,7 +81,7 @@ PriorOrigin = UniformPrior | GivenPrior | LearntPrior
 class SelectionProof(Proof, frozen=True, kw_only=True, tag="selection"):
     """One event for all candidates and mixtures, and the posterior of each claim drawn from it.
 
-    `parameters` were fixed before the data: the grid of λ or C, or the bets, which have `weights`.
+    `parameters` were fixed before the data: the grid of λ or C, or the bets, with `weights` or `tiers`.
     With `anytime` they did not depend on n either, and the claims hold at every n at once.
     Ledger keys: "upper" and "lower"; "upper/0", "upper/1"... on a grid; "both" for the kl family.
     """
@@ -82,6 +94,7 @@ class SelectionProof(Proof, frozen=True, kw_only=True, tag="selection"):
     anytime: bool = False
     parameters: tuple[Positive, ...] = ()
     weights: tuple[Fraction01, ...] = ()
+    tiers: tuple[Tier, ...] = ()
     prior: PriorOrigin
     candidate_count: Count
     candidates: tuple[Candidate, ...]

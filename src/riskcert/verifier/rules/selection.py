@@ -15,6 +15,7 @@ from riskcert.certificate.proofs.selection import (
     UniformPrior,
 )
 from riskcert.verifier import arithmetic
+from riskcert.verifier.bets import betting_upper, log_loss, mean_loss, tiered_upper
 from riskcert.verifier.recount import recount_selection
 from riskcert.verifier.replay import Replay, Rule, Shares, Statement, require
 
@@ -56,43 +57,6 @@ def check_masses(masses: Masses, n: int, name: str) -> None:
         row_mass is not None and sum(masses) == n * row_mass,
         f"the summary of {name!r} does not add up to n = {n}",
     )
-
-
-def mean_loss(masses: Masses) -> arb:
-    total = sum(knot * mass for knot, mass in enumerate(masses))
-    return arb(total) / ((len(masses) - 1) * sum(masses))
-
-
-def log_loss(masses: Masses, bet: float) -> arb:
-    """The mean of −ln(1 − bet × loss). It is convex, so the knots can only overstate it."""
-    values = _knot_log_losses(len(masses), bet)
-    total = sum((value * mass for value, mass in zip(values, masses, strict=True) if mass), arb(0))
-    return total / sum(masses)
-
-
-@functools.lru_cache(maxsize=256)
-def _knot_log_losses(knots: int, bet: float) -> list[arb]:
-    return [-(-arb(bet) * knot / (knots - 1)).log1p() for knot in range(knots)]
-
-
-def betting_upper(
-    log_losses: Sequence[arb], bets: Sequence[float], weights: Sequence[float], n: int, limit: arb
-) -> arb:
-    """The least risk at which the log of the bets' mean wealth is proved to pass `limit`."""
-    require(
-        len(bets) == len(weights) and all(bet < 1 for bet in bets),
-        "the bets must be below 1 and have a weight each",
-    )
-    require(sum(map(Fraction, weights)) <= 1, "the bets' weights add up to more than 1")
-    most = limit.exp()
-
-    def refuted(risk: arb) -> bool:
-        wealth = arb(0)
-        for loss, bet, weight in zip(log_losses, bets, weights, strict=True):
-            wealth += weight * (-n * (loss + (-bet * risk).log1p())).exp()
-        return bool(wealth > most)
-
-    return arithmetic.least_refuted(refuted, arb(0))
 
 
 class _Side:
@@ -147,12 +111,11 @@ def _statement(proof: SelectionProof, mixture: Mixture, shares: Shares) -> State
 
 def _upper(proof: SelectionProof, side: _Side, kl: arb, shares: Shares, bet: float | None) -> arb:
     n = proof.n
-    if proof.bound in ("exact", "chernoff"):
+    if proof.bound in ("exact", "chernoff", "tiered-betting"):
         return _occam(proof, side, shares[side.name])
     if proof.bound == "betting":
         log_losses = [side.log_loss(bet) for bet in proof.parameters]
-        limit = kl - shares[side.name].log()
-        return betting_upper(log_losses, proof.parameters, proof.weights, n, limit)
+        return betting_upper(proof, log_losses, kl - shares[side.name].log())
 
     upper = upper_from_mean(proof, side.name, side.mean(mean_loss), kl, shares)
     if proof.bound == "coin-betting" and bet is not None:
@@ -193,6 +156,8 @@ def _occam(proof: SelectionProof, side: _Side, delta: arb) -> arb:
     def own_bound(column: Masses, prior: float) -> arb:
         if proof.bound == "exact":
             return arithmetic.binomial_upper(column[1], proof.n, delta * prior)
+        if proof.bound == "tiered-betting":
+            return tiered_upper(proof, column, -(delta * prior).log())
         return arithmetic.kl_upper(mean_loss(column), -(delta * prior).log() / proof.n)
 
     each = zip(side.weights, side.columns, side.priors, strict=True)

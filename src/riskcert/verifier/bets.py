@@ -1,0 +1,67 @@
+"""The wealth of fixed bets on a candidate's integer summary, in ball arithmetic."""
+
+import functools
+from collections.abc import Callable, Sequence
+from fractions import Fraction
+
+from flint import arb
+
+from riskcert.certificate.proofs.selection import Masses, SelectionProof
+from riskcert.verifier.arithmetic import least_refuted
+from riskcert.verifier.replay import require
+
+
+def mean_loss(masses: Masses) -> arb:
+    total = sum(knot * mass for knot, mass in enumerate(masses))
+    return arb(total) / ((len(masses) - 1) * sum(masses))
+
+
+def log_loss(masses: Masses, bet: float) -> arb:
+    """The mean of −ln(1 − bet × loss). It is convex, so the knots can only overstate it."""
+    require(bet < 1, "a bet is not below 1")
+    values = _knot_log_losses(len(masses), bet)
+    total = sum((value * mass for value, mass in zip(values, masses, strict=True) if mass), arb(0))
+    return total / sum(masses)
+
+
+@functools.lru_cache(maxsize=256)
+def _knot_log_losses(knots: int, bet: float) -> list[arb]:
+    return [-(-arb(bet) * knot / (knots - 1)).log1p() for knot in range(knots)]
+
+
+def betting_upper(proof: SelectionProof, log_losses: Sequence[arb], limit: arb) -> arb:
+    """The least risk at which the log of the bets' mean wealth is proved to pass `limit`."""
+    require(len(proof.parameters) == len(proof.weights), "each bet needs a weight")
+    require(sum(map(Fraction, proof.weights)) <= 1, "the bets' weights add up to more than 1")
+    weights = list(map(arb, proof.weights))
+    return least_refuted(_test(proof.n, log_losses, proof.parameters, weights, limit), arb(0))
+
+
+def tiered_upper(proof: SelectionProof, masses: Masses, limit: arb) -> arb:
+    """The largest risk that the bets of its own tier do not refute."""
+    ceilings = [tier.ceiling for tier in proof.tiers]
+    require(ceilings == sorted(ceilings) and ceilings[-1:] == [1], "the tiers do not ascend to 1")
+    log_losses = [log_loss(masses, bet) for bet in proof.parameters]
+    for floor, tier in reversed(list(zip([0.0, *ceilings], proof.tiers, strict=False))):
+        used = slice(tier.first, None, 2)
+        stakes = [10**6 // (place + 1) ** 2 for place in range(len(log_losses[used]))]
+        weights = [arb(stake) / sum(stakes) for stake in stakes]
+        refuted = _test(proof.n, log_losses[used], proof.parameters[used], weights, limit)
+        # Wealth grows with the risk, so refuting a tier's floor refutes all of it.
+        if not refuted(arb(floor)):
+            return min(least_refuted(refuted, arb(floor)), arb(tier.ceiling))
+    return arb(0)
+
+
+def _test(
+    n: int, log_losses: Sequence[arb], bets: Sequence[float], weights: Sequence[arb], limit: arb
+) -> Callable[[arb], bool]:
+    most = limit.exp()
+
+    def refuted(risk: arb) -> bool:
+        wealth = arb(0)
+        for loss, bet, weight in zip(log_losses, bets, weights, strict=True):
+            wealth += weight * (-n * (loss + (-bet * risk).log1p())).exp()
+        return bool(wealth > most)
+
+    return refuted
