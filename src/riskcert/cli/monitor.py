@@ -1,2 +1,218 @@
-def monitor() -> None:
-    raise NotImplementedError
+"""riskcert monitor"""
+
+import contextlib
+import math
+import os
+import signal
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from riskcert.cli import options
+from riskcert.cli.output import deliver, note
+from riskcert.errors import InputError
+
+if TYPE_CHECKING:
+    from riskcert.certificate.document import Certificate
+    from riskcert.monitoring.session import Request, Session
+    from riskcert.monitoring.sources import Source
+    from riskcert.monitoring.target import Target, Verdict
+
+
+def monitor(
+    file: Annotated[
+        str,
+        typer.Argument(metavar="[FILE]", help="CSV or JSON Lines; - is standard input."),
+    ] = "-",
+    scores: Annotated[bool, typer.Option("--scores", help="Higher values are better.")] = False,
+    losses: Annotated[bool, typer.Option("--losses", help="Lower values are better.")] = False,
+    loss_range: Annotated[
+        tuple[float, float] | None,
+        typer.Option("--range", metavar="LO HI", help="The range of a value. Default: 0 1."),
+    ] = None,
+    max_risk: options.MaxRisk = None,
+    min_score: options.MinScore = None,
+    follow: Annotated[
+        bool, typer.Option("--follow", "-f", help="At the file's end, wait for more rows.")
+    ] = False,
+    state: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Keep the state here, and resume from it if it exists."),
+    ] = None,
+    sequence: Annotated[
+        str | None,
+        typer.Option(metavar="COLUMN", help="Holds consecutive row numbers. Default: seq."),
+    ] = None,
+    missing: Annotated[
+        Literal["refuse", "worst"],
+        typer.Option(help="Stop at a bad line or a missing result, or count it as the worst."),
+    ] = "refuse",
+    delta: options.Delta = 0.05,
+    predictor: Annotated[
+        Literal["best", "mixture"],
+        typer.Option(help="Certify the best candidate or the best mixture of them."),
+    ] = "best",
+    prior: options.PriorFile = None,
+    tried: options.Tried = None,
+    attempts: options.Attempts = 1,
+    id: Annotated[
+        list[str] | None, typer.Option("--id", metavar="COLUMN", help="Identifies the example.")
+    ] = None,
+    value: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="Monitor this column alone.")
+    ] = None,
+    ignore: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COLUMN", help="Leave this out. Repeatable; * is a wildcard."),
+    ] = None,
+    keep: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COLUMN", help="A candidate, whatever its name. Repeatable."),
+    ] = None,
+    decimal: Annotated[
+        Literal["point", "comma"] | None, typer.Option(help="The decimal mark.")
+    ] = None,
+    header: Annotated[
+        bool | None, typer.Option("--header/--no-header", help="Whether the first line is names.")
+    ] = None,
+    every: Annotated[
+        float, typer.Option(metavar="SECONDS", help="Report the bounds this often.")
+    ] = 2.0,
+    as_json: options.AsJson = False,
+    output: options.Output = None,
+) -> None:
+    """Keep bounds on results as they arrive, and stop as soon as a target is decided.
+
+    The bounds hold at every moment at once, provided that the distribution does not drift.
+    Exit status: 0 certified, or no target; 1 ruled out, or ended undecided; 2 bad input.
+    """
+    from riskcert.certificate.reading import ReadOptions
+    from riskcert.issuing.budget import Budget
+    from riskcert.monitoring.session import Request, Session
+    from riskcert.monitoring.sources import open_source
+    from riskcert.monitoring.target import Target
+    from riskcert.readers.weights import read_weights
+    from riskcert.report.gate import Gate
+
+    if scores and losses:
+        raise InputError("Give --scores (higher is better) or --losses (lower is), not both.")
+    if not 0 <= every <= math.inf:
+        raise InputError(f"--every is {every}. Give a number of seconds, or inf for no reports.")
+    _check_paths(file, state, output)
+    request = Request(
+        reading=ReadOptions(
+            direction="scores" if scores else "losses" if losses else None,
+            loss_range=loss_range,
+            missing=missing,
+            id=tuple(id or ()),
+            value=value,
+            ignore=tuple(ignore or ()),
+            keep=tuple(keep or ()),
+            decimal=decimal,
+            header=header,
+        ),
+        target=Target(Gate(max_risk, min_score), predictor),
+        budget=Budget(delta, attempts),
+        prior=read_weights(prior) if prior else None,
+        tried=tried,
+        sequence=sequence,
+        state=state,
+    )
+    with _interruptions() as interrupted:
+        source = open_source(file, follow=follow)
+        session = Session(source, request, note)
+        _watch(session, request, every, interrupted)
+        _note_leftovers(session, source)
+    if session.tracker is None:
+        raise InputError(f"No row came from {source.name}. Send one row on each line.")
+
+    certificate = request.certificate(session.tracker, session.verdict)
+    deliver(certificate, as_json=as_json, output=output)
+    if request.target.is_set:
+        sentence = _conclusion(certificate, request.target, session.verdict)
+        typer.echo(sentence if as_json else f"\n{sentence}", err=as_json)
+        raise typer.Exit(0 if session.verdict == "certified" else 1)
+
+
+def _check_paths(file: str, state: Path | None, output: Path | None) -> None:
+    """A monitor may run for days: find out now if its result would be lost or destroy something."""
+    paths = [os.path.realpath(path) for path in (file != "-" and file, state, output) if path]
+    if len(set(paths)) < len(paths):
+        raise InputError("The input, --state and --output must be different files.")
+    for path in filter(None, (state, output)):
+        if path.is_dir() or not os.access(Path(os.path.realpath(path)).parent, os.W_OK):
+            raise InputError(f"Cannot write {path}. Name a file in a folder that is writable.")
+
+
+@contextlib.contextmanager
+def _interruptions() -> Iterator[Callable[[], bool]]:
+    """Ctrl-C and SIGTERM only ask to stop, so that they never fall in the middle of a batch."""
+    received: list[int] = []
+    before = {
+        number: signal.signal(number, lambda caught, _frame: received.append(caught))
+        for number in (signal.SIGINT, signal.SIGTERM)
+    }
+    try:
+        yield lambda: bool(received)
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler or signal.SIG_DFL)
+
+
+def _watch(
+    session: "Session", request: "Request", every: float, interrupted: Callable[[], bool]
+) -> None:
+    from riskcert.report.wording import claim_clause
+
+    def report() -> None:
+        if session.tracker and session.tracker.summary.n:
+            claim = session.tracker.certificate(request.target.predictor, listed=0).claims[0]
+            note(f"n = {claim.n}: {claim_clause(claim)}")
+
+    reported, reported_at = session.n, time.monotonic()
+    try:
+        while not (session.finished or interrupted()):
+            session.step()
+            if session.n > reported and time.monotonic() - reported_at >= every:
+                report()
+                reported, reported_at = session.n, time.monotonic()
+    except InputError as error:
+        report()
+        session.save()
+        if session.tracker is None or request.state is None:
+            raise
+        kept = f"The {session.n} rows counted so far are kept in {request.state}."
+        raise InputError(f"{error} {kept}") from error
+    session.save()
+
+
+def _note_leftovers(session: "Session", source: "Source") -> None:
+    if session.replayed:
+        note(f"Passed over {session.replayed} lines whose numbers were already counted.")
+    if session.bad_lines:
+        note(f"Counted {session.bad_lines} bad or incomplete lines as the worst result.")
+    if source.ended and (unfinished := source.pending.rpartition(b"\n")[2].strip()):
+        line = source.lines_taken + source.pending.count(b"\n") + 1
+        shown = unfinished[:40].decode(errors="replace")
+        note(
+            f"Line {line} of {source.name} ({shown!r}) has no line ending, so it may be half "
+            "written. It is not counted until it has one."
+        )
+
+
+def _conclusion(certificate: "Certificate", target: "Target", verdict: "Verdict") -> str:
+    gate = target.gate
+    goal = (
+        f"a risk of at most {gate.max_risk!r}"
+        if gate.min_score is None
+        else f"a score of at least {gate.min_score!r}"
+    )
+    rows = f"after {certificate.n} rows"
+    if verdict == "certified":
+        return f"Certified {rows}: {goal}."
+    if verdict == "ruled out":
+        return f"Ruled out {rows}: no candidate or mixture has {goal}."
+    return f"Undecided {rows}: {goal} is neither certified nor ruled out. More rows may settle it."

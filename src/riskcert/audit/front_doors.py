@@ -1,0 +1,88 @@
+"""The public calls, from rows to a certificate. A sample fails if any of its claims is wrong."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from riskcert import bounds
+from riskcert.audit.problems import Counts, Floats, Simulated, Subject
+from riskcert.audit.stopping import luckiest_moments
+from riskcert.certificate.document import Certificate
+from riskcert.monitoring.monitor import Monitor
+from riskcert.selection.comparison import compare
+from riskcert.selection.guarantee import certify
+
+_RISK = 0.3
+_COST = 20
+
+
+def _margin(certificate: Certificate, truth: float) -> float:
+    uppers = [claim.upper - truth for claim in certificate.claims]
+    lowers = [truth - claim.lower for claim in certificate.claims if claim.lower is not None]
+    return float(np.min(uppers + lowers))
+
+
+def _equal_candidates(
+    candidates: int, n: int, margin: Callable[[Counts, float], float], name: str = "equal"
+) -> Simulated:
+    """Every candidate has the same true risk, and so has every mixture."""
+
+    def margins(delta: float, rng: np.random.Generator, count: int) -> Floats:
+        tables = ((rng.random((n, candidates)) < _RISK).astype(np.int64) for _ in range(count))
+        return np.array([margin(table, delta) for table in tables])
+
+    return Simulated(f"{candidates} {name}", n, margins, _COST)
+
+
+def _certified(name: str = "equal", **options: Any) -> Simulated:
+    return _equal_candidates(
+        4, 200, lambda table, delta: _margin(certify(table, delta, **options), _RISK), name
+    )
+
+
+def _shortlisted(table: Counts, delta: float) -> float:
+    return _margin(
+        certify(table[:, table.sum(axis=0).argmin()], delta, tried=table.shape[1]), _RISK
+    )
+
+
+def _compared(table: Counts, delta: float) -> float:
+    return _margin(compare(table, delta, baseline=0, two_sided=True), 0.0)
+
+
+def _monitored(horizon: int = 100) -> Simulated:
+    def margins(delta: float, rng: np.random.Generator, count: int) -> Floats:
+        streams = rng.random((count, horizon, 2)) < _RISK
+        found = []
+        for rows, stop in zip(
+            streams, luckiest_moments(streams.cumsum(axis=1), _RISK), strict=True
+        ):
+            monitor = Monitor(2, delta)
+            monitor.update(rows[:stop])
+            found.append(_margin(monitor.certify(), _RISK))
+        return np.array(found)
+
+    return Simulated("2 equal, watched", horizon, margins, _COST)
+
+
+def _coin_betting(table: Counts, delta: float) -> float:
+    """The function that takes rows, on the best candidate of losses 0.05 and 0.95."""
+    losses = 0.05 + 0.9 * table[:, table.sum(axis=0).argmin()]
+    upper = bounds.coin_betting(losses=losses, kl=np.log(table.shape[1]), n=len(table), delta=delta)
+    return float(upper) - (0.05 + 0.9 * _RISK)
+
+
+def front_doors() -> list[Subject]:
+    learnt = [
+        _certified(learn_prior=0.3),
+        _certified("equal, mixture", learn_prior=0.3, predictor="mixture"),
+    ]
+    return [
+        Subject("certify", [_certified(), _certified("equal, mixture", predictor="mixture")]),
+        Subject("certify-tried", [_equal_candidates(100, 200, _shortlisted)]),
+        Subject("certify-learnt-prior", learnt),
+        Subject("compare", [_equal_candidates(4, 200, _compared)]),
+        Subject("monitor-class", [_monitored()]),
+        Subject("coin-betting-rows", [_equal_candidates(20, 100, _coin_betting, "fractional")]),
+    ]

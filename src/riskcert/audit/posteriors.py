@@ -1,0 +1,123 @@
+"""The bounds for posteriors over continuous families, on problems small enough to know exactly."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+from scipy.special import softmax
+
+from riskcert.audit.adversary import divergence, tilted
+from riskcert.audit.problems import (
+    Enumerated,
+    Floats,
+    Outcome,
+    Simulated,
+    Subject,
+    at_worst_risk,
+    best_of,
+)
+from riskcert.bounds.disintegrated import single_draw_catoni, single_draw_kl
+from riskcert.bounds.sampling import sampled_risk_upper
+from riskcert.certificate.proofs.posterior import Sampling
+from riskcert.certificate.records import Predictor, Scale
+from riskcert.issuing.posterior import argue_posterior
+from riskcert.selection.calculator import calculate_with_tails
+
+_CANDIDATES = 20
+_argue = partial(
+    argue_posterior, predictor=Predictor("randomised", "a draw"), loss="0-1", scale=Scale()
+)
+
+
+def sampled_posterior(*, declared_block: int) -> Enumerated:
+    """Each draw is always right or always wrong, and 100 examples in truth share one draw."""
+    n, passes, draws = 2000, 2, 40
+    sampling = Sampling(passes=passes, block=declared_block)
+
+    def outcome(delta: float) -> Outcome:
+        arguments = (
+            _argue(risk=wrong / draws, divergence=0.0, n=n, delta=delta, sampling=sampling)
+            for wrong in range(draws + 1)
+        )
+        return at_worst_risk(np.array([each.claims[0].upper for each in arguments]))
+
+    return Enumerated("100 rows a draw", n, outcome)
+
+
+def _estimate_alone(delta: float) -> Outcome:
+    return at_worst_risk(np.asarray(sampled_risk_upper(np.arange(41) / 40, 40, delta)))
+
+
+def _prior_grid(n: int = 50) -> Enumerated:
+    """Each prior of the grid is one candidate, and the best is picked after the data."""
+    argue = partial(_argue, divergence=0.0, n=n, c=1.2, prior_weight=1 / _CANDIDATES)
+    return best_of(
+        _CANDIDATES,
+        n,
+        0.5,
+        lambda errors, delta: [argue(risk=k / n, delta=delta).claims[0].upper for k in errors],
+    )
+
+
+def _single_draw(bound: Callable[..., Floats | float], n: int = 200) -> Simulated:
+    def margins(delta: float, rng: np.random.Generator, count: int) -> Floats:
+        errors = rng.binomial(n, 0.3, (count, _CANDIDATES))
+        posterior = softmax(-0.5 * errors, axis=1)
+        drawn = rng.multinomial(1, posterior) == 1
+        log_ratio = np.log(posterior[drawn] * _CANDIDATES)
+        return np.asarray(bound(errors[drawn] / n, log_ratio, n, delta) - 0.3)
+
+    return Simulated(f"{_CANDIDATES} equal", n, margins)
+
+
+def _declared_tail(
+    bound: str,
+    name: str,
+    risk: float,
+    sums: Callable[[np.random.Generator, int, tuple[int, int]], object],
+    n: int = 1000,
+) -> Subject:
+    """`sums` draws sums of n losses whose declared variance, and scale if any, are exactly 1."""
+
+    def margins(delta: float, rng: np.random.Generator, count: int) -> Floats:
+        luck = risk - np.asarray(sums(rng, n, (count, _CANDIDATES))) / n
+        prior = np.full(_CANDIDATES, 1 / _CANDIDATES)
+        # The tilts suit a standard deviation of 1/2.
+        posteriors = tilted(prior, luck * np.sqrt(n) / 2)
+        # The bound is the empirical risk plus a concave function of the KL. Interpolating that
+        # function errs on the side of finding a failure.
+        kls = np.linspace(0, np.log(_CANDIDATES), 12)
+        calculate = partial(calculate_with_tails, bound, risk=0.0, n=n, delta=delta, lam=None)
+        scale = float(bound == "sub-gamma")
+        gaps = [calculate(kl=kl, variance=1.0, tail_scale=scale).upper for kl in kls.tolist()]
+        gap = np.interp(divergence(posteriors, prior), kls, gaps)
+        return np.asarray((gap - np.einsum("sqh,sh->sq", posteriors, luck)).min(axis=1))
+
+    return Subject(bound, [Simulated(f"{_CANDIDATES} {name}", n, margins)])
+
+
+def posterior_methods() -> list[Subject]:
+    return [
+        Subject(
+            "monte-carlo",
+            [
+                Enumerated("estimate alone", 40, _estimate_alone),
+                sampled_posterior(declared_block=100),
+            ],
+        ),
+        Subject("prior-grid", [_prior_grid()]),
+        Subject("single-draw-kl", [_single_draw(single_draw_kl)]),
+        Subject("single-draw-catoni", [_single_draw(partial(single_draw_catoni, c=0.5))]),
+        _declared_tail(
+            "sub-gaussian", "normal", 0.0, lambda rng, n, size: rng.normal(0, n**0.5, size)
+        ),
+        _declared_tail(
+            "sub-gamma", "exponential", -1.0, lambda rng, n, size: -rng.gamma(n, 1, size)
+        ),
+        _declared_tail(
+            "second-moment",
+            "rare losses",
+            0.2,
+            lambda rng, n, size: 5 * rng.binomial(n, 0.04, size),
+        ),
+    ]

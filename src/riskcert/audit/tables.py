@@ -1,0 +1,79 @@
+"""Problems with a table of fixed size: one candidate, two, many, and losses between 0 and 1."""
+
+import numpy as np
+
+from riskcert.audit.adversary import Bound, Samples
+from riskcert.audit.problems import (
+    Enumerated,
+    Floats,
+    Outcome,
+    Problem,
+    Simulated,
+    at_worst_risk,
+    chances_of_errors,
+)
+from riskcert.certificate.records import Scale
+from riskcert.evidence.blocks import to_block
+from riskcert.evidence.tally import Tally
+from riskcert.selection.priors import Prior
+
+# Five candidates with a true risk of 0.1, from a rare large loss to a nearly constant one.
+_LOSS_VALUES = np.array([0.0, 0.05, 0.15, 0.5, 0.99])
+_LOSS_CHANCES = np.array(
+    [
+        [89 / 99, 0, 0, 0, 10 / 99],
+        [0, 89 / 94, 0, 0, 5 / 94],
+        [0.8, 0, 0, 0.2, 0],
+        [1 / 3, 0, 2 / 3, 0, 0],
+        [0, 0.5, 0.5, 0, 0],
+    ]
+)
+
+
+def fixed_size_problems(bound: Bound, *, fractional: bool = True) -> list[Problem]:
+    if bound.two_sided:
+        return [one_candidate(bound), many_candidates(bound)]
+    problems: list[Problem] = [one_candidate(bound), two_candidates(bound), many_candidates(bound)]
+    return [*problems, fractional_losses(bound)] if fractional else problems
+
+
+def one_candidate(bound: Bound, n: int = 60) -> Enumerated:
+    def outcome(delta: float) -> Outcome:
+        errors = np.arange(n + 1)[:, None]
+        samples = Samples.of_errors(errors, n, np.array([0.5]), Prior.uniform(1))
+        upper, *gain = (bound.uppers(samples.side(s), delta, s)[0][:, 0] for s in bound.sides)
+        return at_worst_risk(upper, 1 - gain[0] if gain else None)
+
+    return Enumerated("one, worst risk", n, outcome)
+
+
+def two_candidates(bound: Bound, n: int = 20) -> Enumerated:
+    def outcome(delta: float) -> Outcome:
+        risks, prior = np.array([0.3, 0.6]), Prior.given([0.7, 0.3], "ab")
+        errors = np.indices((n + 1, n + 1)).reshape(2, -1).T
+        chances = np.outer(*(chances_of_errors(n, risk) for risk in risks)).ravel()
+        return Outcome.of(bound.margins(Samples.of_errors(errors, n, risks, prior), delta), chances)
+
+    return Enumerated("two, unequal", n, outcome)
+
+
+def many_candidates(bound: Bound, candidates: int = 20, n: int = 200) -> Simulated:
+    def margins(delta: float, rng: np.random.Generator, count: int) -> Floats:
+        risks = np.full(candidates, 0.3)
+        errors = rng.binomial(n, risks, (count, candidates))
+        return bound.margins(Samples.of_errors(errors, n, risks, Prior.uniform(candidates)), delta)
+
+    return Simulated(f"{candidates} equal", n, margins)
+
+
+def fractional_losses(bound: Bound, n: int = 100) -> Simulated:
+    def margins(delta: float, rng: np.random.Generator, count: int) -> Floats:
+        # Tallies add up, so a sample's is its counts times the tally of one row of each value.
+        block = to_block(_LOSS_VALUES[None], Scale())
+        one_row = Tally.of_rows(block.upper, block.steps).masses
+        masses = rng.multinomial(n, _LOSS_CHANCES, (count, len(_LOSS_CHANCES))) @ one_row
+        risks = _LOSS_CHANCES @ _LOSS_VALUES
+        samples = Samples(np.full(count, n), masses, risks, Prior.uniform(len(risks)))
+        return bound.margins(samples, delta)
+
+    return Simulated(f"{len(_LOSS_CHANCES)} fractional", n, margins)

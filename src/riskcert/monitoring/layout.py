@@ -1,0 +1,185 @@
+"""What the first line of a stream says about all the others. It is never revised."""
+
+import codecs
+import csv
+import json
+
+import polars as pl
+from msgspec.structs import replace
+
+from riskcert.certificate.reading import ReadOptions
+from riskcert.certificate.records import Count, Record
+from riskcert.errors import InputError
+from riskcert.readers.cells import ANY_RESULT
+from riskcert.readers.column_names import Role, matching, plain, role_of
+from riskcert.readers.wording import counted, listed
+
+_SEQUENCE_NAMES = ("seq", "sequence", "seq_no", "sequence_number")
+_SEPARATORS = "\t;|,"
+_RESULT_ROLES = (Role.UNKNOWN, Role.VALUE, Role.CANDIDATE, Role.SETTING)
+
+
+class Layout(Record, frozen=True, kw_only=True):
+    """`separator` is null for JSON Lines. `candidates` and `sequence` index `columns`."""
+
+    separator: str | None
+    header: bool
+    columns: tuple[str, ...]
+    candidates: tuple[Count, ...]
+    sequence: Count | None
+
+    def __post_init__(self) -> None:
+        if max(*self.candidates, self.sequence or 0, 0) >= len(self.columns):
+            raise ValueError("its layout names a column that it does not have")
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(self.columns[column] for column in self.candidates)
+
+    def describe(self, source: str) -> str:
+        text = f"Monitoring {counted(len(self.names), 'column')} of {source}: {listed(self.names)}."
+        if self.separator and not self.header:
+            text += " The first line is taken as results, not names."
+        if self.sequence is not None:
+            text += f" Rows are numbered by {self.columns[self.sequence]!r}."
+        used = {*self.candidates, self.sequence}
+        others = [name for at, name in enumerate(self.columns) if at not in used]
+        return f"{text} Not used: {listed(others)}." if others else text
+
+
+def split_cells(line: bytes, separator: str) -> list[str]:
+    """Raises csv.Error for a quote that is not closed: a row never spans lines."""
+    text = line.decode(errors="replace").removesuffix("\r")
+    return next(csv.reader([text], delimiter=separator, strict=True, skipinitialspace=True)) or [""]
+
+
+def opening_size(data: bytes, layout: Layout) -> int:
+    """How many bytes come before the first row: a byte-order mark and a header."""
+    if layout.header:
+        return data.index(b"\n", len(data) - len(_from_first_line(data))) + 1
+    return len(data) - len(data.removeprefix(codecs.BOM_UTF8))
+
+
+def find_layout(
+    data: bytes, source: str, options: ReadOptions, sequence: str | None, saved: Layout | None
+) -> Layout | None:
+    """None if it takes another line to tell. A pipe that resumes has a `saved` layout."""
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\0" in data[:200]:
+        raise InputError(f"{source} is not UTF-8 text. Write it as CSV or JSON Lines in UTF-8.")
+    line, _, rest = _from_first_line(data).partition(b"\n")
+    try:
+        if not line:
+            return None
+        if saved is not None:
+            return _resumed(line, saved)
+        if line.startswith((b"{", b"[")):
+            return _with_roles(None, False, _keys(line), options, sequence)
+        separator = _separator(line, options)
+        cells = [cell.strip() for cell in split_cells(line, separator)]
+        header = _is_header(cells, rest, sequence) if options.header is None else options.header
+        if header is None:
+            return None
+        columns = cells if header else list(map(str, range(len(cells))))
+        return _with_roles(separator, header, columns, options, sequence)
+    except (ValueError, csv.Error, RecursionError) as error:
+        raise InputError(f"The first line of {source} cannot be used: {error}.") from error
+
+
+def _from_first_line(data: bytes) -> bytes:
+    return data.removeprefix(codecs.BOM_UTF8).lstrip(b"\r\n ")
+
+
+def _keys(line: bytes) -> list[str]:
+    record = json.loads(line)
+    if not isinstance(record, dict):
+        raise ValueError('each line of JSON must be an object, such as {"model": 0.25}')
+    return list(record)
+
+
+def _separator(line: bytes, options: ReadOptions) -> str:
+    """A tab or semicolon outside quotes outranks commas, which may be decimal marks."""
+    unquoted = b"".join(line.split(b'"')[::2])
+    marks = _SEPARATORS[:-1] if options.decimal == "comma" else _SEPARATORS
+    return next((mark for mark in marks if ord(mark) in unquoted), marks[-1])
+
+
+def _are_words(cells: list[str]) -> list[bool]:
+    _, unreadable = ANY_RESULT.parse(pl.Series(cells, dtype=pl.String))
+    return [bool(flag) for flag in unreadable]
+
+
+def _is_header(cells: list[str], rest: bytes, sequence: str | None) -> bool | None:
+    """A bad first row must not pass for a header, nor a header for a row."""
+    words = [cell for cell, is_word in zip(cells, _are_words(cells), strict=True) if is_word]
+    has_role = [role_of(cell) is not Role.UNKNOWN for cell in cells]
+    if words:
+        if len(words) == sum(map(bool, cells)) or any(
+            role_of(word) is not Role.UNKNOWN or word == sequence or plain(word) in _SEQUENCE_NAMES
+            for word in words
+        ):
+            return True
+    elif not all(has_role):
+        return len(cells) > 2 and cells == list(map(str, range(len(cells))))  # as pandas writes
+    # "correct" and "error" are both names and results. Above a number they are names.
+    elif not rest:
+        return None
+    elif rest.lstrip()[:1].isdigit():
+        return True
+    raise ValueError(f"{listed(cells, 4)} could be names or results. Give --header or --no-header")
+
+
+def _resumed(line: bytes, saved: Layout) -> Layout:
+    """The header may be sent again or not."""
+    header, fits = False, line.startswith(b"{")
+    if saved.separator is not None:
+        cells = [cell.strip() for cell in split_cells(line, saved.separator)]
+        header = saved.header and tuple(cells) == saved.columns
+        fits = len(cells) == len(saved.columns) and not _are_words(cells)[saved.sequence or 0]
+    if not (header or fits):
+        raise ValueError(
+            "it is neither the header nor a numbered row of the stream that the state was started "
+            f"with. Send the same columns in the same order: {listed(saved.columns)}"
+        )
+    return replace(saved, header=header)
+
+
+def _with_roles(
+    separator: str | None,
+    header: bool,
+    columns: list[str],
+    options: ReadOptions,
+    sequence: str | None,
+) -> Layout:
+    def named(flag: str, *wanted: str | None) -> list[int]:
+        for name in wanted:
+            if name is not None and not matching(columns, name):
+                raise ValueError(f"no column is {name!r} for {flag}. Choose from {listed(columns)}")
+        return [at for name in wanted if name is not None for at in matching(columns, name)]
+
+    values, kept = named("--value", options.value), named("--keep", *options.keep)
+    taken = {*named("--ignore", *options.ignore), *named("--id", *options.id), *values, *kept}
+    roles = {at: role_of(name) for at, name in enumerate(columns) if name and at not in taken}
+    numbered = named("--sequence", sequence) or [
+        at for at in roles if plain(columns[at]) in _SEQUENCE_NAMES
+    ]
+    roles = {at: role for at, role in roles.items() if at not in numbered}
+    for at, role in roles.items():
+        if role is Role.RUN or (role is Role.CANDIDATE and values):
+            raise ValueError(
+                f"its column {columns[at]!r} suggests several rows for one example, but a monitor "
+                "needs one row for each example and a column for each candidate. If every row is "
+                "a new example, leave that column out with --ignore"
+            )
+    found = values or [at for at, role in roles.items() if role in _RESULT_ROLES]
+    candidates = sorted({*found, *kept} - set(numbered))
+    if not candidates:
+        raise ValueError(f"no column of {listed(columns)} holds results. Name one with --value")
+    if twice := [columns[at] for at in candidates + numbered if columns.count(columns[at]) > 1]:
+        raise ValueError(f"two columns are called {twice[0]!r}. Give each its own name")
+    return Layout(
+        separator=separator,
+        header=header,
+        columns=tuple(columns),
+        candidates=tuple(candidates),
+        sequence=numbered[0] if numbered else None,
+    )

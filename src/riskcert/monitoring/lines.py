@@ -1,0 +1,186 @@
+"""Turning a batch of whole lines into values, and saying what is wrong with any that is bad.
+
+One line is always one row. Clean batches go through Polars or msgspec whole; any other is split
+line by line, so that a bad line never takes its neighbours with it.
+"""
+
+import csv
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from riskcert.certificate.records import Scale
+from riskcert.monitoring.layout import Layout, split_cells
+from riskcert.readers.cells import Notation
+from riskcert.readers.wording import quoted
+
+Floats = NDArray[np.float64]
+Faults = dict[int, str]
+
+_LARGEST_NUMBER = 2**53 - 2
+
+
+@dataclass(frozen=True)
+class Lines:
+    """`values` is lines × candidates, with NaN for a missing result and all along a bad line.
+
+    `numbers` are the sequence numbers, NaN where unreadable. A line is `flawed` unless all its
+    values are usable, and `impossible` if one is outside the range.
+    """
+
+    data: bytes
+    values: Floats
+    numbers: Floats | None
+    flawed: NDArray[np.bool_]
+    impossible: NDArray[np.bool_]
+    faults: Faults
+    names: tuple[str, ...]
+    scale: Scale
+
+    def size_of(self, count: int) -> int:
+        """The bytes in the first `count` lines."""
+        if count == len(self.values):
+            return len(self.data)
+        ends = np.flatnonzero(np.frombuffer(self.data, np.uint8) == ord("\n"))
+        return int(ends[count - 1]) + 1 if count else 0
+
+    def fault(self, row: int) -> str:
+        if row in self.faults:
+            return self.faults[row]
+        values, (low, high) = self.values[row], (self.scale.low, self.scale.high)
+        if not self.impossible[row]:
+            return f"it has no value for {self.names[np.isnan(values).argmax()]!r}"
+        column = ((values < low) | (values > high)).argmax()
+        value = repr(float(values[column])).removesuffix(".0")
+        return f"{value} for {self.names[column]!r} is outside the range [{low:g}, {high:g}]"
+
+    def complaint(self, row: int) -> str:
+        if self.impossible[row]:
+            remedy = "declare the true range with --range LO HI"
+        else:
+            remedy = "count such lines as the worst result with --missing worst"
+        return (
+            f"{self.fault(row)}. Correct the line, {remedy}, "
+            "or leave out a column that is no candidate with --ignore."
+        )
+
+
+class LineParser:
+    def __init__(self, layout: Layout, notation: Notation) -> None:
+        self._layout, self._names = layout, layout.names
+        self._notation, self._scale = notation, notation.scale
+        numbered = () if layout.sequence is None else (layout.sequence,)
+        self._wanted = [*layout.candidates, *numbered]
+        self._keys = [layout.columns[column] for column in self._wanted]
+
+    def __call__(self, data: bytes) -> Lines:
+        separator = self._layout.separator
+        table, faults = self._json(data) if separator is None else self._csv(data, separator)
+        values, numbers = table[:, : len(self._names)], None
+        if self._layout.sequence is not None:
+            numbers = table[:, -1]
+            unreadable = ~((np.abs(numbers) <= _LARGEST_NUMBER) & (numbers == np.floor(numbers)))
+            numbers = np.where(unreadable, np.nan, numbers)
+            for row in np.flatnonzero(unreadable).tolist():
+                faults.setdefault(row, f"it has no whole number for {self._keys[-1]!r}")
+        if faults:
+            values = values.copy()
+            values[list(faults)] = np.nan
+
+        flawed: NDArray[np.bool_]
+        impossible: NDArray[np.bool_]
+        flawed = impossible = np.zeros(len(values), dtype=np.bool_)
+        if not self._scale.low <= values.min() <= values.max() <= self._scale.high:
+            impossible = ((values < self._scale.low) | (values > self._scale.high)).any(axis=1)
+            flawed = impossible | np.isnan(values).any(axis=1)
+        return Lines(data, values, numbers, flawed, impossible, faults, self._names, self._scale)
+
+    def _csv(self, data: bytes, separator: str) -> tuple[Floats, Faults]:
+        for kind in (pl.String,) if self._notation.decimal == "comma" else (pl.Float64, pl.String):
+            if (frame := self._clean_frame(data, separator, kind)) is not None:
+                if kind == pl.Float64:
+                    return frame.to_numpy(), {}
+                return self._of_cells(pl.concat(frame.get_columns()), {}, order="F")
+
+        width = len(self._layout.columns)
+        cells: list[str | None] = []
+        faults: Faults = {}
+        for row, line in enumerate(data.split(b"\n")[:-1]):
+            try:
+                split = split_cells(line, separator)
+                if len(split) != width:
+                    found = f"has {len(split)} cells, not {width}" if line.strip() else "is blank"
+                    faults[row] = f"it {found}"
+            except csv.Error:
+                faults[row] = (
+                    "a quote is not closed where its cell ends, or a line break is in a cell"
+                )
+            cells += (None if row in faults else split[column] for column in self._wanted)
+        return self._of_cells(cells, faults, order="C")
+
+    def _clean_frame(self, data: bytes, separator: str, kind: Any) -> pl.DataFrame | None:
+        """The wanted columns, if every line has every cell and those are all of this kind."""
+        wanted = set(self._wanted)
+        schema = {
+            str(at): kind if at in wanted else pl.String for at in range(len(self._layout.columns))
+        }
+        try:
+            frame = pl.read_csv(
+                data, has_header=False, separator=separator, schema=schema, encoding="utf8-lossy"
+            )
+        except pl.exceptions.PolarsError:
+            return None
+        # Polars fills a short line with nulls, and joins lines at a quote that is left open.
+        lines = np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n"))
+        if frame.height != lines or frame[:, -1].has_nulls():
+            return None
+        return frame[:, self._wanted]
+
+    def _json(self, data: bytes) -> tuple[Floats, Faults]:
+        cells: list[Any] = []
+        faults: Faults = {}
+        for row, line in enumerate(data.split(b"\n")[:-1]):
+            record = _json_object(line)
+            if record is None:
+                faults[row] = "it is not a JSON object" if line.strip() else "it is blank"
+            cells += map((record or {}).get, self._keys)
+        if set(map(type, cells)) <= {float, int, bool, type(None)}:
+            try:
+                return np.array(cells, dtype=np.float64).reshape(-1, len(self._keys)), faults
+            except OverflowError:
+                pass
+        return self._of_cells(list(map(self._as_text, cells)), faults, order="C")
+
+    def _as_text(self, cell: Any) -> str:
+        if isinstance(cell, str):
+            return cell.encode(errors="replace").decode()  # JSON can hold half a character
+        text = json.dumps(cell)
+        return text.replace(".", ",") if self._notation.decimal == "comma" else text
+
+    def _of_cells(
+        self, cells: Sequence[str | None] | pl.Series, faults: Faults, *, order: Any
+    ) -> tuple[Floats, Faults]:
+        shape = (len(cells) // len(self._keys), len(self._keys))
+        values, unreadable = self._notation.parse(pl.Series(cells, dtype=pl.String))
+        for place in np.flatnonzero(unreadable).tolist():
+            row, column = map(int, np.unravel_index(place, shape, order))
+            if row not in faults:
+                faults[row] = f"{quoted(cells[place])} for {self._keys[column]!r} is not a number"
+        return values.reshape(shape, order=order), faults
+
+
+def _json_object(line: bytes) -> dict[str, Any] | None:
+    # Python writes a bare NaN, which only its own, slower, decoder accepts.
+    for decode in (msgspec.json.decode, json.loads):
+        try:
+            record = decode(line)
+        except (ValueError, RecursionError, msgspec.DecodeError):
+            continue
+        return record if isinstance(record, dict) else None
+    return None

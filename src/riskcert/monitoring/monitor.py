@@ -1,0 +1,193 @@
+"""The public way to certify results as they arrive."""
+
+import os
+from collections.abc import Mapping, Sequence
+from numbers import Integral
+from typing import Any, Literal, Self
+
+import numpy as np
+
+from riskcert.certificate.document import Certificate
+from riskcert.certificate.reading import ReadOptions
+from riskcert.errors import InputError
+from riskcert.evidence.blocks import checked_scale
+from riskcert.issuing.budget import Budget
+from riskcert.monitoring.state import load_state, save_state
+from riskcert.monitoring.target import Target, Verdict
+from riskcert.monitoring.tracker import LEADERS_LISTED, Settings, Tracker
+from riskcert.readers.arrays import array_blocks, as_matrix
+from riskcert.report.gate import Gate
+from riskcert.selection.guarantee import PredictorChoice
+from riskcert.selection.priors import Posterior, Weights
+from riskcert.selection.tables import Missing
+
+
+class Monitor:
+    """Two-sided bounds for all candidates and mixtures that hold at every moment at once.
+
+    Look as often as you like and stop when you like: with probability at least 1 − δ, nothing that
+    the monitor ever says is wrong. That assumes independent rows from a distribution that does not
+    drift. Memory does not grow with the number of rows.
+
+    Args:
+        names: The candidates' names, or how many there are.
+        delta: The chance that any bound is ever wrong. The two sides get half each.
+        direction: "losses" if lower is better, "scores" if higher is.
+        loss_range: The range that the values can take, (0, 1) by default.
+        prior: Weights over the candidates, fixed before the data. Uniform by default.
+        tried: How many candidates were tried in all, if some are not monitored.
+        attempts: Declare this many monitors beforehand; each gets δ / attempts.
+
+    >>> monitor = Monitor(["old", "new"])
+    >>> monitor.update([[1, 0], [0, 0], [0, 0], [1, 1], [0, 0]] * 100)
+    >>> monitor.verdict(max_risk=0.3), monitor.certify().predictor.name
+    ('certified', 'new')
+    """
+
+    def __init__(
+        self,
+        names: Sequence[str] | int = 1,
+        delta: float = 0.05,
+        *,
+        direction: Literal["losses", "scores"] = "losses",
+        loss_range: tuple[float, float] | None = None,
+        prior: Weights | None = None,
+        tried: int | None = None,
+        attempts: int = 1,
+    ) -> None:
+        _check_choice("direction", direction, ("losses", "scores"))
+        scale = checked_scale(loss_range, scores=direction == "scores")
+        settings = Settings.chosen(_names(names), Budget(delta, attempts), scale, prior, tried)
+        self._tracker = Tracker(settings)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self._tracker.settings.names
+
+    @property
+    def n(self) -> int:
+        """The number of rows so far. After `load`, carry on with the next one."""
+        return self._tracker.summary.n
+
+    def update(self, results: Any, *, missing: Missing = "refuse") -> None:
+        """Count one row or a batch of rows: all of them, or after an error none.
+
+        Args:
+            results: An examples × candidates array, or one row. A data frame or a mapping is
+                matched by name. With one candidate, a number or a flat list of them.
+            missing: "refuse" None and NaN, or count them as the "worst" for each claim.
+        """
+        _check_choice("missing", missing, ("refuse", "worst"))
+        tracker, summary = self._tracker, self._tracker.summary
+        rows = self._rows(results)
+        for block in array_blocks(
+            rows,
+            tracker.settings.scale,
+            ReadOptions(missing=missing),
+            lambda row, column: f"row {self.n + row}, candidate {self.names[column]!r}",
+        ):
+            summary += tracker.summarise(block)
+        tracker.summary = summary
+
+    def certify(
+        self, posterior: Weights | str | None = None, *, predictor: PredictorChoice = "best"
+    ) -> Certificate:
+        """Certify a candidate's name, weights over the candidates, or by default the best.
+
+        `predictor="mixture"` finds the best mixture. The ten best candidates are listed too.
+        """
+        _check_choice("predictor", predictor, ("best", "mixture"))
+        headline = predictor if posterior is None else Posterior.given(posterior, self.names)
+        scale = self._tracker.settings.scale
+        reading = ReadOptions(
+            direction="scores" if scale.scores else "losses",
+            loss_range=(scale.low, scale.high),
+            missing="worst" if self._tracker.summary.missing else "refuse",
+        )
+        return self._tracker.certificate(headline, listed=LEADERS_LISTED, reading=reading)
+
+    def verdict(
+        self,
+        *,
+        max_risk: float | None = None,
+        min_score: float | None = None,
+        predictor: PredictorChoice = "best",
+    ) -> Verdict:
+        """Whether the predictor is "certified" to meet a target, or every one is "ruled out".
+
+        Otherwise it is "undecided". This is quick enough to ask after every row.
+        """
+        _check_choice("predictor", predictor, ("best", "mixture"))
+        target = Target(Gate(max_risk, min_score), predictor)
+        if not target.is_set:
+            raise InputError("A verdict needs a target. Give max_risk or min_score.")
+        return target.look(self._tracker)[0]
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the state as JSON. An earlier file is replaced whole or not at all."""
+        save_state(path, self._tracker, None)
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        """Resume from a state that `save` or `riskcert monitor --state` wrote."""
+        monitor = cls.__new__(cls)
+        monitor._tracker, _ = load_state(path)
+        return monitor
+
+    def __repr__(self) -> str:
+        delta = self._tracker.settings.delta
+        return f"Monitor({len(self.names)} candidates, delta={delta!r}, n={self.n})"
+
+    def _rows(self, results: Any) -> Any:
+        count = len(self.names)
+        if (columns := self._by_name(results)) is not None:
+            rows = as_matrix(columns).T if any(map(np.size, columns)) else np.empty((0, count))
+        elif not hasattr(results, "__len__") or getattr(results, "ndim", 1) == 0:
+            rows = as_matrix([results])
+        elif len(results) == 0:
+            rows = np.empty((0, count))
+        else:
+            rows = as_matrix(results)
+            rows = rows.T if count > 1 and np.ndim(results) == 1 else rows
+        if rows.shape[1] != count:
+            raise InputError(
+                f"The rows have {rows.shape[1]} values each, but the monitor has {count} "
+                "candidates. Give one value for each."
+            )
+        return rows
+
+    def _by_name(self, results: Any) -> list[Any] | None:
+        """The candidates' columns, if the results have labels."""
+        labels = results if isinstance(results, Mapping) else getattr(results, "columns", None)
+        index = getattr(results, "index", None)
+        # A pandas Series with text labels is one row; taking it by position could mix it up.
+        if (
+            labels is None
+            and len(self.names) > 1
+            and getattr(index, "inferred_type", "") == "string"
+        ):
+            labels = index
+        if labels is None:
+            return None
+        keys = {str(label): label for label in labels}
+        if absent := [name for name in self.names if name not in keys]:
+            raise InputError(
+                f"The results have nothing for the candidate {absent[0]!r}. Give a value for each "
+                "of the monitor's names, with None for a missing result."
+            )
+        return [results[keys[name]] for name in self.names]
+
+
+def _names(names: Any) -> list[str]:
+    if isinstance(names, Integral) and not isinstance(names, bool):
+        return [str(position) for position in range(int(names))]
+    if isinstance(names, str):
+        return [names]
+    if not hasattr(names, "__iter__"):
+        raise InputError(f"The names are {names!r}. Give a list of them, or how many there are.")
+    return [str(name) for name in names]
+
+
+def _check_choice(name: str, value: object, choices: tuple[str, str]) -> None:
+    if value not in choices:
+        raise InputError(f"{name} is {value!r}. Choose {choices[0]!r} or {choices[1]!r}.")

@@ -1,0 +1,234 @@
+"""Feeding a stream of lines to a monitor, with a state that is whole at every moment."""
+
+import dataclasses
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from msgspec.structs import asdict, replace
+
+from riskcert.certificate.document import Certificate
+from riskcert.certificate.reading import ReadOptions
+from riskcert.errors import InputError
+from riskcert.evidence.blocks import to_block
+from riskcert.issuing.budget import Budget
+from riskcert.monitoring.layout import Layout, find_layout, opening_size
+from riskcert.monitoring.lines import LineParser, Lines
+from riskcert.monitoring.sequence import Numbering, Sifted, sift
+from riskcert.monitoring.sources import GrowingFile, Source
+from riskcert.monitoring.state import Bookmark, load_state, save_state
+from riskcert.monitoring.target import Target, Verdict
+from riskcert.monitoring.tracker import LEADERS_LISTED, Settings, Tracker
+from riskcert.readers.arrays import table_scale
+from riskcert.readers.cells import Notation
+from riskcert.selection.priors import Weights
+
+_SAVE_SECONDS = 0.5
+_BAD_LINES_NAMED = 10
+# A slice and the arrays made from it stay in the processor's cache.
+_SLICE_CELLS = 1 << 16
+_FLAGS = {"loss_range": "--range", "direction": "--scores or --losses"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    """What the user asked for. Only the target and the missing rule may change on resuming."""
+
+    reading: ReadOptions
+    target: Target
+    budget: Budget
+    prior: Weights | None = None
+    tried: int | None = None
+    sequence: str | None = None
+    state: Path | None = None
+
+    def __post_init__(self) -> None:
+        # A wrong option is refused now, not when the first line arrives.
+        scale = table_scale(self.reading)
+        self.target.look(Tracker(Settings.chosen(["any"], self.budget, scale, None, self.tried)))
+
+    def certificate(self, tracker: Tracker, verdict: Verdict) -> Certificate:
+        """Ruling a target out takes a lower bound for every candidate, so all are then listed."""
+        listed = len(tracker.settings.names) if verdict == "ruled out" else LEADERS_LISTED
+        reading = (
+            replace(self.reading, missing="worst") if tracker.summary.missing else self.reading
+        )
+        return tracker.certificate(self.target.predictor, listed=listed, reading=reading)
+
+    def settings(self, names: tuple[str, ...]) -> Settings:
+        return Settings.chosen(
+            names, self.budget, table_scale(self.reading), self.prior, self.tried
+        )
+
+    @property
+    def fixed_reading(self) -> ReadOptions:
+        scale = table_scale(self.reading)
+        return replace(self.reading, missing="refuse", loss_range=(scale.low, scale.high))
+
+
+class Session:
+    """One run over a source. `step` does a little work and never waits for long."""
+
+    def __init__(self, source: Source, request: Request, note: Callable[[str], None]) -> None:
+        self._source, self._request, self._note = source, request, note
+        self._notation = Notation(table_scale(request.reading), request.reading.decimal)
+        self.tracker: Tracker | None = None
+        self.verdict: Verdict = "undecided"
+        self.numbering = Numbering()
+        self.replayed = self.bad_lines = self._too_little = 0
+        self._layout: Layout | None = None
+        self._parser: LineParser | None = None
+        self._overlap = self._looked_at = self._next_look = 0.0
+        self._unsaved, self._saved_at = False, -np.inf
+        if request.state is not None and request.state.exists():
+            self._resume(request.state)
+
+    @property
+    def n(self) -> int:
+        return self.tracker.summary.n if self.tracker else 0
+
+    @property
+    def finished(self) -> bool:
+        return self.verdict != "undecided" or self._source.ended
+
+    def step(self) -> None:
+        """Count the lines that have arrived, up to a verdict or a bad line."""
+        if data := self._source.whole_lines(beyond=self._too_little):
+            if self._parser is None or self.tracker is None:
+                self._begin(data)
+            else:
+                self._count(self.tracker, self._parser(data))
+        elif self.tracker and self.n > self._looked_at:
+            self._look(self.tracker)  # a mixture is not looked at on every row
+        if time.monotonic() - self._saved_at >= _SAVE_SECONDS:
+            self.save()
+
+    def save(self) -> None:
+        if self._unsaved and self._request.state and self.tracker and self._layout:
+            source = self._source
+            bookmark = Bookmark(
+                reading=self._request.fixed_reading,
+                layout=self._layout,
+                prefix=source.prefix if isinstance(source, GrowingFile) else None,
+                numbering=self.numbering,
+            )
+            save_state(self._request.state, self.tracker, bookmark)
+            self._unsaved, self._saved_at = False, time.monotonic()
+
+    def _resume(self, path: Path) -> None:
+        tracker, bookmark = load_state(path)
+        source, request = self._source, self._request
+        if bookmark is None or (bookmark.prefix is not None) != isinstance(source, GrowingFile):
+            origin = "Python" if bookmark is None else "a file" if bookmark.prefix else "a pipe"
+            raise InputError(
+                f"The rows in {path} came from {origin}, so nothing says which rows of "
+                f"{source.name} are new. Resume it in the same way, or name a new state file."
+            )
+        _check_unchanged(path, tracker.settings, bookmark, request)
+        self._layout, self.numbering = bookmark.layout, bookmark.numbering
+        if bookmark.prefix is not None and isinstance(source, GrowingFile):
+            source.resume(bookmark.prefix)
+            self._parser = LineParser(bookmark.layout, self._notation)
+        last = self.numbering.last
+        after = "" if last is None else f", up to number {last}"
+        self._note(f"Resumed from {path}: {tracker.summary.n} rows are counted{after}.")
+        self._adopt(tracker)
+
+    def _begin(self, data: bytes) -> None:
+        source, request = self._source, self._request
+        layout = find_layout(data, source.name, request.reading, request.sequence, self._layout)
+        self._too_little = 0 if layout else len(data)
+        if layout is None:
+            return
+        if request.state and layout.sequence is None and not isinstance(source, GrowingFile):
+            raise InputError(
+                f"To resume {source.name} with no row lost or counted twice, each row needs a "
+                "sequence number. Add a column of consecutive whole numbers and name it with "
+                "--sequence, or monitor a file."
+            )
+        if self.tracker is None:
+            self._adopt(Tracker(request.settings(layout.names)))
+            self._note(layout.describe(source.name))
+        self._parser = LineParser(layout, self._notation)
+        size = opening_size(data, layout)
+        source.take(size, data.count(b"\n", 0, size))
+        self._layout, self._unsaved = self._layout or layout, True
+
+    def _adopt(self, tracker: Tracker) -> None:
+        self.tracker = tracker
+        self._look(tracker)
+
+    def _look(self, tracker: Tracker) -> None:
+        self.verdict, rows = self._request.target.look(tracker)
+        self._looked_at, self._next_look = tracker.summary.n, tracker.summary.n + rows
+
+    def _count(self, tracker: Tracker, lines: Lines) -> None:
+        sifted = self._sifted(lines, len(lines.values))
+        stop, error = len(sifted.new), sifted.fault and f"{sifted.fault}."
+        worst = self._request.reading.missing == "worst"
+        stopping = (lines.impossible if worst else lines.flawed)[:stop] & sifted.new
+        if stopping.any():
+            stop = int(stopping.argmax())
+            error = lines.complaint(stop)
+
+        rows = np.flatnonzero(sifted.new[:stop])
+        added = self._add(tracker, lines.values[:stop] if len(rows) == stop else lines.values[rows])
+        if self.verdict != "undecided":
+            stop, error = int(rows[added - 1]) + 1, None
+        if stop < len(lines.values):
+            sifted = self._sifted(lines, stop)
+        self.numbering, self._overlap = sifted.numbering, sifted.overlap
+        self.replayed += stop - added
+        self._name_bad_lines(lines, np.flatnonzero(lines.flawed[:stop] & sifted.new))
+        self._source.take(lines.size_of(stop), stop)
+        self._unsaved = True
+        if error:
+            raise InputError(f"{self._place(0)}: {error}")
+
+    def _sifted(self, lines: Lines, count: int) -> Sifted:
+        if lines.numbers is None or not count:
+            return Sifted(self.numbering, self._overlap, np.ones(count, dtype=np.bool_))
+        return sift(self.numbering, self._overlap, lines.numbers[:count])
+
+    def _add(self, tracker: Tracker, values: np.ndarray) -> int:
+        """Add rows up to the first that decides the target, and say how many."""
+        added, most = 0, max(16, _SLICE_CELLS // values.shape[1])
+        while added < len(values) and self.verdict == "undecided":
+            rows = values[added : added + int(min(most, self._next_look - tracker.summary.n))]
+            tracker.summary += tracker.summarise(
+                to_block(rows, self._notation.scale, allow_missing=True)
+            )
+            added += len(rows)
+            if tracker.summary.n >= self._next_look:
+                self._look(tracker)
+        return added
+
+    def _name_bad_lines(self, lines: Lines, rows: np.ndarray) -> None:
+        for row in rows[: max(0, _BAD_LINES_NAMED - self.bad_lines)].tolist():
+            self._note(f"{self._place(row)}: {lines.fault(row)}. It counts as the worst result.")
+        self.bad_lines += len(rows)
+
+    def _place(self, row: int) -> str:
+        return f"Line {self._source.lines_taken + row + 1} of {self._source.name}"
+
+
+def _check_unchanged(path: Path, saved: Settings, bookmark: Bookmark, request: Request) -> None:
+    def refuse(flag: str, detail: str) -> InputError:
+        return InputError(
+            f"{path} was started with another {flag}{detail}. Settings must be fixed before the "
+            "data: resume with those it was started with, or start a new monitor on fresh rows."
+        )
+
+    numbered = bookmark.layout.sequence
+    sequence = None if numbered is None else bookmark.layout.columns[numbered]
+    before = asdict(bookmark.reading) | {"delta": saved.delta, "attempts": saved.attempts}
+    now = asdict(request.fixed_reading) | dataclasses.asdict(request.budget)
+    before["sequence"], now["sequence"] = sequence, request.sequence or sequence
+    for name, value in before.items():
+        if now[name] != value:
+            raise refuse(_FLAGS.get(name, f"--{name}"), f": {value!r}, not {now[name]!r}")
+    asked = request.settings(saved.names)
+    if (asked.prior_origin, asked.prior) != (saved.prior_origin, saved.prior):
+        raise refuse("--prior or --tried", "")

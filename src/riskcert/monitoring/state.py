@@ -1,0 +1,138 @@
+"""A monitor's saved state: plain, strictly typed JSON under a version and a checksum."""
+
+import hashlib
+import json
+import os
+from pathlib import Path
+from typing import Annotated, Literal
+
+import msgspec
+import numpy as np
+
+from riskcert.atomic import write_atomically
+from riskcert.certificate.proofs.selection import Masses
+from riskcert.certificate.reading import ReadOptions
+from riskcert.certificate.records import Count, Record
+from riskcert.errors import InputError, VerificationError
+from riskcert.evidence.blocks import checked_scale
+from riskcert.evidence.summary import Summary
+from riskcert.evidence.tally import Tally
+from riskcert.monitoring.layout import Layout
+from riskcert.monitoring.sequence import Numbering
+from riskcert.monitoring.tracker import Settings, Tracker
+
+STATE_VERSION = 1
+
+_Word = Annotated[str, msgspec.Meta(pattern="^[0-9a-f]{16}$")]
+
+
+class Prefix(Record, frozen=True):
+    """The part of a file that has been counted."""
+
+    size: Annotated[int, msgspec.Meta(ge=0)]
+    lines: Count
+    sha256: str
+
+
+class Bookmark(Record, frozen=True, kw_only=True):
+    """How a stream is read and how far. A pipe has no `prefix`, and resumes by `numbering`."""
+
+    reading: ReadOptions
+    layout: Layout
+    prefix: Prefix | None
+    numbering: Numbering
+
+
+class _State(Record, frozen=True, kw_only=True):
+    settings: Settings
+    n: Count
+    missing: Annotated[int, msgspec.Meta(ge=0)]
+    losses: tuple[Masses, ...]
+    gains: tuple[Masses, ...]
+    digest: tuple[_Word, _Word]
+    bookmark: Bookmark | None
+
+
+class _Label(msgspec.Struct):
+    format: Literal["riskcert monitor state"]
+    format_version: int
+
+
+class _Envelope(_Label, forbid_unknown_fields=True):
+    sha256: str
+    state: msgspec.Raw
+
+
+def save_state(path: str | os.PathLike[str], tracker: Tracker, bookmark: Bookmark | None) -> None:
+    summary = tracker.summary
+    first, second = (f"{word:016x}" for word in summary.digest.tolist())
+    state = _State(
+        settings=tracker.settings,
+        n=summary.n,
+        missing=summary.missing,
+        losses=summary.losses.masses.tolist(),
+        gains=summary.gains.masses.tolist(),
+        digest=(first, second),
+        bookmark=bookmark,
+    )
+    body = msgspec.Raw(msgspec.json.encode(state))
+    envelope = _Envelope("riskcert monitor state", STATE_VERSION, _checksum(body), body)
+    write_atomically(path, msgspec.json.encode(envelope) + b"\n")
+
+
+def load_state(path: str | os.PathLike[str]) -> tuple[Tracker, Bookmark | None]:
+    try:
+        content = Path(path).read_bytes()
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+    try:
+        text = content.decode(json.detect_encoding(content))
+        version = msgspec.json.decode(text, type=_Label).format_version
+        if version <= STATE_VERSION:
+            return _opened(msgspec.json.decode(text, type=_Envelope))
+    except (ValueError, RecursionError, VerificationError, msgspec.DecodeError) as error:
+        raise InputError(
+            f"{path} is damaged or is not a monitor's state: {str(error).rstrip('.')}. Restore it "
+            "from a copy, or name a new state file and send the rows again from the first."
+        ) from error
+    raise InputError(
+        f"{path} has format version {version}, newer than the {STATE_VERSION} that this riskcert "
+        "reads. Upgrade riskcert."
+    )
+
+
+def _checksum(body: msgspec.Raw) -> str:
+    """Blind to indentation and line endings, which editors and version control change."""
+    return hashlib.sha256(msgspec.json.format(bytes(body), indent=-1)).hexdigest()
+
+
+def _opened(envelope: _Envelope) -> tuple[Tracker, Bookmark | None]:
+    from riskcert.verifier.rules.selection import check_masses
+
+    if envelope.format_version < 1:
+        raise ValueError(f"no format version {envelope.format_version} exists")
+    if _checksum(envelope.state) != envelope.sha256:
+        raise ValueError("its contents do not match its checksum")
+    state = msgspec.json.decode(envelope.state, type=_State)
+    settings = state.settings
+    checked_scale((settings.scale.low, settings.scale.high))
+    for name, _, *sides in zip(
+        settings.names, settings.prior, state.losses, state.gains, strict=True
+    ):
+        for masses in sides:
+            check_masses(masses, state.n, name)
+
+    summary = Summary(
+        settings.names,
+        Tally(state.n, np.array(state.losses, dtype=np.int64)),
+        Tally(state.n, np.array(state.gains, dtype=np.int64)),
+        np.array([int(word, 16) for word in state.digest], dtype=np.uint64),
+        state.missing,
+    )
+    tracker = Tracker(settings, summary)
+    saved = (settings.bets, settings.bet_weights)
+    current = (tracker.method.parameters, tracker.method.weights)
+    # The bets come from exp, whose last digit depends on the platform.
+    if np.shape(saved) != np.shape(current) or not np.allclose(saved, current, rtol=1e-14, atol=0):
+        raise ValueError("it was started with other bets than this riskcert places")
+    return tracker, state.bookmark

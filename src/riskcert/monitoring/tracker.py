@@ -1,0 +1,141 @@
+"""What a monitor fixes at the start, and the running summary from which it certifies.
+
+For each candidate h and bet u, the wealth Πᵢ (1 − uℓᵢ)/(1 − uR(h)) is a martingale of mean 1, and
+so is its average over a prior and a ladder of bets that never change. By Ville's inequality that
+average stays below 1/δ for ever. Every certificate of a monitor follows from that one event and its
+mirror image, which take δ/2 each. The summary can only understate the wealth.
+"""
+
+from collections.abc import Sequence
+from typing import Self
+
+import numpy as np
+
+from riskcert.certificate.document import Certificate
+from riskcert.certificate.proofs.selection import PriorOrigin
+from riskcert.certificate.reading import ReadOptions
+from riskcert.certificate.records import Fraction01, Probability, Record, Scale
+from riskcert.errors import InputError
+from riskcert.evidence.blocks import LossBlock
+from riskcert.evidence.summary import Summariser, Summary
+from riskcert.evidence.table import LocalRows, LossTable
+from riskcert.issuing.assembly import declared, issue
+from riskcert.issuing.budget import Budget
+from riskcert.selection.event import Event
+from riskcert.selection.guarantee import PredictorChoice
+from riskcert.selection.methods import Method, choose_method
+from riskcert.selection.priors import Posterior, Prior, Weights
+from riskcert.selection.tables import table_assumptions
+
+LEADERS_LISTED = 10
+
+_STREAM_ASSUMPTIONS = (
+    declared(
+        "The distribution does not drift: early rows, late rows and the cases to come all follow "
+        "it. The monitor does not detect drift, and its bounds mean nothing after one."
+    ),
+    declared(
+        "Each row is a new example, and the order of the rows has nothing to do with their "
+        "results. The bounds then hold at every moment at once, so the monitor could stop at any."
+    ),
+)
+
+
+def anytime_method(delta: float) -> Method:
+    """The monitor's bets and shares of δ, which depend on neither n nor the prior."""
+    return choose_method(
+        "betting", n=0, delta=delta, typical_kl=0.0, two_sided=True, lam=None, anytime=True
+    )
+
+
+class Settings(Record, frozen=True, kw_only=True):
+    """Everything that must be fixed before the first row."""
+
+    names: tuple[str, ...]
+    delta: Probability
+    attempts: int
+    scale: Scale
+    prior_origin: PriorOrigin
+    prior: tuple[Fraction01, ...]
+    bets: tuple[Probability, ...]
+    bet_weights: tuple[Fraction01, ...]
+
+    @classmethod
+    def chosen(
+        cls,
+        names: Sequence[str],
+        budget: Budget,
+        scale: Scale,
+        prior: Weights | None,
+        tried: int | None,
+    ) -> Self:
+        if not names or len(set(names)) < len(names):
+            raise InputError(
+                f"The candidates are {list(names)!r:.200}. Give at least one, each named once."
+            )
+        if prior is not None and tried is not None:
+            raise InputError("Give a prior or the number tried, not both.")
+        weights = Prior.uniform(len(names), tried) if prior is None else Prior.given(prior, names)
+        method = anytime_method(budget.available)
+        return cls(
+            names=tuple(names),
+            delta=budget.delta,
+            attempts=budget.attempts,
+            scale=scale,
+            prior_origin=weights.origin,
+            prior=tuple(weights.masses.tolist()),
+            bets=method.parameters,
+            bet_weights=method.weights,
+        )
+
+
+class Tracker:
+    """Its size depends on the number of candidates alone."""
+
+    def __init__(self, settings: Settings, summary: Summary | None = None) -> None:
+        self.settings = settings
+        self.budget = Budget(settings.delta, settings.attempts)
+        self.prior = Prior(np.array(settings.prior), settings.prior_origin)
+        self.method = anytime_method(self.budget.available)
+        self.summarise = Summariser(settings.names)
+        nothing = np.zeros((0, len(settings.names)), dtype=np.uint8)
+        self.summary = summary or self.summarise(LossBlock(nothing, nothing, 1))
+
+    def certificate(
+        self,
+        headline: Posterior | PredictorChoice,
+        *,
+        listed: int = LEADERS_LISTED,
+        reading: ReadOptions | None = None,
+    ) -> Certificate:
+        """The headline's claim, then those of the `listed` best candidates."""
+        summary, scale = self.summary, self.settings.scale
+        event = Event(
+            summary,
+            self.prior,
+            self.budget.available,
+            bound="betting",
+            scale=scale,
+            loss="0-1" if summary.losses.is_zero_one and summary.n else "bounded",
+            two_sided=True,
+            anytime=True,
+        )
+        if not isinstance(headline, Posterior):
+            headline = event.best_mixture() if headline == "mixture" else event.best_candidate()
+        alone = headline.members[0] if len(headline.members) == 1 else None
+        leaders = event.leaders(listed) if listed else []
+        # The rows are gone; only the table's names and range are asked for.
+        table = LossTable(
+            names=summary.names, scale=scale, rows=LocalRows(tuple), options=ReadOptions()
+        )
+        return issue(
+            [event.argue([headline, *(Posterior.on(h) for h in leaders if h != alone)])],
+            self.budget,
+            assumptions=[
+                *_STREAM_ASSUMPTIONS,
+                *table_assumptions(table, summary.missing),
+                *self.prior.assumptions("example"),
+            ],
+            data_hash=summary.data_hash,
+            reading=reading,
+        )
