@@ -89,8 +89,17 @@ def as_matrix(source: Any) -> NDArray[Any]:
     return values.reshape(len(values), -1)
 
 
+def array_scale(options: ReadOptions) -> Scale:
+    for name in options.__struct_fields__:
+        if getattr(options, name) and name not in ("direction", "loss_range", "missing"):
+            raise InputError(
+                f"An array has no named columns or ids, so {name}= does not apply. Give a frame."
+            )
+    return table_scale(options)
+
+
 def array_table(source: Any, options: ReadOptions) -> LossTable:
-    values, scale = as_matrix(source), table_scale(options)
+    values, scale = as_matrix(source), array_scale(options)
     return LossTable(
         names=tuple(map(str, range(values.shape[1]))),
         scale=scale,

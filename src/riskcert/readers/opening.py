@@ -1,8 +1,7 @@
 """The way in: any source of results becomes a LossTable."""
 
 import os
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 import msgspec
@@ -97,20 +96,39 @@ def read(
 def open_table(
     source: Any, options: ReadOptions, *, scheduler: str | None = None, progress: bool = False
 ) -> LossTable:
-    if isinstance(source, list) and len(source) == 1 and isinstance(source[0], str | os.PathLike):
-        source = source[0]
+    """Each kind of source imports only what it needs: an array needs no Polars."""
     if isinstance(source, str | os.PathLike):
-        import polars as pl
+        source = [source]
+    items = source if isinstance(source, list | tuple) and source else [None]
+    if all(isinstance(item, str | os.PathLike) for item in items):
+        from riskcert.readers.formats import files_table
 
-        path = os.fspath(source)
-        if not os.path.isfile(path):
-            raise InputError(f"{path} does not exist. Check the path.")
-        if path.endswith(".parquet"):
-            source = pl.read_parquet(path)
-        else:
-            separator = "\t" if path.endswith(".tsv") else ","
-            source = pl.read_csv(path, separator=separator, infer_schema_length=None)
-    if not hasattr(source, "columns"):
-        return array_table(source, options)
-    names = [name for name in source.columns if name not in ("id", "example_id")]
-    return replace(array_table(source[names].to_numpy(), options), names=tuple(map(str, names)))
+        return files_table(source, options, scheduler=scheduler, progress=progress)
+
+    is_dask, is_frame = hasattr(source, "to_delayed"), _is_frame(source)
+    if not is_frame and not all(isinstance(item, dict) for item in items):
+        if not is_dask:
+            return array_table(source, options)
+        from riskcert.readers.distributed import dask_array_table
+
+        return dask_array_table(source, options, scheduler, progress)
+
+    from riskcert.readers.documents import records_sheet
+    from riskcert.readers.frames import FRAME, frame_sheet
+    from riskcert.readers.tables import sheets_table
+
+    if is_dask:
+        from riskcert.readers.distributed import dask_sheet
+
+        sheet = dask_sheet(source, scheduler)
+    else:
+        sheet = frame_sheet(source) if is_frame else records_sheet(FRAME, source, first_row=0)
+    return sheets_table([sheet], options, scheduler=scheduler, progress=progress)
+
+
+def _is_frame(source: Any) -> bool:
+    """A frame, a series, or a mapping of names to columns."""
+    kind = type(source)
+    return isinstance(source, Mapping) or any(
+        hasattr(kind, mark) for mark in ("to_frame", "collect_schema", "iloc")
+    )

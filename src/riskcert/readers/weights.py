@@ -1,18 +1,112 @@
-"""Weights over candidates, for a prior or a posterior."""
+"""Weights over candidates, for a prior or a posterior, as people save them."""
 
-import csv
-import json
-from pathlib import Path
+import os
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from riskcert.certificate.records import Scale
+from riskcert.errors import InputError
+from riskcert.readers import npy
+from riskcert.readers.cells import Notation, are_values
+from riskcert.readers.column_names import Role, plain, role_of
+from riskcert.readers.delimited import first_records
+from riskcert.readers.documents import is_json, json_values
+from riskcert.readers.frames import cells_series
+from riskcert.readers.sources import Source, find_sources
+from riskcert.readers.streams import first_bytes, is_text
+from riskcert.readers.wording import quoted
+
+_HEADINGS = ("weight", "weights", "prior", "posterior", "probability", "prob", "p", "w", "value")
+
+_Named = tuple[Sequence[str] | None, Sequence[Any]]
 
 
-def read_weights(path: str | Path) -> dict[str, float] | list[float]:
-    text = Path(path).read_text(encoding="utf-8-sig")
-    if text.lstrip().startswith(("{", "[")):
-        weights: dict[str, float] | list[float] = json.loads(text)
-        return weights
-    rows = [row for row in csv.reader(text.splitlines()) if row]
-    if rows[0][-1].isalpha():
-        rows = rows[1:]
-    if len(rows[0]) == 1:
-        return [float(row[0]) for row in rows]
-    return {name: float(weight) for name, weight in rows}
+def read_weights(path: str | os.PathLike[str]) -> dict[str, float] | list[float]:
+    """Weights by name, or in the order of the candidates where the file has no names."""
+    source, *others = find_sources([path])
+    if others:
+        raise InputError(f"{os.fspath(path)} is several files. Give one file of weights.")
+    names, cells = _cells(source)
+    weights, _ = Notation(Scale()).parse(cells_series(cells))
+    if not len(weights):
+        raise _misshapen(source)
+    for at in np.flatnonzero(~(np.isfinite(weights) & (weights >= 0))):
+        owner = f"number {at + 1}" if names is None else f"of {quoted(names[at])}"
+        raise InputError(
+            f"The weight {owner} in {source.name} is {quoted(cells[at])}. Give a finite number "
+            "that is not negative."
+        )
+    listed: list[float] = weights.tolist()
+    if names is None:
+        return listed
+    named: dict[str, float] = {}
+    for name, weight in zip(names, listed, strict=True):
+        if (name := " ".join(name.split())) in named:
+            raise InputError(f"{source.name} has two weights for {quoted(name)}. Keep only one.")
+        named[name] = weight
+    return named
+
+
+def _cells(source: Source) -> _Named:
+    if first_bytes(source).startswith(npy.MAGIC):
+        if (values := npy.load_array(source).squeeze()).ndim > 1:
+            raise _misshapen(source)
+        return None, values.ravel().tolist()
+    if not is_text(source, None):
+        raise _misshapen(source)
+    if not is_json(source, None):
+        rows = [[cell.strip() for cell in row] for row in first_records(source, None, most=None)[1]]
+        return _from_rows(source, rows)
+    found = list(json_values(source, None))
+    if len(found) == 1 and isinstance(found[0], dict):
+        return list(found[0]), list(found[0].values())
+    if found and all(isinstance(each, dict) for each in found):
+        return _from_rows(
+            source, [list(found[0]), *([str(each.get(key)) for key in found[0]] for each in found)]
+        )
+    return None, found
+
+
+def _from_rows(source: Source, rows: list[list[str]]) -> _Named:
+    rows = [row for row in rows if any(row)]
+    while rows and not any(row[-1] for row in rows):
+        rows = [row[:-1] for row in rows]
+    while (
+        len(rows) > 1
+        and not any(rows[0][1:])
+        and any(rows[-1][1:])
+        and not are_values(rows[0][:1])[0]
+    ):
+        rows = rows[1:]  # a title
+    if not rows or len({len(row) for row in rows}) > 1:
+        raise _misshapen(source)
+    top, width = rows[0], len(rows[0])
+    is_number = are_values(top)
+    if width > 2 and role_of(top[0] or "index") is Role.INDEX:
+        return _from_rows(source, [row[1:] for row in rows])
+    if width == 2 and plain(top[0]) in _HEADINGS and len(rows) > 2 and not is_number[1]:
+        rows = [row[::-1] for row in rows]
+        top = rows[0]
+    headed = plain(top[-1]) in _HEADINGS or (width == 2 and not top[0])
+    if len(rows) == 1 and all(is_number):
+        return None, top
+    if (
+        len(rows) == 2
+        and not headed
+        and all(are_values(rows[1]))
+        and (width > 2 or not any(is_number))
+    ):
+        return top, rows[1]
+    if width > 2:
+        raise _misshapen(source)
+    body = rows[1:] if headed or not is_number[-1] else rows
+    return None if width == 1 else [row[0] for row in body], [row[-1] for row in body]
+
+
+def _misshapen(source: Source) -> InputError:
+    return InputError(
+        f"{source.name} does not hold one weight for each candidate. Give lines of name,weight, "
+        "one row under a header of names, a JSON object, or a list of numbers."
+    )

@@ -1,0 +1,193 @@
+"""A chunk's rows once their columns have roles: the keys, and the losses on the grid."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from riskcert.certificate.reading import ReadOptions
+from riskcert.certificate.records import Scale
+from riskcert.errors import InputError
+from riskcert.evidence.blocks import LossBlock, to_block
+from riskcert.readers.cells import Notation, as_answer, as_key, as_text, is_typed
+from riskcert.readers.layout import Layout
+from riskcert.readers.sheets import Chunk, Request
+from riskcert.readers.wording import COUNT_AS_WORST, quoted
+
+_TOTALS = (
+    r"(?i)^((grand|sub|column|overall)[ _-]?)?(totals?|sum|mean|average|avg|overall|all|accuracy"
+    r"|median|std|stdev|min|max|count|summe|gesamt|mittelwert|moyenne)( score| accuracy)?[:.]?$"
+)
+
+
+@dataclass(frozen=True)
+class Reading:
+    """All that it takes to turn the chunks of one sheet into losses, here or on a worker."""
+
+    layout: Layout
+    scale: Scale
+    options: ReadOptions
+
+    def request(self, *, values: bool, also: tuple[int, ...] = ()) -> Request:
+        layout = self.layout
+        single = [at for at in (layout.cluster, layout.label) if at is not None]
+        text = (*layout.id, *layout.candidate, *layout.totals_in, *single, *also)
+        if not values:
+            return Request(text or layout.values[:1])
+        as_written = layout.label is not None or self.options.decimal == "comma"
+        return Request(text + layout.values if as_written else text, layout.values)
+
+
+@dataclass(frozen=True)
+class Batch:
+    part: str
+    chunk: Chunk
+    reading: Reading
+
+    def __len__(self) -> int:
+        return len(self.chunk.rows)
+
+    @property
+    def layout(self) -> Layout:
+        return self.reading.layout
+
+    def where(self, kept: NDArray[np.bool_]) -> "Batch":
+        return Batch(self.part, self.chunk.where(kept), self.reading)
+
+    def place(self, row: int, position: int) -> str:
+        name = quoted(self.layout.header[position])
+        return f"row {self.chunk.rows[row]}, column {name} of {self.part}"
+
+    def keys(self, positions: tuple[int, ...]) -> pl.Series:
+        """The columns' cells as one text for each row. No cell may be empty."""
+        pieces = [as_key(self.chunk.column(at)) for at in positions]
+        for at, piece in zip(positions, pieces, strict=True):
+            if len(empty := (piece == "").arg_true()):
+                raise InputError(
+                    f"No value at {self.place(empty[0], at)}, which says where the row belongs. "
+                    "Fill it in, or delete the row if it holds totals."
+                )
+        if len(pieces) == 1:
+            return pieces[0]
+        # Doubled, a slash inside a cell cannot be taken for the one between cells.
+        first, *rest = (piece.str.replace_all("/", "//", literal=True) for piece in pieces)
+        for piece in rest:
+            first = first + " / " + piece
+        return first
+
+    def result_hashes(self) -> NDArray[np.uint64]:
+        """Equal for the repeats of a result. A collision costs time only: ids decide in the end."""
+        layout = self.layout
+        owner = (
+            self.keys(layout.candidate)
+            if layout.candidate
+            else pl.Series(["\n".join(sorted(layout.names))])
+        )
+        return self.keys(layout.id).hash(1).to_numpy() + owner.hash(2).to_numpy()
+
+    def totals(self) -> NDArray[np.bool_]:
+        """The rows that look like totals."""
+        if self.reading.options.totals == "keep":
+            return np.zeros(len(self), dtype=bool)
+        unlabelled: NDArray[np.bool_] = self.chunk.rows == (self.layout.totals_row or -1)
+        return self.labelled_totals() | unlabelled
+
+    def labelled_totals(self) -> NDArray[np.bool_]:
+        found, blank, ids = np.zeros(len(self), dtype=bool), self.without_id(), self.layout.id
+        for at in self.layout.totals_in:
+            if not is_typed(cells := self.chunk.column(at)):
+                # Beside an id, "average" is more likely a difficulty than a label of totals.
+                decides = at in ids or not ids or self.layout.header[at].startswith("Unnamed")
+                found |= as_key(cells).str.contains(_TOTALS).to_numpy() & (blank | decides)
+        return found
+
+    def without_id(self) -> NDArray[np.bool_]:
+        blank = np.full(len(self), bool(self.layout.id))
+        for at in self.layout.id:
+            blank &= (as_key(self.chunk.column(at)) == "").to_numpy()
+        return blank
+
+    def examples(self, *, values: bool) -> "Batch":
+        """Without totals and empty rows. If there are no ids, an empty row is a missing result."""
+        totals = self.totals()
+        blank = self.without_id() & ~totals
+        if values and blank.any():
+            suspects = self.where(blank)
+            numbers, unreadable = suspects.numbers()
+            suspects.where((~np.isnan(numbers) | unreadable).any(axis=1)).keys(self.layout.id)
+        return self.where(~(totals | blank))
+
+    def numbers(self) -> tuple[NDArray[Any], NDArray[np.bool_]]:
+        """Rows × values, with NaN for what is missing or unreadable, and which is unreadable."""
+        shape = len(self), len(self.layout.values)
+        none = np.zeros((1, 1), dtype=bool)
+        if self.chunk.numbers is not None:
+            return self.chunk.numbers, none
+        columns = [self.chunk.column(at) for at in self.layout.values]
+        if self.layout.label is not None:
+            return self._marks(columns, self.layout.label), none
+        if all(map(is_typed, columns)):
+            if len({column.dtype for column in columns}) > 1 or any(
+                column.has_nulls() or column.dtype in (pl.Decimal, pl.Int128, pl.Null)
+                for column in columns
+            ):
+                columns = [column.cast(pl.Float64) for column in columns]
+            return pl.concat(columns).to_numpy().reshape(shape[::-1]).T, none
+        cells = pl.concat(
+            [as_text(each.cast(pl.Float64) if is_typed(each) else each) for each in columns]
+        )
+        numbers, unreadable = self._notation.parse(cells)
+        return numbers.reshape(shape[::-1]).T, unreadable.reshape(shape[::-1]).T
+
+    @property
+    def _notation(self) -> Notation:
+        return Notation(self.reading.scale, self.reading.options.decimal)
+
+    def _marks(self, predictions: list[pl.Series], label: int) -> NDArray[np.float64]:
+        scale = self.reading.scale
+        right, wrong = (scale.high, scale.low) if scale.scores else (scale.low, scale.high)
+        labels = as_answer(self.chunk.column(label))
+        if self.reading.options.missing == "refuse":
+            self.keys((label,))
+        marks = np.empty((len(self), len(predictions)))
+        for at, answers in enumerate(map(as_answer, predictions)):
+            marks[:, at] = np.where((answers == labels).to_numpy(), right, wrong)
+            marks[((answers == "") | (labels == "")).to_numpy(), at] = np.nan
+        return marks
+
+    def losses(self) -> LossBlock:
+        numbers, unreadable = self.numbers()
+        if unreadable.any():
+            numbers = np.where(unreadable, np.inf, numbers)  # so that the first fault is reported
+        faults: list[tuple[int, int]] = []
+
+        def locate(row: int, column: int) -> str:
+            faults.append((row, column))
+            return self.place(row, self.layout.values[column])
+
+        allowed = self.reading.options.missing == "worst"
+        try:
+            return to_block(numbers, self.reading.scale, allow_missing=allowed, locate=locate)
+        except InputError as error:
+            row, column = faults[0]
+            is_text = unreadable.any() and unreadable[row, column]
+            raise self._explained(error, row, column, numbers[row, column], bool(is_text)) from None
+
+    def _explained(
+        self, error: InputError, row: int, column: int, number: float, is_text: bool
+    ) -> InputError:
+        at = self.layout.values[column]
+        if not (is_text or np.isnan(number)):
+            return InputError(f"{error} Leave out a column that holds no results with --ignore.")
+        cell, place = as_key(self.chunk.column(at).slice(row, 1)).item(), self.place(row, at)
+        if is_text:
+            return InputError(
+                f"The value {quoted(cell)} at {place} {self._notation.complaint(cell)}"
+            )
+        says = f"says {quoted(cell)}" if cell else "is empty or NaN"
+        return InputError(
+            f"No value at {place}: the cell {says}. Fill it in, delete the row if it is no "
+            f"example, or {COUNT_AS_WORST}."
+        )

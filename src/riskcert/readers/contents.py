@@ -1,0 +1,123 @@
+"""What a column's first cells say about its role."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from riskcert.certificate.records import Scale
+from riskcert.readers.cells import Notation, as_key, as_text
+from riskcert.readers.column_names import Role, role_of
+from riskcert.readers.sheets import Request, Sheet
+
+_SAMPLE_CELLS = 200_000
+_SURE_COUNTER = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """`numbers` is NaN where a cell is missing or, as `unreadable` marks, is not a number."""
+
+    at: int
+    name: str
+    role: Role
+    cells: pl.Series
+    numbers: NDArray[np.float64]
+    unreadable: NDArray[np.bool_]
+    scale: Scale
+
+    @cached_property
+    def present(self) -> NDArray[np.float64]:
+        return self.numbers[~np.isnan(self.numbers)]
+
+    @cached_property
+    def keys(self) -> pl.Series:
+        return as_key(self.cells)
+
+    @property
+    def is_empty(self) -> bool:
+        return not len(self.present) and not self.unreadable.any()
+
+    @property
+    def in_range(self) -> NDArray[np.bool_]:
+        return (self.present >= self.scale.low) & (self.present <= self.scale.high)
+
+    @property
+    def is_text(self) -> bool:
+        """A column with any usable result is not text: its other cells are faults to report."""
+        return bool(self.unreadable.sum() > len(self.present) and not self.in_range.any())
+
+    @property
+    def is_mostly_text(self) -> bool:
+        return bool(self.unreadable.sum() > len(self.present))
+
+    @property
+    def is_whole(self) -> bool:
+        return bool(len(self.present) and (self.present == np.floor(self.present)).all())
+
+    def counts_rows(self, *, first: bool) -> bool | None:
+        """Whether these are serial numbers rather than results. None if they could be either."""
+        numbers = self.present
+        if len(numbers) < 3 or not self.is_whole or self.is_mostly_text:
+            return False
+        distinct, times = np.unique(numbers, return_counts=True)
+        rising = bool((numbers[1:] >= numbers[:-1]).all())
+        unique = len(distinct) == len(numbers)
+        consecutive = distinct[-1] < distinct[0] + len(distinct)
+        if len(distinct) < _SURE_COUNTER:
+            return (
+                None if rising and unique and consecutive and (first or len(numbers) > 4) else False
+            )
+        if consecutive and (unique or (times[:-1] == times[0]).all()):
+            return True if unique or not self.in_range.all() else None
+        return None if unique and rising else False
+
+
+def sample_columns(sheets: list[Sheet], notation: Notation) -> tuple[list[Column], list[int], bool]:
+    """The first rows of sheets with one header, their numbers, and whether they are all the rows.
+
+    How many are taken depends on the width alone, so the roles do not depend on the partitioning.
+    """
+    header = sheets[0].header
+    wanted = min(1000, max(20, _SAMPLE_CELLS // len(header)))
+    request = Request(tuple(range(len(header))), limit=wanted + 1)
+    pieces: list[list[pl.Series]] = [[pl.Series(dtype=pl.String)] for _ in header]
+    rows: list[int] = []
+    for chunk in (chunk for sheet in sheets for chunk in sheet.first_rows(request)):
+        room = wanted + 1 - len(rows)
+        for at, piece in enumerate(pieces):
+            piece.append(as_text(chunk.column(at).head(room)))
+        rows += chunk.rows[:room].tolist()
+        if len(rows) > wanted:
+            break
+    cells = pl.concat([each for piece in pieces for each in piece], rechunk=True)
+    height = len(rows)
+    numbers, unreadable = (each.reshape(len(header), height) for each in notation.parse(cells))
+    columns = [
+        Column(
+            at,
+            name,
+            role_of(name),
+            cells.slice(at * height, height),
+            numbers[at],
+            unreadable[at],
+            notation.scale,
+        )
+        for at, name in enumerate(header)
+    ]
+    return columns, rows, height <= wanted
+
+
+def ends_in_means(columns: list[Column]) -> bool:
+    """Whether the last row holds, to two places, the column means, which no other row could."""
+    table = np.column_stack([column.numbers for column in columns])
+    table = table[~np.isnan(table).all(axis=1)]
+    if len(table) < 5 or not np.isfinite(table).all() or np.abs(table).max() > 1e100:
+        return False
+    body, last = table[:-1], table[-1]
+    error = np.abs(body.mean(axis=0) - last)
+    novel = (body != last).all(axis=0) & (last != np.floor(last))
+    tolerance = 0.00501 if (body == np.floor(body)).all() else 1e-12 if len(columns) < 3 else 1e-4
+    return bool(novel.any() and (error <= tolerance).all())

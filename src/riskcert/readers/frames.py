@@ -1,0 +1,83 @@
+"""Polars and pandas frames. Their rows are numbered from 0, as in Python."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from riskcert.errors import InputError
+from riskcert.readers.sheets import Sheet, series_reader, sliced, text_series
+
+FRAME = "the frame"
+
+
+def frame_sheet(frame: Any) -> Sheet:
+    if isinstance(frame, pl.LazyFrame):
+        frame = frame.collect()
+    if isinstance(frame, pl.Series):
+        frame = frame.to_frame(frame.name or "0")
+    elif hasattr(type(frame), "to_frame"):
+        frame = frame.to_frame()
+    if isinstance(frame, pl.DataFrame):
+        return Sheet.of(FRAME, frame.columns, series_reader(frame.get_columns(), 0))
+    if isinstance(frame, Mapping):
+        return columns_sheet(FRAME, frame, first_row=0)
+    numbered = type(frame.index).__name__ == "RangeIndex" and frame.index.name is None
+    return pandas_sheet(frame, FRAME, with_index=not numbered)
+
+
+def pandas_sheet(frame: Any, name: str, *, with_index: bool) -> Sheet:
+    levels = range(frame.index.nlevels if with_index else 0)
+    header = [frame.index.names[level] or "" for level in levels] + list(frame.columns)
+    columns = [frame.index.get_level_values(level) for level in levels]
+    columns += [column for _, column in frame.items()]
+    arrays = [column.array for column in columns]
+
+    def take(wanted: list[int], start: int, count: int) -> Iterator[pl.Series]:
+        return (_from_pandas(arrays[at][start : start + count]) for at in wanted)
+
+    names = (
+        " / ".join(map(str, each)) if isinstance(each, tuple) else str(each) for each in header
+    )
+    return Sheet.of(name, names, sliced(len(frame), take, 0))
+
+
+def _from_pandas(column: Any) -> pl.Series:
+    """Without pyarrow, which Polars would need for text."""
+    values = np.asarray(column)
+    if values.dtype.kind in "biu":
+        return pl.Series(values)
+    if values.dtype.kind == "f":
+        return pl.Series(values.astype(np.float64, copy=False))
+    return cells_series(np.where(column.isna(), None, values.astype(object)))
+
+
+def cells_series(cells: Iterable[object]) -> pl.Series:
+    """Python values of any mix of types, as the text that a CSV would hold."""
+    return text_series([_cell_text(cell) for cell in cells])
+
+
+def _cell_text(cell: object) -> str | None:
+    if cell is None or (isinstance(cell, float) and np.isnan(cell)):
+        return None
+    return json.dumps(cell, sort_keys=True, default=str) if isinstance(cell, dict) else str(cell)
+
+
+def columns_sheet(name: str, columns: Mapping[Any, Any], *, first_row: int) -> Sheet:
+    if not all(
+        isinstance(column, Iterable) and not isinstance(column, str | Mapping)
+        for column in columns.values()
+    ):
+        raise InputError(
+            f"{name} does not map each column's name to a list of its cells. Give one that does."
+        )
+    series = [cells_series(column) for column in columns.values()]
+    if len(lengths := {len(column) for column in series}) > 1:
+        raise InputError(
+            f"The columns of {name} have from {min(lengths)} to {max(lengths)} cells. Give every "
+            "column a cell for each row."
+        )
+    header = text_series(list(map(str, columns)))
+    return Sheet.of(name, header, series_reader(series, first_row))

@@ -1,0 +1,1 @@
+"""The logs of evaluation harnesses, a module for each."""

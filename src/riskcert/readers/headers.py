@@ -1,0 +1,113 @@
+"""Where a table starts among the first rows of a text file or a worksheet."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+from riskcert.errors import InputError
+from riskcert.readers.cells import are_values
+from riskcert.readers.column_names import Role, role_of
+from riskcert.readers.wording import counted, listed
+
+LOOKAHEAD = 60
+
+_KEY_ROLES = (Role.EXAMPLE_ID, Role.PLAIN_ID, Role.INDEX, Role.CANDIDATE)
+
+
+@dataclass(frozen=True)
+class Header:
+    names: list[str]
+    rows_before_data: int
+    notes: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class _Row:
+    at: int
+    cells: list[str]
+    is_value: list[bool]
+
+    @property
+    def extent(self) -> int:
+        return max(at for at, cell in enumerate(self.cells) if cell) + 1
+
+    @property
+    def has_values(self) -> bool:
+        return any(self.is_value)
+
+    @property
+    def names_a_key(self) -> bool:
+        return any(role_of(cell) in _KEY_ROLES for cell in self.cells[:4] if cell)
+
+
+def commonest(sizes: Iterable[int]) -> tuple[int, int]:
+    """The commonest size, the larger of a tie, and how often it occurs."""
+    return max(Counter(sizes).items(), key=lambda item: item[::-1], default=(0, 0))
+
+
+def find_header(name: str, records: Sequence[Sequence[str]], declared: bool | None) -> Header:
+    stripped = [[cell.strip() for cell in record] for record in records]
+    flags = iter(are_values([cell for record in stripped for cell in record]))
+    every = [_Row(at, row, list(islice(flags, len(row)))) for at, row in enumerate(stripped)]
+    rows = [row for row in every if any(row.cells)]
+    if not rows:
+        raise InputError(f"{name} is empty. Give a table with at least one row of results.")
+
+    index = _first_row(rows)
+    first, notes = rows[index], []
+    if index:
+        titles = listed((" ".join(row.cells).strip() for row in rows[:index]), 3)
+        notes.append(f"{name}: passed over {counted(index, 'title row')}: {titles}.")
+    if not (_is_header(name, first) if declared is None else declared):
+        notes.append(f"{name} has no header, so its columns are named by position, from 0.")
+        start = first.at if index else 0
+        return Header(list(map(str, range(len(first.cells)))), start, tuple(notes))
+    unnamed = [""] if _lacks_index_name(first, rows[index + 1 :]) else []
+    return Header(unnamed + first.cells, first.at + 1, tuple(notes))
+
+
+def _first_row(rows: list[_Row]) -> int:
+    """Titles are narrower than the table, or else stand above a row that is plainly its header."""
+    extent, _ = commonest(row.extent for row in rows)
+    index = next(at for at, row in enumerate(rows) if row.extent >= extent)
+    above = rows[index - 1]
+    if index and rows[index].has_values and above.extent > 1 and not above.has_values:
+        return index - 1
+    for at in range(index + 1, len(rows) - 1):
+        row, above = rows[at], rows[at - 1]
+        if above.names_a_key or sum(each.has_values for each in rows[:at]) > 1:
+            break
+        set_apart = row.names_a_key or row.at > above.at + 1 or above.cells[0].startswith("#")
+        filled = row.extent >= extent and all(row.cells[1 : row.extent])
+        if set_apart and filled and not row.has_values and rows[at + 1].has_values:
+            return at
+    return index
+
+
+def _lacks_index_name(header: _Row, below: list[_Row]) -> bool:
+    """R writes no header cell above its row names."""
+    return (
+        len(below) > 2
+        and all(len(row.cells) == row.extent == len(header.cells) + 1 for row in below)
+        and len({row.cells[0] for row in below}) == len(below)
+        and not header.names_a_key
+    )
+
+
+def _is_header(name: str, row: _Row) -> bool:
+    cells, is_value = row.cells[: row.extent], row.is_value[: row.extent]
+    if len(cells) > 1 and not is_value[0]:
+        if not cells[0] or role_of(cells[0]) is not Role.UNKNOWN:
+            return True
+        cells, is_value = cells[1:], is_value[1:]
+    if any(cell and not value for cell, value in zip(cells, is_value, strict=True)):
+        return True
+    if len(cells) > 2 and cells == list(map(str, range(len(cells)))):
+        return True  # the names that pandas gives to the columns of an array
+    if len(set(cells)) < len(cells) or (len(row.cells) == 1 and cells != ["0"]):
+        return False
+    raise InputError(
+        f"Row {row.at + 1} of {name} ({listed(row.cells, 4)}) could be column names or results. "
+        "Say which with --header or --no-header."
+    )

@@ -1,0 +1,114 @@
+"""A table as it was saved, before its columns have roles. Every table format yields one."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+CHUNK_CELLS = 1 << 22
+
+
+@dataclass(frozen=True)
+class Request:
+    """The columns that a pass needs, by position, and perhaps only the first `limit` rows.
+
+    The cells of `text` must come as they were written; those of `values` may be parsed.
+    """
+
+    text: tuple[int, ...]
+    values: tuple[int, ...] = ()
+    limit: int | None = None
+
+    @property
+    def columns(self) -> list[int]:
+        return sorted({*self.text, *self.values})
+
+    @property
+    def chunk_rows(self) -> int:
+        return self.limit or max(1, CHUNK_CELLS // max(8, len(self.columns)))
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """Some rows, with their numbers as the user sees them and their `share` of the part.
+
+    Columns of `cells` are named by position, so no name of the user's reaches Polars, which would
+    read some as patterns. If `numbers` is given, it holds the request's values instead.
+    """
+
+    cells: pl.DataFrame
+    rows: NDArray[np.int64]
+    share: float = 0.0
+    numbers: NDArray[Any] | None = None
+
+    def column(self, position: int) -> pl.Series:
+        return self.cells.get_column(str(position))
+
+    def where(self, kept: NDArray[np.bool_]) -> "Chunk":
+        if kept.all():
+            return self
+        cells = self.cells.filter(pl.Series(kept)) if self.cells.width else self.cells
+        numbers = None if self.numbers is None else self.numbers[kept]
+        return Chunk(cells, self.rows[kept], self.share, numbers)
+
+
+Reader = Callable[[Request], Iterator[Chunk]]
+
+
+@dataclass(frozen=True)
+class Part:
+    """Rows that one process reads: a file, a frame or a partition."""
+
+    name: str
+    read: Reader
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """`parts` are delayed for a Dask frame, so `first_rows` is the way to look at some rows."""
+
+    name: str
+    header: tuple[str, ...]
+    parts: Sequence[Any]
+    first_rows: Reader
+    notes: tuple[str, ...] = ()
+
+    @classmethod
+    def of(
+        cls, name: str, header: Iterable[str], read: Reader, notes: Iterable[str] = ()
+    ) -> "Sheet":
+        names = (" ".join(text.split()) or f"Unnamed: {at}" for at, text in enumerate(header))
+        return cls(name, tuple(names), [Part(name, read)], read, tuple(notes))
+
+
+def sliced(
+    height: int, take: Callable[[list[int], int, int], Iterable[pl.Series]], first_row: int
+) -> Reader:
+    """Read a table that can `take` some columns from a first row, for a number of rows."""
+
+    def read(request: Request) -> Iterator[Chunk]:
+        columns, step = request.columns, request.chunk_rows
+        for start in range(0, min(height, request.limit or height), step):
+            count = min(step, height - start)
+            cells = dict(zip(map(str, columns), take(columns, start, count), strict=True))
+            yield Chunk(pl.DataFrame(cells), np.arange(count) + start + first_row, count / height)
+
+    return read
+
+
+def series_reader(columns: Sequence[pl.Series], first_row: int) -> Reader:
+    def take(wanted: list[int], start: int, count: int) -> Iterator[pl.Series]:
+        return (columns[position].slice(start, count) for position in wanted)
+
+    return sliced(len(columns[0]) if columns else 0, take, first_row)
+
+
+def text_series(texts: Sequence[str | None]) -> pl.Series:
+    try:
+        return pl.Series(texts, dtype=pl.String)
+    except UnicodeEncodeError:  # JSON can spell half of a surrogate pair
+        whole = [text and text.encode(errors="backslashreplace").decode() for text in texts]
+        return pl.Series(whole, dtype=pl.String)

@@ -1,0 +1,112 @@
+"""From what the user named (files, globs, folders, standard input) to files that can be re-read."""
+
+import glob
+import os
+import re
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import IO
+
+from riskcert.errors import InputError
+
+_RESULT_FILE = re.compile(
+    r"(?i).*\.(csv|tsv|json|jsonl|ndjson|parquet|pq|xlsx|npy|eval)(\.(gz|bz2|xz|zst))?"
+)
+_EXTENSION = re.compile(r"(?i)\.[a-z]{2,7}(\.(gz|bz2|xz|zst))?$")
+
+
+@dataclass(frozen=True)
+class Source:
+    """A file, and the name that messages give it. `spool` keeps a pipe's copy from deletion."""
+
+    path: Path
+    name: str
+    from_folder: bool = False
+    spool: IO[bytes] | None = field(default=None, repr=False)
+
+    @property
+    def stem(self) -> str:
+        return without_extension(Path(self.name).name)
+
+    @property
+    def extension(self) -> str:
+        """In lower case, without that of a compression."""
+        found = _EXTENSION.search(self.name)
+        return found.group().lower().split(".")[1] if found else ""
+
+
+def without_extension(name: str) -> str:
+    return _EXTENSION.sub("", name)
+
+
+@contextmanager
+def readable(name: str, *faults: type[BaseException], kind: str = "a file") -> Iterator[None]:
+    """Turn the system's errors, and the given ones of a parser, into a refusal of the file."""
+    try:
+        yield
+    except InputError:
+        raise
+    except (OSError, *faults) as error:
+        reason = getattr(error, "strerror", None) or str(error).partition("\n")[0][:200]
+        raise InputError(
+            f"{name} cannot be read as {kind}: {reason or type(error).__name__}. Check that it "
+            "is complete and readable, or save it again."
+        ) from error
+
+
+def find_sources(names: Iterable[str | os.PathLike[str]]) -> list[Source]:
+    sources: dict[Path, Source] = {}
+    for name in map(os.fspath, names):
+        with readable(name, ValueError):
+            for source in _expand(name):
+                if sources.setdefault(source.path.resolve(), source) is not source:
+                    raise InputError(
+                        f"{source.name} is given twice, so it would count twice. Give it once."
+                    )
+    return list(sources.values())
+
+
+def _expand(name: str) -> Iterator[Source]:
+    path = Path(name).absolute()
+    if name == "-":
+        yield _spooled(sys.stdin.buffer, "standard input")
+    elif name and path.is_dir():
+        yield from _folder(Path(name))
+    elif path.is_file():
+        yield Source(path, name)
+    elif name and path.exists():
+        with path.open("rb") as pipe:
+            yield _spooled(pipe, name)
+    else:
+        matches = sorted(glob.glob(name, recursive=True))  # noqa: PTH207 (it may be absolute)
+        if not matches:
+            raise InputError(f"No file is at {name!r}. Check the path.")
+        for match in matches:
+            if Path(match).exists() and not ("**" in name and Path(match).is_dir()):
+                yield from _expand(match)
+
+
+def _folder(folder: Path) -> list[Source]:
+    found = [
+        Source(path.absolute(), str(path), from_folder=True)
+        for path in sorted(folder.rglob("*"))
+        if _RESULT_FILE.fullmatch(path.name)
+        and not any(part.startswith((".", "~$")) for part in path.relative_to(folder).parts)
+        and path.is_file()
+    ]
+    if not found:
+        raise InputError(f"The folder {folder} holds no table or log. Name the files themselves.")
+    return found
+
+
+def _spooled(stream: IO[bytes], name: str) -> Source:
+    """Rows are visited more than once, and a pipe can be read only once."""
+    spool = tempfile.NamedTemporaryFile(prefix="riskcert-")  # noqa: SIM115 (the Source owns it)
+    shutil.copyfileobj(stream, spool)
+    spool.flush()
+    return Source(Path(spool.name), name, spool=spool)

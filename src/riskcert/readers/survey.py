@@ -1,0 +1,134 @@
+"""A first pass over the keys alone: how many rows, which are totals, and which ids repeat."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from riskcert.errors import InputError
+from riskcert.readers.batches import Batch, Reading
+from riskcert.readers.cells import as_key
+from riskcert.readers.passes import Passes, keys_only
+from riskcert.readers.sheets import Request
+from riskcert.readers.wording import counted, listed, quoted
+
+Hashes = NDArray[np.uint64]
+
+
+@dataclass(frozen=True)
+class Survey:
+    """`repeated` holds, sorted, the hashes that more than one row has."""
+
+    rows: int
+    repeated: Hashes
+    notes: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class _Sighting:
+    rows: int
+    empty: int
+    totals: list[str]
+    hashes: Hashes
+
+
+def is_repeated(batch: Batch, repeated: Hashes) -> NDArray[np.bool_]:
+    if not len(repeated):
+        return np.zeros(len(batch), dtype=bool)
+    hashes = batch.result_hashes()
+    found: NDArray[np.bool_] = repeated[np.searchsorted(repeated, hashes) % len(repeated)] == hashes
+    return found
+
+
+def survey(passes: Passes) -> Survey:
+    sightings = list(passes.run("Reading ids", keys_only, _sight))
+    rows, empty = sum(each.rows for each in sightings), sum(each.empty for each in sightings)
+    totals = [place for each in sightings for place in each.totals]
+    if not rows:
+        raise InputError("The table has no row with an id. Give at least one row of results.")
+    hashes = np.concatenate([each.hashes for each in sightings])
+    del sightings
+    hashes.sort()
+    repeated = np.unique(hashes[1:][hashes[1:] == hashes[:-1]])
+    if len(repeated):
+        _check_repeats(passes, repeated)
+    notes = [f"Passed over {counted(empty, 'empty row')}."] if empty else []
+    if totals:
+        notes.append(f"Passed over totals at {'; '.join(totals[:8])}. --totals keep keeps them.")
+    return Survey(rows, repeated, tuple(notes))
+
+
+def _sight(batches: Iterator[Batch]) -> Iterator[_Sighting]:
+    """Only a label at the end of its file marks totals for sure."""
+    first_total: tuple[int, str] | None = None
+    for batch in batches:
+        examples, totals = batch.examples(values=False), batch.chunk.rows[batch.totals()].tolist()
+        places = [f"row {row} of {batch.part}" for row in totals]
+        if batch.reading.options.totals is None:
+            first_total = first_total or next(zip(totals, places, strict=True), None)
+            if first_total and len(examples) and examples.chunk.rows[-1] > first_total[0]:
+                raise _totals_in_doubt(first_total[1], "has a label such as Total or Mean")
+            if batch.layout.totals_row in totals and not batch.labelled_totals().any():
+                raise _totals_in_doubt(places[-1], "holds the means of the rows above it")
+        hashes = examples.result_hashes() if batch.layout.id else np.empty(0, dtype=np.uint64)
+        yield _Sighting(len(examples), len(batch) - len(examples) - len(totals), places, hashes)
+
+
+def _totals_in_doubt(place: str, why: str) -> InputError:
+    return InputError(
+        f"The table may have totals: {place} {why}. Pass over such rows with "
+        "--totals skip, or if they are "
+        "examples, say --totals keep."
+    )
+
+
+def _check_repeats(passes: Passes, repeated: Hashes) -> None:
+    """Refuse to average rows that share an id, where they may not be repeats of one result."""
+    layouts = [reading.layout for reading in passes.readings]
+    if not any(layout.guessed_id or layout.watched for layout in layouts):
+        return
+
+    def request(reading: Reading) -> Request:
+        return reading.request(values=False, also=reading.layout.watched)
+
+    def look(batches: Iterator[Batch]) -> Iterator[tuple[str, pl.DataFrame]]:
+        for batch in batches:
+            batch = batch.examples(values=False)
+            batch = batch.where(is_repeated(batch, repeated))
+            if len(batch) and batch.layout.guessed_id:
+                raise _unsure_id(batch)
+            for at in batch.layout.watched:
+                pairs = {
+                    "result": batch.result_hashes(),
+                    "cell": as_key(batch.chunk.column(at)).hash(),
+                }
+                yield batch.layout.header[at], pl.DataFrame(pairs).group_by("result", "cell").len()
+
+    seen: dict[str, list[pl.DataFrame]] = {}
+    for name, pairs in passes.run("Checking repeats", request, look):
+        seen.setdefault(name, []).append(pairs)
+    if varying := [name for name, pieces in seen.items() if _is_a_factor(pl.concat(pieces))]:
+        raise InputError(
+            f"Rows with the same id differ in {listed(varying)}, so they may not be repeats. If "
+            "that names the candidate, give it to --candidate; if it is part of the id, give --id "
+            "for each part; if the rows are repeats, say --repeats mean or --repeats all."
+        )
+
+
+def _is_a_factor(pairs: pl.DataFrame) -> bool:
+    """It varies between repeats and, unlike free text or a timing, takes few values."""
+    varies = pairs.select("result", "cell").n_unique() > pairs["result"].n_unique()
+    return varies and pairs["cell"].n_unique() <= max(2, pairs["len"].sum() / 2)
+
+
+def _unsure_id(batch: Batch) -> InputError:
+    at = batch.layout.id[0]
+    name = quoted(batch.layout.header[at])
+    return InputError(
+        f"The value {quoted(batch.keys((at,))[0])} at {batch.place(0, at)} occurs in other rows "
+        f"too. If those are repeats of one example, say --id {name}; if they are related "
+        f"examples, --cluster {name}; if they are independent, --ignore {name}. (In Python these "
+        "are options of riskcert.read; reset_index(drop=True) drops a frame's index.)"
+    )

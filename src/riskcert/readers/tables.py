@@ -1,0 +1,120 @@
+"""One table from one or more sheets: its parts, or a file for each candidate."""
+
+import re
+from dataclasses import replace
+from pathlib import PurePath
+
+from riskcert.certificate.reading import ReadOptions
+from riskcert.errors import InputError
+from riskcert.evidence.table import LossTable
+from riskcert.readers.arrays import table_scale
+from riskcert.readers.batches import Reading
+from riskcert.readers.column_names import Role, matching, no_such_column, role_of
+from riskcert.readers.layout import Layout, find_layout
+from riskcert.readers.passes import Passes
+from riskcert.readers.sheets import Sheet
+from riskcert.readers.sources import without_extension
+from riskcert.readers.units import units_table
+from riskcert.readers.wording import counted, listed
+
+_PART_NAME = re.compile(
+    r"(?i)(^|[^a-z])(part|shard|chunk|batch|run|seed|rep(eat)?)\W?_?\d|^(data|p)?[\d\W_]+$"
+)
+
+
+def sheets_table(
+    sheets: list[Sheet], options: ReadOptions, *, scheduler: str | None, progress: bool
+) -> LossTable:
+    scale = table_scale(options)
+    _check_options(sheets, options)
+    alike: dict[tuple[str, ...], list[Sheet]] = {}
+    for sheet in sheets:
+        alike.setdefault(sheet.header, []).append(sheet)
+    shared = {header: find_layout(group, options, scale) for header, group in alike.items()}
+    notes = [note for each in (*sheets, *shared.values()) for note in each.notes]
+    layouts = [shared[sheet.header] for sheet in sheets]
+    if len(sheets) > 1:
+        layouts, how = _arranged(sheets, layouts, options)
+        notes.append(f"Read {counted(len(sheets), 'file')} {how}.")
+    parts = [
+        (part, Reading(layout, scale, options))
+        for sheet, layout in zip(sheets, layouts, strict=True)
+        for part in sheet.parts
+    ]
+    return units_table(Passes(parts, scheduler, progress), notes)
+
+
+def _check_options(sheets: list[Sheet], options: ReadOptions) -> None:
+    if options.task or options.metric or options.filter:
+        raise InputError(
+            f"--task, --metric and --filter choose from harness logs, but {sheets[0].name} is a "
+            "table. Name its column of results with --value."
+        )
+    for flag, names in (("--ignore", options.ignore), ("--keep", options.keep)):
+        for wanted in names:
+            if not any(matching(sheet.header, wanted) for sheet in sheets):
+                raise no_such_column(sheets[0].name, sheets[0].header, wanted, flag)
+
+
+def _arranged(
+    sheets: list[Sheet], layouts: list[Layout], options: ReadOptions
+) -> tuple[list[Layout], str]:
+    """The layouts with their final names of candidates, and how the files fit together."""
+    if options.files == "candidates" or (not options.files and _one_model_each(sheets, layouts)):
+        if any(layout.candidate for layout in layouts):
+            raise InputError(
+                "--files candidates needs wide tables. Long ones name their candidates."
+            )
+        layouts = list(map(_named_after, file_names([each.name for each in sheets]), layouts))
+        how = "as a candidate each, joined on the id (--files parts would stack them)"
+    elif layouts[0].names and all({*each.names} == {*layouts[0].names} for each in layouts):
+        if len({each.names for each in layouts}) > 1:
+            layouts = list(map(_sorted, layouts))
+        if len({len(each.id) for each in layouts}) == 1:
+            return layouts, "as parts of one table (--files candidates would set them side by side)"
+        how = "as parts"
+    else:
+        how = "joined on the id"
+    for sheet, layout in zip(sheets, layouts, strict=True):
+        if not layout.id:
+            raise InputError(
+                f"{sheet.name} has no id column, so its rows cannot be matched with those of the "
+                "other files. Name one with --id, or if the files hold different examples of the "
+                "same candidates, say --files parts."
+            )
+    return layouts, how
+
+
+def _one_model_each(sheets: list[Sheet], layouts: list[Layout]) -> bool:
+    """Each file has one column, named for a measure, and is not named like a part."""
+    measures = (Role.VALUE, Role.PREDICTION)
+    if not all(len(each.names) == 1 and role_of(each.names[0]) in measures for each in layouts):
+        return False
+    # What stands before "part 3" is the same for all the parts of one table.
+    names = file_names([sheet.name for sheet in sheets])
+    found = [_PART_NAME.search(name) for name in names]
+    return not all(found) or len({each.string[: each.start()] for each in found if each}) > 1
+
+
+def file_names(paths: list[str]) -> list[str]:
+    """The shortest way to tell files apart: by name, by folder, or by both."""
+    files = [PurePath(path) for path in paths]
+    stems, folders = (
+        [without_extension(each.name) for each in files],
+        [each.parent.name for each in files],
+    )
+    both = [f"{folder}/{stem}" for folder, stem in zip(folders, stems, strict=True)]
+    for names in (stems, folders, both, [each.name for each in files]):
+        if len(set(names)) == len(names) and all(names):
+            return names
+    raise InputError(f"The files {listed(paths)} have the same names. Name each after its model.")
+
+
+def _named_after(file: str, layout: Layout) -> Layout:
+    names = [file] if len(layout.names) == 1 else [f"{file} / {name}" for name in layout.names]
+    return replace(layout, names=tuple(names))
+
+
+def _sorted(layout: Layout) -> Layout:
+    names, values = zip(*sorted(zip(layout.names, layout.values, strict=True)), strict=True)
+    return replace(layout, names=names, values=values)

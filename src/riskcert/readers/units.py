@@ -1,0 +1,182 @@
+"""From the rows of a table to its independent units, and the words for what was reduced."""
+
+import functools
+import operator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from riskcert.certificate.records import Assumption
+from riskcert.errors import InputError
+from riskcert.evidence.blocks import LossBlock
+from riskcert.evidence.table import LocalRows, LossTable, Rows, Total
+from riskcert.readers.batches import Batch
+from riskcert.readers.passes import Passes, with_values
+from riskcert.readers.pooling import Pool, changed_while_read, pool
+from riskcert.readers.survey import Survey, is_repeated, survey
+from riskcert.readers.wording import COUNT_AS_WORST, counted, quoted
+
+# Up to this size a table is checked as it is opened, so that its notes can count what is missing.
+_SMALL_CELLS = 1 << 21
+_BLOCK_CELLS = 1 << 18
+
+
+@dataclass(frozen=True)
+class _StreamedRows:
+    """A wide table's rows straight from its parts, but for repeated ids, which `held` has."""
+
+    passes: Passes
+    found: Survey
+    held: Pool | None
+
+    def total(self, of_block: Callable[[LossBlock], Total]) -> Total:
+        repeated = self.found.repeated
+        has_positions = len(self.passes.parts) == 1 and not self.passes.on_dask
+
+        def add_up(batches: Iterator[Batch]) -> Iterator[tuple[int, Total | None]]:
+            rows, total = 0, None
+            for batch in batches:
+                batch = batch.examples(values=True)
+                start, rows = rows, rows + len(batch)
+                if len(batch := batch.where(~is_repeated(batch, repeated))):
+                    for block in _placed(batch, start if has_positions else None, len(repeated)):
+                        total = of_block(block) if total is None else total + of_block(block)
+            yield rows, total
+
+        def totals() -> Iterator[Total]:
+            rows = 0
+            for count, total in self.passes.run("Reading results", with_values, add_up):
+                rows += count
+                if total is not None:
+                    yield total
+            if rows != self.found.rows:
+                raise changed_while_read()
+            yield from map(of_block, self.held.blocks() if self.held else ())
+
+        result: Total = functools.reduce(operator.add, totals())
+        return result
+
+
+def _placed(batch: Batch, start: int | None, repeats: int) -> Iterator[LossBlock]:
+    """The batch's losses in blocks that fit the cache, with their ids or else their positions."""
+    layout, whole = batch.layout, batch.losses()
+    ids = batch.keys(layout.id) if layout.id and (repeats or not layout.numbered) else None
+    step = max(16, _BLOCK_CELLS // len(layout.values))
+    for first in range(0, len(batch), step):
+        upper = whole.upper[first : first + step]
+        lower = upper if whole.lower is whole.upper else whole.lower[first : first + step]
+        yield LossBlock(upper, lower, whole.steps, 0 if first else whole.missing).placed(
+            ids=None if ids is None else ids.slice(first, step),
+            start=None if start is None else start + first,
+        )
+
+
+def units_table(passes: Passes, notes: list[str]) -> LossTable:
+    """Join the parts on their ids, then reduce repeats, then clusters."""
+    reading, found = passes.readings[0], survey(passes)
+    options, layout = reading.options, reading.layout
+    stacked = bool(layout.names) and all(
+        each.layout.names == layout.names for each in passes.readings
+    )
+    clustered, worst_repeat = layout.cluster is not None, options.repeats == "all"
+    names, examples, most, missing = layout.names, found.rows, 1, None
+    pooled: Pool | None = None
+
+    if stacked and clustered and not len(found.repeated):
+        pooled = pool(passes, found.rows, choose=_every, by_cluster=True, worst_repeat=False)
+    elif not stacked or len(found.repeated):
+        whole = clustered or not stacked
+        choose = _every if whole else lambda batch: batch.where(is_repeated(batch, found.repeated))
+        pooled = pool(
+            passes, found.rows, choose=choose, by_cluster=False, worst_repeat=worst_repeat
+        )
+        _check_complete(pooled, options.missing)
+        examples = len(pooled.keys) + (0 if whole else found.rows - int(pooled.counts[:, 0].sum()))
+        most = int(pooled.counts.max())
+        fewest = int(pooled.counts[pooled.counts > 0].min()) if examples == len(pooled.keys) else 1
+        if most > 1:
+            span = f"{fewest} to {most}" if fewest < most else most
+            fate = "all must pass" if worst_repeat else "they are averaged"
+            notes = [*notes, f"Each example has {span} repeats; {fate}."]
+        if clustered:
+            pooled = pooled.by_cluster()
+    if pooled and stacked:
+        pooled = _in_order(pooled, names)
+
+    rows: Rows
+    if pooled and (clustered or examples == len(pooled.keys)):
+        rows, names, missing = LocalRows(pooled.blocks), pooled.names, pooled.missing
+    else:
+        rows = _StreamedRows(passes, found, pooled)
+        if options.missing == "worst" or found.rows * len(names) <= _SMALL_CELLS:
+            missing = rows.total(operator.attrgetter("missing"))
+
+    counts = [
+        counted(found.rows, "row"),
+        counted(examples, "example"),
+        counted(len(names), "candidate"),
+    ]
+    counts += [counted(len(pooled.keys), "cluster")] if pooled and clustered else []
+    counts += ["no repeats"] if most == 1 else []
+    counts += [] if missing is None else [f"{missing:,} missing"]
+    return LossTable(
+        names=names,
+        scale=reading.scale,
+        rows=rows,
+        options=options,
+        unit="cluster" if clustered else "example",
+        averaged=clustered or (most > 1 and not worst_repeat),
+        assumptions=tuple(_assumptions(most > 1, worst_repeat, options.cluster, options.label)),
+        notes=(*notes, *found.notes, f"Read {', '.join(counts)}."),
+    )
+
+
+def _every(batch: Batch) -> Batch:
+    return batch
+
+
+def _in_order(pooled: Pool, names: tuple[str, ...]) -> Pool:
+    """A wide table keeps the order of its columns, which a list of weights relies on."""
+    position = {name: at for at, name in enumerate(pooled.names)}
+    order = [position[name] for name in names]
+    return replace(pooled, names=names, upper=pooled.upper[:, order], lower=pooled.lower[:, order])
+
+
+def _check_complete(pooled: Pool, missing: str) -> None:
+    if missing == "refuse" and pooled.missing:
+        row, column = np.unravel_index(np.argmin(pooled.counts), pooled.counts.shape)
+        raise InputError(
+            f"The candidate {quoted(pooled.names[column])} has no result for the example "
+            f"{quoted(pooled.keys['key'][int(row)])} ({pooled.missing:,} missing in all). Every "
+            f"candidate needs the same examples: add the rows, or {COUNT_AS_WORST}."
+        )
+
+
+def _assumptions(
+    repeats: bool, worst_repeat: bool, cluster: str | None, label: str | None
+) -> Iterator[Assumption]:
+    if label is not None:
+        yield Assumption(
+            "declared",
+            f"A prediction is right if it equals {label!r}, apart from case and outer spaces.",
+        )
+    if repeats and worst_repeat:
+        yield Assumption(
+            "checked",
+            "Repeats of an example were reduced to their worst (all must pass). The risk is that "
+            "of the worst of as many runs, averaged over examples.",
+        )
+    elif repeats:
+        yield Assumption(
+            "checked",
+            "Repeats of an example were reduced to their mean, so every example weighs the same.",
+        )
+    if repeats:
+        yield Assumption("declared", "How often an example was run did not depend on its results.")
+    if cluster is not None:
+        yield Assumption(
+            "checked",
+            f"Examples with the same {cluster!r} were reduced to their mean. The risk is the mean "
+            "over clusters, each weighing the same, not the mean over examples.",
+        )

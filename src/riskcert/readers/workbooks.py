@@ -1,0 +1,75 @@
+"""Excel workbooks."""
+
+import re
+
+import fastexcel
+import polars as pl
+
+from riskcert.certificate.reading import ReadOptions
+from riskcert.errors import InputError
+from riskcert.readers import limits
+from riskcert.readers.headers import LOOKAHEAD, find_header
+from riskcert.readers.sheets import Sheet, series_reader
+from riskcert.readers.sources import readable
+from riskcert.readers.streams import Archive
+from riskcert.readers.wording import listed
+
+_CELL = re.compile(rb"""\br=["']([A-Z]{1,7})(\d{1,10})["']""")
+
+
+def workbook_sheet(archive: Archive, options: ReadOptions) -> Sheet:
+    name = archive.source.name
+    _check_size(archive)
+    with readable(name, fastexcel.FastExcelError, kind="a workbook"):
+        book = fastexcel.read_excel(archive.source.path.read_bytes())
+        columns = _columns(book, _chosen_sheet(name, book, options.sheet))
+    top = pl.DataFrame(columns).head(LOOKAHEAD).fill_null("").rows()
+    header = find_header(name, top, options.header)
+    data = [column.slice(header.rows_before_data) for column in columns]
+    return Sheet.of(
+        name, header.names, series_reader(data, header.rows_before_data + 1), header.notes
+    )
+
+
+def _check_size(archive: Archive) -> None:
+    """The parser allocates the whole rectangle up to the furthest cell."""
+    for member in archive.names:
+        if not member.endswith(".xml"):
+            continue
+        cells = rows = columns = 0
+        for found in _CELL.finditer(archive.read(member)):
+            column = 0
+            for letter in found[1]:
+                column = 26 * column + letter - ord("A") + 1
+            cells, rows, columns = cells + 1, max(rows, int(found[2])), max(columns, column)
+        if limits.too_sparse(rows * columns, cells):
+            raise InputError(
+                f"{archive.source.name} has {cells:,} cells spread over {rows:,} rows and "
+                f"{columns:,} columns, which is past the limit. Delete the stray cells."
+            )
+
+
+def _chosen_sheet(name: str, book: fastexcel.ExcelReader, wanted: str | None) -> str:
+    filled = [each for each in book.sheet_names if book.load_sheet(each, header_row=None).height]
+    if not filled:
+        raise InputError(f"{name} is empty. Give a table with at least one row of results.")
+    fitting = [each for each in filled if wanted is None or each.casefold() == wanted.casefold()]
+    if len(fitting) != 1:
+        raise InputError(f"{name} has the sheets {listed(filled)}. Choose one with --sheet.")
+    return fitting[0]
+
+
+def _columns(book: fastexcel.ExcelReader, sheet: str) -> list[pl.Series]:
+    """Every cell as text. The parser rounds the numbers that it spells, so those are read apart."""
+    texts, numbers = (
+        pl.DataFrame(book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes=kind))
+        for kind in ("string", "float")
+    )
+    return [
+        number.cast(pl.String).zip_with(_is_rounded(text, number), text).alias(str(at))
+        for at, (text, number) in enumerate(zip(texts, numbers, strict=True))
+    ]
+
+
+def _is_rounded(text: pl.Series, number: pl.Series) -> pl.Series:
+    return (text.cast(pl.Float64, strict=False) != number).fill_null(False)
