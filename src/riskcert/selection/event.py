@@ -184,7 +184,7 @@ class Event:
 
     def _predictor(self, posterior: Posterior) -> Predictor:
         if len(posterior.members) > 1:
-            drawn = f"a mixture of {len(posterior.members)} candidates, one drawn for each input"
+            drawn = f"a mixture of {len(posterior.members)} candidates (one drawn for each input)"
             return Predictor("randomised", drawn)
         name = self._summary.names[posterior.members[0]]
         return Predictor("fixed", f"the candidate {name}", name)

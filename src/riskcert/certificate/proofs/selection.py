@@ -81,7 +81,7 @@ PriorOrigin = UniformPrior | GivenPrior | LearntPrior
 class SelectionProof(Proof, frozen=True, kw_only=True, tag="selection"):
     """One event for all candidates and mixtures, and the posterior of each claim drawn from it.
 
-    `parameters` were fixed before the data: the grid of λ or C, or the bets, with `weights` or `tiers`.
+    `parameters` were fixed before the data: a grid of λ or C, or bets with `weights` or `tiers`.
     With `anytime` they did not depend on n either, and the claims hold at every n at once.
     Ledger keys: "upper" and "lower"; "upper/0", "upper/1"... on a grid; "both" for the kl family.
     """
