@@ -1,0 +1,75 @@
+"""Checks of labels and options, with scikit-learn's own complaints raised as `InputError`."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.utils import assert_all_finite, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets, unique_labels
+
+from riskcert.errors import InputError
+
+Labels = NDArray[Any]
+Positions = NDArray[np.intp]
+
+
+@contextmanager
+def as_input_error(context: str = "") -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except ValueError as error:
+        raise InputError(f"{context}: {error}" if context else str(error)) from error
+
+
+def checked_choice(name: str, value: object, *choices: str) -> None:
+    if not (isinstance(value, str) and value in choices):
+        raise InputError(f"{name} is {value!r}. Give {' or '.join(map(repr, choices))}.")
+
+
+def refuse_fit_params(params: Mapping[str, object]) -> None:
+    given = [name for name, value in params.items() if value is not None]
+    if given:
+        raise InputError(
+            f"fit does not take {given[0]}. The certificate counts each row as one independent "
+            "draw, so it cannot cover weighted or grouped rows, and anything computed from all "
+            "rows would show the certifying ones to the model. To favour a class, use the inner "
+            "estimator's class_weight, or the costs of CertifiedClassifier."
+        )
+
+
+def checked_labels(y: Any) -> Labels:
+    with as_input_error():
+        labels: Labels = column_or_1d(y, warn=True)
+        assert_all_finite(labels, input_name="y")
+        try:
+            check_classification_targets(labels)
+        except TypeError as error:
+            raise InputError(
+                f"Unknown label type: y has missing labels or labels of mixed types ({error}). "
+                "Give every row a label, all of one type."
+            ) from error
+    return labels
+
+
+def checked_targets(y: Any) -> NDArray[np.float64]:
+    with as_input_error():
+        targets: NDArray[np.float64] = column_or_1d(y, dtype=np.float64, warn=True)
+        assert_all_finite(targets, input_name="y")
+    return targets
+
+
+def joined_classes(labels: Labels, known: Labels) -> Labels:
+    """The sorted classes of both, in case a fitted model knows some that the sample lacks."""
+    with as_input_error("y does not hold the kind of labels that the fitted model predicts"):
+        unique_labels(labels, known)
+    return np.union1d(labels, known)
+
+
+def class_positions(classes: Labels, labels: Labels) -> Positions:
+    """Each label's place among the sorted `classes`, or −1."""
+    places = np.minimum(np.searchsorted(classes, labels), len(classes) - 1)
+    return np.where(classes[places] == labels, places, -1)

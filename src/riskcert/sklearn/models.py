@@ -1,0 +1,109 @@
+"""Fitting the user's estimators on the training part, and reading their predictions."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import clone, is_classifier
+from sklearn.frozen import FrozenEstimator
+from sklearn.utils import get_tags
+from sklearn.utils.validation import check_is_fitted
+
+from riskcert.errors import InputError
+from riskcert.issuing.assembly import declared
+from riskcert.sklearn.checks import Labels, Positions, as_input_error, class_positions
+
+ROW_BY_ROW = declared("A model's prediction for a row does not depend on the other rows.")
+FROZEN_UNSEEN = declared("The frozen models were fitted and chosen without any of these rows.")
+
+
+@dataclass(frozen=True)
+class Model:
+    """A fitted estimator. `coded_classes` is there if it was taught 0, 1, 2... for the labels."""
+
+    estimator: Any
+    coded_classes: Labels | None = None
+
+    @property
+    def classes(self) -> Labels:
+        if self.coded_classes is None:
+            return np.asarray(self.estimator.classes_)
+        return self.coded_classes
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        with as_input_error():
+            predicted = np.asarray(self.estimator.predict(X))
+        if predicted.shape[1:] not in ((), (1,)):
+            raise InputError(
+                f"{type(self.estimator).__name__} predicts shape {predicted.shape}. "
+                "Certificates cover one prediction for each row."
+            )
+        predicted = predicted.ravel()
+        return predicted if self.coded_classes is None else self.coded_classes[predicted]
+
+
+def is_frozen(estimator: Any) -> bool:
+    return isinstance(estimator, FrozenEstimator)
+
+
+def check_kind(estimator: Any, kind: str) -> None:
+    """`kind` is "classifier" or "regressor"."""
+    has_tags = hasattr(estimator, "__sklearn_tags__") and not isinstance(estimator, type)
+    if not has_tags or get_tags(estimator).estimator_type != kind:
+        raise InputError(f"{estimator!r} is not a scikit-learn {kind}. Give an instance of one.")
+    if get_tags(estimator).input_tags.pairwise:
+        raise InputError(
+            "A precomputed kernel or distance matrix has a column for each row, so it cannot be "
+            "split into independent examples. Give the features instead."
+        )
+    if is_frozen(estimator):
+        with as_input_error("A FrozenEstimator must hold a fitted model"):
+            check_is_fitted(estimator.estimator)
+
+
+def fit_model(estimator: Any, X: Any, y: NDArray[Any], seed: int) -> Model:
+    """Fit a clone, with `seed` for every random_state that was left open."""
+    if is_frozen(estimator):
+        return Model(estimator)
+    estimator = clone(estimator)
+    parts = estimator.get_params(deep=True)
+    frozen = tuple(f"{name}__" for name, part in parts.items() if is_frozen(part))
+    estimator.set_params(
+        **{
+            name: seed
+            for name, value in parts.items()
+            if name.rpartition("__")[2] == "random_state"
+            and value is None
+            and not name.startswith(frozen)
+        }
+    )
+    classes = None
+    # Other classifiers keep the labels, which their class_weight may name.
+    if is_classifier(estimator) and any(map(_is_xgboost, [estimator, *parts.values()])):
+        classes, y = np.unique(y, return_inverse=True)
+    context = f"{type(estimator).__name__} cannot be fitted on the {len(y)} training rows"
+    with as_input_error(context):
+        estimator.fit(X, y)
+    return Model(estimator, classes)
+
+
+def _is_xgboost(part: object) -> bool:
+    return any(base.__module__.startswith("xgboost.") for base in type(part).__mro__)
+
+
+def predicted_positions(classes: Labels, predicted: Labels) -> Positions:
+    places = class_positions(classes, predicted)
+    if (places < 0).any():
+        stranger = predicted[places < 0].tolist()[0]
+        raise InputError(f"A model predicts {stranger!r}, which is not among its own classes_.")
+    return places
+
+
+def follow_input_tags(tags: Any, estimators: list[Any]) -> Any:
+    """Accept the inputs that all the inner estimators accept."""
+    inner = [get_tags(each).input_tags for each in estimators if hasattr(each, "fit")]
+    for name in ("sparse", "allow_nan", "string", "categorical"):
+        setattr(tags.input_tags, name, all(getattr(accepted, name) for accepted in inner))
+    tags.input_tags.positive_only = any(accepted.positive_only for accepted in inner)
+    return tags

@@ -1,0 +1,98 @@
+"""The rows given to `fit`: their split, and the certificate that rests on them."""
+
+import math
+import warnings
+from collections.abc import Iterable, Sequence
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.utils import _safe_indexing, indexable
+
+from riskcert.certificate.document import Certificate
+from riskcert.certificate.records import Assumption
+from riskcert.errors import InputError
+from riskcert.issuing.assembly import Argument, checked, declared, issue
+from riskcert.issuing.budget import Budget
+from riskcert.sklearn.checks import Positions, as_input_error
+from riskcert.sklearn.fingerprints import predictions_hash, row_keys, rows_hash
+from riskcert.sklearn.seeding import Seeds
+from riskcert.splits import shuffled_positions
+
+NOTHING_SAW_THE_ROWS = declared(
+    "No earlier step (preprocessing, feature selection, resampling, tuning or a model fitted "
+    "before) saw these rows."
+)
+
+
+class Sample:
+    """Rows in two parts, by their positions alone: `training` and `certifying`."""
+
+    def __init__(self, X: Any, y: NDArray[Any], seeds: Seeds) -> None:
+        with as_input_error():
+            self.X, self.y = indexable(X, y)
+        if not len(y):
+            raise InputError("Found 0 samples. Give at least one row to fit on.")
+        self.seeds = seeds
+        self.order = shuffled_positions(len(y), seeds.split)
+        self.set_aside(0)
+
+    def set_aside(self, count: int) -> None:
+        """Give the first `count` rows of the shuffled order to training."""
+        self.training: Positions = np.sort(self.order[:count])
+        self.certifying: Positions = np.sort(self.order[count:])
+
+    def training_size(self, test_size: object) -> int:
+        """As in `train_test_split`, except that a single row goes to training."""
+        if not (isinstance(test_size, Real) and 0 < float(test_size) < 1):
+            raise InputError(
+                f"test_size is {test_size!r}. Give the share of rows that certify, between 0 and 1."
+            )
+        return max(len(self.y) - math.ceil(float(test_size) * len(self.y)), 1)
+
+    def take(self, rows: Positions) -> tuple[Any, NDArray[Any]]:
+        """Features and labels at sorted positions. All rows need no copy."""
+        if len(rows) == len(self.y):
+            return self.X, self.y
+        return _safe_indexing(self.X, rows), self.y[rows]
+
+    def certificate(
+        self,
+        arguments: Sequence[Argument],
+        budget: Budget,
+        predictions: NDArray[Any],
+        assumptions: Iterable[Assumption] = (),
+    ) -> Certificate:
+        keys = row_keys(self.X, self.y)
+        stated = [NOTHING_SAW_THE_ROWS, *assumptions, *self.seeds.assumptions]
+        if len(self.training):
+            stated.append(
+                checked(
+                    f"{len(self.training)} rows were set aside by position, never by content or "
+                    f"label. The bounds count only the other {len(self.certifying)}."
+                )
+            )
+        repeats = int(np.isin(keys[self.certifying], keys[self.training]).sum())
+        stated += note_repeats(repeats, "certifying rows equal a training row", stacklevel=4)
+        return issue(
+            arguments,
+            budget,
+            assumptions=stated,
+            data_hash=rows_hash(keys),
+            model_hash=predictions_hash(predictions),
+            seeds=self.seeds.recorded,
+        )
+
+
+def note_repeats(count: int, which: str, *, stacklevel: int) -> list[Assumption]:
+    """Independent rows can be equal, so repeats are kept. Copies would void the certificate."""
+    if not count:
+        return []
+    warnings.warn(
+        f"{count} {which}. That is fine if new data repeat rows as often. If they are duplicates "
+        "(oversampling, a join, one record entered twice), the certificate is too low: fit again "
+        "on the original records.",
+        stacklevel=stacklevel,
+    )
+    return [declared(f"{count} {which}; they are independent repeats, not copies.")]

@@ -1,0 +1,243 @@
+"""Any classifier or regressor, fitted on one part of the rows and certified on the other."""
+
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, RegressorMixin
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from riskcert.bounds.rounding import Array
+from riskcert.issuing.budget import Budget
+from riskcert.selection.priors import Prior
+from riskcert.sklearn import models, trees
+from riskcert.sklearn.checks import (
+    as_input_error,
+    checked_choice,
+    checked_labels,
+    checked_targets,
+    class_positions,
+    joined_classes,
+    refuse_fit_params,
+)
+from riskcert.sklearn.questions import (
+    Question,
+    Values,
+    classification_questions,
+    regression_question,
+)
+from riskcert.sklearn.sample import Sample
+from riskcert.sklearn.search import Search
+from riskcert.sklearn.seeding import Seeds
+
+
+class _Certified(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
+    def _prepare(
+        self, X: Any, y: Any, kind: str, check_y: Callable[[Any], Values]
+    ) -> tuple[Search, Sample]:
+        checked_choice("prior", self.prior, "uniform", "learnt")
+        search = Search(
+            self.estimator, self.param_grid, kind, n_jobs=self.n_jobs, progress=self.progress
+        )
+        with as_input_error():
+            validate_data(self, X, y, skip_check_array=True)
+        sample = Sample(X, check_y(y), Seeds(self.random_state))
+        training_size = sample.training_size(self.test_size)
+        if not models.is_frozen(self.estimator):
+            sample.set_aside(training_size)
+        return search, sample
+
+    def _certify(self, search: Search, sample: Sample, questions: list[Question]) -> None:
+        budget = Budget(self.delta, self.attempts)
+        prior, assumptions = Prior.uniform(len(search.names)), [models.ROW_BY_ROW]
+        if self.prior == "learnt":
+            prior, origin = search.learn_prior(sample, questions[0])
+            assumptions += origin
+        if models.is_frozen(self.estimator):
+            assumptions.append(models.FROZEN_UNSEEN)
+        fitted, predictions = zip(
+            *search.fit(sample, sample.training, sample.certifying), strict=True
+        )
+        y = sample.y[sample.certifying]
+        winner, arguments = search.argue(questions, prior, y, predictions, budget.available)
+        self.certificate_ = sample.certificate(arguments, budget, predictions[winner], assumptions)
+        self._model: models.Model = fitted[winner]
+        self.estimator_, self.best_params_ = self._model.estimator, search.params[winner]
+        self.certifying_rows_ = sample.certifying
+
+    def predict(self, X: Any) -> Values:
+        """The predictions of the certified model."""
+        check_is_fitted(self, "certificate_")
+        return self._model.predict(X)
+
+    def __sklearn_tags__(self) -> Any:
+        return models.follow_input_tags(super().__sklearn_tags__(), [self.estimator])
+
+
+def _inner_has(method: str) -> Callable[[Any], bool]:
+    return lambda self: hasattr(getattr(self, "estimator_", self.estimator), method)
+
+
+class CertifiedClassifier(ClassifierMixin, _Certified):  # type: ignore[misc]
+    """Fit a classifier on one part of the rows, and certify that very model on the other.
+
+    The split is random, never stratified, and there is no refit. Put all preprocessing inside
+    `estimator`, as a Pipeline. Without a grid the bound is Clopper-Pearson's.
+
+    Args:
+        estimator: Any classifier. One in a `FrozenEstimator` is certified on all the rows, which
+            it must never have seen.
+        param_grid: Candidates, as for `GridSearchCV`. The winner is picked on the certifying rows,
+            and the certificate pays for the choice.
+        delta: The chance that any claim of the certificate is wrong.
+        random_state: Seeds the split, and each inner `random_state` that is None. Fix it in advance.
+        test_size: The share of rows that certify.
+        prior: "uniform" over the grid, or "learnt" by cross-validation on the training part.
+        costs: A matrix with a row for each true class and a column for each predicted one, in the
+            order of `classes_` or as a labelled pandas frame. The mean cost then picks the winner
+            and is the first claim, and the error rate is the second.
+        per_class: Also bound the error on each class of the training part. With two classes,
+            these are the false-positive and false-negative rates.
+        attempts: How many times you may fit on these rows, declared before the first.
+        n_jobs: The number of candidates to fit at once.
+        progress: Show a bar on a terminal.
+
+    Attributes:
+        certificate_: All its claims cover `predict`.
+        estimator_: The certified model. XGBoost takes only 0, 1, 2..., so it is given the places
+            of the training part's sorted labels.
+        best_params_: The winner's parameters.
+        certifying_rows_: The positions of the rows that the certificate counts.
+
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> model = CertifiedClassifier(GaussianNB()).fit(*load_breast_cancer(return_X_y=True))
+    >>> model.certificate_.n, model.certificate_.bound
+    (114, 'exact')
+    """
+
+    def __init__(
+        self,
+        estimator: Any,
+        param_grid: Any = None,
+        delta: float = 0.05,
+        random_state: Any = 0,
+        *,
+        test_size: float = 0.2,
+        prior: str = "uniform",
+        costs: Any = None,
+        per_class: bool = False,
+        attempts: int = 1,
+        n_jobs: int | None = None,
+        progress: bool = True,
+    ) -> None:
+        self.estimator = estimator
+        self.param_grid = param_grid
+        self.delta = delta
+        self.random_state = random_state
+        self.test_size = test_size
+        self.prior = prior
+        self.costs = costs
+        self.per_class = per_class
+        self.attempts = attempts
+        self.n_jobs = n_jobs
+        self.progress = progress
+
+    def fit(self, X: Any, y: Any, **params: Any) -> Self:
+        """Fit and certify. Row weights are refused."""
+        refuse_fit_params(params)
+        search, sample = self._prepare(X, y, "classifier", checked_labels)
+        if models.is_frozen(self.estimator):
+            known = np.unique(self.estimator.classes_)
+        else:
+            known = np.unique(sample.y[sample.training])
+        # A class that only the certifying rows hold is listed, but the model never hears of it.
+        classes = joined_classes(sample.y, known)
+        if models.is_frozen(self.estimator):
+            trees.refuse_training_rows(self.estimator, sample.X, sample.y)
+        questions = classification_questions(self.costs, classes, known if self.per_class else None)
+        self._certify(search, sample, questions)
+        self.classes_ = joined_classes(classes, self._model.classes)
+        return self
+
+    @available_if(_inner_has("predict_proba"))  # type: ignore[untyped-decorator]
+    def predict_proba(self, X: Any) -> Array:
+        """The model's probabilities, a column for each of `classes_`. They are not certified."""
+        check_is_fitted(self, "certificate_")
+        return self._by_class(self.estimator_.predict_proba(X), 0.0)
+
+    @available_if(_inner_has("decision_function"))  # type: ignore[untyped-decorator]
+    def decision_function(self, X: Any) -> Array:
+        """The model's scores. A class that it never saw scores minus infinity."""
+        check_is_fitted(self, "certificate_")
+        scores: Array = self.estimator_.decision_function(X)
+        if len(self._model.classes) == len(self.classes_):
+            return scores
+        if scores.ndim == 1:
+            scores = np.column_stack([-scores, scores])[:, -len(self._model.classes) :]
+        scores = self._by_class(scores, -np.inf)
+        return np.diff(scores)[:, 0] if len(self.classes_) == 2 else scores
+
+    def _by_class(self, of_known: Array, filler: float) -> Array:
+        columns = np.full((len(of_known), len(self.classes_)), filler)
+        known = self._model.classes
+        columns[:, class_positions(self.classes_, known)] = of_known[:, : len(known)]
+        return columns
+
+
+class CertifiedRegressor(RegressorMixin, _Certified):  # type: ignore[misc]
+    """Fit a regressor on one part of the rows, and certify its mean loss on the other.
+
+    The other arguments and the attributes are those of `CertifiedClassifier`.
+
+    Args:
+        loss_range: The least and greatest loss of one row, from knowledge of the problem and not
+            from these rows. It is required.
+        loss: "absolute_error", "squared_error", or a function of the targets and predictions that
+            gives each row's loss.
+        clip: Certify the loss clipped to `loss_range`, which may be below the unclipped loss.
+            Without it, a loss outside the range is refused.
+
+    >>> from sklearn.datasets import load_diabetes
+    >>> from sklearn.linear_model import LinearRegression
+    >>> model = CertifiedRegressor(LinearRegression(), loss_range=(0, 150), clip=True)
+    >>> model.fit(*load_diabetes(return_X_y=True)).certificate_.claims[0].loss
+    'absolute error clipped to [0, 150]'
+    """
+
+    def __init__(
+        self,
+        estimator: Any,
+        param_grid: Any = None,
+        delta: float = 0.05,
+        random_state: Any = 0,
+        *,
+        loss_range: tuple[float, float] | None = None,
+        loss: str | Callable[[Values, Values], Values] = "absolute_error",
+        clip: bool = False,
+        test_size: float = 0.2,
+        prior: str = "uniform",
+        attempts: int = 1,
+        n_jobs: int | None = None,
+        progress: bool = True,
+    ) -> None:
+        self.estimator = estimator
+        self.param_grid = param_grid
+        self.delta = delta
+        self.random_state = random_state
+        self.loss_range = loss_range
+        self.loss = loss
+        self.clip = clip
+        self.test_size = test_size
+        self.prior = prior
+        self.attempts = attempts
+        self.n_jobs = n_jobs
+        self.progress = progress
+
+    def fit(self, X: Any, y: Any, **params: Any) -> Self:
+        """Fit and certify. Row weights are refused."""
+        refuse_fit_params(params)
+        question = regression_question(self.loss, self.loss_range, self.clip)
+        self._certify(*self._prepare(X, y, "regressor", checked_targets), [question])
+        return self
