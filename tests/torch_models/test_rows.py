@@ -196,3 +196,12 @@ def test_augmented_rows_may_train_but_not_certify():
     train(posterior, Jittered(rows), 1)
     with pytest.raises(InputError, match="augmentation"):
         certify(posterior, Jittered(rows), draws=1)
+    with pytest.raises(InputError, match="augmentation"):
+        certify(posterior, ConcatDataset([rows, Jittered(halves(1))]), draws=1)
+    with pytest.raises(InputError, match="augmentation"):
+        fit(mlp(), Jittered(rows), prior_data="none", train_prior=pytest.fail)
+
+
+def test_a_subset_may_leave_out_rows_that_cannot_be_used():
+    rows = Subset([(torch.ones(9), "unknown"), *halves(20)], range(1, 21))
+    assert certify(wrapped(mlp()), rows, draws=1).n == 20

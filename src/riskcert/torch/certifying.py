@@ -180,7 +180,7 @@ def certify_holdout(
     budget, loss = Budget(delta, attempts), chosen(loss)
     if isinstance(model, Posterior):
         raise InputError("This is a Posterior, not a fixed model. Use certify or certify_draw.")
-    network, seen = Network(model), identify_prior_data(prior_data)
+    network, seen = Network(model), identify_prior_data(prior_data, progress)
     sample = Sample.unseen(dataset, seen, batch_size, progress)
     summarise = Summariser([type(model).__name__])
     _require_repeatable(network, sample)

@@ -65,11 +65,11 @@ def fit(
     names = random_names(model, random)
     grid = None if sigma is None else checked_grid(sigma)
     checked_count(1 if draws is None else draws, "draws")
-    rows, earlier = Rows(dataset), identify_prior_data(prior_data)
+    rows, earlier = Rows(dataset), identify_prior_data(prior_data, progress)
     # Repeats and overlap are refused now, before any time is spent on training.
-    require_distinct(identify(rows))
+    require_distinct(identify(rows, progress))
     learning, tuning, bound = _split(rows, prior_fraction, seed)
-    seen = earlier | identify(learning) | identify(tuning)
+    seen = earlier | identify(learning, progress) | identify(tuning, progress)
     sample = Sample.unseen(bound, seen, BATCH_SIZE, progress)
 
     prior = copied(model)

@@ -18,6 +18,7 @@ from scipy.special import bdtrc
 from torch.utils.data import ConcatDataset, Subset, TensorDataset
 
 from riskcert.errors import InputError
+from riskcert.progress import progress_bar
 from riskcert.splits import scramble, text_keys
 from riskcert.torch.rows import Keys, Positions, Rows, raw_bytes, subset_positions
 from riskcert.torch.warning import warn
@@ -56,9 +57,13 @@ class RowIds:
         return np.concatenate([_NO_KEYS, *(_addresses(*source) for source in self.sources)])
 
 
-def identify(rows: Rows) -> RowIds:
-    count = rows.count()
-    contents = np.concatenate([_NO_KEYS, *(b.content_keys() for b in rows.batches(_READ_SIZE))])
+def identify(rows: Rows, progress: bool) -> RowIds:
+    count, parts = rows.count(), [_NO_KEYS]
+    with progress_bar("Reading the rows", count, show=progress) as advance:
+        for batch in rows.batches(_READ_SIZE):
+            parts.append(batch.content_keys())
+            advance(len(batch))
+    contents = np.concatenate(parts)
     require_same_length(count, len(contents))
     positions = np.arange(count)
     if not rows.indexed:
@@ -68,7 +73,7 @@ def identify(rows: Rows) -> RowIds:
     return RowIds(contents, np.concatenate([_NO_KEYS, *places]), sources)
 
 
-def identify_prior_data(prior_data: Any) -> RowIds:
+def identify_prior_data(prior_data: Any, progress: bool = True) -> RowIds:
     if isinstance(prior_data, str) and prior_data == "none":
         return RowIds(_NO_KEYS, _NO_KEYS)
     if prior_data is None or isinstance(prior_data, str | bool):
@@ -76,7 +81,7 @@ def identify_prior_data(prior_data: Any) -> RowIds:
             f"prior_data is {prior_data!r}. Give every row that the model's weights were trained "
             'or tuned on, or "none" to declare that they saw no row of this sample.'
         )
-    return identify(Rows(prior_data))
+    return identify(Rows(prior_data), progress)
 
 
 def require_same_length(before: int, now: int) -> None:
@@ -161,7 +166,11 @@ def _addresses(source: Any, positions: Positions) -> Keys:
 def _signatures(source: Sequence[Any]) -> Iterator[str]:
     """Names for a data set, each given only if another data set would not share it by chance."""
     count = min(len(source), _SIGNATURE_ROWS)
-    batch = Rows(source).fetch(np.arange(count) * len(source) // count)
+    try:
+        batch = Rows(source).fetch(np.arange(count) * len(source) // count)
+    except InputError:
+        # A Subset may have been taken just to leave out the rows that cannot be used.
+        return
     contents = batch.content_keys()
     if len(np.unique(contents)) >= 8 and not _regular(contents.view(np.uint8).reshape(count, -1)):
         yield f"{len(source)} rows {contents.astype('<u8').tobytes().hex()}"

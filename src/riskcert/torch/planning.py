@@ -9,8 +9,8 @@ from torch import Tensor
 
 from riskcert.torch.gaussian import Stream, Weights
 from riskcert.torch.network import Network
+from riskcert.torch.per_example import watched_pass
 from riskcert.torch.rows import Batch
-from riskcert.torch.watcher import watched_pass
 
 PROBE_ROWS = 7
 

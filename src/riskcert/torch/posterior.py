@@ -15,9 +15,10 @@ from riskcert.splits import checked_seed
 from riskcert.torch import storage
 from riskcert.torch.gaussian import Gaussian, Noise, Stream, Weights, draw, global_noise
 from riskcert.torch.identity import identify_prior_data
+from riskcert.torch.local_noise import TrainingWatcher
 from riskcert.torch.network import Network, copied, refuse, require_module
 from riskcert.torch.rows import tensors_in
-from riskcert.torch.watcher import InexactUse, TrainingWatcher
+from riskcert.torch.watcher import InexactUse
 
 
 class Posterior(nn.Module):

@@ -37,9 +37,15 @@ class Sample:
         """The sample, once it is known to share no row with `seen`."""
         batch_size = checked_count(batch_size, "batch_size")
         rows, ranks = Rows(dataset), ranks or Ranks()
-        ids = ranks.here(lambda: identify(rows))
+        ids = ranks.here(lambda: identify(rows, progress))
         ranks.here(lambda: require_unseen(ids, seen))
-        return cls(rows, ids, batch_size, progress, ranks)
+        sample = cls(rows, ids, batch_size, progress, ranks)
+        # Found now, a changing data set wastes no training.
+        if not all(
+            ranks.each(lambda: np.isin(sample.opening(8).content_keys(), ids.contents).all())
+        ):
+            raise _changing_rows()
+        return sample
 
     def part(self, positions: NDArray[Any]) -> "Sample":
         ids = replace(self.ids, contents=self.ids.contents[positions])
@@ -59,10 +65,7 @@ class Sample:
         """The sum of `work(index, batch)` over all batches, which the ranks take in turn."""
         shares = self.ranks.each(lambda: self._share(work, size or self.batch_size))
         if sum(checksum for _, checksum in shares) % 2**64 != int(self.ids.contents.sum()):
-            raise InputError(
-                "The rows changed from one pass to the next, as they do under random augmentation. "
-                "A certificate is about fixed rows: certify on the data set without it."
-            )
+            raise _changing_rows()
         return reduce(operator.add, (part for totals, _ in shares for part in totals))
 
     def _share(self, work: Callable[[int, Batch], Total], size: int) -> tuple[list[Total], int]:
@@ -78,3 +81,10 @@ class Sample:
                 advance(len(batch))
         require_same_length(self.n, count)
         return totals, checksum
+
+
+def _changing_rows() -> InputError:
+    return InputError(
+        "The rows changed from one pass to the next, as they do under random augmentation. "
+        "A certificate is about fixed rows: give the data set without it."
+    )

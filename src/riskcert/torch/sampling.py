@@ -22,10 +22,11 @@ from riskcert.torch import independence
 from riskcert.torch.gaussian import Noise, Stream, Weights, draw
 from riskcert.torch.losses import Loss, on_grid
 from riskcert.torch.network import Network, one_for_each_row
+from riskcert.torch.per_example import watched_pass
 from riskcert.torch.planning import PROBE_ROWS, Plan, plan_blocks, plan_fastest
 from riskcert.torch.rows import Batch
 from riskcert.torch.sample import Sample
-from riskcert.torch.watcher import InexactUse, watched_pass
+from riskcert.torch.watcher import InexactUse
 
 Losses = NDArray[np.int64]
 _OUTPUTS_AT_ONCE = 2**18

@@ -74,9 +74,8 @@ def fit_recursive(
         objective = Objective(posterior, n=price, delta=delta)
         objective._reference = previous
         trained_on = whole.rows.select(order[:end] if number < stages else order[start:])
-        Trainer(posterior, objective, _stretched(schedule, trained_on.count(), number)).run(
-            trained_on, progress
-        )
+        stretched = _stretched(schedule, trained_on.count(), number)
+        Trainer(posterior, objective, stretched).run(trained_on, progress)
 
         weights = posterior._checked()
         sample = whole.part(order[start:])
@@ -126,8 +125,8 @@ def _stage_ends(n: int, stages: int) -> list[int]:
 def _rows_paying_for_kl(scored: int, trained: int, weight: float) -> int:
     """The n of a stage's objective.
 
-    Its slack reaches the last bound times `weight`, so early KL is cheap. But a
-    posterior that spends it all on few rows overfits them, and is a poor prior.
+    Its slack reaches the last bound times `weight`, so early KL is cheap. But a posterior that
+    spends it all on few rows overfits them, and is a poor prior.
     """
     return max(1, int(min(scored / max(weight, 1e-9), _MOST_OVERSTATEMENT * trained)))
 

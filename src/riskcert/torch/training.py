@@ -20,12 +20,14 @@ from riskcert.splits import checked_seed
 from riskcert.torch import storage
 from riskcert.torch.gaussian import Noise, Stream
 from riskcert.torch.identity import require_same_length
+from riskcert.torch.local_noise import linear_moments
 from riskcert.torch.losses import Loss, chosen
 from riskcert.torch.network import call, weights_sha256
 from riskcert.torch.objective import Objective, checked_parameter
+from riskcert.torch.per_example import watched_pass
 from riskcert.torch.posterior import Posterior
 from riskcert.torch.rows import Batch, Rows
-from riskcert.torch.watcher import InexactUse, StandIn, Watcher, linear_moments, watched_pass
+from riskcert.torch.watcher import InexactUse, StandIn, Watcher
 
 LEARNING_RATE = 0.1
 
