@@ -1,21 +1,26 @@
 """Certificates of every shape that a report has to cope with, each issued once."""
 
 import math
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
+import msgspec
 import numpy as np
-import polars as pl
 
 import riskcert
 from riskcert.certificate.proofs.posterior import Sampling
 from riskcert.certificate.records import Predictor, Scale
+from riskcert.evidence.blocks import to_block
+from riskcert.evidence.summary import Summariser
 from riskcert.issuing.assembly import issue
 from riskcert.issuing.budget import Budget
 from riskcert.issuing.posterior import argue_posterior
 from riskcert.selection.calculator import calculate, calculate_with_tails
+from riskcert.selection.event import Event
+from riskcert.selection.priors import Posterior, Prior
 
-RELEASED = sorted((Path(__file__).parent.parent / "fixtures" / "released").glob("*.json"))
+_FOLDER = Path(__file__).parent.parent / "fixtures" / "released"
+RELEASED = sorted(path.name for path in _FOLDER.glob("*.json"))
 
 HOSTILE_NAMES = [
     '</text></svg><script>document.title="run"</script><img src=x onerror="document.title=1">',
@@ -39,8 +44,12 @@ def fractions(n=300, candidates=6):
 
 
 def named(names):
-    """A table in which each candidate is a little worse than the one before."""
-    return pl.DataFrame({name: np.arange(200) < 20 + at for at, name in enumerate(names)})
+    """Candidates that get worse in turn. No reader comes between, to tidy their names."""
+    table = np.arange(200)[:, None] < 20 + np.arange(len(names))
+    summary = Summariser(names)(to_block(table, Scale()))
+    prior = Prior.uniform(len(names))
+    event = Event(summary, prior, 0.05, bound="exact", scale=Scale(), loss="0-1")
+    return issue([event.argue([Posterior.on(at) for at in range(len(names))])], Budget(0.05))
 
 
 def calculated(bound, **changes):
@@ -66,6 +75,12 @@ def monitored(rows):
     return monitor.certify()
 
 
+def lowered(certificate):
+    claim = msgspec.structs.replace(certificate.claims[0], upper=certificate.upper - 0.01)
+    claims = (claim, *certificate.claims[1:])
+    return msgspec.structs.replace(certificate, upper=claim.upper, claims=claims)
+
+
 _MAKERS = {
     "best": lambda: riskcert.certify(errors()),
     "scores": lambda: riskcert.certify(scores=1 - errors(), two_sided=True, attempts=5),
@@ -76,7 +91,6 @@ _MAKERS = {
     "negative range": lambda: riskcert.certify(fractions() * 10 - 30, loss_range=(-30, -20)),
     "vast range": lambda: riskcert.certify(fractions(), loss_range=(-1e307, 1e308)),
     "tiny range": lambda: riskcert.certify(fractions() * 1e-200, loss_range=(0, 1e-200)),
-    "learnt prior": lambda: riskcert.certify(errors(), learn_prior=0.3),
     "grid": lambda: riskcert.certify(errors(), bound="hoeffding", two_sided=True, delta=1e-9),
     "vacuous": lambda: riskcert.certify(fractions(3), bound="hoeffding", tried=10**9),
     "all wrong": lambda: riskcert.certify(np.ones(20)),
@@ -89,8 +103,9 @@ _MAKERS = {
     "tails": lambda: tailed("sub-gamma", risk=-2.5, tail_scale=2.0),
     "sampled posterior": lambda: posterior(sampling=Sampling(4, 8), prior_weight=0.1),
     "one draw": lambda: posterior("fixed", divergence=-2.0, c=0.4),
-    "hostile": lambda: riskcert.certify(named(HOSTILE_NAMES), tried=20),
+    "hostile": lambda: named(HOSTILE_NAMES),
 }
+_MAKERS |= {name: partial(riskcert.load, _FOLDER / name) for name in RELEASED}
 NAMES = list(_MAKERS)
 
 

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from matplotlib.axes import Axes
-from rich.cells import cell_len, set_cell_size
+from matplotlib.font_manager import FontProperties
+from matplotlib.textpath import text_to_path
 
 from riskcert.certificate.records import Claim
 from riskcert.report import wording
-from riskcert.report.templating import legible
+from riskcert.report.text import legible, shortened
 
 WIDTH = 4.4
 # Mid-tones, which show on a light and on a dark background.
@@ -16,7 +17,8 @@ CERTIFIED = "#13917c"
 MEASURED = "#7d8896"
 ALLOWANCE = "#d9822b"
 
-_LINE_CELLS = 50
+_LINE_POINTS = WIDTH * 72 - 22
+_LONGEST_LINE = 65
 _LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
 
 
@@ -25,14 +27,18 @@ def shown(claim: Claim, loss: float) -> float:
     return float(wording.in_user_terms(claim, float(loss)))
 
 
-def literal(text: str, cells: int = _LINE_CELLS) -> str:
-    """Text for one line. A long name loses its middle, as names often share a start or end."""
+def _fitted(text: str, points: float) -> str:
+    """Text for one line that is `points` wide."""
     text = legible(text)
-    if cell_len(text) <= cells and len(text) <= 2 * cells:
-        return text
-    half = (cells - 1) // 2
-    start, end = (set_cell_size(part, half).rstrip() for part in (text[:half], text[::-1][:half]))
-    return f"{start}…{end[::-1]}"
+    for length in range(_LONGEST_LINE, 2, -2):
+        line = shortened(text, length)
+        if _width(line) <= points:
+            break
+    return line
+
+
+def _width(text: str) -> float:
+    return text_to_path.get_text_width_height_descent(text, FontProperties(), ismath=False)[0]
 
 
 def rows_height(count: int) -> float:
@@ -44,12 +50,12 @@ def label_rows(ax: Axes, rows: Sequence[tuple[str, str]], axis: str) -> None:
     ax.set_ylim(len(rows) - 0.6, -0.75)
     ax.set_yticks([])
     ax.spines[["left", "right", "top"]].set_visible(False)
-    ax.set_xlabel(literal(axis), **_LITERAL)
+    ax.set_xlabel(_fitted(axis, _LINE_POINTS), **_LITERAL)
     ax.locator_params(axis="x", nbins=5)
     ax.ticklabel_format(axis="x", useOffset=False)
     for row, (name, figure) in enumerate(rows):
-        figure = literal(figure, _LINE_CELLS // 2)
-        name = literal(name, _LINE_CELLS - len(figure) - 2)
+        figure = _fitted(figure, _LINE_POINTS / 2)
+        name = _fitted(name, _LINE_POINTS - _width(figure) - 6)
         ax.axhline(row, color=MEASURED, linewidth=0.6, alpha=0.35, zorder=0)
         for x, side, text in ((0, "left", name), (1, "right", figure)):
             label = ax.text(x, row - 0.3, text, horizontalalignment=side, **_LITERAL)
@@ -59,10 +65,10 @@ def label_rows(ax: Axes, rows: Sequence[tuple[str, str]], axis: str) -> None:
 def label_curve(ax: Axes, across: str, up: str) -> None:
     ax.spines[["right", "top"]].set_visible(False)
     ax.grid(color=MEASURED, linewidth=0.6, alpha=0.25)
-    ax.ticklabel_format(axis="y", useOffset=False)
+    ax.yaxis.set_major_formatter("{x:.10g}")  # an offset would be printed over the legend
     ax.locator_params(axis="y", nbins=5)
-    ax.set_xlabel(literal(across), **_LITERAL)
-    ax.set_ylabel(literal(up, 28), **_LITERAL)
+    ax.set_xlabel(_fitted(across, _LINE_POINTS * 0.8), **_LITERAL)
+    ax.set_ylabel(_fitted(up, _LINE_POINTS * 0.6), **_LITERAL)
 
 
 def legend(ax: Axes, columns: int = 2) -> None:

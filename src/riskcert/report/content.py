@@ -12,21 +12,24 @@ from riskcert.certificate.document import Certificate
 from riskcert.certificate.records import Claim
 from riskcert.report import explanations, wording
 from riskcert.report.gate import Gate
+from riskcert.report.text import shortened
 from riskcert.verifier.verification import verify
 
 _CLAIMS_SHOWN = 100
 _SHARES_SHOWN = 16
+_LABEL_LENGTH = 200
 _NO_GATE = Gate()
 
 
 @dataclass(frozen=True)
-class Table:
+class ClaimTable:
     """The first `text_columns` columns hold words, and the rest hold figures."""
 
+    lead: str
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
-    text_columns: int = 1
-    note: str = ""
+    text_columns: int
+    note: str
 
 
 class Report:
@@ -38,7 +41,7 @@ class Report:
         self.claim = claim = certificate.claims[0]
         self.verdict = gate.judge(claim)
         self.file_name = _file_name(source)
-        self.label = wording.claim_label(claim)
+        self.label = shortened(wording.claim_label(claim), _LABEL_LENGTH)
         self.sentence = wording.guarantee_sentence(certificate)
         self.method = wording.method_line(certificate)
         self.meaning = explanations.meaning(certificate)
@@ -51,9 +54,12 @@ class Report:
         figures = [(f"{sign} {wording.guaranteed(claim)}", f"certified {quantity}")]
         if claim.n:
             figures.append((wording.observed(claim), "on the sample"))
+        counted = claim.unit + "s" * (claim.n != 1)
+        if explanations.is_out_of_bag(self.certificate):
+            counted = f"out-of-bag {counted}, at least"
         return [
             *figures,
-            (f"{claim.n:,}", claim.unit + "s" * (claim.n != 1)),
+            (f"{claim.n:,}", counted),
             (wording.confidence(self.certificate.delta), "confidence"),
         ]
 
@@ -64,11 +70,13 @@ class Report:
         )
         return [(*figure, note) for figure, note in rows]
 
-    def claims(self) -> Table | None:
+    def claims(self) -> ClaimTable | None:
         claims = self.certificate.claims[:_CLAIMS_SHOWN]
         if len(claims) == 1:
             return None
-        columns = {"predictor": [wording.claim_label(claim) for claim in claims]}
+        columns = {
+            "claim": [shortened(text, _LABEL_LENGTH) for text in explanations.row_labels(claims)]
+        }
         # A column that would say the same in every row is left out.
         for title, cells in {
             "measure": [explanations.quantity(claim) for claim in claims],
@@ -81,8 +89,12 @@ class Report:
             cells = [_limits(claim)[end] or "" for claim in claims]
             if any(cells):
                 columns[end] = cells
+        lead = explanations.LEADS["claims"]
+        if (baseline := explanations.shared_baseline(claims)) is not None:
+            lead += f" Each figure is the candidate's minus that of {baseline}."
         hidden = len(self.certificate.claims) - len(claims)
-        return Table(
+        return ClaimTable(
+            lead,
             list(columns),
             list(zip(*columns.values(), strict=True)),
             text_columns=1 + ("measure" in columns),
@@ -105,11 +117,13 @@ class Report:
     def assumptions(self, status: str) -> list[str]:
         return [item.text for item in self.certificate.assumptions if item.status == status]
 
-    def commands(self) -> list[str]:
+    def commands(self) -> list[tuple[str, str]]:
+        """Each way to verify, after the sentence that introduces it."""
         command = f"riskcert verify {self.file_name}"
-        if self.certificate.reading is None:
-            return [command]
-        return [command, f"{command} --data FILE...  # recounts the data too"]
+        commands = [(explanations.LEADS["verify"], command)]
+        if self.certificate.reading is not None:
+            commands.append((explanations.LEADS["recount"], f"{command} --data FILE..."))
+        return commands
 
     def checks(self) -> list[tuple[str, str]]:
         """What verification covered and what it did not, then the method, hashes and seeds."""

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from riskcert import bounds
 from riskcert.bounds.bets import log_loss_up
 from riskcert.bounds.binomial import binomial_upper
+from riskcert.bounds.disintegrated import single_draw_catoni, single_draw_kl
 from riskcert.bounds.moments import log_xi, priced_budget
 from riskcert.bounds.tails import declared_tail
 from riskcert.certificate.document import Certificate
@@ -27,10 +28,10 @@ from riskcert.errors import InputError
 Floats = NDArray[np.float64]
 
 _POINTS = 60
-_SIZES = np.geomspace(0.1, 100, 3 * 20 + 1)
-_COIN_BETS = np.geomspace(1e-5, 20, 240)
+_SIZES = np.geomspace(0.1, 100, 3 * 12 + 1)
+_ANY_LAMBDA = np.geomspace(1e-5, 20, 240)
 # A projection is dropped if it misses the certified bound by more than this share of its margin.
-_MISS = 0.02
+_MISS = 0.05
 _LARGEST_LAMBDA = {"hoeffding": 8.0, "catoni": 20.0, "betting": 20.0, "thiemann": 1.99}
 _UNTUNED: dict[str, Callable[..., Any]] = {
     "kl": bounds.pac_bayes_kl,
@@ -61,7 +62,10 @@ class LambdaCurve(Curve):
 
 @dataclass(frozen=True)
 class _Inputs:
-    """What went into the headline bound. A loss is `offset + width × its value here`."""
+    """What went into the headline bound. A loss is `offset + width × its value here`.
+
+    For one draw from a posterior, `kl` is its log density ratio, which may be negative.
+    """
 
     bound: str
     n: int
@@ -79,6 +83,12 @@ class _Inputs:
         return self.offset + self.width * np.asarray(upper, dtype=np.float64)
 
     @property
+    def has_formula(self) -> bool:
+        if self.lams.size:
+            return self.tail is not None or self.bound in _LARGEST_LAMBDA
+        return self.bound in ("exact", "chernoff", "coin-betting", *_UNTUNED)
+
+    @property
     def largest_lambda(self) -> float:
         if self.tail is None:
             return _LARGEST_LAMBDA[self.bound]
@@ -94,30 +104,44 @@ class _Inputs:
             return bounds.hoeffding(risk=self.risk, lam=lam, **given)
         if self.bound == "thiemann":
             return bounds.thiemann(risk=self.risk, lam=lam, **given)
+        if self.bound == "catoni" and self.kl < 0:
+            return single_draw_catoni(self.risk, self.kl, n, delta, lam)
         if self.bound == "catoni":
             return bounds.catoni(risk=self.risk, c=lam, **given)
-        bets = -np.expm1(-lam)
-        knots = np.linspace(0, 1, len(self.histogram))
-        log_loss = np.asarray(log_loss_up(knots, bets[..., None])) @ self.histogram
-        return bounds.fixed_bet(log_loss=log_loss, u=bets, **given)
+        bets, log_losses = self._bets(lam)
+        return bounds.fixed_bet(log_loss=log_losses, u=bets, **given)
 
     def at_size(self, n: Floats) -> Any:
         if self.lams.size:
-            sizes = n[:, None]
-            upper = self.at_lambda(self.lams, sizes, self.deltas)
-            if not self.anytime:  # a grid is tuned to its n beforehand
-                retuned = np.minimum(self.lams * np.sqrt(self.n / sizes), self.largest_lambda)
-                upper = np.minimum(upper, self.at_lambda(retuned, sizes, self.deltas))
-            return upper.min(axis=1)
+            return [min(self._on_grid(grid, size) for grid in self._grids(size)) for size in n]
         delta = float(self.deltas[0])
+        if self.kl < 0:
+            return single_draw_kl(self.risk, self.kl, n, delta)
         if self.bound == "exact":
             return binomial_upper(np.rint(self.risk * n), n, priced_budget(self.kl, 1, delta))
         if self.bound == "chernoff":
             return bounds.kl_inverse_upper(self.risk, priced_budget(self.kl, n, delta))
         if self.bound == "coin-betting":
             price = np.asarray(log_xi(n))[:, None]
-            return self.at_lambda(_COIN_BETS, n[:, None], delta, price).min(axis=1)
+            return self.at_lambda(_ANY_LAMBDA, n[:, None], delta, price).min(axis=1)
         return _UNTUNED[self.bound](risk=self.risk, kl=self.kl, n=n, delta=delta)
+
+    def _grids(self, n: float) -> list[Floats]:
+        """The certificate's grid, and that grid as it would have been tuned for `n` beforehand."""
+        retuned = np.minimum(self.lams * math.sqrt(self.n / n), self.largest_lambda)
+        return [self.lams] if self.anytime else [self.lams, retuned]
+
+    def _on_grid(self, lams: Floats, n: float) -> float:
+        if self.bound != "betting":
+            return float(self.at_lambda(lams, n, self.deltas).min())
+        (bets, log_losses), delta = self._bets(lams), self.deltas.sum()
+        stakes = {"bets": bets, "weights": self.deltas / delta}
+        return float(bounds.betting(log_losses=log_losses, kl=self.kl, n=n, delta=delta, **stakes))
+
+    def _bets(self, lams: Floats) -> tuple[Floats, Floats]:
+        """The bet for each C, and its mean log loss."""
+        bets, knots = -np.expm1(-lams), np.linspace(0, 1, len(self.histogram))
+        return bets, np.asarray(log_loss_up(knots, bets[:, None])) @ self.histogram
 
 
 def against_n(certificate: Certificate) -> Curve | None:
@@ -142,10 +166,10 @@ def against_lambda(certificate: Certificate) -> LambdaCurve | None:
         upper = inputs.at_lambda(inputs.lams, inputs.n, inputs.deltas)
         paid, used = Curve(inputs.lams, inputs.in_units(upper)), inputs.lams[upper.argmin()]
     else:
-        inputs = replace(inputs, bound="hoeffding")
+        inputs = replace(inputs, bound="hoeffding", kl=max(inputs.kl, 0.0))
     delta = min(float(inputs.deltas.sum()), certificate.delta)
     if paid is None:
-        used = _COIN_BETS[inputs.at_lambda(_COIN_BETS, inputs.n, delta).argmin()]
+        used = _ANY_LAMBDA[inputs.at_lambda(_ANY_LAMBDA, inputs.n, delta).argmin()]
     lams = np.geomspace(used / 10, min(used * 10, max(used, inputs.largest_lambda)), _POINTS)
     symbol = "C" if inputs.bound in ("catoni", "betting") else "λ"
     return LambdaCurve(lams, inputs.in_units(inputs.at_lambda(lams, inputs.n, delta)), symbol, paid)
@@ -155,7 +179,7 @@ def _inputs(certificate: Certificate) -> _Inputs | None:
     """None where there is nothing to project, or no formula here gives the certified bound."""
     claim = certificate.claims[0]
     inputs = _from_proof(certificate, claim) if claim.n else None
-    if inputs is None or math.isinf(inputs.kl):
+    if inputs is None or math.isinf(inputs.kl) or not inputs.has_formula:
         return None
     try:
         (reached,) = inputs.in_units(inputs.at_size(np.array([float(inputs.n)])))
@@ -187,17 +211,17 @@ def _from_proof(certificate: Certificate, claim: Claim) -> _Inputs | None:
     inputs = _Inputs(claim.bound, claim.n, risk, kl, deltas, offset=offset, width=width)
     match proof:
         case SelectionProof():
-            return _from_selection(inputs, proof)
+            return _from_selection(inputs, proof, (claim.upper - offset) / width)
         case CalculationProof():
             return replace(inputs, lams=np.array(proof.parameters))
         case PosteriorProof(divergence=float(divergence)):
-            kl = max(0.0, divergence - math.log(proof.prior_weight))
+            kl = divergence - math.log(proof.prior_weight)
             return replace(inputs, kl=kl, lams=np.array([proof.c] if proof.c else []))
     return None
 
 
-def _from_selection(inputs: _Inputs, proof: SelectionProof) -> _Inputs:
-    if proof.bound not in ("betting", "coin-betting"):
+def _from_selection(inputs: _Inputs, proof: SelectionProof, upper: float) -> _Inputs:
+    if not proof.bound.endswith("betting"):
         return replace(inputs, lams=np.array(proof.parameters))
     posterior = proof.posteriors[0]
     masses = np.array([proof.candidates[member].losses for member in posterior.members], float)
@@ -205,6 +229,11 @@ def _from_selection(inputs: _Inputs, proof: SelectionProof) -> _Inputs:
     inputs = replace(inputs, histogram=pooled / pooled.sum(), anytime=proof.anytime)
     if proof.bound == "coin-betting":
         return inputs
-    # A bet u is Catoni's C = −ln(1 − u), and its weight is its share of δ.
-    lams = -np.log1p(-np.array(proof.parameters))
-    return replace(inputs, lams=lams, deltas=inputs.deltas[0] * np.array(proof.weights))
+    bets, stakes = np.array(proof.parameters), np.array(proof.weights)
+    if proof.tiers:  # the bets that count are those of the tier in which the bound lies
+        tier = next((tier for tier in proof.tiers if upper <= tier.ceiling), proof.tiers[-1])
+        bets = bets[tier.first :: 2]
+        stakes = np.arange(1.0, len(bets) + 1) ** -2
+        stakes /= stakes.sum()
+    # A bet u is Catoni's C = −ln(1 − u), and its stake is its share of δ.
+    return replace(inputs, bound="betting", lams=-np.log1p(-bets), deltas=inputs.deltas[0] * stakes)

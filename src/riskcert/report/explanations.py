@@ -1,9 +1,11 @@
 """What a certificate means and does not mean, for a reader who has never heard of PAC-Bayes."""
 
+from collections.abc import Sequence
 from decimal import Decimal
 
 from riskcert.certificate.document import Certificate
 from riskcert.certificate.proofs.selection import SelectionProof
+from riskcert.certificate.proofs.votes import OutOfBagProof
 from riskcert.certificate.records import Claim
 from riskcert.report import wording
 
@@ -35,6 +37,7 @@ LEADS = {
     "they are the questions to ask whoever issued it.",
     "verify": "The certificate is a JSON file. This command works its bounds out again, with "
     "code that is separate from the code that issued them. It passed when this report was written.",
+    "recount": "If you have the data, this also recounts them and compares their hash.",
 }
 ROUNDING = "Each figure is rounded against the model, so the last digits may not add up."
 NOT_GUARANTEED = "not guaranteed"
@@ -45,14 +48,20 @@ _PARTS = {
     "with more data, fewer candidates or a better prior.",
     "sampling": "The sample's figure was itself estimated from random draws of the model. It "
     "shrinks with more draws.",
+    "sampling and complexity of all stages": "The price of luck, of training and of estimating "
+    "from random draws, summed over the stages of training.",
+    "from trees to vote": "The bound knows only how often single trees and pairs of trees err, "
+    "and assumes the worst about how those errors meet in the vote. Better trees shrink it.",
+    "Gibbs bound": "The step up to the bound on the same classifier with random weights.",
+    "factor 2": "The classifier errs at most twice as often as it does with random weights.",
 }
 _OTHER_MODELS = {
     "fixed": "It covers this exact model. One that is retrained, tuned or prompted differently "
     "needs its own certificate.",
     "randomised": "It covers a randomised predictor, which draws a model afresh for each input. "
     "That is no bound on any one of those models, on their average or on their majority vote.",
-    "vote": "It covers this exact vote. That is no bound on any one voter, nor on a vote with "
-    "other members or weights.",
+    "vote": "It covers this exact vote. That is no bound on any one voter, on other members or "
+    "weights, or on an average of the voters' probabilities.",
 }
 
 
@@ -60,6 +69,28 @@ def quantity(claim: Claim) -> str:
     """What the claim's figures measure, such as "accuracy" or "difference in error rate"."""
     prefix = "difference in " if claim.quantity == "difference" else ""
     return prefix + wording.measure(claim)
+
+
+def shared_baseline(claims: Sequence[Claim]) -> str | None:
+    subjects = {claim.subject if claim.quantity == "difference" else None for claim in claims}
+    return subjects.pop() if len(subjects) == 1 else None
+
+
+def row_labels(claims: Sequence[Claim]) -> list[str]:
+    """A baseline that all the claims share is left out, and equal labels gain their bound."""
+    if shared_baseline(claims) is not None:
+        return [claim.predictor.name or claim.predictor.description for claim in claims]
+    labels = [wording.claim_label(claim) for claim in claims]
+    if len(set(labels)) == len(labels):
+        return labels
+    if len(set(labels)) == 1 and len({claim.bound for claim in claims}) == len(claims):
+        return [f"method: {claim.bound}" for claim in claims]
+    return [f"{label} ({claim.bound})" for label, claim in zip(labels, claims, strict=True)]
+
+
+def is_out_of_bag(certificate: Certificate) -> bool:
+    """Then n is not the size of the sample, but the fewest rows that a tree or a pair left out."""
+    return isinstance(certificate.proofs[certificate.claims[0].proof], OutOfBagProof)
 
 
 def meaning(certificate: Certificate) -> list[str]:
@@ -80,14 +111,18 @@ def meaning(certificate: Certificate) -> list[str]:
             "nothing about this one."
         )
         return [nothing, reliability]
+    units = f"{claim.unit}s" + (" of that class" if claim.quantity == "class risk" else "")
     truth = (
-        f"The true {quantity(claim)} is the average over all {claim.unit}s from the same source, "
+        f"The true {quantity(claim)} is the average over all {units} from the same source, "
         f"including those that nobody has seen yet. {_in_everyday_terms(claim)}"
     )
+    sample = f"On the sample of {claim.n:,} that the bound uses"
+    if is_out_of_bag(certificate):
+        sample = "With each training example judged only by the trees that never saw it"
     allowance = (
-        f"On the sample of {claim.n:,}, the {quantity(claim)} was {wording.observed(claim)}. But "
-        "a sample can flatter a model: by luck, and more so if the model was chosen or trained "
-        f"on it. The certified figure, {wording.guaranteed(claim)}, allows for that."
+        f"{sample}, the {quantity(claim)} was {wording.observed(claim)}. But a sample can flatter "
+        "a model: by luck, and more so if the model was chosen or trained on it. The certified "
+        f"figure, {wording.guaranteed(claim)}, allows for that."
     )
     return [truth.rstrip(), allowance, reliability]
 
@@ -104,7 +139,7 @@ def _in_everyday_terms(claim: Claim) -> str:
     size = 10 ** max(2, -int(figure.normalize().as_tuple().exponent))
     count = f"{int(figure * size):,} of every {size:,}"
     outcome = f"at least {count} right" if scores else f"at most {count} wrong"
-    return f"In the long run, it gets {outcome}."
+    return f"The bound says that in the long run it gets {outcome}."
 
 
 def limits(certificate: Certificate) -> list[str]:

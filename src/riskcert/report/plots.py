@@ -6,7 +6,13 @@ from dataclasses import dataclass
 from itertools import accumulate
 
 from matplotlib.axes import Axes
-from matplotlib.ticker import EngFormatter, NullLocator, StrMethodFormatter
+from matplotlib.ticker import (
+    EngFormatter,
+    LogLocator,
+    NullLocator,
+    PercentFormatter,
+    StrMethodFormatter,
+)
 
 from riskcert.certificate.document import Certificate
 from riskcert.certificate.proofs.selection import SelectionProof
@@ -72,7 +78,7 @@ def _parts(certificate: Certificate) -> Plot | None:
         widths = [end - start for start, end in zip(starts, ends, strict=True)]
         ax.use_sticky_edges = False
         ax.margins(x=0.01)
-        ax.barh(range(len(rows)), widths, 0.3, starts, color=colours, edgecolor=colours)
+        ax.barh(range(len(rows)), widths, 0.26, starts, color=colours, edgecolor=colours)
         canvas.label_rows(ax, rows, explanations.quantity(claim))
 
     listed = ", ".join(" ".join(row) for row in rows)
@@ -104,8 +110,8 @@ def _candidates(certificate: Certificate) -> Plot | None:
         if first.quantity == "difference":
             ax.axvline(0, color=MEASURED, linewidth=0.8, linestyle=":", label="no difference")
         some = f" (the first {len(claims)} of {len(alike):,})" if len(alike) > _ROWS else ""
-        labels = [(wording.claim_label(claim), wording.guaranteed(claim)) for claim in claims]
-        canvas.label_rows(ax, labels, axis + some)
+        labels = zip(explanations.row_labels(claims), map(wording.guaranteed, claims), strict=True)
+        canvas.label_rows(ax, list(labels), axis + some)
         canvas.legend(ax, columns=3)
 
     description = f"The {axis} of each, on the sample and as certified"
@@ -125,17 +131,24 @@ def _weights(certificate: Certificate) -> Plot | None:
     def draw(ax: Axes) -> None:
         _, priors, posteriors = zip(*rows, strict=True)
         for shift, weights, colour, label in (
-            (-0.08, priors, MEASURED, "prior (before)"),
-            (0.12, posteriors, CERTIFIED, "posterior (after)"),
+            (-0.04, priors, MEASURED, "prior (before)"),
+            (0.15, posteriors, CERTIFIED, "posterior (after)"),
         ):
             places = [row + shift for row in range(len(rows))]
-            ax.barh(places, weights, 0.18, color=colour, label=label)
-        labels = [(name, f"{prior:.2g} → {posterior:.2g}") for name, prior, posterior in rows]
+            ax.barh(places, weights, 0.17, color=colour, label=label)
+        labels = [
+            (name, f"{_percent(prior)} → {_percent(posterior)}") for name, prior, posterior in rows
+        ]
         canvas.label_rows(ax, labels, "weight")
+        ax.xaxis.set_major_formatter(PercentFormatter(1))
         canvas.legend(ax)
 
     description = "The weight of each candidate under the prior and under the posterior"
     return Plot(draw, canvas.rows_height(len(rows)), description, explanations.LEADS["weights"])
+
+
+def _percent(weight: float) -> str:
+    return "<0.01%" if 0 < weight < 1e-4 else f"{100 * weight:.3g}%"
 
 
 def _members(certificate: Certificate) -> list[tuple[str, float, float]]:
@@ -170,13 +183,14 @@ def _against_n(certificate: Certificate) -> Plot | None:
 
 def _against_lambda(certificate: Certificate) -> Plot | None:
     claim, curve = certificate.claims[0], curves.against_lambda(certificate)
-    if curve is None:
+    if curve is None or curve.upper.min() == curve.upper.max():  # vacuous at every λ
         return None
     paid = curve.paid
 
     def draw(ax: Axes) -> None:
         name = f"any one {curve.symbol}" if paid else "classic bound"
         _projection(ax, claim, curve, name, curve.symbol)
+        ax.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
         ax.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
         ax.axhline(shown(claim, claim.upper), color=CERTIFIED, linewidth=1.2, label="certified")
         if paid:

@@ -7,17 +7,13 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from riskcert.report import explanations, wording
+from riskcert.report import explanations
+from riskcert.report.text import legible
 
 
 def fill(template: str, escape: Callable[[str], str], /, **values: Any) -> str:
     """Only `Markup`, which this package alone makes, is written as it is."""
     return _environment(escape).get_template(template).render(values)
-
-
-def legible(text: str) -> str:
-    """Printable, and without the two further code points that XML forbids."""
-    return wording.printable(text).replace("\ufffe", r"\ufffe").replace("\uffff", r"\uffff")
 
 
 @cache
