@@ -50,7 +50,7 @@ def _numbers(values: NDArray[Any], locate: Callable[[int, int], str]) -> NDArray
     """A plain numeric array, in which NaN stands for masked entries and None."""
     if isinstance(values, np.ma.MaskedArray):
         wide = values.astype(np.float64 if values.dtype.kind in "biuf" else object)
-        values = wide.filled(np.nan)
+        values = np.ma.filled(wide, np.nan)
     if values.dtype.kind in "biuf":
         return np.asarray(values)
     numbers = np.empty(values.shape)
@@ -79,7 +79,7 @@ def check_shape(shape: tuple[float, ...], kind: str) -> None:
 
 def as_matrix(source: Any) -> NDArray[Any]:
     try:
-        values = np.asanyarray(source)
+        values: NDArray[Any] = np.asanyarray(source)
     except (ValueError, TypeError, RuntimeError) as error:
         raise InputError(
             f"The results do not form a table ({error}). Give rows of equal length, with None for "

@@ -100,7 +100,8 @@ def as_key(cells: pl.Series) -> pl.Series:
     text = as_text(cells).fill_null("")
     if cells.dtype.is_integer():
         return text
-    return text.str.strip_chars().str.normalize("NFC").str.replace(r"^(-?\d+)\.0+$", "${1}")
+    text = text.str.strip_chars().str.normalize("NFC").str.replace_all(r"\s\s+|[^\S ]", " ")
+    return text.str.replace(r"^(-?\d+)\.0+$", "${1}")
 
 
 def as_answer(cells: pl.Series) -> pl.Series:

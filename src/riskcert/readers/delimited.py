@@ -160,7 +160,7 @@ class _File:
         outside = np.concatenate([codes[quotes[::2] - 1], codes[quotes[1::2] + 1]])
         if not np.isin(outside, [ord(self.separator), _NEWLINE, _QUOTE]).all():
             return None
-        return ends[np.searchsorted(quotes, ends) % 2 == 0]
+        return np.compress(np.searchsorted(quotes, ends) % 2 == 0, ends)
 
     def _parse(
         self, block: bytes, ends: NDArray[np.intp], done: int, request: Request
@@ -174,14 +174,18 @@ class _File:
             cells = self._polars(block, self.width, dict.fromkeys(values, kind), request)
             if cells is not None and cells.height == len(rows):
                 kept = np.ones(len(rows), dtype=bool)
-                for at in np.flatnonzero(np.frombuffer(block, np.uint8)[starts] <= ord(" ")):
+                initials = np.frombuffer(block, np.uint8)[starts]
+                for at in np.flatnonzero(np.isin(initials, list(b"\n `"))):
                     kept[at] = not self._is_gap([block[starts[at] : ends[at]].decode()])
                 return Chunk(cells, rows).where(kept)
         return None
 
     def _is_gap(self, record: list[str]) -> bool:
         """In a table of one column, an empty line is how a missing result is written."""
-        return self.width > 1 and len(record) <= 1 and not "".join(record).strip(" ")
+        gaps = (
+            ("```", "") if self.width > 1 else ("```",)
+        )  # a fence ends a table pasted from Markdown
+        return len(record) <= 1 and "".join(record).strip(" ") in gaps
 
     def _polars(
         self, block: bytes, width: int, kinds: dict[int, Any], request: Request

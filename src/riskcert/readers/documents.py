@@ -45,9 +45,10 @@ def parse_json(text: bytes, name: str, first_line: int = 1) -> Any:
         raise _too_deep(name) from None
     except ValueError as error:
         line = first_line + getattr(error, "lineno", 1) - 1
+        near = getattr(error, "doc", "")[max(0, getattr(error, "pos", 0) - 15) :][:30]
         raise InputError(
-            f"Line {line} of {name} is not valid JSON ({getattr(error, 'msg', error)}, at "
-            f"character {getattr(error, 'colno', 1)}). Correct it, or if the file was cut short, "
+            f"Line {line} of {name} is not valid JSON ({getattr(error, 'msg', error)}, "
+            f"near {near!r}). Correct it, or if the file was cut short, "
             "write it again."
         ) from error
     if text.count(b"[") + text.count(b"{") > limits.JSON_DEPTH < _depth(value):

@@ -51,7 +51,9 @@ def _from_pandas(column: Any) -> pl.Series:
         return pl.Series(values)
     if values.dtype.kind == "f":
         return pl.Series(values.astype(np.float64, copy=False))
-    return cells_series(np.where(column.isna(), None, values.astype(object)))
+    cells = values.astype(object)
+    cells[np.asarray(column.isna())] = None
+    return cells_series(cells)
 
 
 def cells_series(cells: Iterable[object]) -> pl.Series:

@@ -94,7 +94,7 @@ def _means(upper: Grid, lower: Grid, counts: NDArray[np.int32]) -> tuple[Grid, G
 
 def _key_frame(batch: Batch, by_cluster: bool) -> pl.DataFrame:
     layout = batch.layout
-    cluster = () if layout.cluster is None else (layout.cluster,)
+    cluster: tuple[int, ...] = () if layout.cluster is None else (layout.cluster,)
     columns = {"key": cluster} if by_cluster else {"key": layout.id, "cluster": cluster}
     columns["candidate"] = layout.candidate
     return pl.DataFrame({name: batch.keys(at) for name, at in columns.items() if at})

@@ -1,5 +1,6 @@
 """A table as it was saved, before its columns have roles. Every table format yields one."""
 
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -80,8 +81,12 @@ class Sheet:
     def of(
         cls, name: str, header: Iterable[str], read: Reader, notes: Iterable[str] = ()
     ) -> "Sheet":
-        names = (" ".join(text.split()) or f"Unnamed: {at}" for at, text in enumerate(header))
+        names = (tidy_name(text) or f"Unnamed: {at}" for at, text in enumerate(header))
         return cls(name, tuple(names), [Part(name, read)], read, tuple(notes))
+
+
+def tidy_name(text: str) -> str:
+    return unicodedata.normalize("NFC", " ".join(text.split()))
 
 
 def sliced(

@@ -47,11 +47,12 @@ def without_extension(name: str) -> str:
 @contextmanager
 def readable(name: str, *faults: type[BaseException], kind: str = "a file") -> Iterator[None]:
     """Turn the system's errors, and the given ones of a parser, into a refusal of the file."""
+    caught: tuple[type[BaseException], ...] = (OSError, *faults)
     try:
         yield
     except InputError:
         raise
-    except (OSError, *faults) as error:
+    except caught as error:
         reason = getattr(error, "strerror", None) or str(error).partition("\n")[0][:200]
         raise InputError(
             f"{name} cannot be read as {kind}: {reason or type(error).__name__}. Check that it "
@@ -61,7 +62,7 @@ def readable(name: str, *faults: type[BaseException], kind: str = "a file") -> I
 
 def find_sources(names: Iterable[str | os.PathLike[str]]) -> list[Source]:
     sources: dict[Path, Source] = {}
-    for name in map(os.fspath, names):
+    for name in (os.fspath(each) for each in names):
         with readable(name, ValueError):
             for source in _expand(name):
                 if sources.setdefault(source.path.resolve(), source) is not source:

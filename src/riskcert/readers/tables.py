@@ -10,8 +10,9 @@ from riskcert.evidence.table import LossTable
 from riskcert.readers.arrays import table_scale
 from riskcert.readers.batches import Reading
 from riskcert.readers.column_names import Role, matching, no_such_column, role_of
-from riskcert.readers.layout import Layout, find_layout
+from riskcert.readers.layout import Layout
 from riskcert.readers.passes import Passes
+from riskcert.readers.roles import find_layout
 from riskcert.readers.sheets import Sheet
 from riskcert.readers.sources import without_extension
 from riskcert.readers.units import units_table
@@ -31,7 +32,8 @@ def sheets_table(
     for sheet in sheets:
         alike.setdefault(sheet.header, []).append(sheet)
     shared = {header: find_layout(group, options, scale) for header, group in alike.items()}
-    notes = [note for each in (*sheets, *shared.values()) for note in each.notes]
+    notes = [note for sheet in sheets for note in sheet.notes]
+    notes += [note for layout in shared.values() for note in layout.notes]
     layouts = [shared[sheet.header] for sheet in sheets]
     if len(sheets) > 1:
         layouts, how = _arranged(sheets, layouts, options)

@@ -1,7 +1,9 @@
 """Weights over candidates, for a prior or a posterior, as people save them."""
 
 import os
+import re
 from collections.abc import Sequence
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -14,6 +16,7 @@ from riskcert.readers.column_names import Role, plain, role_of
 from riskcert.readers.delimited import first_records
 from riskcert.readers.documents import is_json, json_values
 from riskcert.readers.frames import cells_series
+from riskcert.readers.sheets import tidy_name
 from riskcert.readers.sources import Source, find_sources
 from riskcert.readers.streams import first_bytes, is_text
 from riskcert.readers.wording import quoted
@@ -32,7 +35,7 @@ def read_weights(path: str | os.PathLike[str]) -> dict[str, float] | list[float]
     weights, _ = Notation(Scale()).parse(cells_series(cells))
     if not len(weights):
         raise _misshapen(source)
-    for at in np.flatnonzero(~(np.isfinite(weights) & (weights >= 0))):
+    for at in np.flatnonzero(~(np.isfinite(weights) & (weights >= 0))).tolist():
         owner = f"number {at + 1}" if names is None else f"of {quoted(names[at])}"
         raise InputError(
             f"The weight {owner} in {source.name} is {quoted(cells[at])}. Give a finite number "
@@ -43,7 +46,7 @@ def read_weights(path: str | os.PathLike[str]) -> dict[str, float] | list[float]
         return listed
     named: dict[str, float] = {}
     for name, weight in zip(names, listed, strict=True):
-        if (name := " ".join(name.split())) in named:
+        if (name := tidy_name(name)) in named:
             raise InputError(f"{source.name} has two weights for {quoted(name)}. Keep only one.")
         named[name] = weight
     return named
@@ -70,39 +73,41 @@ def _cells(source: Source) -> _Named:
 
 
 def _from_rows(source: Source, rows: list[list[str]]) -> _Named:
-    rows = [row for row in rows if any(row)]
-    while rows and not any(row[-1] for row in rows):
-        rows = [row[:-1] for row in rows]
-    while (
-        len(rows) > 1
-        and not any(rows[0][1:])
-        and any(rows[-1][1:])
-        and not are_values(rows[0][:1])[0]
-    ):
-        rows = rows[1:]  # a title
+    rows = _trimmed(rows)
     if not rows or len({len(row) for row in rows}) > 1:
         raise _misshapen(source)
     top, width = rows[0], len(rows[0])
     is_number = are_values(top)
-    if width > 2 and role_of(top[0] or "index") is Role.INDEX:
-        return _from_rows(source, [row[1:] for row in rows])
-    if width == 2 and plain(top[0]) in _HEADINGS and len(rows) > 2 and not is_number[1]:
-        rows = [row[::-1] for row in rows]
-        top = rows[0]
-    headed = plain(top[-1]) in _HEADINGS or (width == 2 and not top[0])
     if len(rows) == 1 and all(is_number):
         return None, top
+    headed = [at for at, name in enumerate(top) if plain(name) in _HEADINGS]
+    is_index = role_of(top[0] or "index") is Role.INDEX
     if (
         len(rows) == 2
         and not headed
         and all(are_values(rows[1]))
         and (width > 2 or not any(is_number))
     ):
-        return top, rows[1]
-    if width > 2:
+        return top[is_index:], rows[1][is_index:]
+
+    columns = [at for at in range(width) if at or not (is_index and width > 2)]
+    weights = headed[0] if len(headed) == 1 else columns[-1]
+    names = [at for at in columns if at != weights]
+    names = [at for at in names if re.search("name|candidate|model", plain(top[at]))] or names
+    if len(names) > 1:
         raise _misshapen(source)
-    body = rows[1:] if headed or not is_number[-1] else rows
-    return None if width == 1 else [row[0] for row in body], [row[-1] for row in body]
+    body = rows[1:] if not is_number[weights] or not top[0] else rows
+    return [row[names[0]] for row in body] if names else None, [row[weights] for row in body]
+
+
+def _trimmed(rows: list[list[str]]) -> list[list[str]]:
+    """Without empty rows and columns, and without titles."""
+    rows = [row for row in rows if any(row)]
+    width = max((at + 1 for row in rows for at, cell in enumerate(row) if cell), default=0)
+    titles = takewhile(
+        lambda row: width > 1 and not any(row[1:]) and not are_values(row[:1])[0], rows
+    )
+    return [row[:width] for row in rows[len(list(titles)) :]]
 
 
 def _misshapen(source: Source) -> InputError:

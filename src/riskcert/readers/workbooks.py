@@ -8,11 +8,12 @@ import polars as pl
 from riskcert.certificate.reading import ReadOptions
 from riskcert.errors import InputError
 from riskcert.readers import limits
+from riskcert.readers.cells import are_values
 from riskcert.readers.headers import LOOKAHEAD, find_header
 from riskcert.readers.sheets import Sheet, series_reader
 from riskcert.readers.sources import readable
 from riskcert.readers.streams import Archive
-from riskcert.readers.wording import listed
+from riskcert.readers.wording import listed, quoted
 
 _CELL = re.compile(rb"""\br=["']([A-Z]{1,7})(\d{1,10})["']""")
 
@@ -22,12 +23,17 @@ def workbook_sheet(archive: Archive, options: ReadOptions) -> Sheet:
     _check_size(archive)
     with readable(name, fastexcel.FastExcelError, kind="a workbook"):
         book = fastexcel.read_excel(archive.source.path.read_bytes())
-        columns = _columns(book, _chosen_sheet(name, book, options.sheet))
+        sheet = _chosen_sheet(name, book, options.sheet)
+        columns = _columns(book, sheet)
     top = pl.DataFrame(columns).head(LOOKAHEAD).fill_null("").rows()
     header = find_header(name, top, options.header)
+    notes = [f"{name}: read the sheet {quoted(sheet)}."] if len(book.sheet_names) > 1 else []
     data = [column.slice(header.rows_before_data) for column in columns]
     return Sheet.of(
-        name, header.names, series_reader(data, header.rows_before_data + 1), header.notes
+        name,
+        header.names,
+        series_reader(data, header.rows_before_data + 1),
+        (*notes, *header.notes),
     )
 
 
@@ -50,13 +56,27 @@ def _check_size(archive: Archive) -> None:
 
 
 def _chosen_sheet(name: str, book: fastexcel.ExcelReader, wanted: str | None) -> str:
-    filled = [each for each in book.sheet_names if book.load_sheet(each, header_row=None).height]
-    if not filled:
-        raise InputError(f"{name} is empty. Give a table with at least one row of results.")
-    fitting = [each for each in filled if wanted is None or each.casefold() == wanted.casefold()]
+    """The one that the user named, or else the only one that could hold a table of results."""
+    if wanted is not None:
+        fitting = [each for each in book.sheet_names if each.casefold() == wanted.casefold()]
+    else:
+        tops = {
+            each: pl.DataFrame(
+                book.load_sheet(each, header_row=None, n_rows=LOOKAHEAD, dtypes="string")
+            )
+            for each in book.sheet_names
+        }
+        fitting = [each for each, top in tops.items() if _could_be_results(top)] or book.sheet_names
     if len(fitting) != 1:
-        raise InputError(f"{name} has the sheets {listed(filled)}. Choose one with --sheet.")
+        raise InputError(
+            f"{name} has the sheets {listed(book.sheet_names)}. Choose one with --sheet."
+        )
     return fitting[0]
+
+
+def _could_be_results(top: pl.DataFrame) -> bool:
+    cells = [cell for row in top.rows() for cell in row if cell]
+    return sum(are_values(cells)) > 1 or (top.width > 1 and len(cells) > 8)
 
 
 def _columns(book: fastexcel.ExcelReader, sheet: str) -> list[pl.Series]:

@@ -87,7 +87,7 @@ def _log(source: Source, header: Any, samples: Callable[[], Any], options: ReadO
 
 def _scores(sample: Any) -> dict[str, Any]:
     """By scorer, or by scorer/key where a scorer gives several values."""
-    found = {}
+    found: dict[str, Any] = {}
     for scorer, score in (sample.get("scores") or {}).items():
         if isinstance(value := score.get("value"), dict):
             found |= {f"{scorer}/{key}": inner for key, inner in value.items()}
@@ -137,7 +137,7 @@ def _run(source: Source, header: Any, samples: Any, options: ReadOptions) -> Run
         absent=max(0, planned // epochs - len(ids)),
         limited=config.get("limit") is not None
         and not dataset.get("shuffled")
-        and len(ids) < (dataset.get("samples") or 0),
+        and len(ids) < int(dataset.get("samples") or 0),
         notes=list(_notes(header, metric, outcomes)),
     )
 

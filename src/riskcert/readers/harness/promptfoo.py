@@ -8,6 +8,7 @@ import json
 import math
 import re
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import Any
 
 from riskcert.certificate.reading import ReadOptions
@@ -29,6 +30,7 @@ from riskcert.readers.wording import quoted
 NAME = "promptfoo"
 
 _RUN_ERROR = 2
+_TITLE_ROWS = 8
 _VERDICTS = {"PASS": 1.0, "FAIL": 0.0, "ERROR": math.nan, "": math.nan}
 _OLD_CELL = re.compile(r"\[(PASS|FAIL|ERROR)\](?: \(([\d.]+))?")
 _DETAILS = r"Status|Score|Named Scores|Metric: .*|Grader Reason|Comment"
@@ -45,14 +47,18 @@ def is_export(record: Any) -> bool:
 
 
 def is_table(records: Sequence[Sequence[str]]) -> bool:
-    if len(records) < 2:
-        return False
-    header = [name.strip() for name in records[0]]
-    followers = zip(header, [*header[1:], ""], records[1], strict=False)
-    return any(
-        name.startswith("[") and (after.casefold() == "status" or _OLD_CELL.match(cell))
-        for name, after, cell in followers
-    )
+    return _header_row(records) is not None
+
+
+def _header_row(records: Sequence[Sequence[str]]) -> int | None:
+    """A candidate is headed "[provider] prompt", before its status or above "[PASS] ..."."""
+    for at, (header, below) in enumerate(pairwise(records[:_TITLE_ROWS])):
+        for name, after, cell in zip(header, [*header[1:], ""], below, strict=False):
+            if name.startswith("[") and (
+                after.strip().casefold() == "status" or _OLD_CELL.match(cell)
+            ):
+                return at
+    return None
 
 
 def json_log(source: Source, options: ReadOptions) -> Log:
@@ -74,7 +80,8 @@ def _example(variables: Any, *test_case: Any) -> str:
 
 
 def _json_runs(source: Source, options: ReadOptions) -> list[Run]:
-    rows, prompts = list(json_values(source, options.encoding)), []
+    rows = list(json_values(source, options.encoding))
+    prompts: list[Any] = []
     if not is_row(rows[0]):
         if len(rows) > 1:
             raise InputError(f"{source.name} holds several evaluations. Give each its own file.")
@@ -84,7 +91,9 @@ def _json_runs(source: Source, options: ReadOptions) -> list[Run]:
 
     by_prompt: dict[Any, list[tuple[int, Any]]] = {at: [] for at in range(len(prompts))}
     for at, row in enumerate(rows, 1):
-        by_prompt.setdefault(row.get("promptIdx", _name(row)), []).append((at, row))
+        by_prompt.setdefault(
+            int(row["promptIdx"]) if "promptIdx" in row else _name(row), []
+        ).append((at, row))
     runs, most = [], max(map(len, by_prompt.values()))
     for index, own in sorted(by_prompt.items()):
         prompt = prompts[index] if index in range(len(prompts)) else {}
@@ -107,7 +116,9 @@ def _json_runs(source: Source, options: ReadOptions) -> list[Run]:
                 absent=max(0, tests - len(own)),
                 notes=[
                     _figure(
-                        metric, total / tests if tests and total is not None else None, outcomes
+                        metric,
+                        float(total) / tests if tests and total is not None else None,
+                        outcomes,
                     )
                 ],
             )
@@ -150,11 +161,12 @@ def _figure(metric: str, reported: float | None, outcomes: list[Outcome]) -> str
 
 def _table_runs(source: Source, options: ReadOptions) -> Iterator[Run]:
     """Names repeat in the header, so a candidate's details are found by position."""
-    _, (header, *records) = first_records(source, options.encoding, most=None)
-    header = [name.strip() for name in header]
+    _, records = first_records(source, options.encoding, most=None)
+    top = _header_row(records) or 0
+    header = [name.strip() for name in records[top]]
     rows = {
         at: [cell.strip() for cell in row]
-        for at, row in enumerate(records, 2)
+        for at, row in enumerate(records[top + 1 :], top + 2)
         if "".join(row).strip()
     }
     starts = [at for at, name in enumerate(header) if name.startswith("[")]

@@ -119,7 +119,7 @@ def _report(source: Source, report: Any) -> Run:
     total = int(report["total_instances"])
     check_announced(source, total - len(outcomes))
     count = report.get("resolved_instances")
-    reported = count / total if total and count is not None else None
+    reported = int(count) / total if total and count is not None else None
     return _run(source, list(outcomes.values()), reported, max(0, total - len(outcomes)))
 
 

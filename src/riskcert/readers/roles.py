@@ -1,0 +1,289 @@
+"""Which columns hold the ids, the candidates and the results. Doubt is a refusal, not a guess."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from riskcert.certificate.reading import ReadOptions
+from riskcert.certificate.records import Scale
+from riskcert.errors import InputError
+from riskcert.readers.cells import Notation, as_answer
+from riskcert.readers.column_names import Role, matching, no_such_column, plain
+from riskcert.readers.contents import Column, ends_in_means, sample_columns
+from riskcert.readers.layout import Layout
+from riskcert.readers.sheets import Sheet
+from riskcert.readers.wording import listed, quoted
+
+_NEVER_RESULTS = (Role.INDEX, Role.EXAMPLE_ID, Role.PLAIN_ID, Role.OTHER_ID, Role.RUN)
+_BESIDE_RESULTS = (Role.MEASUREMENT, Role.REMARK, Role.CONTENT, Role.GROUP, Role.SUMMARY)
+_FREE_TO_VARY = (
+    Role.INDEX,
+    Role.PLAIN_ID,
+    Role.RUN,
+    Role.PREDICTION,
+    Role.MEASUREMENT,
+    Role.REMARK,
+    Role.VALUE,
+)
+
+
+def find_layout(sheets: list[Sheet], options: ReadOptions, scale: Scale) -> Layout:
+    """The layout that sheets with one header share."""
+    name, header = sheets[0].name, sheets[0].header
+    # Verdicts count as results here, so that --losses refuses them instead of passing them over.
+    notation = Notation(Scale(scale.low, scale.high, scores=True), options.decimal)
+    columns, rows, complete = sample_columns(sheets, notation) if header else ([], [], True)
+    if not rows:
+        raise InputError(f"{name} is empty. Give a table with at least one row of results.")
+    finder = _Finder(name, columns, options)
+    layout = finder.layout()
+    results = [columns[at] for at in layout.values]
+    if complete and len(sheets) == 1 and options.totals != "keep" and ends_in_means(results):
+        last = np.flatnonzero(~np.isnan(results[0].numbers))[-1]
+        return replace(layout, totals_row=rows[last])
+    return layout
+
+
+class _Finder:
+    """Gives out roles in turn; `free` holds the columns that have none yet."""
+
+    def __init__(self, name: str, columns: list[Column], options: ReadOptions) -> None:
+        self.name, self.columns, self.options = name, columns, options
+        self.header = tuple(column.name for column in columns)
+        ignored = {at for wanted in options.ignore for at in matching(self.header, wanted)}
+        self.free = [
+            column
+            for column in columns
+            if column.at not in ignored
+            and not (column.name.startswith("Unnamed: ") and column.is_empty)
+        ]
+        self.kept = self._take(
+            [columns[at] for wanted in options.keep for at in matching(self.header, wanted)]
+        )
+
+    def _take(self, columns: list[Column]) -> list[Column]:
+        taken = set(columns)
+        self.free = [column for column in self.free if column not in taken]
+        return list(dict.fromkeys(columns))
+
+    def _given(self, flag: str, *names: str | None) -> list[Column]:
+        found = []
+        for wanted in (name for name in names if name is not None):
+            if len(positions := matching(self.header, wanted)) != 1:
+                raise no_such_column(self.name, self.header, wanted, flag)
+            found.append(self.columns[positions[0]])
+        return self._take(found)
+
+    def _with_role(self, *roles: Role) -> list[Column]:
+        return [column for column in self.free if column.role in roles]
+
+    def _one(self, columns: list[Column], what: str, flag: str) -> list[Column]:
+        if len(columns) > 1:
+            raise InputError(
+                f"In {self.name}, any of the columns {listed(each.name for each in columns)} could "
+                f"hold {what}. Name it with {flag}."
+            )
+        return self._take(columns)
+
+    def layout(self) -> Layout:
+        options = self.options
+        ids, candidate = (
+            self._given("--id", *options.id),
+            self._given("--candidate", *options.candidate),
+        )
+        values, label = self._given("--value", options.value), self._given("--label", options.label)
+        cluster = self._given("--cluster", options.cluster)
+        if set(values + self.kept) & set(ids + candidate + label + cluster):
+            raise InputError("A column of results cannot have another role too. Check the flags.")
+
+        candidate = candidate or self._candidate_column(ids)
+        ids = ids or self._named_id()
+        guessed = [] if ids else self._guessed_id(long=bool(candidate))
+        ids = ids or guessed
+        if candidate and not ids and cluster:
+            ids = guessed = cluster
+        if candidate and not ids:
+            raise self._no_id(candidate)
+        values = values or self._results(label, long=bool(candidate))
+        values = sorted({*values, *([] if candidate else self.kept)}, key=lambda each: each.at)
+        self._check_names(values)
+
+        first = self.columns[:1] if self.columns[0] not in values + candidate else []
+        return Layout(
+            header=self.header,
+            values=_positions(values),
+            names=() if candidate else tuple(column.name for column in values),
+            id=_positions(ids),
+            candidate=_positions(candidate),
+            cluster=cluster[0].at if cluster else None,
+            label=label[0].at if label else None,
+            guessed_id=bool(guessed) and not (self._with_role(Role.RUN) or options.repeats),
+            numbered=any(each.role is Role.INDEX and each.is_whole for each in guessed),
+            watched=_positions(
+                each for each in self.free if each.role not in _FREE_TO_VARY and not options.repeats
+            ),
+            totals_in=_positions(dict.fromkeys(ids[:1] + first + candidate[:1])),
+            notes=self._notes(ids, candidate, values),
+        )
+
+    def _candidate_column(self, ids: list[Column]) -> list[Column]:
+        """The column that makes the table long, if there is one."""
+        named = [each for each in self._with_role(Role.CANDIDATE) if not self._is_result(each)]
+        if named:
+            return self._one(named, "the candidate", "--candidate (repeat it to combine them)")
+        ids = ids or self._with_role(Role.EXAMPLE_ID) or self._with_role(Role.PLAIN_ID)
+        if not ids or not (self.options.value or self.options.label or self._with_role(Role.VALUE)):
+            return []
+        settings = [each for each in self._with_role(Role.SETTING) if _differs_within(each, ids[0])]
+        return self._one(settings, "the candidate", "--candidate (repeat it to combine them)")
+
+    def _is_result(self, column: Column) -> bool:
+        """A wide table may call its one candidate "model"."""
+        if self.options.value or self._with_role(Role.VALUE, Role.PREDICTION):
+            return False
+        if self.options.label:
+            return len(self.free) <= 3 and column.keys.n_unique() > 1
+        return not column.is_mostly_text and bool(column.in_range.any() or len(self.free) <= 2)
+
+    def _named_id(self) -> list[Column]:
+        named = self._with_role(Role.EXAMPLE_ID)
+        # Beside question_id, a plain id may only number the rows; so may beside task_id.
+        if not named and len(plain_ids := self._with_role(Role.PLAIN_ID)) > 1:
+            named = [each for each in plain_ids if plain(each.name) == "id"] or plain_ids
+        others = self._with_role(Role.OTHER_ID) + [
+            each for each in self._with_role(Role.SETTING) if plain(each.name).endswith("_id")
+        ]
+        return self._one(
+            named or self._with_role(Role.PLAIN_ID) or others,
+            "the example's id",
+            "--id (repeat it for a compound id)",
+        )
+
+    def _guessed_id(self, *, long: bool) -> list[Column]:
+        """Serial numbers or text in the first column that has no other role, or else an index."""
+        index = self._with_role(Role.INDEX)[:1]
+        others = self._with_role(Role.UNKNOWN, Role.CONTENT, Role.SETTING)
+        if self.options.label:
+            others = [each for each in others if not self._predicts(each)]
+        for column in others if long else others[:1]:
+            leads = long or all(
+                each.role is not Role.UNKNOWN for each in self.free if each.at < column.at
+            )
+            text = column.is_text or (
+                column.is_mostly_text and column.keys.n_unique() == len(column.keys) > 4
+            )
+            if leads and (text or column.counts_rows(first=True)):
+                return self._take([column])
+        return self._take(index)
+
+    def _predicts(self, column: Column) -> bool:
+        """Whether the column ever gives one of the labels."""
+        label = self.columns[matching(self.header, self.options.label or "")[0]]
+        answers = as_answer(column.cells)
+        labels = set(as_answer(label.cells)) - {""}
+        return column.is_empty or (
+            not labels.isdisjoint(answers)
+            and not (column.counts_rows(first=True) and not label.counts_rows(first=True))
+        )
+
+    def _results(self, label: list[Column], *, long: bool) -> list[Column]:
+        role = Role.PREDICTION if label else Role.VALUE
+        named = [each for each in self._with_role(role) if label or not each.is_text]
+        named = [each for each in named if not each.is_empty] or named
+        if long and named:
+            return self._one(named, "the results", "--value")
+        usable = [
+            each for each in self.free if self._could_be_result(each, bool(label), bool(named))
+        ]
+        if long:
+            return self._one(usable + self.kept, "the results", "--value")
+        if named and len(usable) > 1 and not label and not self.kept:
+            raise InputError(
+                f"In {self.name}, the columns {listed(each.name for each in usable)} could be "
+                f"candidates, or different measures of one. Name the results with --value, or if "
+                f"all are candidates, say --keep {quoted(named[0].name)}."
+            )
+        return self._take(usable)
+
+    def _could_be_result(self, column: Column, predictions: bool, has_named: bool) -> bool:
+        if column.role in _NEVER_RESULTS or column.role in _BESIDE_RESULTS:
+            return False
+        if predictions:
+            return column.role is Role.PREDICTION or (
+                column.role not in (Role.LABEL, Role.VALUE) and self._predicts(column)
+            )
+        if column.role is Role.VALUE:
+            return not column.is_text
+        if column.is_text or (column.role is not Role.UNKNOWN and column.is_mostly_text):
+            return False
+        if column.role in (Role.LABEL, Role.PREDICTION):
+            if has_named or not column.in_range.all():
+                return False
+            raise self._in_doubt(column, "labels or predictions", "give the labels with --label")
+        if column.name.startswith("Unnamed: "):
+            raise self._in_doubt(column, "anything, as it has no name", "name it")
+        counter = column.counts_rows(first=column.at == 0)
+        if counter is None or (
+            column.is_whole and re.search("_(idx|index|no|nr|number)$", plain(column.name))
+        ):
+            raise self._in_doubt(column, "serial numbers", "make it the id with --id")
+        return not counter
+
+    def _in_doubt(self, column: Column, what: str, remedy: str) -> InputError:
+        return InputError(
+            f"In {self.name}, the column {quoted(column.name)} ({listed(column.keys.head(3))}) "
+            f"could hold results, or {what}. Take it for a candidate with --keep, leave it out "
+            f"with --ignore, or {remedy}."
+        )
+
+    def _no_id(self, candidate: list[Column]) -> InputError:
+        return InputError(
+            f"In {self.name}, the column {quoted(candidate[0].name)} names candidates, but none "
+            "identifies the example. Name it with --id. If each row is a candidate, transpose the "
+            "table; if that column names no candidates, leave it out with --ignore."
+        )
+
+    def _check_names(self, values: list[Column]) -> None:
+        if not values:
+            raise InputError(
+                f"{self.name} has no column of results among {listed(self.header, 20)}. Name one "
+                "with --value or --keep, or for predictions, name the right answers with --label."
+            )
+        name, times = Counter(column.name for column in values).most_common(1)[0]
+        if times > 1:
+            raise InputError(
+                f"{self.name} has {times} columns named {quoted(name)}. Give each its own name, "
+                "or if the first row holds results, say --no-header."
+            )
+
+    def _notes(
+        self, ids: list[Column], candidate: list[Column], values: list[Column]
+    ) -> tuple[str, ...]:
+        groups = {"Id": ids, "candidate": candidate, "results": values, "not used": self.free}
+        roles = [
+            f"{role}: {listed((each.name for each in columns), 30) or 'none'}"
+            for role, columns in groups.items()
+            if columns or role == "Id"
+        ]
+        notes = [f"Columns of {self.name}. {'; '.join(roles)}."]
+        for column in self._with_role(Role.OTHER_ID):
+            if not self.options.cluster and 1 < column.keys.n_unique() < len(column.keys):
+                notes.append(
+                    f"Rows share values of {quoted(column.name)}. If such rows are not "
+                    "independent, give it to --cluster."
+                )
+        return tuple(notes)
+
+
+def _positions(columns: Iterable[Column]) -> tuple[int, ...]:
+    return tuple(column.at for column in columns)
+
+
+def _differs_within(column: Column, example: Column) -> bool:
+    """Whether the column is no property of the example: it varies for one, or for none at all."""
+    pairs = pl.DataFrame({"example": example.keys, "column": column.keys})
+    return column.keys.n_unique() == 1 or pairs.n_unique() > example.keys.n_unique()
