@@ -118,6 +118,14 @@ FORGERIES = {
     "prior mass": lambda d: d["proofs"][0]["candidates"][0].update(prior=0.34),
     "fewer tried": lambda d: d["proofs"][0]["prior"].update(tried=2),
     "called anytime": lambda d: d["proofs"][0].update(anytime=True),
+    "other description": lambda d: relabel(d, description="the candidate 2"),
+    "called a vote": lambda d: relabel(d, kind="vote"),
+    "called one class": lambda d: d["claims"][0].update(quantity="class risk", subject="8"),
+    "no assumptions": lambda d: d.update(assumptions=[]),
+    "prior not declared": lambda d: d["proofs"][0].update(prior={"origin": "given"}),
+    "more tried in words": lambda d: [
+        each.update(text=each["text"].replace("most 3", "most 900")) for each in d["assumptions"]
+    ],
     "called vacuous": lambda d: d["claims"][0].update(vacuous=True),
 }
 
@@ -127,6 +135,14 @@ def test_forgeries_fail(check, forgery):
     document = document_of(riskcert.certify(TABLE))
     FORGERIES[forgery](document)
     with pytest.raises(VerificationError):
+        check(document)
+
+
+@pytest.mark.parametrize("gains", [[], [120, 0]])
+def test_the_lower_sides_summary_must_fit(check, gains):
+    document = document_of(riskcert.certify(TABLE, two_sided=True))
+    document["proofs"][0]["candidates"][0]["gains"] = gains
+    with pytest.raises(VerificationError, match="summar"):
         check(document)
 
 

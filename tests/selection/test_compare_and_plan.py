@@ -46,6 +46,11 @@ def test_missing_results_count_against_each_side_of_a_difference():
     assert lower == interval([[1, 1], [1, 0], [1, 0]] * 4)[0]
 
 
+def test_fractional_scores_with_whole_differences_are_not_called_accuracy():
+    scores = [[0.5, 0.5], [0, 1], [0.25, 0.25]] * 50
+    assert "true mean score" in str(riskcert.compare(scores=scores, baseline=0))
+
+
 def test_compare_names_a_bad_baseline():
     with pytest.raises(InputError, match="'7' is not among"):
         riskcert.compare(NESTED, baseline=7)

@@ -25,6 +25,20 @@ class Proof(Record, frozen=True, tag_field="rule"):
     bounds: ClassVar[tuple[str, ...]] = ()
     """The names that claims resting on this rule may give as their `bound`."""
 
+    def premises(self, unit: str) -> tuple[str, ...]:
+        """What the evidence takes on trust. A certificate must declare each in these very words."""
+        return ()
+
+
+def premises_of(proof: Proof, unit: str) -> tuple[str, ...]:
+    """The words are part of the file format: the verifier looks for them."""
+    return (
+        f"Each {unit} was drawn independently from one distribution, "
+        "which is the one that the guarantee is about.",
+        "The bound, its settings and δ were chosen before the results were seen.",
+        *proof.premises(unit),
+    )
+
 
 class Scale(Record, frozen=True):
     """The declared range of the input. With `scores`, the loss is `high` minus the score."""

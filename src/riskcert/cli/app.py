@@ -74,6 +74,11 @@ def _with_exit_status(command: Callable[..., None]) -> Callable[..., None]:
         except RiskcertError as error:
             note(f"Error: {error}")
             raise typer.Exit(2) from error
+        except BrokenPipeError:
+            raise  # Typer ends quietly when the reader of a pipe has gone
+        except OSError as error:  # a traceback would exit 1, which reads as a failed gate
+            note(f"Error: {error}. Check the path, its permissions and the space on its disk.")
+            raise typer.Exit(2) from error
 
     return run
 

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from riskcert.certificate.document import FORMAT_VERSION, MIRRORED, Certificate
 from riskcert.certificate.proofs import AnyProof
 from riskcert.certificate.reading import ReadOptions
-from riskcert.certificate.records import Assumption, Claim, LedgerEntry
+from riskcert.certificate.records import Assumption, Claim, LedgerEntry, premises_of
 from riskcert.errors import RiskcertError
 from riskcert.issuing.budget import Budget
 
@@ -32,13 +32,6 @@ def checked(text: str) -> Assumption:
     return Assumption("checked", text)
 
 
-def independent_units(unit: str = "example") -> Assumption:
-    return declared(
-        f"Each {unit} was drawn independently from one distribution, "
-        "which is the one that the guarantee is about."
-    )
-
-
 def issue(
     arguments: Sequence[Argument],
     budget: Budget,
@@ -59,11 +52,14 @@ def issue(
     if sum(Fraction(entry.delta) for entry in ledger) > Fraction(budget.delta):
         raise RiskcertError("The shares of delta exceed it. This is a fault in riskcert.")
 
+    premises = [premises_of(each.proof, each.claims[0].unit) for each in arguments]
     stated = [
-        independent_units(claims[0].unit),
+        *(declared(text) for needed in premises for text in needed),
         *assumptions,
         *(assumption for argument in arguments for assumption in argument.assumptions),
     ]
+    if budget.attempts > 1:
+        stated.append(declared(f"This is one of at most {budget.attempts} attempts on these rows."))
     return Certificate(
         format_version=FORMAT_VERSION,
         **{name: getattr(claims[0], name) for name in MIRRORED},

@@ -6,7 +6,7 @@ from decimal import Decimal
 
 from riskcert.certificate.records import Claim
 from riskcert.errors import InputError
-from riskcert.report.wording import guaranteed, in_user_terms, measure, rounded, speaks_of_scores
+from riskcert.report.wording import in_user_terms, measure, rounded, speaks_of_scores
 
 
 @dataclass(frozen=True)
@@ -28,12 +28,15 @@ class Gate:
         if self.min_score is not None:
             if not speaks_of_scores(claim):
                 raise InputError("--min-score is for scores, and these are losses. Use --max-risk.")
-            passed = in_user_terms(claim, claim.upper) >= Decimal(repr(float(self.min_score)))
-            found = f"{measure(claim)} is {guaranteed(claim)}"
+            score = in_user_terms(claim, claim.upper)
+            passed = score >= Decimal(repr(float(self.min_score)))
+            margin = min(abs(claim.upper), 100 * abs(float(score) - self.min_score))
+            found = f"{measure(claim)} is {rounded(score, upward=False, like=margin)}"
             demand = f"{'at least' if passed else 'below'} the required {self.min_score!r}"
         elif self.max_risk is not None:
             passed = claim.upper <= self.max_risk
-            found = f"risk is {rounded(claim.upper, upward=True, like=claim.upper)}"
+            margin = min(abs(claim.upper), 100 * abs(claim.upper - self.max_risk))
+            found = f"risk is {rounded(claim.upper, upward=True, like=margin)}"
             demand = f"{'within' if passed else 'above'} the limit of {self.max_risk!r}"
         else:
             return None

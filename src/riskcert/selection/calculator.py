@@ -20,7 +20,7 @@ from riskcert.certificate.proofs.calculation import (
 )
 from riskcert.certificate.records import Claim, Part, Predictor
 from riskcert.errors import InputError
-from riskcert.issuing.assembly import Argument, declared, issue
+from riskcert.issuing.assembly import Argument, issue
 from riskcert.issuing.budget import Budget
 from riskcert.issuing.claims import make_claim
 from riskcert.selection.methods import (
@@ -37,14 +37,6 @@ from riskcert.selection.methods import (
 from riskcert.selection.statistics import Statistics, pac_bayes_bounds
 
 _RANDOMISED = Predictor("randomised", "a model drawn from the posterior for each input")
-_SUPPLIED = declared(
-    "n, the empirical risk and the KL are right, for a prior fixed before the data."
-)
-_TAILS = {
-    "sub-gaussian": "is sub-Gaussian below its mean with variance proxy {0:g}",
-    "sub-gamma": "is sub-gamma below its mean with variance {0:g} and scale {1:g}",
-    "second-moment": "is never negative and has a mean square of at most {0:g}",
-}
 
 
 def calculate(
@@ -89,10 +81,7 @@ def calculate(
         parameters=method.parameters,
         errors=errors,
     )
-    loss = "lies between 0 and 1" if errors is None else "is always 0 or 1"
-    assumptions = [_SUPPLIED, declared(f"The loss {loss}.")]
-    if lam is not None and name in GRID_BOUNDS:
-        assumptions.append(fixed_in_advance(lam))
+    assumptions = [fixed_in_advance(lam)] if lam is not None and name in GRID_BOUNDS else []
     return issue([Argument(proof, method.shares, (claim,))], budget, assumptions=assumptions)
 
 
@@ -109,7 +98,7 @@ def calculate_with_tails(
 ) -> Certificate:
     budget = _checked_budget(risk, kl, n, delta)
     checked_bound("hoeffding", lam)
-    if not (math.isfinite(kl) and 0 < variance < math.inf and 0 <= tail_scale < math.inf):
+    if not (math.isfinite(kl) and 1e-200 < variance < 1e200 and 0 <= tail_scale < 1e100):
         raise InputError(
             f"The KL is {kl}, the variance {variance} and the tail's scale {tail_scale}. An "
             "unbounded loss needs all three finite, the variance above 0 and the scale at least 0."
@@ -159,14 +148,7 @@ def calculate_with_tails(
         tail_scale=tail_scale,
         parameters=tuple(points),
     )
-    tail = _TAILS[bound].format(variance, tail_scale)
-    assumptions = [
-        _SUPPLIED,
-        declared(
-            f"For every model in the prior, the loss {tail}; the sample did not suggest this."
-        ),
-        *([] if lam is None else [fixed_in_advance(lam)]),
-    ]
+    assumptions = [] if lam is None else [fixed_in_advance(lam)]
     return issue([Argument(proof, shares, (claim,))], budget, assumptions=assumptions)
 
 

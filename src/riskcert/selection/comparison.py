@@ -11,11 +11,10 @@ from typing import Any, cast
 from riskcert.bounds.rounding import float_down, float_up
 from riskcert.certificate.document import Certificate
 from riskcert.certificate.proofs.comparison import ComparisonProof
-from riskcert.certificate.proofs.selection import SelectionProof
+from riskcert.certificate.proofs.selection import ZERO_ONE_PREMISE, SelectionProof
 from riskcert.certificate.records import Claim, Scale
 from riskcert.errors import InputError
-from riskcert.evidence.pairing import paired_summary
-from riskcert.evidence.summary import Summary
+from riskcert.evidence.pairing import pair_up
 from riskcert.evidence.table import LossTable
 from riskcert.issuing.assembly import Argument, declared, issue
 from riskcert.issuing.budget import Budget
@@ -51,7 +50,8 @@ def compare(
     table = table_of(losses, scores, loss_range, missing)
     baseline = _checked_baseline(str(baseline), table.names)
     prior = Prior.uniform(len(table.names) - 1, tried)
-    summary, data_hash = paired_summary(table, baseline)
+    pairs = pair_up(table, baseline)
+    summary, zero_one = pairs.summary, pairs.zero_one and not table.averaged
 
     event = Event(
         summary,
@@ -59,7 +59,7 @@ def compare(
         budget.available,
         bound="betting",
         scale=Scale(),
-        loss="0-1" if _wins_ties_and_losses(summary) and not table.averaged else "bounded",
+        loss="0-1" if zero_one else "bounded",
         two_sided=two_sided,
         paired=True,
     )
@@ -69,13 +69,15 @@ def compare(
         halved.shares,
         tuple(_as_difference(claim, baseline, table) for claim in halved.claims),
     )
-    assumptions = [
-        *table_assumptions(table, summary.missing),
-        declared(f"The baseline, {baseline}, was chosen before the results were seen."),
-        *prior.assumptions(table.unit, "challenger"),
-    ]
+    assumptions = table_assumptions(table, summary.missing)
+    if zero_one:
+        assumptions.append(declared(ZERO_ONE_PREMISE))
     return issue(
-        [argument], budget, assumptions=assumptions, data_hash=data_hash, reading=table.options
+        [argument],
+        budget,
+        assumptions=assumptions,
+        data_hash=pairs.data_hash,
+        reading=table.options,
     )
 
 
@@ -89,11 +91,6 @@ def _checked_baseline(baseline: str, names: tuple[str, ...]) -> str:
     if len(names) == 1:
         raise InputError("The table holds the baseline alone. Add a candidate to compare with it.")
     return baseline
-
-
-def _wins_ties_and_losses(summary: Summary) -> bool:
-    masses = summary.losses.masses
-    return bool(masses[:, :: masses.shape[1] // 2].sum() == masses.sum())
 
 
 def _as_difference(halved: Claim, baseline: str, table: LossTable) -> Claim:

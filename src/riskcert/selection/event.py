@@ -16,8 +16,9 @@ from riskcert.certificate.proofs.selection import (
     Mixture,
     SelectionProof,
     UniformPrior,
+    table_predictor,
 )
-from riskcert.certificate.records import Claim, Predictor, Scale
+from riskcert.certificate.records import Claim, Scale
 from riskcert.errors import InputError
 from riskcert.evidence.summary import Summary
 from riskcert.evidence.tally import Tally
@@ -161,12 +162,15 @@ class Event:
             below = self._one_side("lower", self._summary.gains, posterior, kl)
             lower = float_down(1 - Fraction(below.upper))
 
-        unsupported = None
+        unsupported = kl_reason = None
         if math.isinf(kl):
             name = self._summary.names[posterior.members[prior.argmin()]]
             unsupported = f"the posterior has mass on {name!r}, to which the prior gives none"
+            kl_reason = f"infinite: {unsupported}"
+        elif self._method.bound in OCCAM_BOUNDS and len(prior) > 1:
+            kl_reason = "not used: the bound is the mean of the candidates' own bounds"
         claim = make_claim(
-            predictor=self._predictor(posterior),
+            predictor=table_predictor([self._summary.names[h] for h in posterior.members]),
             loss=self._loss,
             scale=self._scale,
             unit=self._unit,
@@ -176,18 +180,11 @@ class Event:
             upper=above.upper,
             lower=lower,
             steps={"concentration": above.upper_without_kl, "complexity": above.upper},
-            kl=None if unsupported else kl,
-            kl_reason=unsupported and f"infinite: {unsupported}",
+            kl=None if kl_reason else kl,
+            kl_reason=kl_reason,
             vacuous_reason=unsupported,
         )
         return claim, above.bet, below.bet if below else None
-
-    def _predictor(self, posterior: Posterior) -> Predictor:
-        if len(posterior.members) > 1:
-            drawn = f"a mixture of {len(posterior.members)} candidates (one drawn for each input)"
-            return Predictor("randomised", drawn)
-        name = self._summary.names[posterior.members[0]]
-        return Predictor("fixed", f"the candidate {name}", name)
 
     def _candidate_bounds(self, side: Side, tally: Tally, prior: Floats) -> Floats:
         if self._method.bound in OCCAM_BOUNDS:

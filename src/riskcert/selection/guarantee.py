@@ -4,7 +4,7 @@ from numbers import Real
 from typing import Any, Literal
 
 from riskcert.certificate.document import Certificate
-from riskcert.certificate.proofs.selection import BoundName
+from riskcert.certificate.proofs.selection import ZERO_ONE_PREMISE, BoundName
 from riskcert.errors import InputError
 from riskcert.evidence.summary import Summariser
 from riskcert.issuing.assembly import declared, issue
@@ -64,7 +64,9 @@ class Guarantee:
         if learn_prior is not None and summary.set_aside is not None:
             chosen = Prior.learnt(summary.set_aside, float(learn_prior), seed)
 
-        zero_one = summary.losses.is_zero_one and not table.averaged
+        zero_one = (
+            summary.losses.is_zero_one and not table.averaged and named_bound != "tiered-betting"
+        )
         for_one: BoundName = "exact" if zero_one else "tiered-betting"
         named_bound = named_bound or (for_one if predictor == "best" else "betting")
         self._event = Event(
@@ -85,10 +87,8 @@ class Guarantee:
 
         self._assumptions = table_assumptions(table, summary.missing)
         self._assumptions += chosen.assumptions(table.unit)
-        if named_bound == "exact":
-            self._assumptions.append(
-                declared("The loss is always 0 or 1, since the table holds nothing in between.")
-            )
+        if zero_one:
+            self._assumptions.append(declared(ZERO_ONE_PREMISE))
         if lam is not None and named_bound in GRID_BOUNDS:
             self._assumptions.append(fixed_in_advance(lam))
 
@@ -143,7 +143,7 @@ def certify(
         predictor: The "best" single candidate, or the best "mixture" of them. The default is
             "best", or "mixture" if a posterior is given.
         posterior: Certify this instead: a name, a weight for each candidate, or weights by name.
-            It may depend on the data.
+            The weights may depend on the data, but whether you give any sets the default bound.
         bound: "exact" (the default for the best of 0-1 losses), "tiered-betting" (for the best of
             others), "betting" (for mixtures), "chernoff", "hoeffding", "catoni", "kl",
             "mcallester", "quadratic", "thiemann" or "coin-betting". Choose before seeing results.

@@ -29,7 +29,7 @@ def best_mixture(method: Method, tally: Tally, prior: Floats) -> Posterior:
         pooled = np.bincount(errors, weights=prior)
         counts = Tally.of_errors(np.arange(len(pooled)), tally.n)
         tilt = _search(method, counts, np.minimum(pooled, 1.0))
-        weights = prior * np.divide(tilt, pooled, out=tilt, where=pooled > 0)[errors]
+        weights = tilt[errors] * (prior / np.where(pooled > 0, pooled, 1.0)[errors])
     return Posterior.of_weights(weights, above=_NEGLIGIBLE_WEIGHT)
 
 

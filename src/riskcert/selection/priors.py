@@ -13,7 +13,7 @@ from riskcert.certificate.proofs.selection import GivenPrior, LearntPrior, Prior
 from riskcert.certificate.records import Assumption
 from riskcert.errors import InputError
 from riskcert.evidence.tally import Tally
-from riskcert.issuing.assembly import checked, declared
+from riskcert.issuing.assembly import checked
 from riskcert.issuing.budget import checked_count
 
 Weights = Mapping[Any, float] | ArrayLike
@@ -69,20 +69,11 @@ class Prior:
         masses = self.masses[self.masses > 0]
         return float(-(masses @ np.log(masses)) / masses.sum())
 
-    def assumptions(self, unit: str, noun: str = "candidate") -> tuple[Assumption, ...]:
-        match self.origin:
-            case UniformPrior(tried=1):
-                return (declared(f"No other {noun} was tried on these {unit}s."),)
-            case UniformPrior(tried=tried):
-                return (declared(f"At most {tried} {noun}s were tried on these {unit}s."),)
-            case LearntPrior(n=n, seed=seed):
-                return (
-                    checked(f"The prior was learnt on {n} {unit}s that the bound does not use."),
-                    declared(f"The split's share and its seed ({seed}) were fixed in advance."),
-                    declared(f"The table holds every candidate that was tried on these {unit}s."),
-                )
-            case _:
-                return (declared(f"The prior was fixed without looking at these {unit}s."),)
+    def assumptions(self, unit: str) -> tuple[Assumption, ...]:
+        """What was checked. What is only declared follows from the proof's record of `origin`."""
+        if not isinstance(self.origin, LearntPrior):
+            return ()
+        return (checked(f"The prior was learnt on {self.origin.n} {unit}s outside the bound."),)
 
 
 @dataclass(frozen=True)

@@ -19,13 +19,18 @@ def table_of(
     source = scores if losses is None else losses
     if not isinstance(source, LossTable):
         direction: Literal["losses", "scores"] = "scores" if losses is None else "losses"
-        return read(source, direction=direction, loss_range=loss_range, missing=missing)
-    if scores is not None or loss_range is not None or missing != "refuse":
+        source = read(source, direction=direction, loss_range=loss_range, missing=missing)
+    elif scores is not None or loss_range is not None or missing != "refuse":
         raise InputError(
             "A table from riskcert.read already has its direction, range and rule for missing "
             "results. Give those to read, and pass the table as the first argument."
         )
-    return source
+    table: LossTable = source
+    try:
+        "".join(table.names).encode()
+    except UnicodeEncodeError:
+        raise InputError("A candidate's name is not valid Unicode text. Rename it.") from None
+    return table
 
 
 def table_assumptions(table: LossTable, missing: int) -> list[Assumption]:

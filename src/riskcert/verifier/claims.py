@@ -60,7 +60,8 @@ def _check_subject(claim: Claim, proved: Statement, label: str) -> None:
         "n": claim.n == proved.n,
         "kind of predictor": (claim.predictor.kind == "randomised") == proved.randomised,
         "predictor": proved.name in (None, claim.predictor.name),
-        "quantity": (claim.quantity == "difference") == proved.difference,
+        "quantity": (claim.quantity == "difference") == proved.difference
+        and (claim.quantity == "risk") == (claim.subject is None),
         "subject": proved.subject in (None, claim.subject),
         "range": (claim.scale is None) == proved.unbounded,
     }

@@ -6,7 +6,7 @@ from typing import Any
 
 from flint import arb
 
-from riskcert.certificate.records import LedgerEntry, Proof
+from riskcert.certificate.records import LedgerEntry, Predictor, Proof
 from riskcert.errors import VerificationError
 from riskcert.evidence.table import LossTable
 
@@ -36,7 +36,8 @@ class Statement:
     """What a proof supports for one claim, for the loss rescaled to [0, 1] unless `unbounded`.
 
     The top of the ball `upper` and the bottom of `lower` are valid bounds. `name` and `subject`
-    are compared with the claim's where the proof holds them.
+    are compared with the claim's where the proof holds them, and `table_predictor` where the
+    certificate is for a table.
     """
 
     bound: str
@@ -47,6 +48,7 @@ class Statement:
     lower: arb | None = None
     kl: arb | None = None
     name: str | None = None
+    table_predictor: Predictor | None = None
     subject: str | None = None
     difference: bool = False
     unbounded: bool = False

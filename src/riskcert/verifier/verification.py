@@ -10,6 +10,7 @@ from flint import ctx
 
 from riskcert.certificate.document import MIRRORED, Certificate
 from riskcert.certificate.loading import load, parse
+from riskcert.certificate.records import Assumption, premises_of
 from riskcert.errors import InputError
 from riskcert.evidence.table import LossTable
 from riskcert.verifier.arithmetic import PRECISION_BITS
@@ -91,6 +92,18 @@ def _replay(certificate: Certificate, index: int) -> Replay:
     require(len({claim.scale for _, claim in claims}) <= 1, "claims of one proof differ in range")
     for (number, claim), statement in zip(claims, replay.statements, strict=True):
         check_claim(claim, statement, f"claim {number}")
+        # Estimators and networks describe themselves; a table's claims have one right wording.
+        require(
+            certificate.reading is None
+            or (claim.predictor, claim.subject) == (statement.table_predictor, statement.subject),
+            f"claim {number} does not describe the predictor that its proof is about",
+        )
+    for unit in {claim.unit for _, claim in claims}:
+        for premise in premises_of(proof, unit):
+            require(
+                Assumption("declared", premise) in certificate.assumptions,
+                f"its proof needs an assumption that it does not declare: {premise.rstrip('.')}",
+            )
     return replay
 
 

@@ -2,12 +2,20 @@
 
 from typing import ClassVar, Literal, get_args
 
+from riskcert.certificate.proofs.selection import ZERO_ONE_PREMISE
 from riskcert.certificate.records import Count, NonNegative, Positive, Proof
 
 CalculatedBound = Literal[
     "exact", "chernoff", "hoeffding", "catoni", "kl", "mcallester", "quadratic", "thiemann"
 ]
 TailBound = Literal["sub-gaussian", "sub-gamma", "second-moment"]
+
+_SUPPLIED = "n, the empirical risk and the KL are right, for a prior fixed before the data."
+_TAILS = {
+    "sub-gaussian": "is sub-Gaussian below its mean with variance proxy {0!r}",
+    "sub-gamma": "is sub-gamma below its mean with variance {0!r} and scale {1!r}",
+    "second-moment": "is never negative and has a mean square of at most {0!r}",
+}
 
 
 class CalculationProof(Proof, frozen=True, kw_only=True, tag="calculation"):
@@ -27,6 +35,12 @@ class CalculationProof(Proof, frozen=True, kw_only=True, tag="calculation"):
     parameters: tuple[Positive, ...] = ()
     errors: Count | None = None
 
+    def premises(self, unit: str) -> tuple[str, ...]:
+        loss = "The loss lies between 0 and 1." if self.errors is None else ZERO_ONE_PREMISE
+        if self.bound in ("exact", "chernoff"):
+            return (_SUPPLIED, "The KL is ln(1/weight) of one model in that prior.", loss)
+        return (_SUPPLIED, loss)
+
 
 class TailProof(Proof, frozen=True, kw_only=True, tag="tails"):
     """A bound on an unbounded loss whose lower tail was declared, for every model in the prior.
@@ -44,3 +58,7 @@ class TailProof(Proof, frozen=True, kw_only=True, tag="tails"):
     variance: Positive
     tail_scale: NonNegative
     parameters: tuple[Positive, ...]
+
+    def premises(self, unit: str) -> tuple[str, ...]:
+        tail = _TAILS[self.bound].format(self.variance, self.tail_scale)
+        return (_SUPPLIED, f"It is known beforehand that each model's loss {tail}.")

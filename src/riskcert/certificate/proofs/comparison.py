@@ -2,7 +2,7 @@
 
 from typing import ClassVar
 
-from riskcert.certificate.proofs.selection import SelectionProof
+from riskcert.certificate.proofs.selection import SelectionProof, prior_premises
 from riskcert.certificate.records import Proof
 
 
@@ -13,3 +13,7 @@ class ComparisonProof(Proof, frozen=True, kw_only=True, tag="comparison"):
 
     baseline: str
     paired: SelectionProof
+
+    def premises(self, unit: str) -> tuple[str, ...]:
+        chosen = f"The baseline, {self.baseline}, was chosen before the results were seen."
+        return (chosen, *prior_premises(self.paired.prior, unit, "challenger"))

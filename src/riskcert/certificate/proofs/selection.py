@@ -1,10 +1,19 @@
 """Evidence for a finite set of candidates."""
 
+from collections.abc import Sequence
 from typing import Annotated, ClassVar, Literal, get_args
 
 from msgspec import Meta
 
-from riskcert.certificate.records import Count, Fraction01, Positive, Probability, Proof, Record
+from riskcert.certificate.records import (
+    Count,
+    Fraction01,
+    Positive,
+    Predictor,
+    Probability,
+    Proof,
+    Record,
+)
 
 BoundName = Literal[
     "exact",
@@ -77,6 +86,32 @@ class LearntPrior(Record, frozen=True, tag="learnt", tag_field="origin"):
 
 PriorOrigin = UniformPrior | GivenPrior | LearntPrior
 
+ZERO_ONE_PREMISE = "The loss is 0-1: each result is right or wrong, with nothing in between."
+
+
+def prior_premises(origin: PriorOrigin, unit: str, noun: str = "candidate") -> tuple[str, ...]:
+    match origin:
+        case UniformPrior(tried=1):
+            return (f"The {noun} was not picked from among others on these {unit}s.",)
+        case UniformPrior(tried=tried):
+            return (f"At most {tried} {noun}s were tried on these {unit}s.",)
+        case LearntPrior(seed=seed):
+            return (
+                f"The split's share and its seed ({seed}) were fixed in advance.",
+                f"The prior covers every {noun} that was tried on these {unit}s.",
+            )
+        case GivenPrior():
+            return (f"The prior was fixed without looking at these {unit}s.",)
+
+
+def table_predictor(names: Sequence[str]) -> Predictor:
+    """What a certificate for a table calls a posterior on these candidates, word for word."""
+    if len(names) == 1:
+        return Predictor("fixed", f"the candidate {names[0]}", names[0])
+    return Predictor(
+        "randomised", f"a mixture of {len(names)} candidates (one drawn for each input)"
+    )
+
 
 class SelectionProof(Proof, frozen=True, kw_only=True, tag="selection"):
     """One event for all candidates and mixtures, and the posterior of each claim drawn from it.
@@ -99,3 +134,7 @@ class SelectionProof(Proof, frozen=True, kw_only=True, tag="selection"):
     candidate_count: Count
     candidates: tuple[Candidate, ...]
     posteriors: tuple[Mixture, ...]
+
+    def premises(self, unit: str) -> tuple[str, ...]:
+        zero_one = (ZERO_ONE_PREMISE,) if self.bound == "exact" else ()
+        return (*prior_premises(self.prior, unit), *zero_one)

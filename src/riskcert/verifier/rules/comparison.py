@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from riskcert.certificate.proofs.comparison import ComparisonProof
-from riskcert.evidence.pairing import paired_summary
+from riskcert.evidence.pairing import pair_up
 from riskcert.evidence.table import LossTable
 from riskcert.verifier.recount import check_summary
 from riskcert.verifier.replay import Replay, Rule, Shares, require
@@ -32,9 +32,9 @@ def replay_comparison(proof: ComparisonProof, shares: Shares) -> Replay:
 def recount_comparison(proof: ComparisonProof, table: LossTable) -> str:
     require(proof.baseline in table.names, f"the data have no baseline {proof.baseline!r}")
     require(len(table.names) > 1, "the data hold the baseline alone")
-    summary, data_hash = paired_summary(table, proof.baseline)
-    check_summary(proof.paired, summary)
-    return data_hash
+    pairs = pair_up(table, proof.baseline)
+    check_summary(proof.paired, pairs.summary)
+    return pairs.data_hash
 
 
 RULES = (Rule(ComparisonProof, replay_comparison, recount_comparison),)

@@ -13,12 +13,14 @@ from riskcert.certificate.proofs.selection import (
     Mixture,
     SelectionProof,
     UniformPrior,
+    table_predictor,
 )
 from riskcert.verifier import arithmetic
 from riskcert.verifier.bets import betting_upper, log_loss, mean_loss, tiered_upper
 from riskcert.verifier.recount import recount_selection
 from riskcert.verifier.replay import Replay, Rule, Shares, Statement, require
 
+_OCCAM = ("exact", "chernoff", "tiered-betting")
 _FINE_KNOTS, _FINE_ROW_MASS = 65, 2**24
 
 
@@ -27,9 +29,12 @@ def replay_selection(proof: SelectionProof, shares: Shares) -> Replay:
     check_prior(proof.prior, proof.candidate_count, proof.candidates)
     for candidate in proof.candidates:
         require(proof.two_sided == (candidate.gains is not None), "the sides do not fit the proof")
-        for masses in (candidate.losses, candidate.gains or candidate.losses):
+        for masses in (candidate.losses, *([] if candidate.gains is None else [candidate.gains])):
             check_masses(masses, proof.n, candidate.name)
             require(proof.bound != "exact" or len(masses) == 2, "the exact bound needs a 0-1 loss")
+        if candidate.gains and proof.n:
+            crossed = mean_loss(candidate.losses) + mean_loss(candidate.gains) < 1
+            require(not crossed, f"the two summaries of {candidate.name!r} contradict each other")
     return Replay(
         tuple(_statement(proof, mixture, shares) for mixture in proof.posteriors),
         recomputed=(
@@ -103,7 +108,8 @@ def _statement(proof: SelectionProof, mixture: Mixture, shares: Shares) -> State
         empirical_risk=above.mean(mean_loss) if proof.n else arb(1),
         upper=bound(above, mixture.upper_bet),
         lower=1 - bound(below, mixture.lower_bet) if proof.two_sided else None,
-        kl=kl,
+        kl=None if proof.bound in _OCCAM and len(members) > 1 else kl,
+        table_predictor=table_predictor([member.name for member in members]),
         randomised=len(members) > 1,
         name=members[0].name if len(members) == 1 else None,
     )
@@ -111,7 +117,7 @@ def _statement(proof: SelectionProof, mixture: Mixture, shares: Shares) -> State
 
 def _upper(proof: SelectionProof, side: _Side, kl: arb, shares: Shares, bet: float | None) -> arb:
     n = proof.n
-    if proof.bound in ("exact", "chernoff", "tiered-betting"):
+    if proof.bound in _OCCAM:
         return _occam(proof, side, shares[side.name])
     if proof.bound == "betting":
         log_losses = [side.log_loss(bet) for bet in proof.parameters]
