@@ -4,7 +4,7 @@ import os
 import shutil
 
 import pytest
-from report.specimens import HOSTILE_NAMES, RELEASED, specimen
+from report.specimens import HOSTILE_NAMES, RELEASED, fractions, specimen
 
 import riskcert
 from riskcert import report
@@ -126,6 +126,20 @@ def test_a_tables_page_has_every_plot_and_its_certificate(show, tmp_path):
     with page.expect_download() as saving:
         page.click("text=Save the certificate")
     assert riskcert.verify(saving.value.path()).certificate == specimen("scores")
+
+
+def test_a_forests_page_tells_its_bounds_apart_and_explains_out_of_bag_rows(show):
+    ensemble = pytest.importorskip("sklearn.ensemble")
+    X = fractions()
+    y = X[:, 0] > 0.2
+    forest = ensemble.RandomForestClassifier(9, random_state=0).fit(X, y)
+    certificate = riskcert.sklearn.certify_forest(forest, X, y)
+    page = show(report.render(certificate))
+    assert_right(page, certificate)
+    labels = page.locator(".rc-claims td:first-child").all_text_contents()
+    assert labels == [f"method: {claim.bound}" for claim in certificate.claims]
+    assert "trees that never saw it" in page.text_content("#meaning")
+    assert page.locator("#parts small").count() == len(certificate.claims[0].parts)
 
 
 @pytest.mark.parametrize("name", ["best", "scores", "ratings", "negative range", "difference"])

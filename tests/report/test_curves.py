@@ -74,6 +74,10 @@ def test_a_bound_without_a_lambda_is_shown_beside_hoeffdings():
     assert curve.upper.min() == pytest.approx(certificate.empirical_risk + gap, rel=1e-3)
 
 
+def test_thiemanns_lambda_is_not_shown_as_paid_for():
+    assert against_lambda(calculated("thiemann", lam=0.3)).paid is None
+
+
 @pytest.mark.parametrize("change", [{"upper": 0.5}, {"bound": "a later bound"}])
 def test_there_is_no_curve_for_a_bound_that_no_formula_here_gives(change):
     certificate = specimen("best")

@@ -53,7 +53,7 @@ class Curve:
 class LambdaCurve(Curve):
     """`paid` holds the values that the certificate fixed in advance, each at its own share of δ.
 
-    It is None where the certificate's bound has no λ, and the curve is then Hoeffding's.
+    It is None where the certificate's bound has no λ to fix, and the curve is then Hoeffding's.
     """
 
     symbol: str
@@ -162,7 +162,7 @@ def against_lambda(certificate: Certificate) -> LambdaCurve | None:
     if inputs is None:
         return None
     paid = None
-    if inputs.lams.size:
+    if inputs.lams.size and inputs.bound != "thiemann":  # whose λ need not be fixed in advance
         upper = inputs.at_lambda(inputs.lams, inputs.n, inputs.deltas)
         paid, used = Curve(inputs.lams, inputs.in_units(upper)), inputs.lams[upper.argmin()]
     else:
