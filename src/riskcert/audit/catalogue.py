@@ -6,6 +6,7 @@ from typing import get_args
 
 from riskcert import bounds
 from riskcert.audit.adversary import Bound
+from riskcert.audit.derandomised import derandomised_methods
 from riskcert.audit.front_doors import front_doors
 from riskcert.audit.pitfalls import pitfalls
 from riskcert.audit.posteriors import posterior_methods
@@ -24,6 +25,7 @@ def subjects() -> list[Subject]:
         *_watched(),
         *posterior_methods(),
         *staged_methods(),
+        *derandomised_methods(),
         *front_doors(),
         *pitfalls(),
     ]

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from riskcert import bounds
-from riskcert.audit.problems import Counts, Floats, Simulated, Subject
+from riskcert.audit.problems import SLOW, Counts, Floats, Simulated, Subject
 from riskcert.audit.stopping import luckiest_moments
 from riskcert.certificate.document import Certificate
 from riskcert.monitoring.monitor import Monitor
@@ -14,7 +14,6 @@ from riskcert.selection.comparison import compare
 from riskcert.selection.guarantee import certify
 
 _RISK = 0.3
-_COST = 20
 
 
 def _margin(certificate: Certificate, truth: float) -> float:
@@ -32,7 +31,7 @@ def _equal_candidates(
         tables = ((rng.random((n, candidates)) < _RISK).astype(np.int64) for _ in range(count))
         return np.array([margin(table, delta) for table in tables])
 
-    return Simulated(f"{candidates} {name}", n, margins, _COST)
+    return Simulated(f"{candidates} {name}", n, margins, SLOW)
 
 
 def _certified(name: str = "equal", **options: Any) -> Simulated:
@@ -45,6 +44,10 @@ def _shortlisted(table: Counts, delta: float) -> float:
     return _margin(
         certify(table[:, table.sum(axis=0).argmin()], delta, tried=table.shape[1]), _RISK
     )
+
+
+def _fractional(table: Counts, delta: float) -> float:
+    return _margin(certify(0.05 + 0.9 * table, delta), 0.05 + 0.9 * _RISK)
 
 
 def _compared(table: Counts, delta: float) -> float:
@@ -63,7 +66,7 @@ def _monitored(horizon: int = 100) -> Simulated:
             found.append(_margin(monitor.certify(), _RISK))
         return np.array(found)
 
-    return Simulated("2 equal, watched", horizon, margins, _COST)
+    return Simulated("2 equal, watched", horizon, margins, SLOW)
 
 
 def _coin_betting(table: Counts, delta: float) -> float:
@@ -74,12 +77,17 @@ def _coin_betting(table: Counts, delta: float) -> float:
 
 
 def front_doors() -> list[Subject]:
+    plain = [
+        _certified(),
+        _certified("equal, mixture", predictor="mixture"),
+        _equal_candidates(4, 200, _fractional, "fractional"),
+    ]
     learnt = [
         _certified(learn_prior=0.3),
         _certified("equal, mixture", learn_prior=0.3, predictor="mixture"),
     ]
     return [
-        Subject("certify", [_certified(), _certified("equal, mixture", predictor="mixture")]),
+        Subject("certify", plain),
         Subject("certify-tried", [_equal_candidates(100, 200, _shortlisted)]),
         Subject("certify-learnt-prior", learnt),
         Subject("compare", [_equal_candidates(4, 200, _compared)]),

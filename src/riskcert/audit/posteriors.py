@@ -59,15 +59,17 @@ def _prior_grid(n: int = 50) -> Enumerated:
     )
 
 
-def _single_draw(bound: Callable[..., Floats | float], n: int = 200) -> Simulated:
+def _single_draw(
+    bound: Callable[..., Floats | float], candidates: int = 1000, n: int = 200
+) -> Simulated:
     def margins(delta: float, rng: np.random.Generator, count: int) -> Floats:
-        errors = rng.binomial(n, 0.3, (count, _CANDIDATES))
-        posterior = softmax(-0.5 * errors, axis=1)
-        drawn = rng.multinomial(1, posterior) == 1
-        log_ratio = np.log(posterior[drawn] * _CANDIDATES)
+        errors = rng.binomial(n, 0.3, (count, candidates))
+        posterior = softmax(-0.7 * errors, axis=1)
+        drawn = np.arange(count), (posterior.cumsum(axis=1) >= rng.random((count, 1))).argmax(1)
+        log_ratio = np.log(posterior[drawn] * candidates)
         return np.asarray(bound(errors[drawn] / n, log_ratio, n, delta) - 0.3)
 
-    return Simulated(f"{_CANDIDATES} equal", n, margins)
+    return Simulated(f"{candidates} equal", n, margins)
 
 
 def _declared_tail(

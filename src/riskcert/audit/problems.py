@@ -15,6 +15,8 @@ Floats = NDArray[np.float64]
 Counts = NDArray[np.int64]
 Expectation = Literal["holds", "fails", "unproved"]
 
+# The cost of a problem that issues its bounds one sample at a time.
+SLOW = 20
 _NUDGE = 1e-9
 
 

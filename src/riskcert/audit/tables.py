@@ -32,8 +32,9 @@ _LOSS_CHANCES = np.array(
 
 def fixed_size_problems(bound: Bound, *, fractional: bool = True) -> list[Problem]:
     if bound.two_sided:
-        return [one_candidate(bound), many_candidates(bound)]
-    problems: list[Problem] = [one_candidate(bound), two_candidates(bound), many_candidates(bound)]
+        return [one_candidate(bound), extremes(bound)]
+    problems: list[Problem] = [one_candidate(bound), two_candidates(bound)]
+    problems += [many_candidates(bound), extremes(bound)]
     return [*problems, fractional_losses(bound)] if fractional else problems
 
 
@@ -64,6 +65,22 @@ def many_candidates(bound: Bound, candidates: int = 20, n: int = 200) -> Simulat
         return bound.margins(Samples.of_errors(errors, n, risks, Prior.uniform(candidates)), delta)
 
     return Simulated(f"{candidates} equal", n, margins)
+
+
+def extremes(bound: Bound, tried: int = 10_000, kept: int = 8, n: int = 200) -> Simulated:
+    """The best and worst few of very many equal candidates: here the KL is most of the bound."""
+
+    def margins(delta: float, rng: np.random.Generator, count: int) -> Floats:
+        # Sorted uniform numbers have exponential gaps, and the middle ones add up to one gamma.
+        ends = rng.gamma(
+            [1] * kept + [tried + 1 - 2 * kept] + [1] * kept, size=(count, 2 * kept + 1)
+        )
+        ends = ends.cumsum(axis=1)
+        errors = np.searchsorted(chances_of_errors(n, 0.3).cumsum(), ends[:, :-1] / ends[:, -1:])
+        risks, prior = np.full(2 * kept, 0.3), Prior.uniform(2 * kept, tried)
+        return bound.margins(Samples.of_errors(errors, n, risks, prior), delta)
+
+    return Simulated(f"extremes of {tried}", n, margins)
 
 
 def fractional_losses(bound: Bound, n: int = 100) -> Simulated:

@@ -123,7 +123,10 @@ def _show(findings: Sequence["Finding"], delta: float) -> None:
     console = Console()
     if not console.is_terminal:
         console.width = 200  # a file or a pipe gets a Markdown table with no line folded
-    console.print(table)
+    with console.capture() as drawn:
+        console.print(table)
+    # The first and last lines are the table's blank edges.
+    typer.echo("\n".join(drawn.get().splitlines()[1:-1]) + "\n")
     for sentence in _conclusions(findings, delta):
         typer.echo(printable(sentence))
 

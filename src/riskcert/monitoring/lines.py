@@ -4,6 +4,7 @@ One line is always one row. Clean batches go through Polars or msgspec whole; an
 line by line, so that a bad line never takes its neighbours with it.
 """
 
+import codecs
 import csv
 import json
 from collections.abc import Sequence
@@ -93,21 +94,30 @@ class LineParser:
             values = values.copy()
             values[list(faults)] = np.nan
 
-        flawed: NDArray[np.bool_]
-        impossible: NDArray[np.bool_]
         flawed = impossible = np.zeros(len(values), dtype=np.bool_)
         if not self._scale.low <= values.min() <= values.max() <= self._scale.high:
-            impossible = ((values < self._scale.low) | (values > self._scale.high)).any(axis=1)
+            outside = (values < self._scale.low) | (values > self._scale.high)
+            impossible = np.asarray(outside.any(axis=1))
             flawed = impossible | np.isnan(values).any(axis=1)
         return Lines(data, values, numbers, flawed, impossible, faults, self._names, self._scale)
 
     def _csv(self, data: bytes, separator: str) -> tuple[Floats, Faults]:
-        for kind in (pl.String,) if self._notation.decimal == "comma" else (pl.Float64, pl.String):
-            if (frame := self._clean_frame(data, separator, kind)) is not None:
-                if kind == pl.Float64:
-                    return frame.to_numpy(), {}
-                return self._of_cells(pl.concat(frame.get_columns()), {}, order="F")
+        if _is_plainly_quoted(data, separator) and (read := self._whole_csv(data, separator)):
+            return read
+        return self._csv_by_line(data, separator)
 
+    def _whole_csv(self, data: bytes, separator: str) -> tuple[Floats, Faults] | None:
+        kinds: list[Any] = [] if self._notation.decimal == "comma" else [pl.Float64]
+        if self._layout.sequence is None and b"." not in data:
+            kinds.insert(0, pl.UInt8)  # 0-1 results are a third quicker this way
+        for kind in kinds:
+            if (frame := self._clean_frame(data, separator, kind)) is not None:
+                return frame.to_numpy(), {}
+        if (frame := self._clean_frame(data, separator, pl.String)) is not None:
+            return self._of_cells(pl.concat(frame.get_columns()), {}, order="F")
+        return None
+
+    def _csv_by_line(self, data: bytes, separator: str) -> tuple[Floats, Faults]:
         width = len(self._layout.columns)
         cells: list[str | None] = []
         faults: Faults = {}
@@ -134,9 +144,9 @@ class LineParser:
             frame = pl.read_csv(
                 data, has_header=False, separator=separator, schema=schema, encoding="utf8-lossy"
             )
-        except pl.exceptions.PolarsError:
+        except (pl.exceptions.PolarsError, OSError):
             return None
-        # Polars fills a short line with nulls, and joins lines at a quote that is left open.
+        # Polars fills a short line with nulls, and may pass over a blank one.
         lines = np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n"))
         if frame.height != lines or frame[:, -1].has_nulls():
             return None
@@ -173,6 +183,17 @@ class LineParser:
             if row not in faults:
                 faults[row] = f"{quoted(cells[place])} for {self._keys[column]!r} is not a number"
         return values.reshape(shape, order=order), faults
+
+
+def _is_plainly_quoted(data: bytes, separator: str) -> bool:
+    """Polars would join lines at a quote left open, and read "0"1 as a number."""
+    if data.startswith(codecs.BOM_UTF8):
+        return False
+    if b'"' not in data and b"\r" not in data:
+        return True
+    cell = rf'(?:"(?:[^"\r\n]|"")*"|[^"\r\n{separator}]*)'
+    text = pl.Series([data.decode(errors="replace")])
+    return bool(text.str.contains(rf"\A(?:{cell}(?:[{separator}]|\r?\n))*\z").item())
 
 
 def _json_object(line: bytes) -> dict[str, Any] | None:

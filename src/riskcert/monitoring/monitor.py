@@ -121,7 +121,7 @@ class Monitor:
         target = Target(Gate(max_risk, min_score), predictor)
         if not target.is_set:
             raise InputError("A verdict needs a target. Give max_risk or min_score.")
-        return target.look(self._tracker)[0]
+        return target.verdict(self._tracker)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the state as JSON. An earlier file is replaced whole or not at all."""

@@ -47,7 +47,7 @@ class Request:
     def __post_init__(self) -> None:
         # A wrong option is refused now, not when the first line arrives.
         scale = table_scale(self.reading)
-        self.target.look(Tracker(Settings.chosen(["any"], self.budget, scale, None, self.tried)))
+        self.target.verdict(Tracker(Settings.chosen(["any"], self.budget, scale, None, self.tried)))
 
     def certificate(self, tracker: Tracker, verdict: Verdict) -> Certificate:
         """Ruling a target out takes a lower bound for every candidate, so all are then listed."""
@@ -80,7 +80,7 @@ class Session:
         self.replayed = self.bad_lines = self._too_little = 0
         self._layout: Layout | None = None
         self._parser: LineParser | None = None
-        self._overlap = self._looked_at = self._next_look = 0.0
+        self._overlap = 0.0
         self._unsaved, self._saved_at = False, -np.inf
         if request.state is not None and request.state.exists():
             self._resume(request.state)
@@ -100,8 +100,6 @@ class Session:
                 self._begin(data)
             else:
                 self._count(self.tracker, self._parser(data))
-        elif self.tracker and self.n > self._looked_at:
-            self._look(self.tracker)  # a mixture is not looked at on every row
         if time.monotonic() - self._saved_at >= _SAVE_SECONDS:
             self.save()
 
@@ -157,12 +155,7 @@ class Session:
         self._layout, self._unsaved = self._layout or layout, True
 
     def _adopt(self, tracker: Tracker) -> None:
-        self.tracker = tracker
-        self._look(tracker)
-
-    def _look(self, tracker: Tracker) -> None:
-        self.verdict, rows = self._request.target.look(tracker)
-        self._looked_at, self._next_look = tracker.summary.n, tracker.summary.n + rows
+        self.tracker, self.verdict = tracker, self._request.target.verdict(tracker)
 
     def _count(self, tracker: Tracker, lines: Lines) -> None:
         sifted = self._sifted(lines, len(lines.values))
@@ -195,15 +188,15 @@ class Session:
     def _add(self, tracker: Tracker, values: np.ndarray) -> int:
         """Add rows up to the first that decides the target, and say how many."""
         added, most = 0, max(16, _SLICE_CELLS // values.shape[1])
-        while added < len(values) and self.verdict == "undecided":
-            rows = values[added : added + int(min(most, self._next_look - tracker.summary.n))]
-            tracker.summary += tracker.summarise(
-                to_block(rows, self._notation.scale, allow_missing=True)
-            )
-            added += len(rows)
-            if tracker.summary.n >= self._next_look:
-                self._look(tracker)
-        return added
+        while True:
+            self.verdict, count = self._request.target.look(tracker, values[added:])
+            if not count:
+                return added
+            for start in range(added, added + count, most):
+                rows = values[start : min(start + most, added + count)]
+                block = to_block(rows, self._notation.scale, allow_missing=True)
+                tracker.summary += tracker.summarise(block)
+            added += count
 
     def _name_bad_lines(self, lines: Lines, rows: np.ndarray) -> None:
         for row in rows[: max(0, _BAD_LINES_NAMED - self.bad_lines)].tolist():

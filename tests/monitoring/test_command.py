@@ -1,0 +1,264 @@
+"""riskcert monitor on files: formats, bad lines, targets and resuming."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import riskcert
+from riskcert import Monitor
+from riskcert.monitoring import sources
+
+RELEASED = Path(__file__).parents[1] / "fixtures/released"
+ROWS = [[0, 1], [0.5, 0], [1, 0]]
+
+
+@pytest.fixture
+def monitor(run):
+    def on(content, *flags, direction="--losses"):
+        Path("in.txt").write_bytes(content.encode() if isinstance(content, str) else content)
+        return run("monitor", "in.txt", direction, "--json", *flags)
+
+    return on
+
+
+def as_csv(rows):
+    return "".join(",".join(map(str, row)) + "\n" for row in rows)
+
+
+def hash_of(rows, names=("a", "b"), **options):
+    expected = Monitor(names, **options)
+    expected.update(rows, missing="worst")
+    return expected.certify().data_hash
+
+
+def field(result, name):
+    return json.loads(result.stdout)[name]
+
+
+@pytest.mark.parametrize(
+    ("content", "flags"),
+    [
+        ("a,b\n0,1\n0.5,0\n1,0\n", []),
+        ("\ufeffa,b\r\n0,1\r\n0.5,0\r\n1,0\r\n\r\n", []),
+        ('\n"a", "b"\n"0","1"\n"0.5","0"\n"1","0"\n', []),
+        ("a\tb\n0\t1\n5e-1\t0\n1\t0\n", []),
+        ("a;b\n0;1\n0,5;0\n1;0\n", []),
+        ("a;b\n0;1\n0,5;0\n1;0\n", ["--decimal", "comma"]),
+        ("a,b\nfalse,TRUE\n50%, no\nyes,0\n", []),
+        (',example_id,a,b,notes\n0,x,0,1,\n1,"y,z",0.5,0,"a ""b"""\n2,w,1,0,é\n', []),
+        ("seq,a,b,c1,c2\n7,0,1,x,x\n8,0.5,0,x,x\n9,1,0,x,x\n", ["--ignore", "c*"]),
+        ('\ufeff{"a":0,"b":1}\r\n{"b":0,"a":0.5}\r\n{"a":true,"b":false,"later":3}\r\n', []),
+        ('{"id":"x","a":0,"b":"yes"}\n{"a":"50%","b":0}\n{"a":1.0,"b":0}\n', []),
+    ],
+)
+def test_every_spelling_gives_the_same_rows(monitor, content, flags):
+    assert field(monitor(content, *flags), "data_hash") == hash_of(ROWS)
+
+
+@pytest.mark.parametrize(
+    ("content", "names", "scores"),
+    [
+        ("0\n1\n", ["0"], [0, 1]),
+        ("\ufeff0,1\n1,1\n", ["0", "1"], [[0, 1], [1, 1]]),
+        ("0,1,2\n1,1,0\n", ["0", "1", "2"], [[1, 1, 0]]),
+        ("correct\n0\n1\n", ["correct"], [0, 1]),
+        ('"x, y",[red]\npass,fail\n', ["x, y", "[red]"], [[1, 0]]),
+    ],
+)
+def test_headers_are_told_from_rows(monitor, monkeypatch, content, names, scores):
+    monkeypatch.setattr(sources, "_BATCH_BYTES", 1)
+    result = monitor(content, direction="--scores")
+    assert field(result, "data_hash") == hash_of(scores, names, direction="scores")
+
+
+@pytest.mark.parametrize(
+    ("content", "flags", "message"),
+    [
+        ("0,oops\n0,1\n", [], "--header or --no-header"),
+        ("a,a\n0,1\n", [], "two columns"),
+        ("id\nx\n", [], "--value"),
+        ("a\n0\n", ["--value", "b"], "no column is 'b'"),
+        ("id,model,score\n1,x,0\n", ["--value", "score"], "several rows for one example"),
+        ("[0, 1]\n", [], "must be an object"),
+        ("a\n0\n".encode("utf-16"), [], "UTF-8"),
+        ("", [], "No row came"),
+        ("a\n0\n", ["--min-score", "0.5"], "--max-risk"),
+        ("a\n0\n", ["-o", "in.txt"], "different files"),
+        ("a\n0\n", ["--state", "nowhere/state.json"], "Cannot write"),
+    ],
+)
+def test_what_cannot_be_monitored_is_refused(monitor, content, flags, message):
+    result = monitor(content, *flags)
+    assert (result.exit_code, result.stdout) == (2, "")
+    assert message in result.stderr
+
+
+BAD_LINES = [
+    *(("a,b\n0,1\n", bad, "1,0\n") for bad in ["0", "0,0,0", "0,0,", "0,oops", '0,"0', "", "a,b"]),
+    *(("a,b,notes\n0,1,x\n", bad, "1,0,x\n") for bad in ["0,0", '0,0,"x', "0,0,x\r0,0,x"]),
+    *(
+        ('{"a":0,"b":1}\n', bad, '{"a":1,"b":0}\n')
+        for bad in ['{"a":0,"b":', "[0,0]", '{"a":0,"b":[0]}', '{"a":0,"b":0}{"a":0,"b":0}', "{}"]
+    ),
+]
+
+
+@pytest.mark.parametrize(("before", "bad", "after"), BAD_LINES)
+def test_a_bad_line_stops_the_monitor_or_counts_as_worst(monitor, before, bad, after):
+    content, place = f"{before}{bad}\n{after}", f"Line {len(before.splitlines()) + 1} of in.txt"
+    stopped = monitor(content, "--state", "state")
+    assert stopped.exit_code == 2
+    assert place in stopped.stderr
+    assert Monitor.load("state").certify().data_hash == hash_of([[0, 1]])
+
+    shutil.copy("state", "copy")
+    corrected = monitor(before + after, "--state", "copy")
+    assert field(corrected, "data_hash") == hash_of([[0, 1], [1, 0]])
+    worst = monitor(content, "--state", "state", "--missing", "worst")
+    assert place in worst.stderr
+    assert field(worst, "data_hash") == hash_of([[0, 1], [None, None], [1, 0]])
+
+
+@pytest.mark.parametrize("content", ["a,b\n0,\n", "a,b\n0,NaN\n", '{"a":0,"b":NaN}\n'])
+def test_a_missing_cell_is_worst_for_its_candidate_alone(monitor, content):
+    assert "no value for 'b'" in monitor(content).stderr
+    assert field(monitor(content, "--missing", "worst"), "data_hash") == hash_of([[0, None]])
+
+
+@pytest.mark.parametrize("value", ["7", "-1", "inf", "1.0000001"])
+def test_a_value_outside_the_range_always_stops(monitor, value):
+    result = monitor(f"a\n0\n{value}\n", "--missing", "worst")
+    assert result.exit_code == 2
+    assert f"Line 3 of in.txt: {value} for 'a' is outside" in result.stderr
+
+
+def test_lines_are_read_alike_in_a_batch_and_alone(monitor, monkeypatch):
+    rng = np.random.default_rng(0)
+    cells = ["0", "1"] * 8 + [
+        "0.5",
+        "",
+        " 1",
+        '"0"',
+        '"',
+        "x",
+        '"0"1',
+        '0"',
+        "1 ",
+        "+1",
+        "\r",
+        "0,0",
+    ]
+    for _ in range(12):
+        content = "a,b,notes\n" + as_csv(rng.choice(cells, (3, 3))) + "0,0,0\n"
+        results = []
+        for size in (1 << 20, 4):
+            monkeypatch.setattr(sources, "_BATCH_BYTES", size)
+            results.append(monitor(content, "--missing", "worst"))
+        assert field(results[0], "n") == 4
+        assert results[0].stdout == results[1].stdout, content
+
+
+@pytest.mark.parametrize("fractional", [False, True])
+@pytest.mark.parametrize(("limit", "status"), [(0.36, 0), (0.06, 1)])
+def test_a_batch_stops_at_the_first_row_that_decides(monitor, fractional, limit, status):
+    rng = np.random.default_rng(3)
+    losses = rng.beta(1, [4, 2], (600, 2)) if fractional else rng.random((600, 2)) < [0.2, 0.3]
+    scores = 5 - 4.0 * losses
+    scores[3, 0] = np.nan
+    slow = Monitor(["a", "b"], direction="scores", loss_range=(1, 5))
+    for row in scores:
+        slow.update(row, missing="worst")
+        claims = slow.certify().claims
+        if min(c.upper for c in claims) <= 4 * limit or min(c.lower for c in claims) > 4 * limit:
+            break
+    flags = ["--range", 1, 5, "--min-score", 5 - 4 * limit, "--missing", "worst", "--state", "s"]
+    for _run_and_rerun in range(2):
+        result = monitor("a,b\n" + as_csv(scores) + "bad\n", *flags, direction="--scores")
+        assert (result.exit_code, field(result, "n")) == (status, slow.n)
+    assert slow.n < 600
+    assert ("Ruled out" if status else "Certified") in result.stderr
+
+
+def test_ruling_out_is_proved_for_every_candidate(monitor):
+    result = monitor(as_csv([[1] * 12] * 200), "--max-risk", 0.5, "-o", "out.json")
+    claims = riskcert.verify("out.json").certificate.claims
+    assert result.exit_code == 1
+    assert [claim.lower > 0.5 for claim in claims] == [True] * 12
+
+
+def test_a_mixture_stops_earlier_than_its_candidates(monitor):
+    content, flags = as_csv([[1] * 20, *[[0] * 20] * 4] * 200), ["--max-risk", 0.3]
+    single, mixed = monitor(content, *flags), monitor(content, *flags, "--predictor", "mixture")
+    assert (single.exit_code, mixed.exit_code) == (0, 0)
+    assert field(mixed, "n") < field(single, "n")
+
+
+@pytest.mark.parametrize(("flags", "status"), [([], 0), (["--max-risk", 0.4], 1)])
+def test_input_that_ends_early_is_undecided(monitor, flags, status):
+    result = monitor("a,b\n" + as_csv(ROWS), "-o", "out.json", *flags)
+    assert (result.exit_code, "Undecided" in result.stderr) == (status, bool(status))
+    shutil.copy("in.txt", "in.csv")
+    assert riskcert.verify("out.json", data="in.csv").certificate.n == 3
+
+
+def test_a_file_may_be_cut_at_any_byte_between_runs(monitor):
+    content = "\ufeffa,b\r\n0,1\r\n0.5,0.15\r\n1,0\r\n".encode()
+    for size in range(len(content) + 1):
+        result = monitor(content[:size], "--state", "state")
+    assert field(result, "data_hash") == hash_of([[0, 1], [0.5, 0.15], [1, 0]])
+    assert "Line 5 of in.txt ('0,0.1') has no line" in monitor(content + b"0,0.1").stderr
+
+
+@pytest.mark.parametrize("changed", ["a\n0\n", "a\n1\n1\n0\n", "b\n0\n1\n0\n", ""])
+def test_a_changed_file_is_not_resumed(monitor, changed):
+    monitor("a\n0\n1\n", "--state", "state")
+    before = Path("state").read_bytes()
+    result = monitor(changed, "--state", "state")
+    assert (result.exit_code, Path("state").read_bytes()) == (2, before)
+    assert "no longer begins with the 3 lines" in result.stderr
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        ["--delta", 0.1],
+        ["--range", 0, 2],
+        ["--attempts", 2],
+        ["--tried", 5],
+        ["--prior", "prior.json"],
+        ["--ignore", "b"],
+        ["--sequence", "a"],
+        ["--scores"],
+    ],
+)
+def test_settings_cannot_change_on_resuming(monitor, run, flags):
+    monitor("a,b\n0,1\n", "--state", "state")
+    Path("prior.json").write_text('{"a": 0.9, "b": 0.1}')
+    direction = [] if "--scores" in flags else ["--losses"]
+    result = run("monitor", "in.txt", "--state", "state", *direction, *flags)
+    assert result.exit_code == 2
+    assert "was started with another" in result.stderr
+    assert flags[0] in result.stderr
+
+
+def test_a_state_from_python_has_no_place_in_a_file(monitor):
+    Monitor(["a"]).save("state")
+    assert "came from Python" in monitor("a\n0\n", "--state", "state").stderr
+
+
+def test_the_released_state_still_opens_and_resumes(run):
+    rows = [[row % 7 == 0, row % 4 / 4] for row in range(60)]
+    lines = "seq,a,b\n" + as_csv([number, int(a), b] for number, (a, b) in enumerate(rows))
+    Path("in.csv").write_bytes(lines.encode())
+    shutil.copy(RELEASED / "monitor_state/state.json", "state")
+    released = riskcert.load(RELEASED / "monitor.json")
+    opened = Monitor.load("state").certify()
+    assert (opened.n, opened.data_hash) == (40, released.data_hash)
+    assert (opened.lower, opened.upper) == pytest.approx((released.lower, released.upper), rel=1e-9)
+
+    result = run("monitor", "in.csv", "--losses", "--state", "state", "--json")
+    assert "40 rows are counted, up to number 39" in result.stderr
+    assert field(result, "data_hash") == hash_of(rows)
