@@ -130,7 +130,7 @@ def test_any_punctuation_stays_text(name):
 
 @pytest.mark.parametrize("text", ["1. one", "- two", "---", "+ three", "    four", "# five", "> 6"])
 def test_an_assumption_cannot_start_a_block(text):
-    assumed = (Assumption("declared", text),)
+    assumed = (*specimen("best").assumptions, Assumption("declared", text))
     markdown = read_markdown(msgspec.structs.replace(specimen("best"), assumptions=assumed))
     assert text.strip() in [text_of(item) for item in markdown.iter("li")]
 

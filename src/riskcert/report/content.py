@@ -136,7 +136,7 @@ class Report:
             "KL": self.claim.kl_reason,
             "Data hash": certificate.data_hash,
             "Model hash": certificate.model_hash,
-            "Seeds": ", ".join(f"{name} {seed}" for name, seed in certificate.seeds.items()),
+            "Seeds": ", ".join(f"{name} = {seed}" for name, seed in certificate.seeds.items()),
         }
         return [(name, text) for name, text in facts.items() if text]
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from decimal import Decimal
 
 from riskcert.certificate.document import Certificate
+from riskcert.certificate.proofs.recursive import RecursiveProof
 from riskcert.certificate.proofs.selection import SelectionProof
 from riskcert.certificate.proofs.votes import OutOfBagProof
 from riskcert.certificate.records import Claim
@@ -119,6 +120,8 @@ def meaning(certificate: Certificate) -> list[str]:
     sample = f"On the sample of {claim.n:,} that the bound uses"
     if is_out_of_bag(certificate):
         sample = "With each training example judged only by the trees that never saw it"
+    elif isinstance(proof, RecursiveProof):
+        sample = f"On the {claim.n:,} {units} of the last stage of training"
     allowance = (
         f"{sample}, the {quantity(claim)} was {wording.observed(claim)}. But a sample can flatter "
         "a model: by luck, and more so if the model was chosen or trained on it. The certified "
