@@ -1,6 +1,6 @@
 """A chunk's rows once their columns have roles: the keys, and the losses on the grid."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,15 @@ _TOTALS = (
     r"(?i)^((grand|sub|column|overall)[ _-]?)?(totals?|sum|mean|average|avg|overall|all|accuracy"
     r"|median|std|stdev|min|max|count|summe|gesamt|mittelwert|moyenne)( score| accuracy)?[:.]?$"
 )
+_NUMPY_KINDS = {
+    pl.Boolean(),
+    pl.Int8(),
+    pl.UInt8(),
+    pl.Int32(),
+    pl.Int64(),
+    pl.Float32(),
+    pl.Float64(),
+}
 
 
 @dataclass(frozen=True)
@@ -45,6 +54,7 @@ class Batch:
     part: str
     chunk: Chunk
     reading: Reading
+    _keys: dict[int, pl.Series] = field(default_factory=dict, init=False)
 
     def __len__(self) -> int:
         return len(self.chunk.rows)
@@ -54,7 +64,12 @@ class Batch:
         return self.reading.layout
 
     def where(self, kept: NDArray[np.bool_]) -> "Batch":
-        return Batch(self.part, self.chunk.where(kept), self.reading)
+        return self if kept.all() else Batch(self.part, self.chunk.where(kept), self.reading)
+
+    def key(self, position: int) -> pl.Series:
+        if position not in self._keys:
+            self._keys[position] = as_key(self.chunk.column(position))
+        return self._keys[position]
 
     def place(self, row: int, position: int) -> str:
         name = quoted(self.layout.header[position])
@@ -62,7 +77,7 @@ class Batch:
 
     def keys(self, positions: tuple[int, ...]) -> pl.Series:
         """The columns' cells as one text for each row. No cell may be empty."""
-        pieces = [as_key(self.chunk.column(at)) for at in positions]
+        pieces = [self.key(at) for at in positions]
         for at, piece in zip(positions, pieces, strict=True):
             if len(empty := (piece == "").arg_true()):
                 raise InputError(
@@ -98,16 +113,16 @@ class Batch:
     def labelled_totals(self) -> NDArray[np.bool_]:
         found, blank, ids = np.zeros(len(self), dtype=bool), self.without_id(), self.layout.id
         for at in self.layout.totals_in:
-            if not is_typed(cells := self.chunk.column(at)):
+            if not is_typed(self.chunk.column(at).dtype):
                 # Beside an id, "average" is more likely a difficulty than a label of totals.
                 decides = at in ids or not ids or self.layout.header[at].startswith("Unnamed")
-                found |= as_key(cells).str.contains(_TOTALS).to_numpy() & (blank | decides)
+                found |= self.key(at).str.contains(_TOTALS).to_numpy() & (blank | decides)
         return found
 
     def without_id(self) -> NDArray[np.bool_]:
         blank = np.full(len(self), bool(self.layout.id))
         for at in self.layout.id:
-            blank &= (as_key(self.chunk.column(at)) == "").to_numpy()
+            blank &= (self.key(at) == "").to_numpy()
         return blank
 
     def examples(self, *, values: bool) -> "Batch":
@@ -126,18 +141,16 @@ class Batch:
         none = np.zeros((1, 1), dtype=bool)
         if self.chunk.numbers is not None:
             return self.chunk.numbers, none
-        columns = [self.chunk.column(at) for at in self.layout.values]
+        columns = self.chunk.cells[list(map(str, self.layout.values))]
         if self.layout.label is not None:
-            return self._marks(columns, self.layout.label), none
-        if all(map(is_typed, columns)):
-            if len({column.dtype for column in columns}) > 1 or any(
-                column.has_nulls() or column.dtype in (pl.Decimal, pl.Int128, pl.Null)
-                for column in columns
-            ):
-                columns = [column.cast(pl.Float64) for column in columns]
-            return pl.concat(columns).to_numpy().reshape(shape[::-1]).T, none
+            return self._marks(columns.get_columns(), self.layout.label), none
+        kinds = set(columns.dtypes)
+        if all(map(is_typed, kinds)):
+            if len(kinds) > 1 or not kinds <= _NUMPY_KINDS or any(columns.null_count().row(0)):
+                columns = columns.cast(pl.Float64)
+            return columns.to_numpy(), none
         cells = pl.concat(
-            [as_text(each.cast(pl.Float64) if is_typed(each) else each) for each in columns]
+            [as_text(each.cast(pl.Float64) if is_typed(each.dtype) else each) for each in columns]
         )
         numbers, unreadable = self._notation.parse(cells)
         return numbers.reshape(shape[::-1]).T, unreadable.reshape(shape[::-1]).T

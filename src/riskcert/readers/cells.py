@@ -28,11 +28,11 @@ class Notation:
 
     def parse(self, cells: pl.Series) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
         """The numbers, with NaN for missing and unreadable cells, and which are unreadable."""
-        if not is_typed(cells):
+        if not is_typed(cells.dtype):
             cells = as_text(cells)
         numbers = cells.cast(pl.Float64, strict=False).to_numpy(writable=True)
         unreadable = np.zeros(len(cells), dtype=bool)
-        if not is_typed(cells):
+        if not is_typed(cells.dtype):
             unusual = np.isnan(numbers) | (self.decimal == "comma")
             if unusual.any():
                 numbers[unusual], unreadable[unusual] = self._spelled(cells.filter(unusual))
@@ -74,8 +74,8 @@ def _folded(cells: pl.Series) -> pl.Series:
     return cells.fill_null("").str.normalize("NFKC").str.strip_chars().str.to_lowercase()
 
 
-def is_typed(cells: pl.Series) -> bool:
-    return cells.dtype.is_numeric() or cells.dtype in (pl.Boolean, pl.Null)
+def is_typed(kind: pl.DataType) -> bool:
+    return kind.is_numeric() or kind in (pl.Boolean, pl.Null)
 
 
 def are_values(cells: Sequence[str]) -> list[bool]:
@@ -98,7 +98,7 @@ def as_text(cells: pl.Series) -> pl.Series:
 def as_key(cells: pl.Series) -> pl.Series:
     """An id or a name, the same however it was saved: 7, 7.0 and " 7" agree. Empty if absent."""
     text = as_text(cells).fill_null("")
-    if cells.dtype.is_integer():
+    if cells.dtype.is_integer() or not text.str.contains(r"[^!-~]|\.0").any():
         return text
     text = text.str.strip_chars().str.normalize("NFC").str.replace_all(r"\s\s+|[^\S ]", " ")
     return text.str.replace(r"^(-?\d+)\.0+$", "${1}")

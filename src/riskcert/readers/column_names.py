@@ -45,6 +45,9 @@ class Role(Enum):
     UNKNOWN = r".*"
 
 
+_ANY_ROLE = re.compile("|".join(f"(?P<{role.name}>{role.value})" for role in Role))
+
+
 def plain(name: str) -> str:
     """example_id, for "Example ID", "exampleId" and "example-id"."""
     spaced = re.sub(r"(?<=[a-z])(?=I[Dd]x?$)", "_", name)
@@ -52,8 +55,8 @@ def plain(name: str) -> str:
 
 
 def role_of(name: str) -> Role:
-    words = plain(name)
-    return next(role for role in Role if re.fullmatch(role.value, words))
+    found = _ANY_ROLE.fullmatch(plain(name))
+    return Role[found.lastgroup] if found and found.lastgroup else Role.UNKNOWN
 
 
 def matching(header: Sequence[str], wanted: str) -> list[int]:

@@ -60,7 +60,12 @@ class Column:
     def counts_rows(self, *, first: bool) -> bool | None:
         """Whether these are serial numbers rather than results. None if they could be either."""
         numbers = self.present
-        if len(numbers) < 3 or not self.is_whole or self.is_mostly_text:
+        if (
+            len(numbers) < 3
+            or numbers.max() < numbers.min() + 2
+            or not self.is_whole
+            or self.is_mostly_text
+        ):
             return False
         distinct, times = np.unique(numbers, return_counts=True)
         rising = bool((numbers[1:] >= numbers[:-1]).all())

@@ -30,8 +30,9 @@ from riskcert.readers.wording import quoted
 _NEWLINE, _QUOTE = b'\n"'
 _NO_SEPARATOR = "\x1f"
 _GLANCE_BYTES = 1 << 18
-_GLANCE_CELLS = 200_000
+_GLANCE_CELLS = 20_000
 _FEWEST_DIGIT_COLUMNS = 16
+_KEY_BYTES = 96
 
 
 def delimited_sheet(source: Source, options: ReadOptions) -> Sheet:
@@ -66,20 +67,20 @@ def _glance(records: Iterable[list[str]]) -> list[list[str]]:
 
 
 def _find_separator(lines: list[str]) -> str:
-    """The one that splits the most rows into the same number of cells."""
+    """The one that splits the largest share of rows into the same number of cells."""
     filled = [line for line in lines if line.strip()]
-    if not filled or (
-        all(re.fullmatch(r"\s*-?\d+(,\d+)?\s*", line) for line in filled[1:])
-        and (not re.search("[,;\t|]", filled[0]))
-    ):
+    only_numbers = all(re.fullmatch(r"\s*-?\d+(,\d+)?\s*", line) for line in filled[1:])
+    if not filled or (only_numbers and not re.search("[,;\t|]", filled[0])):
         return _NO_SEPARATOR
 
-    def agreement(separator: str) -> int:
+    def sound_rows(separator: str) -> Iterator[list[str]]:
         with suppress(InputError):
-            rows = _glance(_records("", filled, separator, first_row=1, strict=False))
-            _, count = commonest(len(row) for row in rows if len(row) > 1)
-            return count if 3 * count >= len(rows) else 0
-        return 0
+            yield from _records("", filled, separator, first_row=1)
+
+    def agreement(separator: str) -> float:
+        rows = _glance(sound_rows(separator))
+        _, count = commonest(len(row) for row in rows if len(row) > 1)
+        return count / len(rows) if 3 * count >= len(rows) > 0 else 0
 
     scores = {separator: agreement(separator) for separator in "\t;|,"}
     best = max(scores, key=scores.__getitem__)
@@ -94,14 +95,14 @@ def _lines(blocks: Iterable[bytes]) -> Iterator[str]:
 
 
 def _records(
-    name: str, lines: Iterable[str], separator: str, *, first_row: int, strict: bool = True
+    name: str, lines: Iterable[str], separator: str, *, first_row: int
 ) -> Iterator[list[str]]:
     csv.field_size_limit(max(csv.field_size_limit(), limits.ROW_BYTES))
     padded_quote = re.compile(f'" +(?=[{re.escape(separator)}\n])' if separator != " " else "$^")
     tidy = (padded_quote.sub('"', line) if '" ' in line else line for line in lines)
     row = first_row
     try:
-        for record in csv.reader(tidy, delimiter=separator, skipinitialspace=True, strict=strict):
+        for record in csv.reader(tidy, delimiter=separator, skipinitialspace=True, strict=True):
             yield record
             row += 1
     except csv.Error as error:
@@ -112,6 +113,11 @@ def _records(
             f"Row {row} of {name} has a quote that is not closed where its cell ends ({error}). "
             'Close it, and write "" for a quote inside a quoted cell.'
         ) from error
+
+
+def _heads(block: bytes, starts: NDArray[np.intp], stops: NDArray[np.intp]) -> bytes:
+    spans = map(slice, starts.tolist(), stops.tolist())
+    return b"\n".join(map(block.__getitem__, spans)) + b"\n"
 
 
 @dataclass(frozen=True)
@@ -169,6 +175,8 @@ class _File:
         starts = np.concatenate([[0], ends[:-1] + 1])
         if digits := self._parse_digits(block, starts, ends, request):
             return Chunk(digits[0], rows, numbers=digits[1])
+        if (keys := self._parse_keys(block, starts, ends, request)) is not None:
+            return Chunk(keys, rows)
         values = set(request.values) - set(request.text)
         for kind in (pl.UInt8, pl.Float64, pl.String) if values else (pl.String,):
             cells = self._polars(block, self.width, dict.fromkeys(values, kind), request)
@@ -190,16 +198,37 @@ class _File:
     def _polars(
         self, block: bytes, width: int, kinds: dict[int, Any], request: Request
     ) -> pl.DataFrame | None:
-        schema = {str(at): kinds.get(at, pl.String) for at in range(width)}
         # Leaving columns out is faster, but hides rows with too many cells.
-        wanted = None if request.values else request.columns
+        partial = not request.values and not request.limit
+        width = request.columns[-1] + 1 if partial else width
+        schema = {str(at): kinds.get(at, pl.String) for at in range(width)}
         header = self.separator.join(schema).encode() + b"\n"
         try:
             return pl.read_csv(
-                header + block, schema=schema, separator=self.separator, columns=wanted
+                header + block,
+                schema=schema,
+                separator=self.separator,
+                truncate_ragged_lines=partial,
             )
         except pl.exceptions.PolarsError:
             return None
+
+    def _parse_keys(
+        self, block: bytes, starts: NDArray[np.intp], ends: NDArray[np.intp], request: Request
+    ) -> pl.DataFrame | None:
+        """The first cells of long rows, from their first bytes. A cell after them shows them whole."""
+        if (
+            request.values
+            or request.limit
+            or _QUOTE in block
+            or (ends - starts).min() <= 2 * _KEY_BYTES
+        ):
+            return None
+        after = request.columns[-1] + 1
+        cells = self._polars(
+            _heads(block, starts, starts + _KEY_BYTES), after + 1, {}, Request((after,))
+        )
+        return None if cells is None or cells[str(after)].has_nulls() else cells
 
     def _parse_digits(
         self, block: bytes, starts: NDArray[np.intp], ends: NDArray[np.intp], request: Request
@@ -218,17 +247,19 @@ class _File:
         ):
             return None
         tails = sliding_window_view(np.frombuffer(block, np.uint8), span)[ends - span]
-        pairs = tails.view("<u2") - np.uint16(ord(self.separator) + (ord("0") << 8))
+        pairs = tails.view("<u2")
+        pairs -= np.uint16(ord(self.separator) + (ord("0") << 8))
+        # What is left of a separator and a digit is the digit, in the high byte.
         if np.bitwise_or.reduce(pairs, axis=None) & 0xFF or pairs.max() >> 8 > 9:
             return None
-        heads = b"\n".join(
-            map(block.__getitem__, map(slice, starts.tolist(), (ends - span).tolist()))
+        cells = self._polars(
+            _heads(block, starts, ends - span), first + 1, {first: pl.UInt8}, request
         )
-        cells = self._polars(heads + b"\n", first + 1, {first: pl.UInt8}, request)
         if cells is None or cells.height != len(ends) or cells[str(first)].has_nulls():
             return None
         numbers = np.empty((len(ends), count), dtype=np.uint8)
-        numbers[:, 0], numbers[:, 1:] = cells[str(first)].to_numpy(), pairs >> 8
+        numbers[:, 0] = cells[str(first)].to_numpy()
+        np.right_shift(pairs, 8, out=numbers[:, 1:], casting="unsafe")
         return cells, numbers
 
     def _read_slowly(self, blocks: Iterable[Block], done: int, request: Request) -> Iterator[Chunk]:

@@ -8,6 +8,9 @@ import polars as pl
 from riskcert.readers.sheets import Chunk, Request, Sheet, sliced
 from riskcert.readers.sources import Source, readable
 
+# Each scan has a cost of its own. Polars' own batches would decode a whole row group at once.
+_CHUNKS_PER_SCAN = 6
+
 
 def parquet_sheet(source: Source) -> Sheet:
     def parsing() -> AbstractContextManager[None]:
@@ -24,7 +27,7 @@ def parquet_sheet(source: Source) -> Sheet:
     def read(request: Request) -> Iterator[Chunk]:
         with parsing():
             height = scan().select(pl.len()).collect().item()
-        return sliced(height, take, 1)(request)
+        return sliced(height, take, 1, chunks_per_take=_CHUNKS_PER_SCAN)(request)
 
     with parsing():
         return Sheet.of(source.name, scan().collect_schema().names(), read)

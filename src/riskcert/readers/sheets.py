@@ -57,6 +57,7 @@ class Chunk:
 
 
 Reader = Callable[[Request], Iterator[Chunk]]
+Take = Callable[[list[int], int, int], Iterable[pl.Series]]
 
 
 @dataclass(frozen=True)
@@ -89,17 +90,22 @@ def tidy_name(text: str) -> str:
     return unicodedata.normalize("NFC", " ".join(text.split()))
 
 
-def sliced(
-    height: int, take: Callable[[list[int], int, int], Iterable[pl.Series]], first_row: int
-) -> Reader:
+def sliced(height: int, take: Take, first_row: int, *, chunks_per_take: int = 1) -> Reader:
     """Read a table that can `take` some columns from a first row, for a number of rows."""
 
     def read(request: Request) -> Iterator[Chunk]:
         columns, step = request.columns, request.chunk_rows
-        for start in range(0, min(height, request.limit or height), step):
-            count = min(step, height - start)
-            cells = dict(zip(map(str, columns), take(columns, start, count), strict=True))
-            yield Chunk(pl.DataFrame(cells), np.arange(count) + start + first_row, count / height)
+        stop = min(height, request.limit or height)
+        for start in range(0, stop, step * chunks_per_take):
+            count = min(step * chunks_per_take, stop - start)
+            taken = pl.DataFrame(
+                dict(zip(map(str, columns), take(columns, start, count), strict=True))
+            )
+            for at in range(0, count, step):
+                cells = taken.slice(at, step)
+                yield Chunk(
+                    cells, np.arange(len(cells)) + start + at + first_row, len(cells) / height
+                )
 
     return read
 

@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 from riskcert.errors import InputError
 from riskcert.readers.batches import Batch, Reading
-from riskcert.readers.cells import as_key
 from riskcert.readers.passes import Passes, keys_only
 from riskcert.readers.sheets import Request
 from riskcert.readers.wording import counted, listed, quoted
@@ -102,7 +101,7 @@ def _check_repeats(passes: Passes, repeated: Hashes) -> None:
             for at in batch.layout.watched:
                 pairs = {
                     "result": batch.result_hashes(),
-                    "cell": as_key(batch.chunk.column(at)).hash(),
+                    "cell": batch.key(at).hash(),
                 }
                 yield batch.layout.header[at], pl.DataFrame(pairs).group_by("result", "cell").len()
 

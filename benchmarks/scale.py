@@ -1,0 +1,130 @@
+"""Whole-process time and peak memory of `riskcert certify` on large files.
+
+    python benchmarks/scale.py [csv] [rows] [parquet] [--folder FOLDER]
+
+csv      100,000 × 1,000 zeros and ones (200 MB), against pandas.read_csv alone
+rows     the same, against ten times the rows (2 GB)
+parquet  1,000,000 × 1,000: a billion cells
+
+The files are made in a temporary folder, inside FOLDER if given, and deleted afterwards.
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+ROWS, COLUMNS = 100_000, 1_000
+NAMES = [f"model_{column}" for column in range(COLUMNS)]
+RISKCERT = Path(sys.executable).with_name("riskcert")
+
+
+@dataclass(frozen=True)
+class Cost:
+    wall: float
+    processor: float
+    peak_gb: float
+
+    def __str__(self):
+        return f"{self.wall:6.2f} s, {self.processor:6.2f} s of processor, {self.peak_gb:.2f} GB"
+
+
+def losses(rows, step):
+    import numpy as np
+
+    random = np.random.default_rng(0)
+    rates = random.integers(25, 100, COLUMNS, dtype=np.uint8)
+    for start in range(0, rows, step):
+        shape = min(step, rows - start), COLUMNS
+        yield start, (random.integers(0, 256, shape, dtype=np.uint8) < rates).view(np.uint8)
+
+
+def write_csv(path, rows):
+    import numpy as np
+
+    with path.open("wb") as file:
+        file.write(",".join(["example_id", *NAMES]).encode() + b"\n")
+        for start, block in losses(rows, 10_000):
+            text = np.full((len(block), 2 * COLUMNS), ord(","), dtype=np.uint8)
+            text[:, 1::2] = block + ord("0")
+            file.writelines(b"q%d%s\n" % (at, row.tobytes()) for at, row in enumerate(text, start))
+
+
+def write_parquet(path, rows):
+    """One row group, as pyarrow saves a million rows: the hard case for memory."""
+    import numpy as np
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    table = np.empty((COLUMNS, rows), dtype=np.uint8)
+    for start, block in losses(rows, 10_000):
+        table[:, start : start + len(block)] = block.T
+    columns = {name: table[at] for at, name in enumerate(NAMES)}
+    pq.write_table(pa.table({"example_id": np.arange(rows), **columns}), path)
+
+
+def made(write, path, rows):
+    """Write in another process, since a child starts with its parent's peak memory."""
+    with ProcessPoolExecutor(1) as pool:
+        pool.submit(write, path, rows).result()
+    return path
+
+
+def run(*command):
+    start = time.perf_counter()
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise SystemExit(f"{command} failed")
+    peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    return Cost(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, peak / 1e9)
+
+
+def best_of(times, *commands):
+    """The commands take turns, so that other load on the machine falls on all alike."""
+    rounds = [[run(*command) for command in commands] for _ in range(times)]
+    return [min(costs, key=lambda cost: cost.wall) for costs in zip(*rounds, strict=True)]
+
+
+def certify(path):
+    return RISKCERT, "certify", path, "--losses"
+
+
+def show(name, cost, baseline_name, baseline, target):
+    print(f"{baseline_name:28}{baseline}\n{name:28}{cost}")
+    ratios = cost.wall / baseline.wall, cost.processor / baseline.processor
+    print(f"  ratio {ratios[0]:.2f} (processor {ratios[1]:.2f}); target: {target}", flush=True)
+
+
+def csv(folder):
+    path = made(write_csv, folder / "small.csv", ROWS)
+    pandas = sys.executable, "-c", "import pandas, sys; pandas.read_csv(sys.argv[1])", path
+    ours, theirs = best_of(3, certify(path), pandas)
+    show("riskcert certify", ours, "pandas.read_csv", theirs, "at most 0.6")
+
+
+def rows(folder):
+    paths = [made(write_csv, folder / f"{count}.csv", count) for count in (ROWS, 10 * ROWS)]
+    small, large = best_of(2, *map(certify, paths))
+    show("1,000,000 rows", large, "100,000 rows", small, "at most 11, under 1.5 GB")
+
+
+def parquet(folder):
+    cost = run(*certify(made(write_parquet, folder / "billion.parquet", 10 * ROWS)))
+    print(f"{'a billion Parquet cells':28}{cost}\n  target: under 1.5 GB")
+
+
+if __name__ == "__main__":
+    benchmarks = {each.__name__: each for each in (csv, rows, parquet)}
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("names", nargs="*", metavar="{csv,rows,parquet}")
+    parser.add_argument("--folder", type=Path)
+    arguments = parser.parse_args()
+    for name in arguments.names or benchmarks:
+        with tempfile.TemporaryDirectory(dir=arguments.folder) as folder:
+            benchmarks[name](Path(folder))

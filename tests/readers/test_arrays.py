@@ -1,0 +1,52 @@
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import riskcert
+from riskcert.errors import InputError
+
+LOSSES = np.random.default_rng(0).integers(0, 2, (900, 700))
+
+
+@pytest.mark.parametrize("kind", [bool, np.uint8, np.float16, np.float64])
+@pytest.mark.parametrize("order", "CF")
+def test_type_and_order_change_nothing(kind, order):
+    table = riskcert.read(np.array(LOSSES, dtype=kind, order=order), direction="losses")
+    blocks = table.rows.total(lambda block: [block])
+    assert len(blocks) > 1
+    assert np.array_equal(np.vstack([block.upper for block in blocks]), LOSSES)
+    assert np.array_equal(np.concatenate([block.keys() for block in blocks]), np.arange(900))
+
+
+@pytest.mark.parametrize("source", [[0, None, 0, 0], np.ma.array([0, 0, 0, 0], mask=[0, 1, 0, 0])])
+def test_none_and_masks_are_missing(source):
+    with pytest.raises(InputError, match="No value at row 1, column 0"):
+        riskcert.certify(source)
+    assert riskcert.certify(source, missing="worst").empirical_risk == 0.25
+
+
+def test_a_fault_is_placed_in_the_whole_array():
+    losses = LOSSES.copy()
+    losses[800, 5] = 3
+    with pytest.raises(InputError, match="3 at row 800, column 5"):
+        riskcert.certify(losses)
+
+
+@pytest.mark.parametrize(
+    "source", [[], [[]], 0.5, [[0, 1], [0]], np.zeros((2, 2, 2)), [1j], [0, "maybe"], object()]
+)
+def test_what_is_no_table_is_refused(source):
+    with pytest.raises(InputError):
+        riskcert.certify(source)
+
+
+def test_options_about_columns_are_not_ignored():
+    with pytest.raises(InputError, match="cluster"):
+        riskcert.read(LOSSES, direction="losses", cluster="0")
+
+
+def test_arrays_need_no_polars():
+    code = "import sys, riskcert; riskcert.certify([0, 1]); sys.exit('polars' in sys.modules)"
+    subprocess.run([sys.executable, "-c", code], check=True)

@@ -1,0 +1,154 @@
+"""Repeats, clusters, joins and missing results: what n counts."""
+
+import math
+from fractions import Fraction
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import riskcert
+from riskcert.errors import InputError
+from riskcert.evidence.blocks import GRID_STEPS
+from riskcert.readers import sheets
+
+
+def assumed(certificate):
+    return " ".join(each["text"] for each in certificate["assumptions"])
+
+
+def six_digits(value):
+    return pytest.approx(value, abs=1e-6)
+
+
+def test_rows_are_joined_on_the_id(cli):
+    a, b = ([f"q{i},{int(i % step == 0)}" for i in range(30)] for step in (3, 7))
+    files = cli.write("a.csv", ["id,a", *a]), cli.write("b.csv", ["id,b", *b])
+    in_order = cli.certify(*files, "--losses")
+    cli.write("b.csv", ["id,b", *b[::-1]])
+    assert cli.certify(*files[::-1], "--losses") == in_order
+    cli.write("wide.csv", ["id,a,b", *(x + y[-2:] for x, y in zip(a, b, strict=True))])
+    assert cli.certify("wide.csv", "--losses") == in_order
+
+
+def test_a_file_for_each_model_is_not_pooled(cli):
+    for name, loss in (("model1", 0), ("model2", 1)):
+        cli.write(f"runs/{name}.csv", ["id,loss", *(f"{i},{loss}" for i in range(9))])
+    certificate = cli.certify("runs", "--losses")
+    assert (certificate["n"], certificate["predictor"]["name"]) == (9, "model1")
+    pooled = cli.certify("runs", "--losses", "--files", "parts")
+    assert (pooled["n"], pooled["empirical_risk"]) == (9, 0.5)
+
+
+def test_a_join_never_intersects(cli):
+    files = cli.write("a.csv", ["id,a", "x,0", "y,0"]), cli.write("b.csv", ["id,b", "x,1"])
+    assert "'b' has no result for the example 'y'" in cli.refusal(*files, "--losses")
+    assert cli.certify(*files, "--losses", "--missing", "worst")["n"] == 2
+    assert "no id column" in cli.refusal("a.csv", cli.write("c.csv", ["c", "0", "1"]), "--losses")
+
+
+def test_the_mean_over_examples_is_not_the_mean_over_tasks(cli):
+    lines = [f"{i},{'A' if i < 900 else 'B'},{int(i >= 950)}" for i in range(1000)]
+    cli.write("t.csv", ["id,task,m", *lines])
+    examples, tasks = (
+        cli.certify("t.csv", "--losses"),
+        cli.certify("t.csv", "--losses", "--cluster", "task"),
+    )
+    assert (examples["empirical_risk"], examples["claims"][0]["unit"]) == (
+        six_digits(0.05),
+        "example",
+    )
+    assert (tasks["empirical_risk"], tasks["claims"][0]["unit"]) == (0.25, "cluster")
+    assert "mean over clusters" in assumed(tasks)
+
+
+@pytest.mark.parametrize("crashed", ["", "NaN", "n/a", "ERROR", '""'])
+@pytest.mark.parametrize("with_ids", [True, False])
+def test_crashed_examples_are_refused_or_count_as_worst(cli, crashed, with_ids):
+    cells = ["m"] + ["1"] * 80 + ["0"] * 10 + [crashed] * 10
+    cli.write(
+        "t.csv", [f"{i or 'id'},{cell}" if with_ids else cell for i, cell in enumerate(cells)]
+    )
+    assert "row 92, column 'm'" in cli.refusal("t.csv", "--scores")
+    assert cli.certify("t.csv", "--scores", "--missing", "worst")["upper"] == six_digits(0.277200)
+    assert "10 missing" in cli.notes
+
+
+def test_clusters_are_the_units(cli):
+    cli.write("t.csv", ["passage,id,m", *(f"p{i // 10},{i},0" for i in range(200))])
+    certificate = cli.certify("t.csv", "--losses", "--cluster", "passage")
+    assert certificate["n"] == 20
+    assert 0.139108 <= certificate["upper"] < 0.16
+
+
+def test_an_example_in_two_clusters_is_refused(cli):
+    cli.write("t.csv", ["passage,id,m", *(f"p{i // 10},{i % 10},0" for i in range(200))])
+    flags = "--losses", "--cluster", "passage"
+    assert "--id twice" in cli.refusal("t.csv", *flags)
+    assert cli.certify("t.csv", *flags, "--id", "passage", "--id", "id")["n"] == 20
+
+
+def test_copies_do_not_inflate_n(cli):
+    cli.write("t.csv", ["id,m", *(f"{i % 50},{int(i % 50 < 5)}" for i in range(500))])
+    certificate = cli.certify("t.csv", "--losses")
+    assert (certificate["n"], certificate["claims"][0]["loss"]) == (50, "bounded")
+    assert certificate["upper"] >= 0.198833
+
+
+def test_the_reducer_is_recorded_and_verified(cli):
+    cli.write("t.csv", ["id,run,m", *(f"{i % 10},{i // 10},{int(i < 4)}" for i in range(30))])
+    mean = cli.certify("t.csv", "--losses")
+    assert mean["empirical_risk"] == six_digits(4 / 30)
+    assert "reduced to their mean" in assumed(mean)
+    worst = cli.certify("t.csv", "--losses", "--repeats", "all", "-o", "c.json")
+    assert (worst["empirical_risk"], worst["upper"]) == (six_digits(0.4), six_digits(0.696463))
+    assert "all must pass" in assumed(worst)
+    assert cli.run("verify", "c.json", "--data", "t.csv").exit_code == 0
+
+
+def test_the_support_tickets(cli, shared):
+    certificate = cli.certify(shared / "data/tables/support_ticket_eval_multirun.csv", "--scores")
+    assert (certificate["n"], round(1 - certificate["empirical_risk"], 4)) == (120, 0.5633)
+
+
+def units_of(table):
+    def listed(block):
+        upper, lower = block.on_grid()
+        return list(zip(block.ids, upper.tolist(), lower.tolist(), strict=True))
+
+    return {unit: sides for unit, *sides in table.rows.total(listed)}
+
+
+@pytest.mark.parametrize("shape", ["wide", "long"])
+@pytest.mark.parametrize("repeats", ["mean", "all"])
+@pytest.mark.parametrize("cluster", [None, "topic"])
+def test_reductions_enclose_exact_arithmetic(monkeypatch, shape, repeats, cluster):
+    monkeypatch.setattr(sheets, "CHUNK_CELLS", 200)
+    random = np.random.default_rng(3)
+    ids = random.integers(0, 60, 100)
+    losses = np.where(random.random((100, 2)) < 0.1, np.nan, random.random((100, 2)))
+    frame = pd.DataFrame({"id": ids, "topic": ids % 7, "a": losses[:, 0], "b": losses[:, 1]})
+    source = frame if shape == "wide" else frame.melt(["id", "topic"], None, "model", "loss")
+    options = {"missing": "worst", "repeats": repeats, "cluster": cluster}
+    found = units_of(riskcert.read(source, direction="losses", **options))
+
+    def exact(rows, name, absent):
+        examples = []
+        for _, runs in rows.groupby("id")[name]:
+            values = [Fraction(absent if math.isnan(each) else each) for each in runs]
+            examples.append(max(values) if repeats == "all" else sum(values) / len(values))
+        return sum(examples) / len(examples) * GRID_STEPS
+
+    units = frame.groupby(cluster or "id")
+    assert len(found) == len(units)
+    for unit, rows in units:
+        for name, upper, lower in zip("ab", *found[str(unit)], strict=True):
+            assert 0 <= upper - exact(rows, name, 1) < 3
+            assert 0 <= exact(rows, name, 0) - lower < 3
+
+
+def test_a_file_that_grows_between_passes_is_refused(cli):
+    table = riskcert.read(cli.write("t.csv", ["id,m", "x,0", "y,0"]), direction="losses")
+    cli.write("t.csv", ["id,m", "x,0", "y,0", "x,0"])
+    with pytest.raises(InputError, match="changed"):
+        riskcert.certify(table)

@@ -1,0 +1,58 @@
+import numpy as np
+import pytest
+
+from riskcert.errors import InputError
+from riskcert.readers.weights import read_weights
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "a,0.75\nb,0.25\n",
+        "name,weight\r\na,0.75\r\nb,0.25\r\n\r\n",
+        "Prior of March\n\nModel;Gewicht\na;0,75\nb;0,25",
+        "weight,candidate,why\n75%,a,good\n25%,b,bad\n",
+        ",0\na,0.75\nb,0.25\n",
+        ",model,p\n0,a,0.75\n1,b,0.25\n",
+        "a,b\n0.75,0.25\n",
+        ",a,b\n0,0.75,0.25\n",
+        "a\t0.75\nb\t0.25\n".encode("utf-16"),
+        '{"a": 0.75, "b": 0.25}',
+        '[{"name": "a", "weight": 0.75}, {"name": "b", "weight": 0.25}]',
+    ],
+)
+def test_named_weights(cli, content):
+    assert read_weights(cli.write("w.txt", content)) == {"a": 0.75, "b": 0.25}
+
+
+@pytest.mark.parametrize(
+    "content", ["[0.75, 0.25]", "0.75\n0.25\n", "weight\n0,75\n0,25\n", "0.75,0.25"]
+)
+def test_bare_weights(cli, content):
+    assert read_weights(cli.write("w.txt", content)) == [0.75, 0.25]
+
+
+def test_weights_saved_by_numpy(cli):
+    np.save("w.npy", [0.75, 0.25])
+    assert read_weights("w.npy") == [0.75, 0.25]
+
+
+def test_candidates_may_be_named_by_numbers(cli):
+    assert read_weights(cli.write("w.csv", "0,0.75\n1,0.25\n")) == {"0": 0.75, "1": 0.25}
+
+
+@pytest.mark.parametrize(
+    ("content", "complaint"),
+    [
+        ("", "one weight for each"),
+        ("a,1\nb,2\nb,3\n", "two weights for 'b'"),
+        ('{"a": 1, "a": 2}', "'a' twice"),
+        ("a,1\nb,much\n", "of 'b' in w.txt is 'much'"),
+        ("a,1\nb,-1\n", "not negative"),
+        ("[1, NaN]", "number 2"),
+        ("a,1,2\nb,3,4\nc,5,6\n", "one weight for each"),
+    ],
+)
+def test_bad_weights(cli, content, complaint):
+    with pytest.raises(InputError, match=complaint):
+        read_weights(cli.write("w.txt", content))
