@@ -123,3 +123,10 @@ def test_a_users_loss_may_have_any_range_and_needs_a_gradient_only_to_train():
     assert -2.5 <= certificate.empirical_risk < -2.5 + 1e-7
     with pytest.raises(InputError, match="no gradient"):
         train(wrapped(mlp()), halves(), loss=constant)
+
+
+def test_outputs_that_are_not_logits_are_noticed():
+    with pytest.warns(UserWarning, match="read as a logit"):
+        certify(wrapped(nn.Sequential(nn.Linear(4, 1), nn.Sigmoid())), halves(), draws=1)
+    with pytest.raises(InputError, match="needs logits"):
+        Loss.zero_one()(torch.tensor([2, 0]), torch.tensor([1, 0]))

@@ -12,6 +12,7 @@ from torch.nn import functional
 from riskcert.certificate.records import Scale
 from riskcert.errors import InputError
 from riskcert.evidence.blocks import LossBlock, checked_scale, to_block
+from riskcert.torch.warning import warn
 
 LossFunction = Callable[[Tensor, Tensor], Tensor]
 
@@ -162,6 +163,11 @@ def on_grid(loss: Loss, outputs: Tensor, targets: Tensor) -> LossBlock:
     losses = loss(outputs.double() if outputs.is_floating_point() else outputs, targets.cpu())
     losses = losses.detach().double().cpu()
     require_in_range(loss, losses)
+    if is_zero_one(loss) and _looks_like_a_probability(outputs):
+        warn(
+            "The model's single output stays between 0 and 1, like a probability, but it is read "
+            "as a logit: class 1 whenever it is above 0. Leave out the final sigmoid."
+        )
     return to_block(losses.numpy()[:, None], scale_of(loss))
 
 
@@ -177,6 +183,12 @@ def require_in_range(loss: Loss, losses: Tensor, *, slack: float = 0.0) -> None:
         )
 
 
+def _looks_like_a_probability(outputs: Tensor) -> bool:
+    if not 30 <= len(outputs) == outputs.numel():
+        return False
+    return bool(0 <= outputs.min() < 0.5 < outputs.max() <= 1)
+
+
 def _logits_and_labels(outputs: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
     rows = len(targets)
     if outputs.dim() > 1 and outputs.shape[2:].numel() > 1 or targets.numel() != rows:  # noqa: RUF021
@@ -184,6 +196,11 @@ def _logits_and_labels(outputs: Tensor, targets: Tensor) -> tuple[Tensor, Tensor
             f"The outputs have shape {tuple(outputs.shape)} and the labels {tuple(targets.shape)}. "
             "This loss needs one vector of logits and one class number for each row; "
             "for anything else give your own Loss."
+        )
+    if not outputs.is_floating_point():
+        raise InputError(
+            f"The model's output has type {outputs.dtype}, but this loss needs logits. "
+            "For a model that returns class numbers, give your own Loss."
         )
     logits, labels = outputs.reshape(rows, -1), targets.reshape(rows)
     if logits.shape[1] == 1:

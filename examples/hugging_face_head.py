@@ -1,0 +1,30 @@
+"""Fine-tune the head of a pretrained ResNet-50 on handwritten digits, and certify it.
+
+Needs the torch and sklearn extras, and `pip install transformers`. The first run downloads the
+model (100 MB). The digits are scikit-learn's copy of a UCI data set by Alpaydin and Kaynak.
+"""
+
+import torch
+from sklearn.datasets import load_digits
+from torch.nn import functional
+from transformers import AutoModelForImageClassification
+
+from riskcert.torch import fit
+
+digits = load_digits()
+small = torch.tensor(digits.images / 8 - 1, dtype=torch.float32).unsqueeze(1)
+images = functional.interpolate(small, size=32, mode="bilinear").expand(-1, 3, -1, -1)
+rows = [
+    {"pixel_values": image, "labels": label}
+    for image, label in zip(images, digits.target, strict=True)
+]
+
+torch.manual_seed(0)
+model = AutoModelForImageClassification.from_pretrained(
+    "microsoft/resnet-50", num_labels=10, ignore_mismatched_sizes=True
+)
+# Only the head is trained and made random. ImageNet holds none of these rows.
+model.resnet.requires_grad_(False)
+posterior, certificate = fit(model, rows, prior_data="none", prior_epochs=5)
+print(posterior)
+print(certificate)
