@@ -1,11 +1,11 @@
 """scikit-learn estimators whose `fit` also issues a certificate, kept in `certificate_`."""
 
-import importlib.util
-
 from riskcert.errors import missing_extra
 
-if importlib.util.find_spec("sklearn") is None:
-    raise missing_extra("sklearn")
+try:
+    import sklearn  # noqa: F401
+except ImportError as error:
+    raise missing_extra("sklearn") from error
 
 from riskcert.sklearn.forest import certify_forest, hard_vote
 from riskcert.sklearn.linear import PACBayesLinearClassifier

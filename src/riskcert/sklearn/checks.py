@@ -6,8 +6,10 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 from sklearn.utils import assert_all_finite, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets, unique_labels
+from sklearn.utils.validation import validate_data
 
 from riskcert.errors import InputError
 
@@ -30,6 +32,12 @@ def checked_choice(name: str, value: object, *choices: str) -> None:
         raise InputError(f"{name} is {value!r}. Give {' or '.join(map(repr, choices))}.")
 
 
+def checked_switch(name: str, value: object) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise InputError(f"{name} is {value!r}. Give True or False.")
+    return bool(value)
+
+
 def refuse_fit_params(params: Mapping[str, object]) -> None:
     given = [name for name, value in params.items() if value is not None]
     if given:
@@ -41,11 +49,19 @@ def refuse_fit_params(params: Mapping[str, object]) -> None:
         )
 
 
+def record_features(estimator: Any, X: Any, y: Any) -> None:
+    """Set `n_features_in_` and `feature_names_in_`. What X may hold is up to the inner models."""
+    if X is None or (isinstance(X, Mapping) and not sparse.issparse(X)):
+        raise InputError(f"X is {type(X).__name__}. Give an array, a data frame or a list of rows.")
+    with as_input_error():
+        validate_data(estimator, X, y, skip_check_array=True)
+
+
 def checked_labels(y: Any) -> Labels:
     with as_input_error():
         labels: Labels = column_or_1d(y, warn=True)
-        assert_all_finite(labels, input_name="y")
         try:
+            assert_all_finite(labels, input_name="y")
             check_classification_targets(labels)
         except TypeError as error:
             raise InputError(

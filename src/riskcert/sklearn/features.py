@@ -30,6 +30,9 @@ class FeatureMap:
             return cls(1 / np.where(largest > 1e-150, largest, 1.0))
         with np.errstate(over="ignore", invalid="ignore"):
             centre, spread = X.mean(axis=0), _finite(X.std(axis=0))
+        # A rare indicator has a tiny spread, and dividing by that would make it a huge feature.
+        low, high = X.min(axis=0), X.max(axis=0)
+        spread = np.where(((low == X) | (high == X)).all(axis=0), (high - low) / 2, spread)
         scale = 1 / np.where(spread > 1e-12 * np.abs(centre) + 1e-150, spread, 1.0)
         if X.shape[1] > min(_MOST_WHITENED, len(X)):
             return cls(scale, centre)

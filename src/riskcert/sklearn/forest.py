@@ -19,7 +19,7 @@ from riskcert.certificate.document import Certificate
 from riskcert.certificate.proofs.votes import OutOfBagMean, OutOfBagProof
 from riskcert.certificate.records import Claim, LedgerEntry, Predictor
 from riskcert.errors import InputError
-from riskcert.issuing.assembly import Argument, checked, declared, issue
+from riskcert.issuing.assembly import Argument, checked, issue
 from riskcert.issuing.budget import Budget
 from riskcert.issuing.claims import make_claim
 from riskcert.progress import progress_bar
@@ -47,9 +47,6 @@ _EVENTS = {
 _INSTEAD = "CertifiedClassifier can certify it on held-out rows instead."
 _ASSUMPTIONS = (
     NOTHING_SAW_THE_ROWS,
-    declared(
-        "The forest's settings, size and seed were fixed in advance, not tuned on these rows."
-    ),
     checked("The bags are unweighted, and each one reproduces every leaf of its tree."),
 )
 
@@ -100,7 +97,7 @@ def certify_forest(
     vote_error = ratio_up(errors, int(voted.sum())) if voted.any() else 1.0
 
     keys = row_keys(X, y)
-    repeats = note_repeats(len(keys) - len(np.unique(keys)), "rows repeat another", stacklevel=3)
+    repeats = note_repeats(len(keys) - len(np.unique(keys)), "rows repeat another")
     return issue(
         [_argue(counts, vote_error, budget.available)],
         budget,

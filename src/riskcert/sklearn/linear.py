@@ -105,14 +105,16 @@ class PACBayesLinearClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[
             X, y = validate_data(self, X, y if y is None else checked_labels(y), **_ARRAYS)
         sample = Sample(X, y, Seeds(self.random_state, self.draw_seed))
 
-        with progress_bar("Training", 2, show=self.progress) as advance:
+        with progress_bar("Training", 1, show=self.progress) as advance:
             features, known, priors = self._priors(sample, delta)
-            advance(1)
-            X, y = sample.take(sample.certifying)
+            advance(0.5)
+            X, y = X[sample.certifying], y[sample.certifying]
             rows = Rows(features.directions(X), class_positions(known, y))
-            trained = (_train(rows, prior, delta) for prior in priors)
-            gibbs, prior, mean = min(trained, key=lambda each: each[0].claims[0].upper)
-
+            trained = []
+            for prior in priors:
+                trained.append(_train(rows, prior, delta))
+                advance(0.5 / len(priors))
+        gibbs, prior, mean = min(trained, key=lambda each: each[0].claims[0].upper)
         weights = sample.seeds.draw(mean, 1.0) if self.predictor == "draw" else mean
         winners = (rows.directions @ weights.T).argmax(axis=1)
         error = ratio_up(int((winners != rows.labels).sum()), len(rows)) if len(rows) else 1.0
@@ -146,7 +148,7 @@ class PACBayesLinearClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[
         return labels
 
     def predict_randomised(self, X: Any, *, random_state: Any = None) -> Labels:
-        """Predict with new weights from the posterior for each row: the second claim's predictor."""
+        """Predict with fresh weights for each row: the predictor of the second claim."""
         scores = self._directions_of(X) @ self._mean.T
         scores += np.random.default_rng(random_state).standard_normal(scores.shape)
         labels: Labels = self._known[scores.argmax(axis=1)]

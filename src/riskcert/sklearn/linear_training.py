@@ -17,10 +17,10 @@ from riskcert.sklearn.checks import Positions
 from riskcert.sklearn.probit import descend, smooth_errors
 
 # From heavy to light regularisation; each fit starts from the one before.
-_PRIOR_PRICES = (0.3, 3.0, 30.0, 300.0)
+_PRIOR_PRICES = (1.0, 5.0, 30.0, 300.0)
 # (stretch of the learnt weights, the prior's weight, the KL that its C is tuned to). A stretched
 # prior is nearly one fixed classifier, so the last is close to the hold-out bound.
-_PRIOR_GRID = ((1.0, 0.25, 15.0), (4.0, 0.25, 5.0), (256.0, 0.5, 0.7))
+_PRIOR_GRID = ((1.0, 0.125, 15.0), (4.0, 0.125, 5.0), (256.0, 0.75, 0.3))
 _KL_ROUNDS = 3
 
 

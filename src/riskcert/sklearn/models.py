@@ -47,10 +47,13 @@ def is_frozen(estimator: Any) -> bool:
     return isinstance(estimator, FrozenEstimator)
 
 
+def _has_tags(estimator: Any) -> bool:
+    return hasattr(estimator, "__sklearn_tags__") and not isinstance(estimator, type)
+
+
 def check_kind(estimator: Any, kind: str) -> None:
     """`kind` is "classifier" or "regressor"."""
-    has_tags = hasattr(estimator, "__sklearn_tags__") and not isinstance(estimator, type)
-    if not has_tags or get_tags(estimator).estimator_type != kind:
+    if not _has_tags(estimator) or get_tags(estimator).estimator_type != kind:
         raise InputError(f"{estimator!r} is not a scikit-learn {kind}. Give an instance of one.")
     if get_tags(estimator).input_tags.pairwise:
         raise InputError(
@@ -102,7 +105,7 @@ def predicted_positions(classes: Labels, predicted: Labels) -> Positions:
 
 def follow_input_tags(tags: Any, estimators: list[Any]) -> Any:
     """Accept the inputs that all the inner estimators accept."""
-    inner = [get_tags(each).input_tags for each in estimators if hasattr(each, "fit")]
+    inner = [get_tags(each).input_tags for each in estimators if _has_tags(each)]
     for name in ("sparse", "allow_nan", "string", "categorical"):
         setattr(tags.input_tags, name, all(getattr(accepted, name) for accepted in inner))
     tags.input_tags.positive_only = any(accepted.positive_only for accepted in inner)

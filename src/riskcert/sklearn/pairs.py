@@ -29,7 +29,7 @@ class PairCounts(NamedTuple):
 
     @classmethod
     def of(cls, left_out: Bits, wrong: Bits) -> "PairCounts":
-        """Each argument has a line of `packed` bits for each voter. `wrong` is within `left_out`."""
+        """Each has a line of `packed` bits for each voter. `wrong` lies within `left_out`."""
         erring = np.flatnonzero(wrong.any(axis=0))
         wrong = wrong.take(erring, axis=1)
         return cls(

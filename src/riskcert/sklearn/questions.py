@@ -1,4 +1,4 @@
-"""What a wrapped model is certified for: each loss, the rows that it averages and its share of δ."""
+"""What a wrapped model is certified for: each loss, its rows and its share of δ."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
@@ -44,7 +44,7 @@ class Question:
     assumptions: tuple[Assumption, ...] = ()
 
     def summary(self, names: Sequence[str], y: Values, predictions: Sequence[Values]) -> Summary:
-        rows = slice(None) if self.subject is None else y == self.subject
+        rows = np.arange(len(y)) if self.subject is None else y == self.subject
         table = np.column_stack([self.losses(y[rows], each[rows]) for each in predictions])
         return Summariser(names)(to_block(table, self.scale))
 
@@ -54,7 +54,7 @@ class Question:
             summary,
             prior,
             share_of(delta, self.share.numerator, self.share.denominator),
-            bound="exact" if self.loss == "0-1" else "betting",
+            bound="exact" if self.loss == "0-1" else "tiered-betting",
             scale=self.scale,
             loss=self.loss,
         )

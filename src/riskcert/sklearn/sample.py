@@ -1,5 +1,6 @@
 """The rows given to `fit`: their split, and the certificate that rests on them."""
 
+import inspect
 import math
 import warnings
 from collections.abc import Iterable, Sequence
@@ -52,9 +53,9 @@ class Sample:
         return max(len(self.y) - math.ceil(float(test_size) * len(self.y)), 1)
 
     def take(self, rows: Positions) -> tuple[Any, NDArray[Any]]:
-        """Features and labels at sorted positions. All rows need no copy."""
-        if len(rows) == len(self.y):
-            return self.X, self.y
+        """A copy of some rows. Take one for each model, since a step may change it in place."""
+        if not len(rows):
+            return None, self.y[:0]
         return _safe_indexing(self.X, rows), self.y[rows]
 
     def certificate(
@@ -74,7 +75,7 @@ class Sample:
                 )
             )
         repeats = int(np.isin(keys[self.certifying], keys[self.training]).sum())
-        stated += note_repeats(repeats, "certifying rows equal a training row", stacklevel=4)
+        stated += note_repeats(repeats, "certifying rows equal a training row")
         return issue(
             arguments,
             budget,
@@ -85,10 +86,13 @@ class Sample:
         )
 
 
-def note_repeats(count: int, which: str, *, stacklevel: int) -> list[Assumption]:
+def note_repeats(count: int, which: str) -> list[Assumption]:
     """Independent rows can be equal, so repeats are kept. Copies would void the certificate."""
     if not count:
         return []
+    frame, stacklevel = inspect.currentframe(), 1
+    while frame and frame.f_globals.get("__package__") == __package__:  # point at the user's call
+        frame, stacklevel = frame.f_back, stacklevel + 1
     warnings.warn(
         f"{count} {which}. That is fine if new data repeat rows as often. If they are duplicates "
         "(oversampling, a join, one record entered twice), the certificate is too low: fit again "

@@ -15,9 +15,10 @@ from riskcert.issuing.assembly import Argument, checked
 from riskcert.progress import progress_bar
 from riskcert.selection.priors import Prior
 from riskcert.sklearn.checks import Positions
-from riskcert.sklearn.models import Model, check_kind, fit_model
+from riskcert.sklearn.models import Model, check_kind, fit_model, is_frozen
 from riskcert.sklearn.questions import Question, Values
 from riskcert.sklearn.sample import Sample
+from riskcert.sklearn.trees import thawed
 
 _FOLDS = 3
 
@@ -29,6 +30,11 @@ class Search:
         self, estimator: Any, param_grid: Any, kind: str, *, n_jobs: int | None, progress: bool
     ) -> None:
         check_kind(estimator, kind)
+        if is_frozen(estimator) and param_grid:
+            raise InputError(
+                "A FrozenEstimator has no parameters to search. To pick among fitted models, "
+                "give riskcert.certify a table of their losses."
+            )
         try:
             self.params = list(ParameterGrid({} if param_grid is None else param_grid))
             self.candidates = [
@@ -41,7 +47,7 @@ class Search:
             raise InputError("param_grid has no candidates. Give at least one, or None.")
         for candidate in self.candidates:
             check_kind(candidate, kind)
-        self._title = type(estimator).__name__
+        self._title = type(thawed(estimator)).__name__
         self.names = [self._title]
         if len(self.params) > 1:
             self.names = [f"{index}: {_shown(each)}" for index, each in enumerate(self.params)]
@@ -51,10 +57,10 @@ class Search:
         self, sample: Sample, training: Positions, held_out: Positions
     ) -> Iterator[tuple[Model, Values]]:
         """Each candidate fitted on `training`, with its predictions on `held_out`."""
-        X, y = sample.take(training) if len(training) else (None, sample.y[:0])
-        unseen = sample.take(held_out)[0] if len(held_out) else None
         fits = Parallel(n_jobs=self._n_jobs, return_as="generator")(
-            delayed(_fit_and_predict)(candidate, X, y, unseen, sample.seeds.training)
+            delayed(_fit_and_predict)(
+                candidate, *sample.take(training), sample.take(held_out)[0], sample.seeds.training
+            )
             for candidate in self.candidates
         )
         with progress_bar("Fitting", len(self.candidates), show=self._progress) as advance:

@@ -5,9 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from riskcert.bounds.rounding import Array
 from riskcert.certificate.records import Assumption
 from riskcert.issuing.assembly import checked, declared
 from riskcert.splits import checked_seed, text_keys
+
+# Keeps the draw apart from data that a user made with `default_rng` and the same seed.
+_DRAW_STREAM = 0x72_69_73_6B
 
 
 class Seeds:
@@ -33,7 +37,7 @@ class Seeds:
         """A seed that scikit-learn, LightGBM and XGBoost all accept."""
         return self.split % 2**31
 
-    def draw(self, mean: np.ndarray, sigma: np.ndarray | float) -> np.ndarray:
+    def draw(self, mean: Array, sigma: Array | float) -> Array:
         """The one certifying draw from a Gaussian posterior, which must be frozen by now."""
         if self._draw_seed is None:
             seed = secrets.randbits(53)  # as many as every JSON reader keeps
@@ -46,9 +50,5 @@ class Seeds:
             )
         self.recorded["draw"] = seed
         self.assumptions.append(source)
-        noise = np.random.default_rng([seed, _DRAW_STREAM]).standard_normal(mean.shape)
+        noise: Array = np.random.default_rng([seed, _DRAW_STREAM]).standard_normal(mean.shape)
         return mean + sigma * noise
-
-
-# Keeps the draw apart from data that a user made with `default_rng` and the same seed.
-_DRAW_STREAM = 0x72_69_73_6B

@@ -1,6 +1,7 @@
 """Fitted trees and ensembles of them: the votes that they cast and the bags that they grew on."""
 
 from collections.abc import Iterator
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
@@ -37,6 +38,8 @@ def is_tree_ensemble(estimator: Any) -> bool:
 
 def leaves_of(forest: Any, X: Any) -> Iterator[tuple[Any, Positions]]:
     """Each tree, with the leaf that each row reaches in it."""
+    if getattr(forest, "n_outputs_", 1) > 1:
+        raise InputError("The forest predicts several labels for each row. A vote needs one.")
     with as_input_error():
         X = validate_data(
             forest,
@@ -84,13 +87,15 @@ def grew_on(tree: Any, leaves: Positions, labels: Positions, bag: NDArray[np.int
     return bool((np.abs(found - stored)[nodes.children_left < 0] < 0.01).all())
 
 
+@as_input_error()
 def refuse_training_rows(model: Any, X: Any, y: Labels) -> None:
     """Trees remember enough to recognise their training set. For other models it is declared."""
     model = thawed(model)
     if isinstance(model, Pipeline):
         last = thawed(model[-1])
         if isinstance(last, TREES) or is_tree_ensemble(last):
-            refuse_training_rows(last, model[:-1].transform(X) if len(model) > 1 else X, y)
+            seen = model[:-1].transform(deepcopy(X)) if len(model) > 1 else X
+            refuse_training_rows(last, seen, y)
     elif _recognises(model, X, y):
         raise InputError(
             f"The frozen {type(model).__name__} was fitted on these very rows, so its error on "

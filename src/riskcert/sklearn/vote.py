@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.utils.parallel import Parallel, delayed
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from riskcert.bounds.disintegrated import gaussian_log_ratio
 from riskcert.bounds.rounding import Array, ratio_down, ratio_up, share_of
@@ -24,10 +24,10 @@ from riskcert.sklearn import models, trees
 from riskcert.sklearn.checks import (
     Labels,
     Positions,
-    as_input_error,
     checked_labels,
     class_positions,
     joined_classes,
+    record_features,
     refuse_fit_params,
 )
 from riskcert.sklearn.sample import Sample
@@ -97,8 +97,7 @@ class PACBayesVoteClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mi
         """Fit the voters, learn their weights and certify the vote. Row weights are refused."""
         refuse_fit_params(params)
         budget = Budget(self.delta, self.attempts)
-        with as_input_error():
-            validate_data(self, X, y, skip_check_array=True)
+        record_features(self, X, y)
         sample = Sample(X, checked_labels(y), Seeds(self.random_state, self.draw_seed))
         voters = self._fit_voters(sample)
 
@@ -154,9 +153,10 @@ class PACBayesVoteClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mi
         training_size = sample.training_size(self.test_size)
         if not all(map(models.is_frozen, members)):
             sample.set_aside(training_size)
-        X, y = sample.take(sample.training) if len(sample.training) else (None, sample.y[:0])
         fitted = Parallel(n_jobs=self.n_jobs if listed else None)(
-            delayed(models.fit_model)(member, X, y, sample.seeds.training + index)
+            delayed(models.fit_model)(
+                member, *sample.take(sample.training), sample.seeds.training + index
+            )
             for index, member in enumerate(members)
         )
         # A class that no voter knows gets no weight, so adding it changes no prediction.

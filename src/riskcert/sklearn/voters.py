@@ -1,6 +1,7 @@
 """The members of a vote, whether the trees of a forest or any fitted models, and their tally."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
 
@@ -36,8 +37,8 @@ class ModelVoters:
         return len(self.models)
 
     def votes(self, X: Any) -> Iterator[Positions]:
-        for model in self.models:
-            yield predicted_positions(self.classes, model.predict(X))
+        for model in self.models:  # each gets a copy, since a step may change it in place
+            yield predicted_positions(self.classes, model.predict(deepcopy(X)))
 
 
 def tally(

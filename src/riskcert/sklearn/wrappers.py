@@ -6,19 +6,20 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, RegressorMixin
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from riskcert.bounds.rounding import Array
 from riskcert.issuing.budget import Budget
 from riskcert.selection.priors import Prior
 from riskcert.sklearn import models, trees
 from riskcert.sklearn.checks import (
-    as_input_error,
     checked_choice,
     checked_labels,
+    checked_switch,
     checked_targets,
     class_positions,
     joined_classes,
+    record_features,
     refuse_fit_params,
 )
 from riskcert.sklearn.questions import (
@@ -40,8 +41,7 @@ class _Certified(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         search = Search(
             self.estimator, self.param_grid, kind, n_jobs=self.n_jobs, progress=self.progress
         )
-        with as_input_error():
-            validate_data(self, X, y, skip_check_array=True)
+        record_features(self, X, y)
         sample = Sample(X, check_y(y), Seeds(self.random_state))
         training_size = sample.training_size(self.test_size)
         if not models.is_frozen(self.estimator):
@@ -91,7 +91,7 @@ class CertifiedClassifier(ClassifierMixin, _Certified):  # type: ignore[misc]
         param_grid: Candidates, as for `GridSearchCV`. The winner is picked on the certifying rows,
             and the certificate pays for the choice.
         delta: The chance that any claim of the certificate is wrong.
-        random_state: Seeds the split, and each inner `random_state` that is None. Fix it in advance.
+        random_state: Seeds the split, and each inner `random_state` that is None.
         test_size: The share of rows that certify.
         prior: "uniform" over the grid, or "learnt" by cross-validation on the training part.
         costs: A matrix with a row for each true class and a column for each predicted one, in the
@@ -156,8 +156,8 @@ class CertifiedClassifier(ClassifierMixin, _Certified):  # type: ignore[misc]
         classes = joined_classes(sample.y, known)
         if models.is_frozen(self.estimator):
             trees.refuse_training_rows(self.estimator, sample.X, sample.y)
-        questions = classification_questions(self.costs, classes, known if self.per_class else None)
-        self._certify(search, sample, questions)
+        rated = known if checked_switch("per_class", self.per_class) else None
+        self._certify(search, sample, classification_questions(self.costs, classes, rated))
         self.classes_ = joined_classes(classes, self._model.classes)
         return self
 
@@ -238,6 +238,8 @@ class CertifiedRegressor(RegressorMixin, _Certified):  # type: ignore[misc]
     def fit(self, X: Any, y: Any, **params: Any) -> Self:
         """Fit and certify. Row weights are refused."""
         refuse_fit_params(params)
-        question = regression_question(self.loss, self.loss_range, self.clip)
+        question = regression_question(
+            self.loss, self.loss_range, checked_switch("clip", self.clip)
+        )
         self._certify(*self._prepare(X, y, "regressor", checked_targets), [question])
         return self

@@ -39,6 +39,9 @@ class OutOfBagProof(Proof, frozen=True, kw_only=True, tag="out-of-bag"):
     vote_error: Fraction01
     order: tuple[str, ...]
 
+    def premises(self, unit: str) -> tuple[str, ...]:
+        return (f"The forest's settings, size and seed were not tuned on these {unit}s.",)
+
 
 class MeanWeightsProof(Proof, frozen=True, kw_only=True, tag="mean-weights"):
     """A linear classifier errs at most twice as often as the Gaussian posterior centred on it.
