@@ -23,7 +23,6 @@ from riskcert.issuing.budget import Budget
 from riskcert.monitoring.session import Request, Session
 from riskcert.monitoring.sources import open_source
 from riskcert.monitoring.target import Target
-from riskcert.report.gate import Gate
 
 RISK = 0.2
 CASES = [  # losses, candidates, rows, format
@@ -62,7 +61,7 @@ def monitor(path: Path, rows: int, target: float | None) -> None:
     state.unlink(missing_ok=True)
     request = Request(
         reading=ReadOptions(direction="losses"),
-        target=Target(Gate(max_risk=target), "best"),
+        target=Target(max_risk=target),
         budget=Budget(0.05),
         state=state,
     )

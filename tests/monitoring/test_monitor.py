@@ -14,6 +14,7 @@ from scipy.stats import binomtest
 
 import riskcert
 from riskcert import InputError, Monitor
+from riskcert.report.gate import Gate
 
 
 def coins(rows, risks, seed=0):
@@ -143,6 +144,18 @@ def test_verdicts_on_scores():
     assert monitor.verdict(max_risk=1.1) == "certified"
 
 
+@pytest.mark.parametrize("target", ["max_risk", "min_score"])
+def test_a_verdict_agrees_with_the_gate_to_the_last_digit(target):
+    monitor = fed(coins(300, [0.8]), direction="scores")
+    claim, seen = monitor.certify().claims[0], set()
+    edge = claim.upper if target == "max_risk" else 1 - claim.upper
+    for limit in edge + np.arange(-2, 3) * math.ulp(edge):
+        passed, _ = Gate(**{target: limit}).judge(claim)
+        assert (monitor.verdict(**{target: limit}) == "certified") == passed
+        seen.add(bool(passed))
+    assert seen == {True, False}
+
+
 def test_a_mixture_of_equals_is_certified_before_any_one_of_them():
     monitor = fed(np.tile(coins(500, [0.2]), 30), 30)
     single, mixed = monitor.certify(), monitor.certify(predictor="mixture")
@@ -158,10 +171,12 @@ def test_a_mixture_of_equals_is_certified_before_any_one_of_them():
         lambda: Monitor(0),
         lambda: Monitor(["a", "a"]),
         lambda: Monitor(2.5),
+        lambda: Monitor(["\ud800"]),
         lambda: Monitor(1, 1.5),
         lambda: Monitor(direction="up"),
         lambda: Monitor(2, prior=[0.5, 0.5], tried=3),
         lambda: Monitor().verdict(),
+        lambda: Monitor().verdict(max_risk=math.nan),
         lambda: Monitor().verdict(min_score=0.5),
         lambda: Monitor().certify(predictor="vote"),
     ],

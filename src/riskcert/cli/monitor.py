@@ -95,7 +95,6 @@ def monitor(
     from riskcert.monitoring.sources import open_source
     from riskcert.monitoring.target import Target
     from riskcert.readers.weights import read_weights
-    from riskcert.report.gate import Gate
 
     if scores and losses:
         raise InputError("Give --scores (higher is better) or --losses (lower is), not both.")
@@ -114,7 +113,7 @@ def monitor(
             decimal=decimal,
             header=header,
         ),
-        target=Target(Gate(max_risk, min_score), predictor),
+        target=Target(max_risk, min_score, predictor),
         budget=Budget(delta, attempts),
         prior=read_weights(prior) if prior else None,
         tried=tried,
@@ -127,7 +126,7 @@ def monitor(
         _watch(session, request, every, interrupted)
         _note_leftovers(session, source)
     if session.tracker is None:
-        raise InputError(f"No row came from {source.name}. Send one row on each line.")
+        raise InputError(f"No row came from {source.name}. End each row with LF or CRLF.")
 
     certificate = request.certificate(session.tracker, session.verdict)
     deliver(certificate, as_json=as_json, output=output)
@@ -204,11 +203,10 @@ def _note_leftovers(session: "Session", source: "Source") -> None:
 
 
 def _conclusion(certificate: "Certificate", target: "Target", verdict: "Verdict") -> str:
-    gate = target.gate
     goal = (
-        f"a risk of at most {gate.max_risk!r}"
-        if gate.min_score is None
-        else f"a score of at least {gate.min_score!r}"
+        f"a risk of at most {target.max_risk!r}"
+        if target.min_score is None
+        else f"a score of at least {target.min_score!r}"
     )
     rows = f"after {certificate.n} rows"
     if verdict == "certified":

@@ -3,7 +3,9 @@
 import codecs
 import csv
 import json
+from typing import Any
 
+import msgspec
 import polars as pl
 from msgspec.structs import replace
 
@@ -53,6 +55,17 @@ def split_cells(line: bytes, separator: str) -> list[str]:
     return next(csv.reader([text], delimiter=separator, strict=True, skipinitialspace=True)) or [""]
 
 
+def json_object(line: bytes) -> dict[str, Any] | None:
+    # Python writes a bare NaN, which only its own, slower, decoder accepts.
+    for decode in (msgspec.json.decode, json.loads):
+        try:
+            record = decode(line)
+        except (ValueError, RecursionError, msgspec.DecodeError):
+            continue
+        return record if isinstance(record, dict) else None
+    return None
+
+
 def opening_size(data: bytes, layout: Layout) -> int:
     """How many bytes come before the first row: a byte-order mark and a header."""
     if layout.header:
@@ -81,7 +94,7 @@ def find_layout(
             return None
         columns = cells if header else list(map(str, range(len(cells))))
         return _with_roles(separator, header, columns, options, sequence)
-    except (ValueError, csv.Error, RecursionError) as error:
+    except (ValueError, csv.Error) as error:
         raise InputError(f"The first line of {source} cannot be used: {error}.") from error
 
 
@@ -90,9 +103,10 @@ def _from_first_line(data: bytes) -> bytes:
 
 
 def _keys(line: bytes) -> list[str]:
-    record = json.loads(line)
-    if not isinstance(record, dict):
+    record = json_object(line)
+    if record is None:
         raise ValueError('each line of JSON must be an object, such as {"model": 0.25}')
+    "".join(record).encode()  # JSON can hold half a character, which no state file could
     return list(record)
 
 

@@ -11,13 +11,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import msgspec
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from riskcert.certificate.records import Scale
-from riskcert.monitoring.layout import Layout, split_cells
+from riskcert.monitoring.layout import Layout, json_object, split_cells
 from riskcert.readers.cells import Notation
 from riskcert.readers.wording import quoted
 
@@ -156,7 +155,7 @@ class LineParser:
         cells: list[Any] = []
         faults: Faults = {}
         for row, line in enumerate(data.split(b"\n")[:-1]):
-            record = _json_object(line)
+            record = json_object(line)
             if record is None:
                 faults[row] = "it is not a JSON object" if line.strip() else "it is blank"
             cells += map((record or {}).get, self._keys)
@@ -194,14 +193,3 @@ def _is_plainly_quoted(data: bytes, separator: str) -> bool:
     cell = rf'(?:"(?:[^"\r\n]|"")*"|[^"\r\n{separator}]*)'
     text = pl.Series([data.decode(errors="replace")])
     return bool(text.str.contains(rf"\A(?:{cell}(?:[{separator}]|\r?\n))*\z").item())
-
-
-def _json_object(line: bytes) -> dict[str, Any] | None:
-    # Python writes a bare NaN, which only its own, slower, decoder accepts.
-    for decode in (msgspec.json.decode, json.loads):
-        try:
-            record = decode(line)
-        except (ValueError, RecursionError, msgspec.DecodeError):
-            continue
-        return record if isinstance(record, dict) else None
-    return None

@@ -16,7 +16,6 @@ from riskcert.monitoring.state import load_state, save_state
 from riskcert.monitoring.target import Target, Verdict
 from riskcert.monitoring.tracker import LEADERS_LISTED, Settings, Tracker
 from riskcert.readers.arrays import array_blocks, as_matrix
-from riskcert.report.gate import Gate
 from riskcert.selection.guarantee import PredictorChoice
 from riskcert.selection.priors import Posterior, Weights
 from riskcert.selection.tables import Missing
@@ -118,7 +117,7 @@ class Monitor:
         Otherwise it is "undecided". This is quick enough to ask after every row.
         """
         _check_choice("predictor", predictor, ("best", "mixture"))
-        target = Target(Gate(max_risk, min_score), predictor)
+        target = Target(max_risk, min_score, predictor)
         if not target.is_set:
             raise InputError("A verdict needs a target. Give max_risk or min_score.")
         return target.verdict(self._tracker)

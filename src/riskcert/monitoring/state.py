@@ -13,7 +13,7 @@ from riskcert.atomic import write_atomically
 from riskcert.certificate.proofs.selection import Masses
 from riskcert.certificate.reading import ReadOptions
 from riskcert.certificate.records import Count, Record
-from riskcert.errors import InputError, VerificationError
+from riskcert.errors import InputError
 from riskcert.evidence.blocks import checked_scale
 from riskcert.evidence.summary import Summary
 from riskcert.evidence.tally import Tally
@@ -90,7 +90,7 @@ def load_state(path: str | os.PathLike[str]) -> tuple[Tracker, Bookmark | None]:
         version = msgspec.json.decode(text, type=_Label).format_version
         if version <= STATE_VERSION:
             return _opened(msgspec.json.decode(text, type=_Envelope))
-    except (ValueError, RecursionError, VerificationError, msgspec.DecodeError) as error:
+    except (ValueError, RecursionError, msgspec.DecodeError) as error:
         raise InputError(
             f"{path} is damaged or is not a monitor's state: {str(error).rstrip('.')}. Restore it "
             "from a copy, or name a new state file and send the rows again from the first."
@@ -107,8 +107,6 @@ def _checksum(body: msgspec.Raw) -> str:
 
 
 def _opened(envelope: _Envelope) -> tuple[Tracker, Bookmark | None]:
-    from riskcert.verifier.rules.selection import check_masses
-
     if envelope.format_version < 1:
         raise ValueError(f"no format version {envelope.format_version} exists")
     if _checksum(envelope.state) != envelope.sha256:
@@ -116,19 +114,11 @@ def _opened(envelope: _Envelope) -> tuple[Tracker, Bookmark | None]:
     state = msgspec.json.decode(envelope.state, type=_State)
     settings = state.settings
     checked_scale((settings.scale.low, settings.scale.high))
-    for name, _, *sides in zip(
-        settings.names, settings.prior, state.losses, state.gains, strict=True
-    ):
-        for masses in sides:
-            check_masses(masses, state.n, name)
-
-    summary = Summary(
-        settings.names,
-        Tally(state.n, np.array(state.losses, dtype=np.int64)),
-        Tally(state.n, np.array(state.gains, dtype=np.int64)),
-        np.array([int(word, 16) for word in state.digest], dtype=np.uint64),
-        state.missing,
-    )
+    if len(settings.prior) != len(settings.names):
+        raise ValueError("its prior does not fit its candidates")
+    losses, gains = (_tally(m, state.n, len(settings.names)) for m in (state.losses, state.gains))
+    digest = np.array([int(word, 16) for word in state.digest], dtype=np.uint64)
+    summary = Summary(settings.names, losses, gains, digest, state.missing)
     tracker = Tracker(settings, summary)
     saved = (settings.bets, settings.bet_weights)
     current = (tracker.method.parameters, tracker.method.weights)
@@ -136,3 +126,10 @@ def _opened(envelope: _Envelope) -> tuple[Tracker, Bookmark | None]:
     if np.shape(saved) != np.shape(current) or not np.allclose(saved, current, rtol=1e-14, atol=0):
         raise ValueError("it was started with other bets than this riskcert places")
     return tracker, state.bookmark
+
+
+def _tally(masses: tuple[Masses, ...], n: int, candidates: int) -> Tally:
+    tally = Tally(n, np.array(masses, dtype=np.int64, ndmin=2))
+    if [sum(column) for column in masses] != [tally.column_mass] * candidates:
+        raise ValueError(f"a summary does not add up to n = {n}")
+    return tally

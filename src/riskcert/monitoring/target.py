@@ -1,14 +1,16 @@
 """Whether a target is certified or ruled out, and how many rows may pass before the next look."""
 
+import math
 from dataclasses import dataclass
+from fractions import Fraction
+from numbers import Real
 from typing import Literal
 
 import numpy as np
-from msgspec.structs import replace
 
-from riskcert.certificate.records import Claim, Scale
+from riskcert.certificate.records import Scale
+from riskcert.errors import InputError
 from riskcert.monitoring.tracker import Tracker
-from riskcert.report.gate import Gate
 from riskcert.selection.guarantee import PredictorChoice
 from riskcert.selection.methods import Side
 from riskcert.selection.statistics import Floats, Statistics
@@ -20,29 +22,41 @@ _ALMOST_ONE = 1 - 1e-6
 
 @dataclass(frozen=True)
 class Target:
-    """Certified when the predictor passes the gate; ruled out when no candidate can.
+    """Certified when the predictor meets it; ruled out when no candidate can.
 
     A mixture's risk is an average of its candidates', so ruling them all out rules it out too.
     Verdicts come from certificates. The wealth below only says when one is worth issuing, so that
     a batch stops at the very row where rows taken one by one would.
     """
 
-    gate: Gate
-    predictor: PredictorChoice
+    max_risk: float | None = None
+    min_score: float | None = None
+    predictor: PredictorChoice = "best"
+
+    def __post_init__(self) -> None:
+        given = [limit for limit in (self.max_risk, self.min_score) if limit is not None]
+        if len(given) > 1 or not all(isinstance(x, Real) and math.isfinite(x) for x in given):
+            raise InputError(
+                f"The target is {' and '.join(map(repr, given))}. "
+                "Give one finite number, as --max-risk or as --min-score."
+            )
 
     @property
     def is_set(self) -> bool:
-        return self.gate != Gate()
+        return self.max_risk is not None or self.min_score is not None
 
     def verdict(self, tracker: Tracker) -> Verdict:
         return self.look(tracker, np.empty((0, len(tracker.settings.names))))[0]
 
     def look(self, tracker: Tracker, waiting: Floats) -> tuple[Verdict, int]:
         """The verdict now, and how many of the `waiting` rows to count before the next look."""
-        if not self.is_set:
-            return "undecided", len(waiting)
         scale, n = tracker.settings.scale, tracker.summary.n
-        limit = self._limit(scale)
+        if (ceiling := self._ceiling(scale)) is None:
+            return "undecided", len(waiting)
+        # The target as a loss in [0, 1], or just below it.
+        least_loss = Fraction(0 if scale.scores else scale.low)
+        share = (ceiling - least_loss) / Fraction(scale.high - scale.low)
+        limit = -1e-9 if share < 0 else float(min(share, Fraction(1)))
         steps, below, above = _excursions(waiting[: n // 8 + 16], scale, limit)
         upper = _most_wealth(tracker, "upper", limit, steps, below)
         lower = _most_wealth(tracker, "lower", 1 - limit, steps, above)
@@ -50,11 +64,11 @@ class Target:
         may_certify = (best >= _ALMOST_ONE) | (limit >= 1)
         may_rule_out = (lower.min(axis=1) >= _ALMOST_ONE) | (limit < 0)
 
-        if may_certify[0] and self._passes(tracker.certificate(self.predictor, listed=0).claims[0]):
+        if may_certify[0] and tracker.certificate(self.predictor, listed=0).upper <= ceiling:
             return "certified", 0
         if may_rule_out[0]:
             claims = tracker.certificate("best", listed=len(tracker.settings.names)).claims
-            if not any(self._passes(replace(claim, upper=claim.lower)) for claim in claims):
+            if all(claim.lower is not None and claim.lower > ceiling for claim in claims):
                 return "ruled out", 0
         quiet = int(steps[~(may_certify | may_rule_out)].max(initial=0))
         # The prior's whole wealth wins a little before any mixture does. Searching for the best
@@ -62,19 +76,13 @@ class Target:
         least = n // 256 if self.predictor == "mixture" else 0
         return "undecided", min(len(waiting), max(quiet + 1, least))
 
-    def _passes(self, claim: Claim) -> bool:
-        judged = self.gate.judge(claim)
-        return judged is not None and judged[0]
-
-    def _limit(self, scale: Scale) -> float:
-        """The target as a loss in [0, 1], or just beyond it."""
-        if self.gate.max_risk is not None:
-            loss = self.gate.max_risk - (0 if scale.scores else scale.low)
-        elif self.gate.min_score is not None and scale.scores:
-            loss = scale.high - self.gate.min_score
-        else:
-            return 1.0  # The gate is then asked at once, and refuses a score for losses.
-        return min(max(loss / (scale.high - scale.low), -1e-9), 1.0)
+    def _ceiling(self, scale: Scale) -> Fraction | None:
+        """The greatest loss that meets the target, in a claim's units."""
+        if self.min_score is None:
+            return None if self.max_risk is None else Fraction(float(self.max_risk))
+        if not scale.scores:
+            raise InputError("A least score needs scores, and these are losses. Use --max-risk.")
+        return Fraction(scale.high) - Fraction(repr(float(self.min_score)))
 
 
 def _excursions(rows: Floats, scale: Scale, limit: float) -> tuple[Floats, Floats, Floats]:

@@ -69,9 +69,11 @@ class Settings(Record, frozen=True, kw_only=True):
         prior: Weights | None,
         tried: int | None,
     ) -> Self:
-        if not names or len(set(names)) < len(names):
+        is_text = all(name.encode(errors="replace").decode() == name for name in names)
+        if not (names and is_text) or len(set(names)) < len(names):
             raise InputError(
-                f"The candidates are {list(names)!r:.200}. Give at least one, each named once."
+                f"The candidates are {list(names)!r:.200}. "
+                "Give at least one, each with its own name in valid Unicode."
             )
         if prior is not None and tried is not None:
             raise InputError("Give a prior or the number tried, not both.")
