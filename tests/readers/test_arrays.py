@@ -7,7 +7,7 @@ import pytest
 import riskcert
 from riskcert.errors import InputError
 
-LOSSES = np.random.default_rng(0).integers(0, 2, (900, 700))
+LOSSES = np.random.default_rng(0).integers(0, 2, (6500, 700))
 
 
 @pytest.mark.parametrize("kind", [bool, np.uint8, np.float16, np.float64])
@@ -17,7 +17,7 @@ def test_type_and_order_change_nothing(kind, order):
     blocks = table.rows.total(lambda block: [block])
     assert len(blocks) > 1
     assert np.array_equal(np.vstack([block.upper for block in blocks]), LOSSES)
-    assert np.array_equal(np.concatenate([block.keys() for block in blocks]), np.arange(900))
+    assert np.array_equal(np.concatenate([block.keys() for block in blocks]), np.arange(6500))
 
 
 @pytest.mark.parametrize("source", [[0, None, 0, 0], np.ma.array([0, 0, 0, 0], mask=[0, 1, 0, 0])])

@@ -51,6 +51,11 @@ def test_hashes_that_read_as_numbers_are_ids(cli):
         (rows("task,doc_id,a", "t{b},{c},{b}"), "", "--id task --id doc_id", 6),
         (rows("id,day,a", "{c},d{b},{b}"), "", "--repeats mean", 3),
         (rows("doc_id,item_id,a", "{i},{i},{b}"), "", "--id item_id", 12),
+        (rows("a,b,ticket", "{b},1,t{c}"), "", "--id ticket", 3),
+        (rows("run,a", "{c},{b}"), "", "--ignore run", 12),
+        (rows("id,a,best", "{i},{b},0"), "", "--keep best", 12),
+        (rows("id,y,p,a", "{i},{b},0.9,{b}"), "--label y", "--ignore p", 12),
+        ([*rows("a,b", "{b},1"), "6,12"], "--range 0 100", "--totals skip", 12),
         (["0,1", "1,1", "0,0"], "", "--no-header", 3),
         (["0.1,0.01", "1,1", "0,0"], "", "--header", 2),
         (["id,a", "sum,1", "sort,0"], "", "--totals keep", 2),
@@ -152,3 +157,4 @@ def test_a_frame_whose_index_repeats_is_refused():
     with pytest.raises(InputError, match="reset_index"):
         riskcert.certify(pd.concat([frame, frame]))
     assert riskcert.certify(frame["a"][::-1]).n == 5
+    assert riskcert.certify(pd.concat([frame, frame], keys=["x", "y"])).n == 10

@@ -133,6 +133,7 @@ def test_the_reference_is_the_plain_mean():
     [
         pl.from_pandas(WIDE),
         pl.from_pandas(LONG).lazy(),
+        pl.from_pandas(WIDE).to_arrow(),
         WIDE.set_index("example_id"),
         WIDE.convert_dtypes(),
         LONG.astype({"model": "category"}),
@@ -142,6 +143,11 @@ def test_the_reference_is_the_plain_mean():
 )
 def test_frames(frame, expected):
     assert riskcert.certify(scores=frame).to_json() == expected
+
+
+def test_a_data_set_partitioned_by_model(cli, expected):
+    LONG.to_parquet("scores", partition_cols=["model"], index=False)
+    assert riskcert.certify(scores="scores").to_json() == expected
 
 
 def test_standard_input_is_read_more_than_once(cli):

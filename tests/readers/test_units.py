@@ -40,6 +40,12 @@ def test_a_file_for_each_model_is_not_pooled(cli):
     assert (pooled["n"], pooled["empirical_risk"]) == (9, 0.5)
 
 
+def test_runs_without_ids_are_not_stacked(cli):
+    files = [cli.write(f"run{number}.csv", ["a,b", "0,1", "1,1"]) for number in (1, 2)]
+    assert "--files parts" in cli.refusal(*files, "--losses")
+    assert cli.certify(*files, "--losses", "--files", "parts")["n"] == 4
+
+
 def test_a_join_never_intersects(cli):
     files = cli.write("a.csv", ["id,a", "x,0", "y,0"]), cli.write("b.csv", ["id,b", "x,1"])
     assert "'b' has no result for the example 'y'" in cli.refusal(*files, "--losses")

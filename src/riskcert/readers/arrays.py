@@ -15,6 +15,8 @@ from riskcert.evidence.table import LocalRows, LossTable
 # A slice and the masks made from it stay in the processor's cache.
 _SLICE_CELLS = 1 << 18
 _FEWEST_ROWS = 16
+# In Fortran order a slice is a short run of each column, and longer runs matter more.
+_FORTRAN_FACTOR = 16
 
 
 def table_scale(options: ReadOptions) -> Scale:
@@ -28,11 +30,15 @@ def table_scale(options: ReadOptions) -> Scale:
     return checked_scale(options.loss_range, scores=options.direction != "losses")
 
 
+def slice_rows(columns: int) -> int:
+    return max(_FEWEST_ROWS, _SLICE_CELLS // columns)
+
+
 def array_blocks(
     values: NDArray[Any], scale: Scale, options: ReadOptions, locate: Callable[[int, int], str]
 ) -> Iterator[LossBlock]:
     """The array in slices of rows, each placed at its position in the array."""
-    step = max(_FEWEST_ROWS, _SLICE_CELLS // values.shape[1])
+    step = slice_rows(values.shape[1]) * (_FORTRAN_FACTOR if np.isfortran(values) else 1)
     for start in range(0, len(values), step):
 
         def locate_in_slice(row: int, column: int, start: int = start) -> str:

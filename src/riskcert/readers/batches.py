@@ -100,8 +100,10 @@ class Batch:
             if layout.candidate
             else pl.Series(["\n".join(sorted(layout.names))])
         )
-        hashes: NDArray[np.uint64] = self.keys(layout.id).hash(1).to_numpy()
-        return hashes + owner.hash(2).to_numpy().astype(np.uint64, copy=False)
+        hashes: NDArray[np.uint64] = (
+            self.keys(layout.id).hash(1).to_numpy() + owner.hash(2).to_numpy()
+        )
+        return hashes
 
     def totals(self) -> NDArray[np.bool_]:
         """The rows that look like totals."""

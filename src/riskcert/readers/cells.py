@@ -86,6 +86,8 @@ def are_values(cells: Sequence[str]) -> list[bool]:
 
 
 def as_text(cells: pl.Series) -> pl.Series:
+    if isinstance(cells.dtype, pl.String):
+        return cells
     if cells.dtype.is_float():
         cells = cells.fill_nan(None)
     if cells.dtype.is_nested() or cells.dtype in (pl.Object, pl.Binary, pl.Duration):

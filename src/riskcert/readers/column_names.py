@@ -41,7 +41,7 @@ class Role(Enum):
         r"category|subject|topic|domain|difficulty|language|lang|split|group|class|dataset"
         r"|benchmark|source|subset|fold|cluster|temperature|metric|filter"
     )
-    SUMMARY = r"(grand_|sub_?)?totals?|sum|mean|average|avg|overall|median|std|min|max|best|oracle"
+    SUMMARY = r"(grand_|sub_?)?totals?|sum|mean|average|avg|overall|median|std|min|max"
     UNKNOWN = r".*"
 
 

@@ -57,6 +57,14 @@ class Column:
     def is_whole(self) -> bool:
         return bool(len(self.present) and (self.present == np.floor(self.present)).all())
 
+    def could_be_id(self, *, first: bool) -> bool:
+        """Text or serial numbers. Further right, text with gaps or few values is only a remark."""
+        if self.is_text:
+            return first or (self.keys.n_unique() > 2 and not (self.keys == "").any())
+        if self.is_mostly_text:  # hashes, some of which happen to read as numbers
+            return first and self.keys.n_unique() == len(self.keys) > 4
+        return bool(self.counts_rows(first=first))
+
     def counts_rows(self, *, first: bool) -> bool | None:
         """Whether these are serial numbers rather than results. None if they could be either."""
         numbers = self.present
@@ -88,16 +96,19 @@ def sample_columns(sheets: list[Sheet], notation: Notation) -> tuple[list[Column
     header = sheets[0].header
     wanted = min(1000, max(20, _SAMPLE_CELLS // len(header)))
     request = Request(tuple(range(len(header))), limit=wanted + 1)
-    pieces: list[list[pl.Series]] = [[pl.Series(dtype=pl.String)] for _ in header]
+    pieces: list[list[pl.Series]] = []
     rows: list[int] = []
     for chunk in (chunk for sheet in sheets for chunk in sheet.first_rows(request)):
         room = wanted + 1 - len(rows)
-        for at, piece in enumerate(pieces):
-            piece.append(as_text(chunk.column(at).head(room)))
+        pieces.append(list(map(as_text, chunk.cells.head(room).get_columns())))
         rows += chunk.rows[:room].tolist()
         if len(rows) > wanted:
             break
-    cells = pl.concat([each for piece in pieces for each in piece], rechunk=True)
+    if not rows:
+        return [], [], True
+    cells = pl.concat(
+        [each for column in zip(*pieces, strict=True) for each in column], rechunk=True
+    )
     height = len(rows)
     numbers, unreadable = (each.reshape(len(header), height) for each in notation.parse(cells))
     columns = [
@@ -115,13 +126,15 @@ def sample_columns(sheets: list[Sheet], notation: Notation) -> tuple[list[Column
     return columns, rows, height <= wanted
 
 
-def ends_in_means(columns: list[Column]) -> bool:
-    """Whether the last row holds, to two places, the column means, which no other row could."""
+def ends_in_totals(columns: list[Column]) -> bool:
+    """Whether the last row holds sums or (to two places) means, which no other row could."""
     table = np.column_stack([column.numbers for column in columns])
     table = table[~np.isnan(table).all(axis=1)]
     if len(table) < 5 or not np.isfinite(table).all() or np.abs(table).max() > 1e100:
         return False
     body, last = table[:-1], table[-1]
+    if (last > body.max(axis=0)).any() and np.allclose(last, body.sum(axis=0), rtol=1e-9):
+        return True
     error = np.abs(body.mean(axis=0) - last)
     novel = (body != last).all(axis=0) & (last != np.floor(last))
     tolerance = 0.00501 if (body == np.floor(body)).all() else 1e-12 if len(columns) < 3 else 1e-4

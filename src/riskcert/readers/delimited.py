@@ -4,11 +4,7 @@ Polars parses a block whose quotes are regular. The standard library parses the 
 takes a quote inside a cell for text, and it finds the row where Polars only finds a fault.
 """
 
-import csv
-import io
-import re
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import chain, islice
 from typing import Any
@@ -21,16 +17,14 @@ from numpy.typing import NDArray
 from riskcert.certificate.reading import ReadOptions
 from riskcert.errors import InputError
 from riskcert.readers import limits
-from riskcert.readers.headers import LOOKAHEAD, commonest, find_header
+from riskcert.readers.dialects import GLANCE_BYTES, first_records, split_records, text_lines
+from riskcert.readers.headers import find_header
 from riskcert.readers.sheets import Chunk, Request, Sheet
 from riskcert.readers.sources import Source
 from riskcert.readers.streams import Block, text_blocks
 from riskcert.readers.wording import quoted
 
 _NEWLINE, _QUOTE = b'\n"'
-_NO_SEPARATOR = "\x1f"
-_GLANCE_BYTES = 1 << 18
-_GLANCE_CELLS = 20_000
 _FEWEST_DIGIT_COLUMNS = 16
 _KEY_BYTES = 96
 
@@ -40,79 +34,6 @@ def delimited_sheet(source: Source, options: ReadOptions) -> Sheet:
     header = find_header(source.name, records, options.header)
     file = _File(source, options.encoding, separator, len(header.names), header.rows_before_data)
     return Sheet.of(source.name, header.names, file.read, header.notes)
-
-
-def first_records(
-    source: Source, encoding: str | None, most: int | None = LOOKAHEAD
-) -> tuple[str, list[list[str]]]:
-    """The separator, and the first rows (or all of them) split at it."""
-
-    def lines() -> Iterator[str]:
-        blocks = text_blocks(source, encoding, longest=limits.ROW_BYTES, size=_GLANCE_BYTES)
-        return _lines(block for block, _ in blocks)
-
-    separator = _find_separator(list(islice(lines(), 10 * LOOKAHEAD)))
-    records = _records(source.name, lines(), separator, first_row=1)
-    return separator, _glance(records) if most else list(records)
-
-
-def _glance(records: Iterable[list[str]]) -> list[list[str]]:
-    taken, cells = [], 0
-    for record in islice(records, LOOKAHEAD):
-        taken.append(record)
-        cells += len(record)
-        if cells > _GLANCE_CELLS and len(taken) > 5:
-            break
-    return taken
-
-
-def _find_separator(lines: list[str]) -> str:
-    """The one that splits the largest share of rows into the same number of cells."""
-    filled = [line for line in lines if line.strip()]
-    only_numbers = all(re.fullmatch(r"\s*-?\d+(,\d+)?\s*", line) for line in filled[1:])
-    if not filled or (only_numbers and not re.search("[,;\t|]", filled[0])):
-        return _NO_SEPARATOR
-
-    def sound_rows(separator: str) -> Iterator[list[str]]:
-        with suppress(InputError):
-            yield from _records("", filled, separator, first_row=1)
-
-    def agreement(separator: str) -> float:
-        rows = _glance(sound_rows(separator))
-        _, count = commonest(len(row) for row in rows if len(row) > 1)
-        return count / len(rows) if 3 * count >= len(rows) > 0 else 0
-
-    scores = {separator: agreement(separator) for separator in "\t;|,"}
-    best = max(scores, key=scores.__getitem__)
-    if scores[best]:
-        return best
-    spaced = all(re.fullmatch(r"\s*\S+( +[-+.\de]+)+\s*", line) for line in filled[1:LOOKAHEAD])
-    return " " if spaced and agreement(" ") else _NO_SEPARATOR
-
-
-def _lines(blocks: Iterable[bytes]) -> Iterator[str]:
-    return chain.from_iterable(io.StringIO(block.decode(), newline="\n") for block in blocks)
-
-
-def _records(
-    name: str, lines: Iterable[str], separator: str, *, first_row: int
-) -> Iterator[list[str]]:
-    csv.field_size_limit(max(csv.field_size_limit(), limits.ROW_BYTES))
-    padded_quote = re.compile(f'" +(?=[{re.escape(separator)}\n])' if separator != " " else "$^")
-    tidy = (padded_quote.sub('"', line) if '" ' in line else line for line in lines)
-    row = first_row
-    try:
-        for record in csv.reader(tidy, delimiter=separator, skipinitialspace=True, strict=True):
-            yield record
-            row += 1
-    except csv.Error as error:
-        if "limit" in str(error):
-            remedy = "Check its quotes, or leave out the long text."
-            raise limits.too_large(name, f"row {row}", limits.ROW_BYTES, remedy) from error
-        raise InputError(
-            f"Row {row} of {name} has a quote that is not closed where its cell ends ({error}). "
-            'Close it, and write "" for a quote inside a quoted cell.'
-        ) from error
 
 
 def _heads(block: bytes, starts: NDArray[np.intp], stops: NDArray[np.intp]) -> bytes:
@@ -129,13 +50,14 @@ class _File:
     rows_before_data: int
 
     def read(self, request: Request) -> Iterator[Chunk]:
-        size = _GLANCE_BYTES if request.limit else None
+        size = GLANCE_BYTES if request.limit else None
         blocks = text_blocks(self.source, self.encoding, longest=limits.ROW_BYTES, size=size)
         pending, done = b"", 0
         for block, share in blocks:
             block = pending + block
             ends = self._row_ends(block)
-            if ends is None or len(block) > 2 * limits.ROW_BYTES:
+            # A quoted cell that spans blocks would be scanned again with each of them.
+            if ends is None or len(pending) > limits.MIB:
                 yield from self._read_slowly(chain([(block, share)], blocks), done, request)
                 return
             cut = int(ends[-1]) + 1 if len(ends) else 0
@@ -216,7 +138,7 @@ class _File:
     def _parse_keys(
         self, block: bytes, starts: NDArray[np.intp], ends: NDArray[np.intp], request: Request
     ) -> pl.DataFrame | None:
-        """The first cells of long rows, from their first bytes. A cell after them shows them whole."""
+        """The first cells of long rows, from their first bytes. One more shows them whole."""
         if (
             request.values
             or request.limit
@@ -270,7 +192,9 @@ class _File:
                 shares.append(share)
                 yield block
 
-        records = _records(self.source.name, _lines(contents()), self.separator, first_row=done + 1)
+        records = split_records(
+            self.source.name, text_lines(contents()), self.separator, first_row=done + 1
+        )
         data = (
             (row, self._fitted(record, row, columns))
             for row, record in enumerate(records, done + 1)

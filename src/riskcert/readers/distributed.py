@@ -25,6 +25,8 @@ except ImportError as error:
 
 Result = TypeVar("Result")
 
+_CONNECT_SECONDS = 10
+
 _dask: Any = dask
 _distributed: Any = distributed
 
@@ -83,7 +85,7 @@ def _current_client() -> Any:
 
 def _connect(scheduler: str) -> Any:
     try:
-        return _distributed.Client(scheduler, set_as_default=False)
+        return _distributed.Client(scheduler, set_as_default=False, timeout=_CONNECT_SECONDS)
     except (OSError, ValueError) as error:
         raise InputError(
             f"No Dask scheduler answers at {scheduler!r} ({error}). Check the address."

@@ -9,7 +9,8 @@ from riskcert.certificate.reading import ReadOptions
 from riskcert.errors import InputError
 from riskcert.evidence.table import LossTable
 from riskcert.readers import npy
-from riskcert.readers.delimited import delimited_sheet, first_records
+from riskcert.readers.delimited import delimited_sheet
+from riskcert.readers.dialects import first_records
 from riskcert.readers.documents import is_json, json_values, records_sheet
 from riskcert.readers.harness import inspect_ai, lm_eval, promptfoo, swebench
 from riskcert.readers.harness.joining import logs_table
@@ -33,7 +34,7 @@ def files_table(
     progress: bool,
 ) -> LossTable:
     sources = find_sources(names)
-    if scheduler is not None and any(source.spool for source in sources):
+    if scheduler is not None and any(source.piped for source in sources):
         raise InputError("Workers cannot read this process's standard input. Save it to a file.")
     finder = _LogFinder(options)
     for source in sources:
@@ -47,7 +48,7 @@ def files_table(
 def _sheet(source: Source, options: ReadOptions) -> Sheet:
     start = first_bytes(source)
     if start.startswith(_PARQUET):
-        return parquet_sheet(source)
+        return parquet_sheet(source, options)
     if start.startswith(npy.MAGIC):
         return npy.array_sheet(source)
     if start.startswith(_ZIP):

@@ -20,7 +20,8 @@ def frame_sheet(frame: Any) -> Sheet:
         frame = frame.to_frame(frame.name or "0")
     elif hasattr(type(frame), "to_frame"):
         frame = frame.to_frame()
-    if isinstance(frame, pl.DataFrame):
+    if not isinstance(frame, Mapping) and not hasattr(type(frame), "iloc"):
+        frame = pl.DataFrame(frame)  # from Polars itself, or anything else that speaks Arrow
         return Sheet.of(FRAME, frame.columns, series_reader(frame.get_columns(), 0))
     if isinstance(frame, Mapping):
         return columns_sheet(FRAME, frame, first_row=0)
@@ -29,6 +30,8 @@ def frame_sheet(frame: Any) -> Sheet:
 
 
 def pandas_sheet(frame: Any, name: str, *, with_index: bool) -> Sheet:
+    if frame.index.nlevels > 1 and None in frame.index.names:
+        frame = frame.set_axis(frame.index.to_flat_index())
     levels = range(frame.index.nlevels if with_index else 0)
     header = [frame.index.names[level] or "" for level in levels] + list(frame.columns)
     columns = [frame.index.get_level_values(level) for level in levels]

@@ -64,7 +64,8 @@ def find_header(name: str, records: Sequence[Sequence[str]], declared: bool | No
         start = first.at if index else 0
         return Header(list(map(str, range(len(first.cells)))), start, tuple(notes))
     unnamed = [""] if _lacks_index_name(first, rows[index + 1 :]) else []
-    return Header(unnamed + first.cells, first.at + 1, tuple(notes))
+    names = [first.cells[0].removeprefix("# "), *first.cells[1:]]  # as numpy.savetxt marks it
+    return Header(unnamed + names, first.at + 1, tuple(notes))
 
 
 def _first_row(rows: list[_Row]) -> int:

@@ -130,5 +130,5 @@ def _is_frame(source: Any) -> bool:
     """A frame, a series, or a mapping of names to columns."""
     kind = type(source)
     return isinstance(source, Mapping) or any(
-        hasattr(kind, mark) for mark in ("to_frame", "collect_schema", "iloc")
+        hasattr(kind, mark) for mark in ("to_frame", "collect_schema", "iloc", "__arrow_c_stream__")
     )

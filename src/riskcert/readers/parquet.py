@@ -2,9 +2,13 @@
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
+from pathlib import PurePath
+from urllib.parse import unquote
 
 import polars as pl
 
+from riskcert.certificate.reading import ReadOptions
+from riskcert.readers.column_names import Role, role_of
 from riskcert.readers.sheets import Chunk, Request, Sheet, sliced
 from riskcert.readers.sources import Source, readable
 
@@ -12,13 +16,27 @@ from riskcert.readers.sources import Source, readable
 _CHUNKS_PER_SCAN = 6
 
 
-def parquet_sheet(source: Source) -> Sheet:
+def _folder_columns(source: Source, options: ReadOptions) -> dict[str, str]:
+    """A partitioned data set keeps a column such as the model in its folders' names alone."""
+    pairs = (folder.partition("=") for folder in PurePath(source.name).parent.parts)
+    named = (*options.id, *options.candidate, options.cluster)
+    return {
+        name: unquote(value)
+        for name, sign, value in pairs
+        if sign and (name in named or role_of(name) in (Role.CANDIDATE, Role.SETTING))
+    }
+
+
+def parquet_sheet(source: Source, options: ReadOptions) -> Sheet:
+    constants = {name: pl.lit(value) for name, value in _folder_columns(source, options).items()}
+
     def parsing() -> AbstractContextManager[None]:
         faults = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
         return readable(source.name, *faults, kind="Parquet")
 
     def scan() -> pl.LazyFrame:
-        return pl.scan_parquet(source.path, glob=False, hive_partitioning=False)
+        rows = pl.scan_parquet(source.path, glob=False, hive_partitioning=False)
+        return rows.with_columns(**constants)
 
     def take(wanted: list[int], start: int, count: int) -> list[pl.Series]:
         with parsing():

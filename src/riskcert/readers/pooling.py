@@ -14,14 +14,13 @@ from numpy.typing import NDArray
 from riskcert.errors import InputError
 from riskcert.evidence.blocks import GRID_STEPS, LossBlock
 from riskcert.readers import limits
+from riskcert.readers.arrays import slice_rows
 from riskcert.readers.batches import Batch
 from riskcert.readers.passes import Passes, keys_only, with_values
 from riskcert.readers.wording import listed, quoted
 
 Grid = NDArray[np.int64]
 Choice = Callable[[Batch], Batch]
-
-_BLOCK_CELLS = 1 << 18
 
 
 @dataclass(frozen=True)
@@ -39,7 +38,7 @@ class Pool:
     missing: int
 
     def blocks(self) -> Iterator[LossBlock]:
-        step = max(1, _BLOCK_CELLS // len(self.names))
+        step = slice_rows(len(self.names))
         for start in range(0, len(self.keys), step):
             span = slice(start, start + step)
             block = LossBlock.from_grid(

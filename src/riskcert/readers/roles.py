@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -13,7 +13,7 @@ from riskcert.certificate.records import Scale
 from riskcert.errors import InputError
 from riskcert.readers.cells import Notation, as_answer
 from riskcert.readers.column_names import Role, matching, no_such_column, plain
-from riskcert.readers.contents import Column, ends_in_means, sample_columns
+from riskcert.readers.contents import Column, ends_in_totals, sample_columns
 from riskcert.readers.layout import Layout
 from riskcert.readers.sheets import Sheet
 from riskcert.readers.wording import listed, quoted
@@ -42,7 +42,8 @@ def find_layout(sheets: list[Sheet], options: ReadOptions, scale: Scale) -> Layo
     finder = _Finder(name, columns, options)
     layout = finder.layout()
     results = [columns[at] for at in layout.values]
-    if complete and len(sheets) == 1 and options.totals != "keep" and ends_in_means(results):
+    one_part = len(sheets) == len(sheets[0].parts) == 1
+    if complete and one_part and options.totals != "keep" and ends_in_totals(results):
         last = np.flatnonzero(~np.isnan(results[0].numbers))[-1]
         return replace(layout, totals_row=rows[last])
     return layout
@@ -102,12 +103,14 @@ class _Finder:
 
         candidate = candidate or self._candidate_column(ids)
         ids = ids or self._named_id()
-        guessed = [] if ids else self._guessed_id(long=bool(candidate))
+        guessed = [] if ids else self._guessed_id()
         ids = ids or guessed
         if candidate and not ids and cluster:
             ids = guessed = cluster
         if candidate and not ids:
             raise self._no_id(candidate)
+        if not ids and not cluster:
+            self._check_runs()
         values = values or self._results(label, long=bool(candidate))
         values = sorted({*values, *([] if candidate else self.kept)}, key=lambda each: each.at)
         self._check_names(values)
@@ -127,7 +130,7 @@ class _Finder:
                 each for each in self.free if each.role not in _FREE_TO_VARY and not options.repeats
             ),
             totals_in=_positions(dict.fromkeys(ids[:1] + first + candidate[:1])),
-            notes=self._notes(ids, candidate, values),
+            notes=tuple(self._notes(ids, candidate, values)),
         )
 
     def _candidate_column(self, ids: list[Column]) -> list[Column]:
@@ -146,7 +149,7 @@ class _Finder:
         if self.options.value or self._with_role(Role.VALUE, Role.PREDICTION):
             return False
         if self.options.label:
-            return len(self.free) <= 3 and column.keys.n_unique() > 1
+            return self._predicts(column)
         return not column.is_mostly_text and bool(column.in_range.any() or len(self.free) <= 2)
 
     def _named_id(self) -> list[Column]:
@@ -163,31 +166,32 @@ class _Finder:
             "--id (repeat it for a compound id)",
         )
 
-    def _guessed_id(self, *, long: bool) -> list[Column]:
-        """Serial numbers or text in the first column that has no other role, or else an index."""
-        index = self._with_role(Role.INDEX)[:1]
+    def _guessed_id(self) -> list[Column]:
+        """The most varied column of text or serial numbers that has no other role, or an index."""
         others = self._with_role(Role.UNKNOWN, Role.CONTENT, Role.SETTING)
         if self.options.label:
             others = [each for each in others if not self._predicts(each)]
-        for column in others if long else others[:1]:
-            leads = long or all(
-                each.role is not Role.UNKNOWN for each in self.free if each.at < column.at
-            )
-            text = column.is_text or (
-                column.is_mostly_text and column.keys.n_unique() == len(column.keys) > 4
-            )
-            if leads and (text or column.counts_rows(first=True)):
-                return self._take([column])
-        return self._take(index)
+        fitting = [each for each in others if each.could_be_id(first=each is others[0])]
+        fitting.sort(key=lambda each: -each.keys.n_unique())
+        return self._take((fitting or self._with_role(Role.INDEX))[:1])
 
     def _predicts(self, column: Column) -> bool:
-        """Whether the column ever gives one of the labels."""
+        """Whether the column ever gives one of the labels, other than by counting through them."""
         label = self.columns[matching(self.header, self.options.label or "")[0]]
-        answers = as_answer(column.cells)
-        labels = set(as_answer(label.cells)) - {""}
-        return column.is_empty or (
-            not labels.isdisjoint(answers)
-            and not (column.counts_rows(first=True) and not label.counts_rows(first=True))
+        if (
+            label.is_whole
+            and len(column.present)
+            and not column.is_whole
+            and not column.is_mostly_text
+        ):
+            raise InputError(
+                f"In {self.name}, the column {quoted(column.name)} holds fractions, but the labels "
+                "are whole numbers. Give predicted labels, or leave it out with --ignore."
+            )
+        if column.counts_rows(first=True) and not label.counts_rows(first=True):
+            return False
+        return column.is_empty or bool(
+            {*as_answer(column.cells)} & {*as_answer(label.cells)} - {""}
         )
 
     def _results(self, label: list[Column], *, long: bool) -> list[Column]:
@@ -224,6 +228,8 @@ class _Finder:
             if has_named or not column.in_range.all():
                 return False
             raise self._in_doubt(column, "labels or predictions", "give the labels with --label")
+        if plain(column.name) in ("best", "oracle"):
+            raise self._in_doubt(column, "the best result in each row", "rename it")
         if column.name.startswith("Unnamed: "):
             raise self._in_doubt(column, "anything, as it has no name", "name it")
         counter = column.counts_rows(first=column.at == 0)
@@ -260,23 +266,33 @@ class _Finder:
                 "or if the first row holds results, say --no-header."
             )
 
+    def _check_runs(self) -> None:
+        """Without ids, the rows of several runs would pass for different examples."""
+        for column in self._with_role(Role.RUN):
+            if 1 < column.keys.n_unique() < len(column.keys):
+                raise InputError(
+                    f"In {self.name}, the column {quoted(column.name)} suggests repeats, but none "
+                    "identifies the example. Name it with --id, or if every row is a different "
+                    f"example, say --ignore {quoted(column.name)}."
+                )
+
     def _notes(
         self, ids: list[Column], candidate: list[Column], values: list[Column]
-    ) -> tuple[str, ...]:
+    ) -> Iterator[str]:
         groups = {"Id": ids, "candidate": candidate, "results": values, "not used": self.free}
         roles = [
             f"{role}: {listed((each.name for each in columns), 30) or 'none'}"
             for role, columns in groups.items()
             if columns or role == "Id"
         ]
-        notes = [f"Columns of {self.name}. {'; '.join(roles)}."]
-        for column in self._with_role(Role.OTHER_ID):
-            if not self.options.cluster and 1 < column.keys.n_unique() < len(column.keys):
-                notes.append(
-                    f"Rows share values of {quoted(column.name)}. If such rows are not "
-                    "independent, give it to --cluster."
+        yield f"Columns of {self.name}. {'; '.join(roles)}."
+        examples = ids[0].keys.n_unique() if ids else len(values[0].keys)
+        for column in self._with_role(Role.OTHER_ID, Role.CONTENT):
+            if not self.options.cluster and 1 < column.keys.n_unique() < examples:
+                yield (
+                    f"Different examples share values of {quoted(column.name)}. If such examples "
+                    "are not independent, give it to --cluster."
                 )
-        return tuple(notes)
 
 
 def _positions(columns: Iterable[Column]) -> tuple[int, ...]:

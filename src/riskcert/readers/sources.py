@@ -6,9 +6,10 @@ import re
 import shutil
 import sys
 import tempfile
+import weakref
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
@@ -22,12 +23,12 @@ _EXTENSION = re.compile(r"(?i)\.[a-z]{2,7}(\.(gz|bz2|xz|zst))?$")
 
 @dataclass(frozen=True)
 class Source:
-    """A file, and the name that messages give it. `spool` keeps a pipe's copy from deletion."""
+    """A file, and the name that messages give it. A pipe's copy lasts as long as its Source."""
 
     path: Path
     name: str
     from_folder: bool = False
-    spool: IO[bytes] | None = field(default=None, repr=False)
+    piped: bool = False
 
     @property
     def stem(self) -> str:
@@ -107,7 +108,8 @@ def _folder(folder: Path) -> list[Source]:
 
 def _spooled(stream: IO[bytes], name: str) -> Source:
     """Rows are visited more than once, and a pipe can be read only once."""
-    spool = tempfile.NamedTemporaryFile(prefix="riskcert-")  # noqa: SIM115 (the Source owns it)
-    shutil.copyfileobj(stream, spool)
-    spool.flush()
-    return Source(Path(spool.name), name, spool=spool)
+    with tempfile.NamedTemporaryFile(prefix="riskcert-", delete=False) as copy:
+        source = Source(Path(copy.name), name, piped=True)
+        weakref.finalize(source, source.path.unlink, missing_ok=True)
+        shutil.copyfileobj(stream, copy)
+    return source

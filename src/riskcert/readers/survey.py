@@ -70,7 +70,7 @@ def _sight(batches: Iterator[Batch]) -> Iterator[_Sighting]:
             if first_total and len(examples) and examples.chunk.rows[-1] > first_total[0]:
                 raise _totals_in_doubt(first_total[1], "has a label such as Total or Mean")
             if batch.layout.totals_row in totals and not batch.labelled_totals().any():
-                raise _totals_in_doubt(places[-1], "holds the means of the rows above it")
+                raise _totals_in_doubt(places[-1], "holds the sums or means of the rows above it")
         hashes = examples.result_hashes() if batch.layout.id else np.empty(0, dtype=np.uint64)
         yield _Sighting(len(examples), len(batch) - len(examples) - len(totals), places, hashes)
 

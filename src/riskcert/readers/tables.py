@@ -18,9 +18,11 @@ from riskcert.readers.sources import without_extension
 from riskcert.readers.units import units_table
 from riskcert.readers.wording import counted, listed
 
+_RUN_NAME = re.compile(r"(?i)(^|[^a-z])(run|seed|rep|repeat|trial|epoch)[\W_]?\d")
 _PART_NAME = re.compile(
-    r"(?i)(^|[^a-z])(part|shard|chunk|batch|run|seed|rep(eat)?)\W?_?\d|^(data|p)?[\d\W_]+$"
+    _RUN_NAME.pattern + r"|(^|[^a-z])(part|shard|chunk|batch)[\W_]?\d|\d+-of-\d|^(data|p)?[\d\W_]+$"
 )
+_PARTS_FOLDER = re.compile(r"(?i)(part|partition|shard|chunk)s|.*\.parquet")
 
 
 def sheets_table(
@@ -72,7 +74,11 @@ def _arranged(
     elif layouts[0].names and all({*each.names} == {*layouts[0].names} for each in layouts):
         if len({each.names for each in layouts}) > 1:
             layouts = list(map(_sorted, layouts))
-        if len({len(each.id) for each in layouts}) == 1:
+        # Without ids, runs on the same examples would pass for different examples.
+        runs = not options.files and any(
+            _RUN_NAME.search(PurePath(each.name).name) for each in sheets
+        )
+        if len({len(each.id) for each in layouts}) == 1 and (layouts[0].id or not runs):
             return layouts, "as parts of one table (--files candidates would set them side by side)"
         how = "as parts"
     else:
@@ -91,6 +97,8 @@ def _one_model_each(sheets: list[Sheet], layouts: list[Layout]) -> bool:
     """Each file has one column, named for a measure, and is not named like a part."""
     measures = (Role.VALUE, Role.PREDICTION)
     if not all(len(each.names) == 1 and role_of(each.names[0]) in measures for each in layouts):
+        return False
+    if all(_PARTS_FOLDER.fullmatch(PurePath(sheet.name).parent.name) for sheet in sheets):
         return False
     # What stands before "part 3" is the same for all the parts of one table.
     names = file_names([sheet.name for sheet in sheets])

@@ -11,6 +11,7 @@ from riskcert.certificate.records import Assumption
 from riskcert.errors import InputError
 from riskcert.evidence.blocks import LossBlock
 from riskcert.evidence.table import LocalRows, LossTable, Rows, Total
+from riskcert.readers.arrays import slice_rows
 from riskcert.readers.batches import Batch
 from riskcert.readers.passes import Passes, with_values
 from riskcert.readers.pooling import Pool, changed_while_read, pool
@@ -19,7 +20,6 @@ from riskcert.readers.wording import COUNT_AS_WORST, counted, quoted
 
 # Up to this size a table is checked as it is opened, so that its notes can count what is missing.
 _SMALL_CELLS = 1 << 21
-_BLOCK_CELLS = 1 << 18
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ def _placed(batch: Batch, start: int | None, repeats: int) -> Iterator[LossBlock
     """The batch's losses in blocks that fit the cache, with their ids or else their positions."""
     layout, whole = batch.layout, batch.losses()
     ids = batch.keys(layout.id) if layout.id and (repeats or not layout.numbered) else None
-    step = max(16, _BLOCK_CELLS // len(layout.values))
+    step = slice_rows(len(layout.values))
     for first in range(0, len(batch), step):
         upper = whole.upper[first : first + step]
         lower = upper if whole.lower is whole.upper else whole.lower[first : first + step]
@@ -149,7 +149,8 @@ def _check_complete(pooled: Pool, missing: str) -> None:
         raise InputError(
             f"The candidate {quoted(pooled.names[column])} has no result for the example "
             f"{quoted(pooled.keys['key'][int(row)])} ({pooled.missing:,} missing in all). Every "
-            f"candidate needs the same examples: add the rows, or {COUNT_AS_WORST}."
+            f"candidate needs the same examples: add the rows, or {COUNT_AS_WORST}. If several "
+            "files hold different examples of one candidate, say --files parts."
         )
 
 

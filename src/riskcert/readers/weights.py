@@ -13,7 +13,7 @@ from riskcert.errors import InputError
 from riskcert.readers import npy
 from riskcert.readers.cells import Notation, are_values
 from riskcert.readers.column_names import Role, plain, role_of
-from riskcert.readers.delimited import first_records
+from riskcert.readers.dialects import first_records
 from riskcert.readers.documents import is_json, json_values
 from riskcert.readers.frames import cells_series
 from riskcert.readers.sheets import tidy_name
@@ -60,7 +60,9 @@ def _cells(source: Source) -> _Named:
     if not is_text(source, None):
         raise _misshapen(source)
     if not is_json(source, None):
-        rows = [[cell.strip() for cell in row] for row in first_records(source, None, most=None)[1]]
+        rows = [
+            [cell.strip() for cell in row] for row in first_records(source, None, every=True)[1]
+        ]
         return _from_rows(source, rows)
     found = list(json_values(source, None))
     if len(found) == 1 and isinstance(found[0], dict):

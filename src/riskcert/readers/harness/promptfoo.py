@@ -13,7 +13,7 @@ from typing import Any
 
 from riskcert.certificate.reading import ReadOptions
 from riskcert.errors import InputError
-from riskcert.readers.delimited import first_records
+from riskcert.readers.dialects import first_records
 from riskcert.readers.documents import json_values
 from riskcert.readers.harness.runs import (
     Log,
@@ -161,7 +161,7 @@ def _figure(metric: str, reported: float | None, outcomes: list[Outcome]) -> str
 
 def _table_runs(source: Source, options: ReadOptions) -> Iterator[Run]:
     """Names repeat in the header, so a candidate's details are found by position."""
-    _, records = first_records(source, options.encoding, most=None)
+    _, records = first_records(source, options.encoding, every=True)
     top = _header_row(records) or 0
     header = [name.strip() for name in records[top]]
     rows = {

@@ -6,7 +6,7 @@ from typing import Any
 
 from riskcert.certificate.reading import ReadOptions
 from riskcert.errors import InputError
-from riskcert.readers.delimited import first_records
+from riskcert.readers.dialects import first_records
 from riskcert.readers.documents import is_json, json_values
 from riskcert.readers.harness.runs import Log, Outcome, Run, check_announced, figure_note
 from riskcert.readers.sources import Source
@@ -48,7 +48,7 @@ def task_ids(source: Source, options: ReadOptions) -> list[str]:
     if is_json(source, options.encoding):
         found = json_values(source, options.encoding)
         return [str(each["instance_id"] if isinstance(each, dict) else each) for each in found]
-    _, records = first_records(source, options.encoding, most=None)
+    _, records = first_records(source, options.encoding, every=True)
     rows = [[cell.strip() for cell in row] for row in records if "".join(row).strip()]
     if rows and "instance_id" in rows[0]:
         return [row[rows[0].index("instance_id")] for row in rows[1:]]
