@@ -11,6 +11,7 @@ from sklearn.utils import assert_all_finite, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets, unique_labels
 from sklearn.utils.validation import validate_data
 
+from riskcert.bounds.rounding import Array
 from riskcert.errors import InputError
 
 Labels = NDArray[Any]
@@ -89,3 +90,11 @@ def class_positions(classes: Labels, labels: Labels) -> Positions:
     """Each label's place among the sorted `classes`, or −1."""
     places = np.minimum(np.searchsorted(classes, labels), len(classes) - 1)
     return np.where(classes[places] == labels, places, -1)
+
+
+def columns_for(classes: Labels, known: Labels, of_known: Array, filler: float) -> Array:
+    """A column for each of `classes`, from one for each that a model knows."""
+    columns = np.full((len(of_known), len(classes)), filler)
+    # Some models that know one class still give two columns.
+    columns[:, class_positions(classes, known)] = of_known[:, : len(known)]
+    return columns

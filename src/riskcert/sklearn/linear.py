@@ -25,6 +25,7 @@ from riskcert.sklearn.checks import (
     checked_choice,
     checked_labels,
     class_positions,
+    columns_for,
     refuse_fit_params,
 )
 from riskcert.sklearn.features import FeatureMap
@@ -169,8 +170,7 @@ class PACBayesLinearClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[
 
     def _by_class(self, of_known: Array, filler: float) -> Array:
         """A column for each of `classes_`, or for two of them the one column of differences."""
-        columns = np.full((len(of_known), len(self.classes_)), filler)
-        columns[:, class_positions(self.classes_, self._known)] = of_known
+        columns = columns_for(self.classes_, self._known, of_known, filler)
         return np.diff(columns) if len(self.classes_) == 2 else columns
 
     def _priors(self, sample: Sample, delta: float) -> tuple[FeatureMap, Labels, list[Prior]]:

@@ -17,7 +17,7 @@ from riskcert.sklearn.checks import (
     checked_labels,
     checked_switch,
     checked_targets,
-    class_positions,
+    columns_for,
     joined_classes,
     record_features,
     refuse_fit_params,
@@ -165,7 +165,9 @@ class CertifiedClassifier(ClassifierMixin, _Certified):  # type: ignore[misc]
     def predict_proba(self, X: Any) -> Array:
         """The model's probabilities, a column for each of `classes_`. They are not certified."""
         check_is_fitted(self, "certificate_")
-        return self._by_class(self.estimator_.predict_proba(X), 0.0)
+        return columns_for(
+            self.classes_, self._model.classes, self.estimator_.predict_proba(X), 0.0
+        )
 
     @available_if(_inner_has("decision_function"))  # type: ignore[untyped-decorator]
     def decision_function(self, X: Any) -> Array:
@@ -176,14 +178,8 @@ class CertifiedClassifier(ClassifierMixin, _Certified):  # type: ignore[misc]
             return scores
         if scores.ndim == 1:
             scores = np.column_stack([-scores, scores])[:, -len(self._model.classes) :]
-        scores = self._by_class(scores, -np.inf)
+        scores = columns_for(self.classes_, self._model.classes, scores, -np.inf)
         return np.diff(scores)[:, 0] if len(self.classes_) == 2 else scores
-
-    def _by_class(self, of_known: Array, filler: float) -> Array:
-        columns = np.full((len(of_known), len(self.classes_)), filler)
-        known = self._model.classes
-        columns[:, class_positions(self.classes_, known)] = of_known[:, : len(known)]
-        return columns
 
 
 class CertifiedRegressor(RegressorMixin, _Certified):  # type: ignore[misc]
