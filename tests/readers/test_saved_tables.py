@@ -88,6 +88,7 @@ WIDE_WAYS = {
     "pass.csv": lambda f: text(spelled(f, "alpha", ["Fail", "PASS"].__getitem__)),
     "percent.csv": lambda f: text(spelled(f, "béta", "{:.1%}".format)),
     "total.csv": lambda f: text(f) + "Total,,22,19.5\nMean:,,0.55,0.49\n",
+    "nul.csv": lambda f: text(f).replace("Say.", "\0", 1),
     "inch marks.csv": lambda f: text(PLAIN).replace("q", 'a 5" q'),
     "r.csv": lambda f: text(PLAIN).replace("example_id,", ""),
     "timings.csv": lambda f: text(f.assign(latency_s=0.99, mean=1, seed=1, notes=None)),

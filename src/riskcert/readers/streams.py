@@ -64,7 +64,9 @@ def first_bytes(source: Source) -> bytes:
 
 
 def is_text(source: Source, encoding: str | None) -> bool:
-    return b"\0" not in next(_utf8_blocks(source, encoding, 4096), (b"", 0))[0]
+    """A stray control character in a cell does not make a file binary."""
+    start, _ = next(_utf8_blocks(source, encoding, 4096), (b"", 0))
+    return len(re.findall(rb"[\0-\x08]", start)) <= 1 + len(start) // 100
 
 
 def _utf8_blocks(source: Source, encoding: str | None, size: int) -> Iterator[Block]:
