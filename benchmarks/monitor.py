@@ -7,6 +7,8 @@ import os
 
 os.environ.setdefault("POLARS_MAX_THREADS", "1")  # one core on both sides of each ratio
 
+import itertools
+import math
 import subprocess
 import sys
 import tempfile
@@ -19,10 +21,14 @@ import numpy as np
 import polars as pl
 
 from riskcert.certificate.reading import ReadOptions
+from riskcert.certificate.records import Scale
 from riskcert.issuing.budget import Budget
+from riskcert.monitoring.layout import find_layout, opening_size
+from riskcert.monitoring.lines import LineParser
 from riskcert.monitoring.session import Request, Session
 from riskcert.monitoring.sources import open_source
 from riskcert.monitoring.target import Target
+from riskcert.readers.cells import Notation
 
 RISK = 0.2
 CASES = [  # losses, candidates, rows, format
@@ -36,13 +42,14 @@ CASES = [  # losses, candidates, rows, format
 ]
 
 
-def seconds(work: Callable[[], object], repeats: int = 5) -> float:
-    times = []
-    for _ in range(repeats):
+def best_seconds(*jobs: Callable[[], object]) -> list[float]:
+    """The jobs take turns, so that other load on the machine falls on all alike."""
+    best = [math.inf] * len(jobs)
+    for _, (place, job) in itertools.product(range(5), enumerate(jobs)):
         start = time.process_time()
-        work()
-        times.append(time.process_time() - start)
-    return min(times)
+        job()
+        best[place] = min(best[place], time.process_time() - start)
+    return best
 
 
 def write_table(path: Path, losses: str, candidates: int, rows: int) -> None:
@@ -53,6 +60,17 @@ def write_table(path: Path, losses: str, candidates: int, rows: int) -> None:
 
 
 def read_alone(path: Path) -> None:
+    """The monitor's own batches of checked values, with no statistics, bounds or saved state."""
+    source = open_source(str(path), follow=False)
+    opening = source.whole_lines()
+    layout = find_layout(opening, path.name, ReadOptions(), None, None)
+    source.take(opening_size(opening, layout), layout.header)
+    parse = LineParser(layout, Notation(Scale()))
+    while data := source.whole_lines():
+        source.take(len(data), len(parse(data).values))
+
+
+def load_with_polars(path: Path) -> None:
     (pl.read_csv(path) if path.suffix == ".csv" else pl.read_ndjson(path)).to_numpy()
 
 
@@ -84,17 +102,22 @@ def peak_megabytes(rows: int) -> float:
 
 
 def main() -> None:
-    print("Speed of monitoring over that of reading alone with Polars (target: at least 0.5)")
+    print("Speed of monitoring over that of reading, without a target and with one")
     with tempfile.TemporaryDirectory() as folder:
         for losses, candidates, rows, kind in CASES:
             path = Path(folder, f"losses.{kind}")
             write_table(path, losses, candidates, rows)
-            alone = seconds(partial(read_alone, path))
             # A target at the true risk is never decided, and needs the closest watch.
-            plain, watched = (seconds(partial(monitor, path, rows, at)) for at in (None, RISK))
+            alone, polars, plain, watched = best_seconds(
+                partial(read_alone, path),
+                partial(load_with_polars, path),
+                partial(monitor, path, rows, None),
+                partial(monitor, path, rows, RISK),
+            )
             print(
-                f"  {kind:5} {losses:10} {rows:>10,} × {candidates:<3}  read {alone:.2f} s   "
-                f"no target {alone / plain:.2f}   target {alone / watched:.2f}"
+                f"  {kind:5} {losses:10} {rows:>10,} × {candidates:<3} {rows / plain:>10,.0f}/s"
+                f"   reading alone {alone / plain:.2f} {alone / watched:.2f}"
+                f"   Polars {polars / plain:.2f} {polars / watched:.2f}"
             )
     if sys.platform == "linux":
         print("Peak memory on standard input, 4 candidates")

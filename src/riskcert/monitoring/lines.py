@@ -5,12 +5,16 @@ line by line, so that a bad line never takes its neighbours with it.
 """
 
 import codecs
+import contextlib
 import csv
+import functools
+import itertools
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import msgspec
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
@@ -77,7 +81,7 @@ class LineParser:
         self._notation, self._scale = notation, notation.scale
         numbered = () if layout.sequence is None else (layout.sequence,)
         self._wanted = [*layout.candidates, *numbered]
-        self._keys = [layout.columns[column] for column in self._wanted]
+        self._keys = tuple(layout.columns[column] for column in self._wanted)
 
     def __call__(self, data: bytes) -> Lines:
         separator = self._layout.separator
@@ -152,18 +156,19 @@ class LineParser:
         return frame[:, self._wanted]
 
     def _json(self, data: bytes) -> tuple[Floats, Faults]:
+        lines = data.split(b"\n")[:-1]
+        with contextlib.suppress(ValueError, RecursionError, msgspec.DecodeError):
+            rows = map(msgspec.structs.astuple, map(_clean_decoder(self._keys).decode, lines))
+            numbers = np.fromiter(itertools.chain.from_iterable(rows), np.float64)
+            return numbers.reshape(len(lines), -1), {}
+
         cells: list[Any] = []
         faults: Faults = {}
-        for row, line in enumerate(data.split(b"\n")[:-1]):
+        for row, line in enumerate(lines):
             record = json_object(line)
             if record is None:
                 faults[row] = "it is not a JSON object" if line.strip() else "it is blank"
             cells += map((record or {}).get, self._keys)
-        if set(map(type, cells)) <= {float, int, bool, type(None)}:
-            try:
-                return np.array(cells, dtype=np.float64).reshape(-1, len(self._keys)), faults
-            except OverflowError:
-                pass
         return self._of_cells(list(map(self._as_text, cells)), faults, order="C")
 
     def _as_text(self, cell: Any) -> str:
@@ -182,6 +187,14 @@ class LineParser:
             if row not in faults:
                 faults[row] = f"{quoted(cells[place])} for {self._keys[column]!r} is not a number"
         return values.reshape(shape, order=order), faults
+
+
+@functools.lru_cache(maxsize=1)
+def _clean_decoder(keys: tuple[str, ...]) -> "msgspec.json.Decoder[Any]":
+    """Takes an object with a number or a truth value for each key, and nothing less."""
+    fields = {f"field{at}": key for at, key in enumerate(keys)}
+    kinds: list[Any] = [(field, float | bool) for field in fields]
+    return msgspec.json.Decoder(msgspec.defstruct("Row", kinds, rename=fields, gc=False))
 
 
 def _is_plainly_quoted(data: bytes, separator: str) -> bool:

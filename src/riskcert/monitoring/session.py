@@ -166,10 +166,10 @@ class Session:
             stop = int(stopping.argmax())
             error = lines.complaint(stop)
 
-        rows = np.flatnonzero(sifted.new[:stop])
-        added = self._add(tracker, lines.values[:stop] if len(rows) == stop else lines.values[rows])
+        new, values = sifted.new[:stop], lines.values[:stop]
+        added = self._add(tracker, values if new.all() else values[new])
         if self.verdict != "undecided":
-            stop, error = int(rows[added - 1]) + 1, None
+            stop, error = int(np.flatnonzero(new)[added - 1]) + 1, None
         if stop < len(lines.values):
             sifted = self._sifted(lines, stop)
         self.numbering, self._overlap = sifted.numbering, sifted.overlap

@@ -13,7 +13,7 @@ from riskcert.errors import InputError
 from riskcert.monitoring.tracker import Tracker
 from riskcert.selection.guarantee import PredictorChoice
 from riskcert.selection.methods import Side
-from riskcert.selection.statistics import Floats, Statistics
+from riskcert.selection.statistics import Floats
 
 Verdict = Literal["certified", "ruled out", "undecided"]
 
@@ -92,7 +92,8 @@ def _excursions(rows: Floats, scale: Scale, limit: float) -> tuple[Floats, Float
         return np.zeros(1), none, none
     width = scale.high - scale.low
     level = scale.high - limit * width if scale.scores else scale.low + limit * width
-    sums = np.cumsum(np.subtract(rows.T, level, order="C"), axis=1)
+    sums = np.subtract(rows.T, level, order="C")
+    np.cumsum(sums, axis=1, out=sums)
     if np.isnan(sums[:, -1]).any():  # a missing result helps neither side
         sums = np.nancumsum(rows.T - level, axis=1)
     steps = np.unique(len(rows) >> np.arange(len(rows).bit_length() + 1))
@@ -115,8 +116,8 @@ def _most_wealth(tracker: Tracker, side: Side, mean: float, steps: Floats, luck:
     wealth = np.log(method.deltas(side) * method.weights)[:, None]
     if summary.n:
         tally = summary.losses if side == "upper" else summary.gains
-        each = Statistics.of_candidates(tally, tracker.prior.masses, method.bets)
-        wealth = wealth + summary.n * (growth - each.log_losses)
+        log_losses = -np.log1p(-bets * tally.knots) @ tally.masses.T / tally.column_mass
+        wealth = wealth + summary.n * (growth - log_losses)
     later = wealth + bets * luck[:, None] + steps[:, None, None] * (growth - bets * mean)
     # The limits keep exp from overflowing, and off its slow path for subnormal results.
     return np.asarray(np.exp(np.clip(later, -100, 700)).sum(axis=1) * tracker.prior.masses)
