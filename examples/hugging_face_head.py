@@ -13,7 +13,7 @@ from riskcert.torch import fit
 
 digits = load_digits()
 small = torch.tensor(digits.images / 8 - 1, dtype=torch.float32).unsqueeze(1)
-images = functional.interpolate(small, size=32, mode="bilinear").expand(-1, 3, -1, -1)
+images = functional.interpolate(small, size=64, mode="bilinear").expand(-1, 3, -1, -1)
 rows = [
     {"pixel_values": image, "labels": label}
     for image, label in zip(images, digits.target, strict=True)
@@ -25,6 +25,6 @@ model = AutoModelForImageClassification.from_pretrained(
 )
 # Only the head is trained and made random. ImageNet holds none of these rows.
 model.resnet.requires_grad_(False)
-posterior, certificate = fit(model, rows, prior_data="none", prior_epochs=5)
+posterior, certificate = fit(model, rows, prior_data="none", prior_epochs=3)
 print(posterior)
 print(certificate)

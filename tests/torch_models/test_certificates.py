@@ -136,6 +136,12 @@ def test_one_call_gives_a_tight_certificate_above_the_true_risk():
     assert torch.equal(before, flat(model.parameters()))
 
 
+def test_a_frozen_backbone_keeps_its_statistics_while_the_prior_is_trained():
+    model = nn.Sequential(nn.BatchNorm1d(4).requires_grad_(False), nn.Linear(4, 2))
+    posterior, _ = fit(model, halves(), prior_data="none", prior_epochs=1, draws=1)
+    assert not posterior.sample()[0].running_mean.any()
+
+
 def test_a_prior_that_memorises_its_rows_is_scored_on_the_others():
     def memorise(model, rows):
         for index, label in rows:

@@ -136,6 +136,10 @@ def _train_plainly(
     function, device = for_plain_training(loss), device_of(model)
     shuffle = np.random.default_rng(seed)
     model.train()
+    for layer in model.modules():
+        # A frozen backbone keeps its own statistics.
+        if {parameter.requires_grad for parameter in layer.parameters()} == {False}:
+            layer.eval()
     with (
         torch.enable_grad(),
         torch.random.fork_rng(devices=[]),
