@@ -1,10 +1,11 @@
 """Whole-process time and peak memory of `riskcert certify` on large files.
 
-    python benchmarks/scale.py [csv] [rows] [parquet] [--folder FOLDER]
+    python benchmarks/scale.py [csv] [rows] [parquet] [start] [--folder FOLDER]
 
 csv      100,000 × 1,000 zeros and ones (200 MB), against pandas.read_csv alone
 rows     the same, against ten times the rows (2 GB)
 parquet  1,000,000 × 1,000: a billion cells
+start    riskcert --help, against importing scipy.stats
 
 The files are made in a temporary folder, inside FOLDER if given, and deleted afterwards.
 """
@@ -119,10 +120,15 @@ def parquet(folder):
     print(f"{'a billion Parquet cells':28}{cost}\n  target: under 1.5 GB")
 
 
+def start(_folder):
+    ours, theirs = best_of(5, (RISKCERT, "--help"), (sys.executable, "-c", "import scipy.stats"))
+    show("riskcert --help", ours, "import scipy.stats", theirs, "below 1")
+
+
 if __name__ == "__main__":
-    benchmarks = {each.__name__: each for each in (csv, rows, parquet)}
+    benchmarks = {each.__name__: each for each in (csv, rows, parquet, start)}
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("names", nargs="*", metavar="{csv,rows,parquet}")
+    parser.add_argument("names", nargs="*", metavar="{csv,rows,parquet,start}")
     parser.add_argument("--folder", type=Path)
     arguments = parser.parse_args()
     for name in arguments.names or benchmarks:

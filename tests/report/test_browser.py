@@ -8,7 +8,7 @@ from report.specimens import HOSTILE_NAMES, RELEASED, fractions, specimen
 
 import riskcert
 from riskcert import report
-from riskcert.report.text import legible
+from riskcert.report.text import printable
 
 AWKWARD = [
     *("hostile", "huge mixture", "grid", "vacuous", "all wrong", "no rows", "one draw"),
@@ -104,9 +104,9 @@ def show(tab, tmp_path):
 
 
 def assert_right(page, certificate):
-    assert page.text_content(".rc-sentence") == legible(str(certificate))
+    assert page.text_content(".rc-sentence") == printable(str(certificate))
     listed = page.locator("#declared li, #checked li").all_text_contents()
-    assert sorted(listed) == sorted(legible(item.text) for item in certificate.assumptions)
+    assert sorted(listed) == sorted(printable(item.text) for item in certificate.assumptions)
     for width in (1280, 360):
         page.set_viewport_size({"width": width, "height": 800})
         assert page.evaluate(LAYOUT_FAULTS) == []
@@ -169,7 +169,7 @@ def test_hostile_names_stay_text(show, render):
     page = show(render(specimen("hostile")))
     assert page.locator("script, img").count() == 0
     cells = page.locator(".rc-claims td:first-child").all_text_contents()
-    assert [cell[:99] for cell in cells] == [legible(name)[:99] for name in HOSTILE_NAMES]
+    assert [cell[:99] for cell in cells] == [printable(name)[:99] for name in HOSTILE_NAMES]
     if render is report.render:
         drawn = page.locator("#claims svg text").all_text_contents()
         assert {HOSTILE_NAMES[2], HOSTILE_NAMES[5], HOSTILE_NAMES[7]} <= set(drawn)

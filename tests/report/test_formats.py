@@ -15,7 +15,7 @@ import riskcert
 from riskcert import report
 from riskcert.certificate.records import Assumption, LedgerEntry
 from riskcert.report import wording
-from riskcert.report.text import legible
+from riskcert.report.text import printable
 
 MARKDOWN = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 PLAIN_TAGS = {"div", "h2", "h3", "p", "strong", "ul", "li", "pre", "code", "blockquote"}
@@ -42,7 +42,7 @@ def test_every_kind_states_its_guarantee_and_assumptions_in_text(name):
     markdown = read_markdown(certificate)
     junit = ElementTree.fromstring(report.render(certificate, "junit"))
     for tree in (markdown, junit):
-        assert all(legible(text) in text_of(tree) for text in [str(certificate), *declared])
+        assert all(printable(text) in text_of(tree) for text in [str(certificate), *declared])
     assert {element.tag for element in markdown.iter()} <= PLAIN_TAGS
     table = [row[:2] for row in rows(markdown)]
     assert all(list(part) in table for part in wording.part_figures(certificate.claims[0]))
@@ -103,10 +103,10 @@ def test_claims_beyond_the_table_are_counted():
 
 def assert_stays_text(name):
     certificate = named([name, "other"])
-    name = legible(certificate.predictor.name)
+    name = printable(certificate.predictor.name)
     markdown = read_markdown(certificate)
     assert {element.tag for element in markdown.iter()} <= PLAIN_TAGS
-    assert text_of(markdown.find("p/strong")) == legible(str(certificate))
+    assert text_of(markdown.find("p/strong")) == printable(str(certificate))
     assert name.strip() in [row[0] for row in rows(markdown)]
     outside_code = (e.tail if e.tag == "code" else e.text for e in markdown.iter())
     assert not re.search(r"[@#$]|www\.|:smile:", " ".join(filter(None, outside_code)))

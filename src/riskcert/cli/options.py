@@ -5,8 +5,21 @@ from typing import Annotated
 
 import typer
 
+
+def _checked_delta(delta: float) -> float:
+    """The library checks δ too, but only after a large table has been opened."""
+    if not 0 < delta < 1:
+        raise typer.BadParameter(f"delta is {delta}. Give a chance between 0 and 1, such as 0.05.")
+    return delta
+
+
 Delta = Annotated[
-    float, typer.Option("--delta", help="The chance, over the sample, that the result is wrong.")
+    float,
+    typer.Option(
+        "--delta",
+        callback=_checked_delta,
+        help="The chance, over the sample, that the result is wrong.",
+    ),
 ]
 TwoSided = Annotated[bool, typer.Option("--two-sided", help="Give an interval.")]
 Lambda = Annotated[

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 
 def note(text: str) -> None:
-    from riskcert.report.wording import printable
+    from riskcert.report.text import printable
 
     typer.echo(printable(text), err=True)
 

@@ -9,7 +9,7 @@ from matplotlib.textpath import text_to_path
 
 from riskcert.certificate.records import Claim
 from riskcert.report import wording
-from riskcert.report.text import legible, shortened
+from riskcert.report.text import printable, shortened
 
 WIDTH = 4.4
 # Mid-tones, which show on a light and on a dark background.
@@ -29,7 +29,7 @@ def shown(claim: Claim, loss: float) -> float:
 
 def _fitted(text: str, points: float) -> str:
     """Text for one line that is `points` wide."""
-    text = legible(text)
+    text = printable(text)
     for length in range(_LONGEST_LINE, 2, -2):
         line = shortened(text, length)
         if _width(line) <= points:

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from riskcert.report.canvas import WIDTH
 from riskcert.report.plots import Plot
-from riskcert.report.text import legible
+from riskcert.report.text import printable
 
 _INK = "#010101"
 _STYLE = {
@@ -42,5 +42,5 @@ def inline_svg(plot: Plot, name: str) -> str:
     for element in [*root.findall("metadata"), *root.findall("defs[style]")]:
         root.remove(element)
     root.attrib = {"viewBox": root.attrib["viewBox"], "role": "img"}
-    root.set("aria-label", legible(plot.description))
+    root.set("aria-label", printable(plot.description))
     return ElementTree.tostring(root, encoding="unicode")

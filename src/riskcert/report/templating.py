@@ -8,7 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from riskcert.report import explanations
-from riskcert.report.text import legible
+from riskcert.report.text import printable
 
 
 def fill(template: str, escape: Callable[[str], str], /, **values: Any) -> str:
@@ -19,7 +19,7 @@ def fill(template: str, escape: Callable[[str], str], /, **values: Any) -> str:
 @cache
 def _environment(escape: Callable[[str], str]) -> Environment:
     def escaped(value: object) -> Markup:
-        return value if isinstance(value, Markup) else Markup(escape(legible(str(value))))
+        return value if isinstance(value, Markup) else Markup(escape(printable(str(value))))
 
     environment = Environment(
         loader=PackageLoader("riskcert.report"),

@@ -10,6 +10,7 @@ from rich.text import Text
 
 from riskcert.certificate.document import Certificate
 from riskcert.report import wording
+from riskcert.report.text import printable
 
 _CLAIMS_SHOWN = 10
 
@@ -30,7 +31,7 @@ def show_certificate(certificate: Certificate, console: Console) -> None:
 def show_list(console: Console, title: str, items: Sequence[str]) -> None:
     if items:
         _heading(console, title)
-    for item in map(wording.printable, items):
+    for item in map(printable, items):
         lines = textwrap.fill(item, console.width, initial_indent="  - ", subsequent_indent="    ")
         console.print(Text(lines), soft_wrap=True)
 
@@ -71,4 +72,4 @@ def _figures(
 
 
 def _text(text: str) -> Text:
-    return Text(wording.printable(text))
+    return Text(printable(text))

@@ -1,11 +1,16 @@
 """Making users' text fit to show, in any format."""
 
-from riskcert.report.wording import printable
+import re
+
+# Controls, line breaks, surrogates, marks that reorder a line, and what XML forbids.
+_UNPRINTABLE = re.compile(
+    r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
+)
 
 
-def legible(text: str) -> str:
-    """Printable, and without the two further code points that XML forbids."""
-    return printable(text).replace("\ufffe", r"\ufffe").replace("\uffff", r"\uffff")
+def printable(text: str) -> str:
+    """Spell out the characters that could move the cursor, reorder a line or break a file."""
+    return _UNPRINTABLE.sub(lambda found: ascii(found.group())[1:-1], text)
 
 
 def shortened(text: str, length: int) -> str:

@@ -1,25 +1,13 @@
 """A certificate in plain words. Printed figures round away from the claim, like stored ones."""
 
-import unicodedata
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 
 from riskcert.certificate.document import Certificate
 from riskcert.certificate.records import Claim
+from riskcert.report.text import printable
 
 _EXACT = Context(prec=2000)  # enough for sums of any floats
 _UNNAMED_LOSSES = ("bounded", "unbounded")
-_BIDI_CONTROLS = frozenset(map(chr, [*range(0x202A, 0x202F), *range(0x2066, 0x206A)]))
-
-
-def printable(text: str) -> str:
-    """Spell out the characters that could move the cursor or reorder a line."""
-    return "".join(
-        ascii(character)[1:-1]
-        if unicodedata.category(character) in ("Cc", "Cs", "Zl", "Zp")
-        or character in _BIDI_CONTROLS
-        else character
-        for character in text
-    )
 
 
 def confidence(delta: float) -> str:
@@ -140,4 +128,5 @@ def claim_label(claim: Claim) -> str:
 def method_line(certificate: Certificate) -> str:
     claim = certificate.claims[0]
     kl = "" if claim.kl is None else f", KL = {rounded(claim.kl, upward=True, like=0)}"
-    return f"{claim.bound} bound, n = {claim.n} {claim.unit}s{kl}, δ = {certificate.delta!r}"
+    units = claim.unit if claim.n == 1 else f"{claim.unit}s"
+    return f"{claim.bound} bound, n = {claim.n} {units}{kl}, δ = {certificate.delta!r}"
