@@ -17,7 +17,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import Normalizer, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.estimator_checks import check_estimator
 
@@ -51,7 +51,9 @@ def model(request):
         CertifiedRegressor(Ridge(), loss_range=(0, 1), clip=True),
         PACBayesVoteClassifier(RandomForestClassifier(5)),
         PACBayesVoteClassifier([GaussianNB(), DecisionTreeClassifier()]),
+        PACBayesVoteClassifier(RandomForestClassifier(5), transformer=StandardScaler()),
         PACBayesLinearClassifier(),
+        PACBayesLinearClassifier(transformer=Normalizer()),
         *map(CLASSIFIERS.get, ["wrapper", "data-free"]),
     ],
     ids=lambda estimator: type(estimator).__name__,
@@ -133,11 +135,12 @@ def test_duplicates_across_the_split_are_kept_with_a_warning(model, container):
     X, y = fresh_rows(100)
     with warnings.catch_warnings(action="error"):
         model.fit(container(X), y)
-    with pytest.warns(UserWarning, match="equal a training row") as caught:
+    with pytest.warns(UserWarning, match="equal a training row|repeat another") as caught:
         model.fit(container(np.vstack([X, X])), np.tile(y, 2))
     rows = model.certifying_rows_
     expected = np.sum(~np.isin((rows + 100) % 200, rows))
     assert str(caught[0].message).startswith(f"{expected} certifying rows")
+    assert str(caught[1].message).startswith(f"{(len(rows) - expected) // 2} certifying rows")
     assert caught[0].filename == __file__
     assert any("not copies" in each.text for each in model.certificate_.assumptions)
 

@@ -1,11 +1,13 @@
+import itertools
+
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from estimators.worlds import fresh_rows
 from scipy.stats import beta
 from sklearn.compose import make_column_transformer
 from sklearn.dummy import DummyClassifier
-from sklearn.ensemble import BaggingClassifier, RandomForestClassifier
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.feature_selection import SelectKBest
 from sklearn.frozen import FrozenEstimator
@@ -19,6 +21,7 @@ from sklearn.tree import DecisionTreeClassifier
 import riskcert
 from riskcert import InputError
 from riskcert.sklearn import CertifiedClassifier, CertifiedRegressor
+from riskcert.sklearn.questions import classification_questions
 
 DEPTHS = {"max_depth": [1, 2, 3, 5, 20]}
 
@@ -113,9 +116,38 @@ def test_costs_pick_the_winner_and_lead_the_claims():
     riskcert.verify(model.certificate_)
 
 
+@pytest.mark.parametrize("names", list(itertools.permutations(["normal", "suspect", "ill"])))
+@pytest.mark.parametrize("categorical", [False, True])
+def test_a_cost_frame_is_read_by_its_labels(names, categorical):
+    X, y = fresh_rows(600, classes=3)
+    y, matrix = np.array(names)[y], np.array([[0, 1, 2], [50, 0, 3], [5, 7, 0]])
+    index = pd.CategoricalIndex(names, categories=names) if categorical else list(names)
+    costs = pd.DataFrame(matrix, index, index).iloc[:, ::-1]
+    model = CertifiedClassifier(GaussianNB(), costs=costs, test_size=0.9).fit(X, y)
+    rows = model.certifying_rows_
+    paid = [costs.loc[pair] for pair in zip(y[rows], model.predict(X[rows]), strict=True)]
+    assert model.certificate_.empirical_risk == pytest.approx(np.mean(paid), rel=1e-5)
+
+
+def test_a_class_without_costs_is_never_charged_another_row():
+    cost, _ = classification_questions([[0, 1], [9, 0]], np.array([0, 1]), None)
+    for y, predicted in [(2, 0), (0, 2)]:
+        with pytest.raises(InputError, match="2"):
+            cost.losses(np.array([y]), np.array([predicted]))
+
+
 @pytest.mark.parametrize(
     "costs",
-    [np.eye(3), np.ones((2, 2)), [[0, np.inf], [1, 0]], "high", pd.DataFrame(np.eye(2), [0, 5])],
+    [
+        np.eye(3),
+        np.ones((2, 2)),
+        [[0, np.inf], [1, 0]],
+        "high",
+        pd.DataFrame(np.eye(2), [0, 5]),
+        *(pd.DataFrame(np.eye(3), [0, 1, odd], [0, 1, odd]) for odd in (1, "a", np.nan)),
+        pd.Series([0, 1]),
+        pl.DataFrame({"1": [9, 0], "0": [0, 1]}),
+    ],
 )
 def test_bad_costs_are_refused(costs):
     with pytest.raises(InputError, match="costs"):
@@ -199,27 +231,11 @@ def test_a_frozen_model_is_certified_on_all_rows_with_a_declaration():
         CertifiedClassifier(frozen).fit(X, y.astype(str))
 
 
-@pytest.mark.parametrize(
-    "estimator",
-    [
-        DecisionTreeClassifier(),
-        RandomForestClassifier(5),
-        RandomForestClassifier(5, bootstrap=False),
-        BaggingClassifier(n_estimators=5, max_features=2),
-        make_pipeline(StandardScaler(), RandomForestClassifier(5)),
-    ],
-)
-def test_frozen_trees_are_not_certified_on_their_training_rows(estimator):
-    X, y = fresh_rows(200)[0], np.random.default_rng(0).integers(2, size=200)
-    with pytest.raises(InputError, match="these very rows"):
-        CertifiedClassifier(FrozenEstimator(estimator.fit(X, y))).fit(X, y)
-
-
 def test_a_grid_may_swap_steps_and_hold_frozen_models():
     good = FrozenEstimator(LogisticRegression().fit(*fresh_rows(300, seed=1)))
     grid = {"dummyclassifier": [DummyClassifier(), good]}
     model = CertifiedClassifier(make_pipeline(DummyClassifier()), grid).fit(*fresh_rows(300))
-    assert model.estimator_[-1] is good
+    assert (model.estimator_[-1].coef_ == good.coef_).all()
     assert good.estimator.random_state is None
 
 

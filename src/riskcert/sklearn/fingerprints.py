@@ -30,6 +30,10 @@ def row_keys(X: Any, y: NDArray[Any]) -> Keys:
     return scramble(features + scramble(_value_keys(y) + np.uint64(1)))
 
 
+def count_repeats(keys: Keys) -> int:
+    return len(keys) - len(np.unique(keys))
+
+
 def rows_hash(keys: Keys) -> str:
     return _digest("examples-v1", np.sort(keys))
 

@@ -32,7 +32,8 @@ from riskcert.sklearn.checks import (
     class_positions,
     joined_classes,
 )
-from riskcert.sklearn.fingerprints import predictions_hash, row_keys, rows_hash
+from riskcert.sklearn.fingerprints import count_repeats, predictions_hash, row_keys, rows_hash
+from riskcert.sklearn.frozen import thawed
 from riskcert.sklearn.pairs import PairCounts, packed
 from riskcert.sklearn.sample import NOTHING_SAW_THE_ROWS, note_repeats
 from riskcert.sklearn.voters import TreeVoters, tally
@@ -97,7 +98,7 @@ def certify_forest(
     vote_error = ratio_up(errors, int(voted.sum())) if voted.any() else 1.0
 
     keys = row_keys(X, y)
-    repeats = note_repeats(len(keys) - len(np.unique(keys)), "rows repeat another")
+    repeats = note_repeats(count_repeats(keys), "rows repeat another")
     return issue(
         [_argue(counts, vote_error, budget.available)],
         budget,
@@ -112,7 +113,7 @@ def hard_vote(fitted_forest: Any, X: Any) -> Labels:
 
     A tie goes to the first class in `classes_`.
     """
-    forest = trees.thawed(fitted_forest)
+    forest = thawed(fitted_forest)
     if not trees.is_tree_ensemble(forest):
         raise InputError(
             "hard_vote takes a RandomForest, ExtraTrees or Bagging classifier of trees."
@@ -126,7 +127,7 @@ def hard_vote(fitted_forest: Any, X: Any) -> Labels:
 
 
 def _checked_forest(fitted_forest: Any) -> Any:
-    forest = trees.thawed(fitted_forest)
+    forest = thawed(fitted_forest)
     if isinstance(forest, Pipeline):
         raise InputError(
             "A Pipeline's earlier steps saw every row, so no row is out of bag. " + _INSTEAD

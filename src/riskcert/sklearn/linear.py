@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from riskcert.bounds import kl_gaussian
@@ -14,6 +15,7 @@ from riskcert.bounds.rounding import Array, ratio_up, share_of
 from riskcert.certificate.proofs.posterior import PosteriorProof
 from riskcert.certificate.proofs.votes import MeanWeightsProof
 from riskcert.certificate.records import Predictor, Scale
+from riskcert.errors import InputError
 from riskcert.issuing.assembly import Argument, checked
 from riskcert.issuing.budget import Budget
 from riskcert.issuing.claims import make_claim
@@ -26,12 +28,20 @@ from riskcert.sklearn.checks import (
     checked_labels,
     class_positions,
     columns_for,
+    record_features,
     refuse_fit_params,
 )
 from riskcert.sklearn.features import FeatureMap
 from riskcert.sklearn.linear_training import Prior, Rows, learn_posterior, learn_priors
+from riskcert.sklearn.models import follow_input_tags
 from riskcert.sklearn.sample import Sample
 from riskcert.sklearn.seeding import Seeds
+from riskcert.sklearn.transformers import (
+    fit_transformer,
+    needs_training,
+    transformed,
+    transformer_assumptions,
+)
 
 _ARRAYS = {"accept_sparse": "csr", "dtype": np.float64}
 _FEWEST_NAMING_ROWS = 16
@@ -47,7 +57,12 @@ class PACBayesLinearClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[
     The certificate has two claims. The first covers `predict`, and the second covers
     `predict_randomised`, the Gibbs classifier.
 
+    This estimator must never follow a fitted step, in a Pipeline or by hand: that step has seen
+    the certifying rows, and the certificate would be too low. Pass such steps as `transformer`.
+
     Args:
+        transformer: A transformer, or a Pipeline of them, that makes the features. It is fitted on
+            the rows set aside. With the data-free prior it must be in a `FrozenEstimator`.
         prior: "learnt" sets rows aside to whiten the features and centre the prior. "data-free"
             is Normal(0, I) on the features as given, and sets aside a few rows to name the classes.
         predictor: The weights that `predict` uses. "draw" is one draw from the posterior, with a
@@ -63,8 +78,10 @@ class PACBayesLinearClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[
 
     Attributes:
         certificate_: The certificate.
-        coef_, intercept_: The weights of `predict`, for reading. A class that the rows set aside
-            lack is never predicted, and has an infinite intercept.
+        coef_, intercept_: The weights of `predict`, for reading. They act on the transformer's
+            output. A class that the rows set aside lack is never predicted, and has an infinite
+            intercept.
+        transformer_: The fitted transformer, or None.
         certifying_rows_: The positions of the rows that the certificate counts.
 
     >>> from sklearn.datasets import load_breast_cancer
@@ -76,6 +93,7 @@ class PACBayesLinearClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[
     def __init__(
         self,
         *,
+        transformer: Any = None,
         prior: str = "learnt",
         predictor: str = "draw",
         delta: float = 0.05,
@@ -85,6 +103,7 @@ class PACBayesLinearClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[
         draw_seed: int | None = None,
         progress: bool = True,
     ) -> None:
+        self.transformer = transformer
         self.prior = prior
         self.predictor = predictor
         self.delta = delta
@@ -102,14 +121,13 @@ class PACBayesLinearClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[
         budget = Budget(self.delta, self.attempts)
         # One draw and the whole posterior are separate events. The mean shares the posterior's.
         delta = share_of(budget.available, 1, 2 if self.predictor == "draw" else 1)
-        with as_input_error():
-            X, y = validate_data(self, X, y if y is None else checked_labels(y), **_ARRAYS)
-        sample = Sample(X, y, Seeds(self.random_state, self.draw_seed))
+        sample = self._sample(X, y)
 
         with progress_bar("Training", 1, show=self.progress) as advance:
-            features, known, priors = self._priors(sample, delta)
+            transformer, features, known, priors = self._priors(sample, delta)
             advance(0.5)
-            X, y = X[sample.certifying], y[sample.certifying]
+            X = _numbers(transformed(transformer, sample.X))[sample.certifying]
+            y = sample.y[sample.certifying]
             rows = Rows(features.directions(X), class_positions(known, y))
             trained = []
             for prior in priors:
@@ -127,8 +145,10 @@ class PACBayesLinearClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[
         origin = checked(
             "The classes, feature map, priors and C depend only on the rows set aside."
         )
-        self.certificate_ = sample.certificate(arguments, budget, known[winners], [origin])
+        stated = [origin, *transformer_assumptions(transformer)]
+        self.certificate_ = sample.certificate(arguments, budget, known[winners], stated)
 
+        self.transformer_ = transformer
         self.classes_, self.certifying_rows_ = np.unique(sample.y), sample.certifying
         self._features, self._known, self._weights, self._mean = features, known, weights, mean
         coef, intercept = features.unmapped(weights)
@@ -155,8 +175,19 @@ class PACBayesLinearClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[
         labels: Labels = self._known[scores.argmax(axis=1)]
         return labels
 
+    def _sample(self, X: Any, y: Any) -> Sample:
+        if self.transformer is None:
+            with as_input_error():
+                X, y = validate_data(self, X, y if y is None else checked_labels(y), **_ARRAYS)
+        else:
+            record_features(self, X, y)
+            y = checked_labels(y)
+        return Sample(X, y, Seeds(self.random_state, self.draw_seed))
+
     def _checked(self, X: Any) -> Any:
         check_is_fitted(self, "certificate_")
+        if self.transformer_ is not None:
+            return _numbers(transformed(self.transformer_, X))
         with as_input_error():
             return validate_data(self, X, reset=False, **_ARRAYS)
 
@@ -173,25 +204,37 @@ class PACBayesLinearClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[
         columns = columns_for(self.classes_, self._known, of_known, filler)
         return np.diff(columns) if len(self.classes_) == 2 else columns
 
-    def _priors(self, sample: Sample, delta: float) -> tuple[FeatureMap, Labels, list[Prior]]:
+    def _priors(self, sample: Sample, delta: float) -> tuple[Any, FeatureMap, Labels, list[Prior]]:
         """Set rows aside, and take from them all that must not depend on the certifying rows."""
-        most = sample.training_size(self.test_size)
+        count, weight = sample.training_size(self.test_size), None
         if self.prior == "data-free":
-            count, weight = _naming_rows(sample.y[sample.order], most)
-            sample.set_aside(count)
-            known, width = np.unique(sample.y[sample.training]), sample.X.shape[1]
+            if needs_training(self.transformer):
+                raise InputError(
+                    "The data-free prior sets no rows aside to fit a transformer on. Use "
+                    'prior="learnt", or a FrozenEstimator of a transformer fitted on other rows.'
+                )
+            count, weight = _naming_rows(sample.y[sample.order], count)
+        sample.set_aside(count, counted_from_labels=weight is not None)
+        transformer, X = fit_transformer(self.transformer, sample, sample.order[:count])
+        X, y = _numbers(X), sample.y[sample.order[:count]]
+        known, width = np.unique(y), X.shape[1]
+        if weight is not None:
             origin = Prior(np.zeros((len(known), width + 1)), weight)
-            return FeatureMap(np.ones(width)), known, [origin]
-        sample.set_aside(most)
-        X, y = sample.X[sample.order[:most]], sample.y[sample.order[:most]]
-        features, known = FeatureMap.learnt(X), np.unique(y)
+            return transformer, FeatureMap(np.ones(width)), known, [origin]
+        features = FeatureMap.learnt(X)
         rows = Rows(features.directions(X), class_positions(known, y))
-        return features, known, learn_priors(rows, len(known), len(sample.certifying), delta)
+        priors = learn_priors(rows, len(known), len(sample.certifying), delta)
+        return transformer, features, known, priors
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
-        return tags
+        return tags if self.transformer is None else follow_input_tags(tags, [self.transformer])
+
+
+def _numbers(X: Any) -> Any:
+    with as_input_error():
+        return check_array(X, input_name="X", **_ARRAYS)
 
 
 def _naming_rows(shuffled_labels: Labels, most: int) -> tuple[int, float]:

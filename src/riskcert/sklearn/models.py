@@ -1,21 +1,21 @@
 """Fitting the user's estimators on the training part, and reading their predictions."""
 
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import clone, is_classifier
-from sklearn.frozen import FrozenEstimator
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from riskcert.errors import InputError
 from riskcert.issuing.assembly import declared
 from riskcert.sklearn.checks import Labels, Positions, as_input_error, class_positions
+from riskcert.sklearn.frozen import is_frozen
 
 ROW_BY_ROW = declared("A model's prediction for a row does not depend on the other rows.")
-FROZEN_UNSEEN = declared("The frozen models were fitted and chosen without any of these rows.")
 
 
 @dataclass(frozen=True)
@@ -43,10 +43,6 @@ class Model:
         return predicted if self.coded_classes is None else self.coded_classes[predicted]
 
 
-def is_frozen(estimator: Any) -> bool:
-    return isinstance(estimator, FrozenEstimator)
-
-
 def _has_tags(estimator: Any) -> bool:
     return hasattr(estimator, "__sklearn_tags__") and not isinstance(estimator, type)
 
@@ -55,7 +51,11 @@ def check_kind(estimator: Any, kind: str) -> None:
     """`kind` is "classifier" or "regressor"."""
     if not _has_tags(estimator) or get_tags(estimator).estimator_type != kind:
         raise InputError(f"{estimator!r} is not a scikit-learn {kind}. Give an instance of one.")
-    if get_tags(estimator).input_tags.pairwise:
+    check_usable(estimator)
+
+
+def check_usable(estimator: Any) -> None:
+    if _has_tags(estimator) and get_tags(estimator).input_tags.pairwise:
         raise InputError(
             "A precomputed kernel or distance matrix has a column for each row, so it cannot be "
             "split into independent examples. Give the features instead."
@@ -65,10 +65,8 @@ def check_kind(estimator: Any, kind: str) -> None:
             check_is_fitted(estimator.estimator)
 
 
-def fit_model(estimator: Any, X: Any, y: NDArray[Any], seed: int) -> Model:
-    """Fit a clone, with `seed` for every random_state that was left open."""
-    if is_frozen(estimator):
-        return Model(estimator)
+def seeded_clone(estimator: Any, seed: int) -> Any:
+    """A clone, with `seed` for every random_state that was left open."""
     estimator = clone(estimator)
     parts = estimator.get_params(deep=True)
     frozen = tuple(f"{name}__" for name, part in parts.items() if is_frozen(part))
@@ -81,12 +79,24 @@ def fit_model(estimator: Any, X: Any, y: NDArray[Any], seed: int) -> Model:
             and not name.startswith(frozen)
         }
     )
-    classes = None
+    return estimator
+
+
+def fitting(estimator: Any, rows: int) -> AbstractContextManager[None]:
+    name = type(estimator).__name__
+    return as_input_error(f"{name} cannot be fitted on the {rows} training rows")
+
+
+def fit_model(estimator: Any, X: Any, y: NDArray[Any], seed: int) -> Model:
+    """Fit a clone. Frozen parts are still the user's own, so keep only a `detached` model."""
+    if is_frozen(estimator):
+        return Model(estimator)
+    estimator, classes = seeded_clone(estimator, seed), None
+    parts = estimator.get_params(deep=True)
     # Other classifiers keep the labels, which their class_weight may name.
     if is_classifier(estimator) and any(map(_is_xgboost, [estimator, *parts.values()])):
         classes, y = np.unique(y, return_inverse=True)
-    context = f"{type(estimator).__name__} cannot be fitted on the {len(y)} training rows"
-    with as_input_error(context):
+    with fitting(estimator, len(y)):
         estimator.fit(X, y)
     return Model(estimator, classes)
 

@@ -90,14 +90,8 @@ def classification_questions(costs: Any, classes: Labels, rated: Labels | None) 
 
 
 def _cost_question(costs: Any, classes: Labels) -> Question:
-    if hasattr(costs, "loc"):  # a pandas frame names its classes, in any order
-        costs = costs.sort_index(axis=0).sort_index(axis=1)
-        named = costs.index.tolist()
-        if named != costs.columns.tolist() or not set(classes.tolist()) <= set(named):
-            raise InputError(
-                f"costs needs a row and a column for each of the classes {classes.tolist()}."
-            )
-        classes = costs.index.to_numpy()
+    if hasattr(costs, "columns"):
+        costs, classes = _in_label_order(costs, classes)
     try:
         matrix = np.array(costs, dtype=np.float64)
     except (TypeError, ValueError) as error:
@@ -111,13 +105,37 @@ def _cost_question(costs: Any, classes: Labels) -> Question:
         raise InputError("The entries of costs must be finite, and not all the same.")
 
     def losses(y: Values, predicted: Values) -> Values:
-        return matrix[class_positions(classes, y), predicted_positions(classes, predicted)]
+        rows = class_positions(classes, y)
+        if (rows < 0).any():
+            raise InputError(f"costs has no row for the class {y[rows < 0].tolist()[0]!r}.")
+        return matrix[rows, predicted_positions(classes, predicted)]
 
     covered = declared(
         "The cost matrix was fixed in advance and covers every class that can occur."
     )
     scale = checked_scale((matrix.min(), matrix.max()))
     return Question("cost", losses, scale, assumptions=(covered,))
+
+
+def _in_label_order(costs: Any, classes: Labels) -> tuple[Any, Labels]:
+    """A frame's entries and classes, by label value: pandas sorts categories in their own order."""
+    wanted = (
+        "A frame of costs must be a pandas frame with one labelled row and one labelled column "
+        f"for each of the classes {classes.tolist()}, and labels of one type."
+    )
+    if not hasattr(costs, "iloc"):
+        raise InputError(wanted)
+    rows, columns = costs.index.tolist(), costs.columns.tolist()
+    try:
+        named = sorted(set(rows))
+        complete = sorted(rows) == named == sorted(columns) and set(classes.tolist()) <= set(named)
+    except TypeError as error:
+        raise InputError(wanted) from error
+    if not complete or any(label != label for label in named):  # NaN has no place in an order
+        raise InputError(wanted)
+    return costs.iloc[list(map(rows.index, named)), list(map(columns.index, named))], np.array(
+        named
+    )
 
 
 def regression_question(loss: Any, loss_range: Any, clip: bool) -> Question:

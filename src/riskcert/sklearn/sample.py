@@ -17,7 +17,7 @@ from riskcert.errors import InputError
 from riskcert.issuing.assembly import Argument, checked, declared, issue
 from riskcert.issuing.budget import Budget
 from riskcert.sklearn.checks import Positions, as_input_error
-from riskcert.sklearn.fingerprints import predictions_hash, row_keys, rows_hash
+from riskcert.sklearn.fingerprints import count_repeats, predictions_hash, row_keys, rows_hash
 from riskcert.sklearn.seeding import Seeds
 from riskcert.splits import shuffled_positions
 
@@ -39,8 +39,14 @@ class Sample:
         self.order = shuffled_positions(len(y), seeds.split)
         self.set_aside(0)
 
-    def set_aside(self, count: int) -> None:
+    def set_aside(self, count: int, *, counted_from_labels: bool = False) -> None:
         """Give the first `count` rows of the shuffled order to training."""
+        self._how = (
+            "by position. Their number was picked from a fixed list by looking at all the labels, "
+            "and the bounds pay for that"
+            if counted_from_labels
+            else "by position, never by content or label"
+        )
         self.training: Positions = np.sort(self.order[:count])
         self.certifying: Positions = np.sort(self.order[count:])
 
@@ -70,12 +76,16 @@ class Sample:
         if len(self.training):
             stated.append(
                 checked(
-                    f"{len(self.training)} rows were set aside by position, never by content or "
-                    f"label. The bounds count only the other {len(self.certifying)}."
+                    f"{len(self.training)} rows were set aside {self._how}. "
+                    f"The bounds count only the other {len(self.certifying)}."
                 )
             )
-        repeats = int(np.isin(keys[self.certifying], keys[self.training]).sum())
-        stated += note_repeats(repeats, "certifying rows equal a training row")
+        certifying = keys[self.certifying]
+        crossing = np.isin(certifying, keys[self.training])
+        stated += note_repeats(int(crossing.sum()), "certifying rows equal a training row")
+        stated += note_repeats(
+            count_repeats(certifying[~crossing]), "certifying rows repeat another"
+        )
         return issue(
             arguments,
             budget,

@@ -15,10 +15,10 @@ from riskcert.issuing.assembly import Argument, checked
 from riskcert.progress import progress_bar
 from riskcert.selection.priors import Prior
 from riskcert.sklearn.checks import Positions
-from riskcert.sklearn.models import Model, check_kind, fit_model, is_frozen
+from riskcert.sklearn.frozen import is_frozen, thawed
+from riskcert.sklearn.models import Model, check_kind, fit_model
 from riskcert.sklearn.questions import Question, Values
 from riskcert.sklearn.sample import Sample
-from riskcert.sklearn.trees import thawed
 
 _FOLDS = 3
 

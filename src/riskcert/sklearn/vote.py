@@ -1,5 +1,6 @@
 """A weighted vote that is learnt on the rows that certify it."""
 
+from copy import deepcopy
 from dataclasses import replace
 from typing import Any, Self
 
@@ -30,8 +31,16 @@ from riskcert.sklearn.checks import (
     record_features,
     refuse_fit_params,
 )
+from riskcert.sklearn.frozen import detached, frozen_declarations, is_frozen, thawed
+from riskcert.sklearn.overlap import refuse_training_rows
 from riskcert.sklearn.sample import Sample
 from riskcert.sklearn.seeding import Seeds
+from riskcert.sklearn.transformers import (
+    fit_transformer,
+    needs_training,
+    transformed,
+    transformer_assumptions,
+)
 from riskcert.sklearn.vote_weights import PRIOR_SIGMAS, Votes, learn_log_weights
 from riskcert.sklearn.voters import ModelVoters, TreeVoters, tally
 
@@ -46,14 +55,19 @@ class PACBayesVoteClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mi
     bound, and the rest to one draw of weights from a posterior learnt on the certifying rows. Both
     bounds hold together, so `fit` keeps the vote whose bound is lower.
 
+    This estimator must never follow a fitted step, in a Pipeline or by hand: that step has seen
+    the certifying rows, and the certificate would be too low. Pass such steps as `transformer`.
+
     Args:
         voters: A forest or Bagging of trees, whose trees vote (by default a random forest of 100),
             or a list of classifiers. Those in a `FrozenEstimator` must never have seen the rows
             given to `fit`; the others are fitted on the training part.
+        transformer: A transformer, or a Pipeline of them, that feeds all the voters. It is fitted
+            on the training part, unless it is frozen.
         delta: The chance that the certificate is wrong.
         random_state: Seeds the split, training and the draw, and is declared fixed in advance.
             With None, the split has seed 0 and the draw comes from fresh entropy.
-        test_size: The share of rows that certify. All of them do if every voter is frozen.
+        test_size: The share of rows that certify. All of them do if everything is frozen.
         attempts: How many times you may fit on these rows, declared before the first.
         draw_seed: Repeats an earlier fit, from its `certificate_.seeds["draw"]`.
         n_jobs: The number of voters to fit at once.
@@ -64,6 +78,7 @@ class PACBayesVoteClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mi
             covers the uniform vote.
         weights_: Each voter's share of the vote.
         voters_: The fitted forest, or the list of fitted classifiers.
+        transformer_: The fitted transformer, or None.
         certifying_rows_: The positions of the rows that the certificate counts.
 
     >>> from sklearn.datasets import load_breast_cancer
@@ -76,6 +91,7 @@ class PACBayesVoteClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mi
         self,
         voters: Any = None,
         *,
+        transformer: Any = None,
         delta: float = 0.05,
         random_state: Any = None,
         test_size: float = 0.3,
@@ -85,6 +101,7 @@ class PACBayesVoteClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mi
         progress: bool = True,
     ) -> None:
         self.voters = voters
+        self.transformer = transformer
         self.delta = delta
         self.random_state = random_state
         self.test_size = test_size
@@ -99,25 +116,26 @@ class PACBayesVoteClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mi
         budget = Budget(self.delta, self.attempts)
         record_features(self, X, y)
         sample = Sample(X, checked_labels(y), Seeds(self.random_state, self.draw_seed))
-        voters = self._fit_voters(sample)
+        transformer, voters = self._fit_voters(sample)
 
         X, y = sample.take(sample.certifying)
         class_count = len(voters.classes)
         votes = np.zeros((len(voters), len(y)), dtype=np.min_scalar_type(class_count))
         with progress_bar("Collecting votes", len(voters), show=self.progress) as advance:
-            for voter, cast in enumerate(voters.votes(X) if len(y) else ()):
+            for voter, cast in enumerate(
+                voters.votes(transformed(transformer, X)) if len(y) else ()
+            ):
                 votes[voter] = cast
                 advance(1)
         labels = class_positions(voters.classes, y)
         weights, arguments = _weigh(votes, labels, class_count, budget.available, sample.seeds)
 
         assumptions = [] if isinstance(voters, TreeVoters) else [models.ROW_BY_ROW]
-        if any(map(models.is_frozen, self._members())):
-            assumptions.append(models.FROZEN_UNSEEN)
+        assumptions += frozen_declarations(self._members()) + transformer_assumptions(transformer)
         predictions = voters.classes[tally(votes, weights, class_count).argmax(axis=1)]
         self.certificate_ = sample.certificate(arguments, budget, predictions, assumptions)
         self._voters, self.weights_, self.classes_ = voters, weights, voters.classes
-        self.certifying_rows_ = sample.certifying
+        self.transformer_, self.certifying_rows_ = transformer, sample.certifying
         self.voters_ = (
             voters.forest
             if isinstance(voters, TreeVoters)
@@ -134,43 +152,49 @@ class PACBayesVoteClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mi
     def predict_proba(self, X: Any) -> Array:
         """Each class's share of the weight. These shares are not certified as probabilities."""
         check_is_fitted(self, "certificate_")
-        return tally(self._voters.votes(X), self.weights_, len(self.classes_))
+        votes = self._voters.votes(transformed(self.transformer_, X))
+        return tally(votes, self.weights_, len(self.classes_))
 
     def _members(self) -> list[Any]:
         if self.voters is None:
             return [RandomForestClassifier(n_jobs=self.n_jobs)]
         return list(self.voters) if isinstance(self.voters, list | tuple) else [self.voters]
 
-    def _fit_voters(self, sample: Sample) -> TreeVoters | ModelVoters:
+    def _fit_voters(self, sample: Sample) -> tuple[Any, TreeVoters | ModelVoters]:
         members, listed = self._members(), isinstance(self.voters, list | tuple)
-        if not (members and (listed or trees.is_tree_ensemble(trees.thawed(members[0])))):
+        if not (members and (listed or trees.is_tree_ensemble(thawed(members[0])))):
             raise InputError(
                 f"voters is {self.voters!r}. Give a RandomForest, ExtraTrees or Bagging classifier "
-                "of trees, or a list of classifiers."
+                "of trees, or a list of classifiers. Pass the earlier steps of a Pipeline as "
+                "transformer=, and never run them first: they would see the certifying rows."
             )
         for member in members:
             models.check_kind(member, "classifier")
         training_size = sample.training_size(self.test_size)
-        if not all(map(models.is_frozen, members)):
+        if needs_training(self.transformer) or not all(map(is_frozen, members)):
             sample.set_aside(training_size)
+        transformer, X = fit_transformer(self.transformer, sample, sample.training)
+        y = sample.y[sample.training]
         fitted = Parallel(n_jobs=self.n_jobs if listed else None)(
-            delayed(models.fit_model)(
-                member, *sample.take(sample.training), sample.seeds.training + index
-            )
+            # Each gets a copy, since a step may change it in place.
+            delayed(models.fit_model)(member, *deepcopy((X, y)), sample.seeds.training + index)
             for index, member in enumerate(members)
         )
         # A class that no voter knows gets no weight, so adding it changes no prediction.
         classes = np.unique(sample.y)
         for model in fitted:
             classes = joined_classes(classes, model.classes)
-        for member in filter(models.is_frozen, members):
-            trees.refuse_training_rows(member, sample.X, sample.y)
+            refuse_training_rows(
+                model.estimator, lambda: transformed(transformer, sample.X), sample.y
+            )
+        fitted = detached(fitted)
         if listed:
-            return ModelVoters(fitted, classes)
-        return TreeVoters(trees.thawed(fitted[0].estimator), classes)
+            return transformer, ModelVoters(fitted, classes)
+        return transformer, TreeVoters(thawed(fitted[0].estimator), classes)
 
     def __sklearn_tags__(self) -> Any:
-        return models.follow_input_tags(super().__sklearn_tags__(), self._members())
+        first = self._members() if self.transformer is None else [self.transformer]
+        return models.follow_input_tags(super().__sklearn_tags__(), first)
 
 
 def _weigh(

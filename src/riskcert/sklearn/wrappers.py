@@ -4,14 +4,20 @@ from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, RegressorMixin
+from sklearn.base import (
+    BaseEstimator,
+    ClassifierMixin,
+    MetaEstimatorMixin,
+    RegressorMixin,
+    is_classifier,
+)
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from riskcert.bounds.rounding import Array
 from riskcert.issuing.budget import Budget
 from riskcert.selection.priors import Prior
-from riskcert.sklearn import models, trees
+from riskcert.sklearn import models
 from riskcert.sklearn.checks import (
     checked_choice,
     checked_labels,
@@ -22,6 +28,8 @@ from riskcert.sklearn.checks import (
     record_features,
     refuse_fit_params,
 )
+from riskcert.sklearn.frozen import detached, frozen_declarations, is_frozen
+from riskcert.sklearn.overlap import refuse_training_rows
 from riskcert.sklearn.questions import (
     Question,
     Values,
@@ -34,6 +42,20 @@ from riskcert.sklearn.seeding import Seeds
 
 
 class _Certified(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
+    def _keep(
+        self,
+        estimator: Any,
+        param_grid: Any,
+        delta: float,
+        random_state: Any,
+        test_size: float,
+        prior: str,
+        attempts: int,
+    ) -> None:
+        self.estimator, self.param_grid, self.prior = estimator, param_grid, prior
+        self.delta, self.attempts = delta, attempts
+        self.random_state, self.test_size = random_state, test_size
+
     def _prepare(
         self, X: Any, y: Any, kind: str, check_y: Callable[[Any], Values]
     ) -> tuple[Search, Sample]:
@@ -44,7 +66,7 @@ class _Certified(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         record_features(self, X, y)
         sample = Sample(X, check_y(y), Seeds(self.random_state))
         training_size = sample.training_size(self.test_size)
-        if not models.is_frozen(self.estimator):
+        if not is_frozen(self.estimator):
             sample.set_aside(training_size)
         return search, sample
 
@@ -54,15 +76,17 @@ class _Certified(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         if self.prior == "learnt":
             prior, origin = search.learn_prior(sample, questions[0])
             assumptions += origin
-        if models.is_frozen(self.estimator):
-            assumptions.append(models.FROZEN_UNSEEN)
+        assumptions += frozen_declarations(search.candidates)
         fitted, predictions = zip(
             *search.fit(sample, sample.training, sample.certifying), strict=True
         )
         y = sample.y[sample.certifying]
         winner, arguments = search.argue(questions, prior, y, predictions, budget.available)
+        labels = sample.y if is_classifier(self) else None
+        refuse_training_rows(fitted[winner].estimator, lambda: sample.X, labels)
+        model = detached(fitted[winner])
         self.certificate_ = sample.certificate(arguments, budget, predictions[winner], assumptions)
-        self._model: models.Model = fitted[winner]
+        self._model: models.Model = model
         self.estimator_, self.best_params_ = self._model.estimator, search.params[winner]
         self.certifying_rows_ = sample.certifying
 
@@ -82,12 +106,15 @@ def _inner_has(method: str) -> Callable[[Any], bool]:
 class CertifiedClassifier(ClassifierMixin, _Certified):  # type: ignore[misc]
     """Fit a classifier on one part of the rows, and certify that very model on the other.
 
-    The split is random, never stratified, and there is no refit. Put all preprocessing inside
-    `estimator`, as a Pipeline. Without a grid the bound is Clopper-Pearson's.
+    The split is random, never stratified, and there is no refit. Without a grid the bound is
+    Clopper-Pearson's.
+
+    This estimator must never follow a fitted step, in a Pipeline or by hand: that step has seen
+    the certifying rows. Put the steps in a Pipeline and pass it as `estimator`.
 
     Args:
         estimator: Any classifier. One in a `FrozenEstimator` is certified on all the rows, which
-            it must never have seen.
+            it must never have seen. `fit` keeps a copy of it.
         param_grid: Candidates, as for `GridSearchCV`. The winner is picked on the certifying rows,
             and the certificate pays for the choice.
         delta: The chance that any claim of the certificate is wrong.
@@ -132,30 +159,20 @@ class CertifiedClassifier(ClassifierMixin, _Certified):  # type: ignore[misc]
         n_jobs: int | None = None,
         progress: bool = True,
     ) -> None:
-        self.estimator = estimator
-        self.param_grid = param_grid
-        self.delta = delta
-        self.random_state = random_state
-        self.test_size = test_size
-        self.prior = prior
-        self.costs = costs
-        self.per_class = per_class
-        self.attempts = attempts
-        self.n_jobs = n_jobs
-        self.progress = progress
+        self._keep(estimator, param_grid, delta, random_state, test_size, prior, attempts)
+        self.costs, self.per_class = costs, per_class
+        self.n_jobs, self.progress = n_jobs, progress
 
     def fit(self, X: Any, y: Any, **params: Any) -> Self:
         """Fit and certify. Row weights are refused."""
         refuse_fit_params(params)
         search, sample = self._prepare(X, y, "classifier", checked_labels)
-        if models.is_frozen(self.estimator):
+        if is_frozen(self.estimator):
             known = np.unique(self.estimator.classes_)
         else:
             known = np.unique(sample.y[sample.training])
         # A class that only the certifying rows hold is listed, but the model never hears of it.
         classes = joined_classes(sample.y, known)
-        if models.is_frozen(self.estimator):
-            trees.refuse_training_rows(self.estimator, sample.X, sample.y)
         rated = known if checked_switch("per_class", self.per_class) else None
         self._certify(search, sample, classification_questions(self.costs, classes, rated))
         self.classes_ = joined_classes(classes, self._model.classes)
@@ -185,7 +202,8 @@ class CertifiedClassifier(ClassifierMixin, _Certified):  # type: ignore[misc]
 class CertifiedRegressor(RegressorMixin, _Certified):  # type: ignore[misc]
     """Fit a regressor on one part of the rows, and certify its mean loss on the other.
 
-    The other arguments and the attributes are those of `CertifiedClassifier`.
+    This estimator must never follow a fitted step: pass the whole Pipeline as `estimator`. The
+    other arguments and the attributes are those of `CertifiedClassifier`.
 
     Args:
         loss_range: The least and greatest loss of one row, from knowledge of the problem and not
@@ -218,18 +236,9 @@ class CertifiedRegressor(RegressorMixin, _Certified):  # type: ignore[misc]
         n_jobs: int | None = None,
         progress: bool = True,
     ) -> None:
-        self.estimator = estimator
-        self.param_grid = param_grid
-        self.delta = delta
-        self.random_state = random_state
-        self.loss_range = loss_range
-        self.loss = loss
-        self.clip = clip
-        self.test_size = test_size
-        self.prior = prior
-        self.attempts = attempts
-        self.n_jobs = n_jobs
-        self.progress = progress
+        self._keep(estimator, param_grid, delta, random_state, test_size, prior, attempts)
+        self.loss_range, self.loss, self.clip = loss_range, loss, clip
+        self.n_jobs, self.progress = n_jobs, progress
 
     def fit(self, X: Any, y: Any, **params: Any) -> Self:
         """Fit and certify. Row weights are refused."""
