@@ -37,6 +37,9 @@ CASES = [  # losses, candidates, rows, format
     ("0-1", 500, 40_000, "csv"),
     ("fractional", 1, 5_000_000, "csv"),
     ("fractional", 20, 500_000, "csv"),
+    ("0-1, ids", 1, 3_000_000, "csv"),
+    ("0-1, ids", 20, 1_000_000, "csv"),
+    ("0-1, ids", 20, 200_000, "jsonl"),
     ("0-1", 20, 200_000, "jsonl"),
     ("fractional", 20, 200_000, "jsonl"),
 ]
@@ -54,8 +57,10 @@ def best_seconds(*jobs: Callable[[], object]) -> list[float]:
 
 def write_table(path: Path, losses: str, candidates: int, rows: int) -> None:
     rng, shape = np.random.default_rng(0), (rows, candidates)
-    values = (rng.random(shape) < RISK).astype(int) if losses == "0-1" else rng.beta(1, 4, shape)
+    values = rng.beta(1, 4, shape) if losses == "fractional" else (rng.random(shape) < RISK) * 1
     frame = pl.DataFrame(values, schema=[f"m{column}" for column in range(candidates)])
+    if "ids" in losses:
+        frame = frame.select(pl.format("q{}", pl.int_range(rows)).alias("id"), pl.all())
     frame.write_csv(path) if path.suffix == ".csv" else frame.write_ndjson(path)
 
 
@@ -63,7 +68,9 @@ def read_alone(path: Path) -> None:
     """The monitor's own batches of checked values, with no statistics, bounds or saved state."""
     source = open_source(str(path), follow=False)
     opening = source.whole_lines()
-    layout = find_layout(opening, path.name, ReadOptions(), None, None)
+    layout = find_layout(
+        opening, path.name, ReadOptions(direction="losses"), None, None, piped=False
+    )
     source.take(opening_size(opening, layout), layout.header)
     parse = LineParser(layout, Notation(Scale()))
     while data := source.whole_lines():
@@ -71,7 +78,8 @@ def read_alone(path: Path) -> None:
 
 
 def load_with_polars(path: Path) -> None:
-    (pl.read_csv(path) if path.suffix == ".csv" else pl.read_ndjson(path)).to_numpy()
+    frame = pl.read_csv(path) if path.suffix == ".csv" else pl.read_ndjson(path)
+    frame.drop("id", strict=False).to_numpy()
 
 
 def monitor(path: Path, rows: int, target: float | None) -> None:

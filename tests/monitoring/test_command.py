@@ -1,6 +1,7 @@
 """riskcert monitor on files: formats, bad lines, targets and resuming."""
 
 import json
+import math
 import shutil
 from pathlib import Path
 
@@ -9,7 +10,7 @@ import pytest
 
 import riskcert
 from riskcert import Monitor
-from riskcert.monitoring import sources
+from riskcert.monitoring import repeats, sources, target
 
 RELEASED = Path(__file__).parents[1] / "fixtures/released"
 ROWS = [[0, 1], [0.5, 0], [1, 0]]
@@ -51,7 +52,7 @@ def field(result, name):
         (',example_id,a,b,notes\n0,x,0,1,\n1,"y,z",0.5,0,"a ""b"""\n2,w,1,0,é\n', []),
         ("seq,a,b,c1,c2\n7,0,1,x,x\n8,0.5,0,x,x\n9,1,0,x,x\n", ["--ignore", "c*"]),
         ('\ufeff{"a":0,"b":1}\r\n{"b":0,"a":0.5}\r\n{"a":true,"b":false,"later":3}\r\n', []),
-        ('{"id":"x","a":0,"b":"yes"}\n{"a":"50%","b":0}\n{"a":1.0,"b":0}\n', []),
+        ('{"id":"x","a":0,"b":"yes"}\n{"id":2,"a":"50%","b":0}\n{"id":2.5,"a":1.0,"b":0}\n', []),
     ],
 )
 def test_every_spelling_gives_the_same_rows(monitor, content, flags):
@@ -61,8 +62,9 @@ def test_every_spelling_gives_the_same_rows(monitor, content, flags):
 @pytest.mark.parametrize(
     ("content", "names", "scores"),
     [
-        ("0\n1\n", ["0"], [0, 1]),
-        ("\ufeff0,1\n1,1\n", ["0", "1"], [[0, 1], [1, 1]]),
+        ("1\n0\n", ["0"], [1, 0]),
+        ("\ufeff1,1\n0,1\n", ["0", "1"], [[1, 1], [0, 1]]),
+        (",0,1\n0,1,1\n1,1,0\n", ["0", "1"], [[1, 1], [1, 0]]),
         ("0,1,2\n1,1,0\n", ["0", "1", "2"], [[1, 1, 0]]),
         ("correct\n0\n1\n", ["correct"], [0, 1]),
         ('"x, y",[red]\npass,fail\n', ["x, y", "[red]"], [[1, 0]]),
@@ -78,9 +80,15 @@ def test_headers_are_told_from_rows(monitor, monkeypatch, content, names, scores
     ("content", "flags", "message"),
     [
         ("0,oops\n0,1\n", [], "--header or --no-header"),
-        ("a,a\n0,1\n", [], "two columns"),
+        ("0,NaN\n0,1\n", [], "--header or --no-header"),
+        ("a,a\n0,1\n", [], "2 columns named 'a'"),
+        ("id,prompt,loss\n1,x,0\n", ["--value", "loss"], "--ignore 'prompt'"),
+        ("id,config,loss\n1,0,0\n", [], "--ignore 'config'"),
+        ("id,model,loss\n1,0,0\n", ["--keep", "loss"], "--ignore 'model'"),
+        ("id,a\n1,0\n,0\n", [], "Line 3 of in.txt: it has no id in 'id'"),
+        ("a,b\n0,oops\n", [], "Line 2 of in.txt: 'oops' for 'b'"),
         ("id\nx\n", [], "--value"),
-        ("a\n0\n", ["--value", "b"], "no column is 'b'"),
+        ("a\n0\n", ["--value", "b"], "no single column 'b'"),
         ("id,model,score\n1,x,0\n", ["--value", "score"], "several rows for one example"),
         ("[0, 1]\n", [], "must be an object"),
         ("a\n0\n".encode("utf-16"), [], "UTF-8"),
@@ -94,6 +102,76 @@ def test_what_cannot_be_monitored_is_refused(monitor, content, flags, message):
     result = monitor(content, *flags)
     assert (result.exit_code, result.stdout) == (2, "")
     assert message in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("content", "remedy", "names", "rows"),
+    [
+        ('{"id":1,"loss":1,"timed_out":false}\n', ["--value", "loss"], ["loss"], [1]),
+        ("id,wrong,late\n1,1,0\n", ["--value", "wrong"], ["wrong"], [1]),
+        ("id,wrong,late\n1,1,0\n", ["--keep", "wrong"], ["wrong", "late"], [[1, 0]]),
+        ("a,oracle\n1,0\n", ["--ignore", "oracle"], ["a"], [1]),
+        ("user_id,page_id,a\n1,1,1\n", ["--id", "user_id"], ["a"], [1]),
+        ("0\n1\n", ["--header"], ["0"], [1]),
+        ("0,1\n1,1\n", ["--header"], ["0", "1"], [[1, 1]]),
+        ("0,1\n1,1\n", ["--no-header"], ["0", "1"], [[0, 1], [1, 1]]),
+        ("0.001,0.01\n1,1\n", ["--header"], ["0.001", "0.01"], [[1, 1]]),
+    ],
+)
+def test_what_certify_finds_in_doubt_is_refused_alike(monitor, run, content, remedy, names, rows):
+    refused = monitor(content)
+    assert (refused.exit_code, refused.stderr) == (2, run("certify", "in.txt", "--losses").stderr)
+    assert remedy[0] in refused.stderr
+    assert field(monitor(content, *remedy), "data_hash") == hash_of(rows, names)
+
+
+@pytest.mark.parametrize("missing", ["refuse", "worst"])
+@pytest.mark.parametrize(
+    ("before", "repeat", "flags"),
+    [
+        ("example_id,a\n7,0\n8,1\n", " 7.0,0\n", []),
+        ('prompt_id,score,notes\nx,0,\n"y",1,\n', "y,0,z\n", []),
+        ("question,a\nWhy?,0\nHow?,1\n", "Why?,0\n", []),
+        ("seq,id,a\n1,x,0\n2,y,1\n1,x,0\n", "3,x,0\n", []),
+        ("t,u,a\nx,y,0\ny,x,1\n", "x,y,0\n", ["--id", "t", "--id", "u"]),
+        ('{"id":7,"a":0}\n{"id":"y","a":1}\n', '{"id":"7","a":"0"}\n', []),
+    ],
+)
+def test_a_repeated_id_stops_every_run_at_its_line(monitor, before, repeat, flags, missing):
+    for _run_and_rerun in range(2):
+        result = monitor(before + repeat, "--state", "state", "--missing", missing, *flags)
+        assert (result.exit_code, Monitor.load("state").n) == (2, 2)
+        assert f"Line {len(before.splitlines()) + 1} of in.txt: its id" in result.stderr
+    assert field(monitor(before, "--state", "state", *flags), "n") == 2
+
+
+def test_ids_are_not_compared_if_ignored_absent_or_hashed_otherwise(monitor, monkeypatch):
+    assert field(monitor("id,a\n1,0\n1,0\n", "--ignore", "id"), "n") == 2
+    content = "id,a\n1,0\n,0\nbad\n,0\n"
+    assert field(monitor(content, "--missing", "worst", "--state", "state"), "n") == 4
+    monkeypatch.setattr(repeats, "_probe", lambda: "another")
+    assert "will not be seen" in monitor(content, "--state", "state").stderr
+
+
+def test_rows_after_a_verdict_are_not_remembered_as_counted(monitor):
+    content = "id,a\n" + as_csv([row, 0] for row in range(200))
+    assert field(monitor(content, "--state", "state", "--max-risk", 0.2), "n") < 200
+    assert field(monitor(content, "--state", "state"), "n") == 200
+
+
+@pytest.mark.parametrize("remedy", [["--range", 0, 10], ["--ignore", "b"]])
+def test_options_may_change_until_a_row_is_counted(monitor, remedy):
+    assert remedy[0] in monitor("a,b\n0,7\n", "--state", "state").stderr
+    assert field(monitor("a,b\n0,7\n", "--state", "state", *remedy), "n") == 1
+    assert "need a new state file" in monitor("a,b\n0,0\n0,7\n", "--state", "other").stderr
+
+
+def test_bad_opening_lines_wait_for_a_number(monitor, monkeypatch):
+    monkeypatch.setattr(sources, "_BATCH_BYTES", 1)
+    content, flags = "seq,a\nbad\nbad\n", ["--missing", "worst", "--state", "state"]
+    assert "no sequence number follows" in monitor(content, *flags).stderr
+    result = monitor(content + "3,0\n1,0\n", *flags)
+    assert field(result, "data_hash") == hash_of([None, None, 0], ["a"])
 
 
 BAD_LINES = [
@@ -180,6 +258,25 @@ def test_a_batch_stops_at_the_first_row_that_decides(monitor, fractional, limit,
         assert (result.exit_code, field(result, "n")) == (status, slow.n)
     assert slow.n < 600
     assert ("Ruled out" if status else "Certified") in result.stderr
+
+
+@pytest.mark.parametrize("fractional", [False, True])
+@pytest.mark.parametrize("direction", ["losses", "scores"])
+@pytest.mark.parametrize("limit", [0.19, 0.21])
+def test_passing_over_runs_of_rows_never_stops_late(
+    monitor, monkeypatch, fractional, direction, limit
+):
+    rng = np.random.default_rng(4)
+    losses = rng.beta(1, 4, (60_000, 2)) if fractional else 1 * (rng.random((60_000, 2)) < 0.2)
+    content = "a,b\n" + as_csv(
+        (5 - 4 * losses if direction == "scores" else 1 + 4 * losses).tolist()
+    )
+    flags = ["--range", 1, 5, "--max-risk", 4 * limit + (direction == "losses")]
+    monkeypatch.setattr(target, "_SHORTEST_RUN", 1)
+    quick = monitor(content, *flags, direction=f"--{direction}")
+    monkeypatch.setattr(target, "_SHORTEST_RUN", math.inf)
+    assert quick.stdout == monitor(content, *flags, direction=f"--{direction}").stdout
+    assert 500 < field(quick, "n") < len(losses)
 
 
 def test_ruling_out_is_proved_for_every_candidate(monitor):

@@ -108,11 +108,10 @@ def test_an_interrupt_gives_the_certificate_so_far(start, tmp_path, number, flag
 def test_a_trickle_is_acted_on_while_the_pipe_stays_open(start):
     process = start("--max-risk", "0.6", "--every", "0")
     expected = Monitor()
-    assert process.stdin.write(b"loss\n")
-    assert b"Monitoring" in process.stderr.readline()
     while expected.verdict(max_risk=0.6) == "undecided":
         expected.update(0)
         process.stdin.write(b"0\n")
+        assert expected.n > 1 or b"taken as results" in process.stderr.readline()
         assert process.stderr.readline().startswith(b"n = %d:" % expected.n)
     assert process.wait(60) == 0
 
@@ -129,6 +128,18 @@ def test_a_pipe_resumes_only_by_unbroken_numbers_in_the_same_columns(start, tmp_
     assert "Line 5 of standard input: its sequence number is 4, but the next must be 3" in gap
     assert "same columns in the same order" in errors_of(b"seq,b,a\n" + LINES[3])
     assert Monitor.load(tmp_path / "state").certify().data_hash == hash_of(3)
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "n"),
+    [(b"1,0\n2,0\nbad\n", b"1,0\n2,0\n3,0\n4,0\n", 4), (b"bad\n2,0\n", b"bad\n2,0\n", 2)],
+)
+def test_a_line_counted_as_worst_is_not_counted_again(start, first, second, n):
+    for rows in (first, second):
+        printed, _ = start("--state", "state", "--missing", "worst").communicate(
+            b"seq,a\n" + rows, 60
+        )
+    assert (json.loads(printed)["n"], json.loads(printed)["empirical_risk"]) == (n, 1 / n)
 
 
 @pytest.fixture

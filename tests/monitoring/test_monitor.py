@@ -136,6 +136,23 @@ def test_a_missing_result_counts_against_both_sides():
     assert monitor.certify().lower == fed(rows + [0] * 10).certify().lower
 
 
+@pytest.mark.parametrize(
+    "rows",
+    [
+        {"a": np.ma.masked_array([0, 0], [True, False]), "b": np.ones(2)},
+        [np.ma.masked_array([0, 1], [True, False]), [0, 1]],
+        np.ma.masked_array([[0, 1], [0, 1]], [[True, False], [False, False]]),
+    ],
+)
+def test_a_masked_entry_is_a_missing_result(rows):
+    monitor, expected = Monitor(["a", "b"]), Monitor(["a", "b"])
+    with pytest.raises(InputError, match="No value at row 0, candidate 'a'"):
+        monitor.update(rows)
+    monitor.update(rows, missing="worst")
+    expected.update([[None, 1], [0, 1]], missing="worst")
+    assert monitor.certify() == expected.certify()
+
+
 def test_verdicts_on_scores():
     scores = 1 + 4 * coins(2000, [0.5, 0.8])
     monitor = fed(scores, ["weak", "strong"], direction="scores", loss_range=(1, 5))

@@ -59,7 +59,8 @@ def monitor(
     tried: options.Tried = None,
     attempts: options.Attempts = 1,
     id: Annotated[
-        list[str] | None, typer.Option("--id", metavar="COLUMN", help="Identifies the example.")
+        list[str] | None,
+        typer.Option("--id", metavar="COLUMN", help="Identifies the example. A repeat is refused."),
     ] = None,
     value: Annotated[
         str | None, typer.Option(metavar="COLUMN", help="Monitor this column alone.")
@@ -181,9 +182,12 @@ def _watch(
     except InputError as error:
         report()
         session.save()
-        if session.tracker is None or request.state is None:
+        if not session.n or request.state is None:
             raise
-        kept = f"The {session.n} rows counted so far are kept in {request.state}."
+        kept = (
+            f"The {session.n} rows counted so far are kept in {request.state}; another range or "
+            "other columns need a new state file."
+        )
         raise InputError(f"{error} {kept}") from error
     session.save()
 

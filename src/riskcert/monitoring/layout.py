@@ -1,6 +1,7 @@
-"""What the first line of a stream says about all the others. It is never revised."""
+"""What the first lines of a stream say about all the others. It is never revised."""
 
 import codecs
+import contextlib
 import csv
 import json
 from typing import Any
@@ -12,26 +13,27 @@ from msgspec.structs import replace
 from riskcert.certificate.reading import ReadOptions
 from riskcert.certificate.records import Count, Record
 from riskcert.errors import InputError
-from riskcert.readers.cells import ANY_RESULT
-from riskcert.readers.column_names import Role, matching, plain, role_of
+from riskcert.monitoring.columns import SEQUENCE_NAMES, find_roles
+from riskcert.readers.cells import ANY_RESULT, are_values
+from riskcert.readers.column_names import Role, plain, role_of
+from riskcert.readers.headers import find_header
 from riskcert.readers.wording import counted, listed
 
-_SEQUENCE_NAMES = ("seq", "sequence", "seq_no", "sequence_number")
 _SEPARATORS = "\t;|,"
-_RESULT_ROLES = (Role.UNKNOWN, Role.VALUE, Role.CANDIDATE, Role.SETTING)
 
 
 class Layout(Record, frozen=True, kw_only=True):
-    """`separator` is null for JSON Lines. `candidates` and `sequence` index `columns`."""
+    """`separator` is null for JSON Lines. `candidates`, `id` and `sequence` index `columns`."""
 
     separator: str | None
     header: bool
     columns: tuple[str, ...]
     candidates: tuple[Count, ...]
+    id: tuple[Count, ...]
     sequence: Count | None
 
     def __post_init__(self) -> None:
-        if max(*self.candidates, self.sequence or 0, 0) >= len(self.columns):
+        if max(*self.candidates, *self.id, self.sequence or 0, 0) >= len(self.columns):
             raise ValueError("its layout names a column that it does not have")
 
     @property
@@ -44,7 +46,9 @@ class Layout(Record, frozen=True, kw_only=True):
             text += " The first line is taken as results, not names."
         if self.sequence is not None:
             text += f" Rows are numbered by {self.columns[self.sequence]!r}."
-        used = {*self.candidates, self.sequence}
+        if self.id:
+            text += f" Examples are told apart by {listed(self.columns[at] for at in self.id)}."
+        used = {*self.candidates, *self.id, self.sequence}
         others = [name for at, name in enumerate(self.columns) if at not in used]
         return f"{text} Not used: {listed(others)}." if others else text
 
@@ -74,7 +78,13 @@ def opening_size(data: bytes, layout: Layout) -> int:
 
 
 def find_layout(
-    data: bytes, source: str, options: ReadOptions, sequence: str | None, saved: Layout | None
+    data: bytes,
+    source: str,
+    options: ReadOptions,
+    sequence: str | None,
+    saved: Layout | None,
+    *,
+    piped: bool,
 ) -> Layout | None:
     """None if it takes another line to tell. A pipe that resumes has a `saved` layout."""
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\0" in data[:200]:
@@ -85,29 +95,40 @@ def find_layout(
             return None
         if saved is not None:
             return _resumed(line, saved)
+        separator, header = None, False
         if line.startswith((b"{", b"[")):
-            return _with_roles(None, False, _keys(line), options, sequence)
-        separator = _separator(line, options)
-        cells = [cell.strip() for cell in split_cells(line, separator)]
-        header = _is_header(cells, rest, sequence) if options.header is None else options.header
-        if header is None:
-            return None
-        columns = cells if header else list(map(str, range(len(cells))))
-        return _with_roles(separator, header, columns, options, sequence)
+            columns, row = _keys_and_values(line)
+        else:
+            separator = _separator(line, options)
+            row = [cell.strip() for cell in split_cells(line, separator)]
+            found = options.header
+            if found is None:
+                found = _is_header(source, row, rest, sequence, piped=piped)
+            if found is None or (found and not rest):
+                return None
+            columns, header = list(map(str, range(len(row)))), found
+            if header:
+                columns, row = row, []
+                with contextlib.suppress(csv.Error):  # it is named when it is counted
+                    row = split_cells(rest.partition(b"\n")[0], separator)
+    except InputError:
+        raise
     except (ValueError, csv.Error) as error:
         raise InputError(f"The first line of {source} cannot be used: {error}.") from error
+    roles = find_roles(source, columns, row, options, sequence)
+    return Layout(separator=separator, header=header, columns=tuple(columns), **roles._asdict())
 
 
 def _from_first_line(data: bytes) -> bytes:
     return data.removeprefix(codecs.BOM_UTF8).lstrip(b"\r\n ")
 
 
-def _keys(line: bytes) -> list[str]:
+def _keys_and_values(line: bytes) -> tuple[list[str], list[str]]:
     record = json_object(line)
     if record is None:
         raise ValueError('each line of JSON must be an object, such as {"model": 0.25}')
     "".join(record).encode()  # JSON can hold half a character, which no state file could
-    return list(record)
+    return list(record), list(map(str, record.values()))
 
 
 def _separator(line: bytes, options: ReadOptions) -> str:
@@ -122,18 +143,27 @@ def _are_words(cells: list[str]) -> list[bool]:
     return [bool(flag) for flag in unreadable]
 
 
-def _is_header(cells: list[str], rest: bytes, sequence: str | None) -> bool | None:
-    """A bad first row must not pass for a header, nor a header for a row."""
+def _is_header(
+    source: str, cells: list[str], rest: bytes, sequence: str | None, *, piped: bool
+) -> bool | None:
+    """A bad first row must not pass for a header, nor a header for a row.
+
+    So this refuses more than `certify`. But one number to a line is the plainest use of a pipe.
+    """
     words = [cell for cell, is_word in zip(cells, _are_words(cells), strict=True) if is_word]
     has_role = [role_of(cell) is not Role.UNKNOWN for cell in cells]
     if words:
         if len(words) == sum(map(bool, cells)) or any(
-            role_of(word) is not Role.UNKNOWN or word == sequence or plain(word) in _SEQUENCE_NAMES
+            role_of(word) is not Role.UNKNOWN or word == sequence or plain(word) in SEQUENCE_NAMES
             for word in words
         ):
             return True
     elif not all(has_role):
-        return len(cells) > 2 and cells == list(map(str, range(len(cells))))  # as pandas writes
+        filled = are_values([cell for cell in cells if cell])
+        if filled and all(filled) and not (piped and len(cells) == 1):
+            return find_header(source, [cells], None).rows_before_data > 0
+        if len(cells) == 1:
+            return False
     # "correct" and "error" are both names and results. Above a number they are names.
     elif not rest:
         return None
@@ -155,45 +185,3 @@ def _resumed(line: bytes, saved: Layout) -> Layout:
             f"with. Send the same columns in the same order: {listed(saved.columns)}"
         )
     return replace(saved, header=header)
-
-
-def _with_roles(
-    separator: str | None,
-    header: bool,
-    columns: list[str],
-    options: ReadOptions,
-    sequence: str | None,
-) -> Layout:
-    def named(flag: str, *wanted: str | None) -> list[int]:
-        for name in wanted:
-            if name is not None and not matching(columns, name):
-                raise ValueError(f"no column is {name!r} for {flag}. Choose from {listed(columns)}")
-        return [at for name in wanted if name is not None for at in matching(columns, name)]
-
-    values, kept = named("--value", options.value), named("--keep", *options.keep)
-    taken = {*named("--ignore", *options.ignore), *named("--id", *options.id), *values, *kept}
-    roles = {at: role_of(name) for at, name in enumerate(columns) if name and at not in taken}
-    numbered = named("--sequence", sequence) or [
-        at for at in roles if plain(columns[at]) in _SEQUENCE_NAMES
-    ]
-    roles = {at: role for at, role in roles.items() if at not in numbered}
-    for at, role in roles.items():
-        if role is Role.RUN or (role is Role.CANDIDATE and values):
-            raise ValueError(
-                f"its column {columns[at]!r} suggests several rows for one example, but a monitor "
-                "needs one row for each example and a column for each candidate. If every row is "
-                "a new example, leave that column out with --ignore"
-            )
-    found = values or [at for at, role in roles.items() if role in _RESULT_ROLES]
-    candidates = sorted({*found, *kept} - set(numbered))
-    if not candidates:
-        raise ValueError(f"no column of {listed(columns)} holds results. Name one with --value")
-    if twice := [columns[at] for at in candidates + numbered if columns.count(columns[at]) > 1]:
-        raise ValueError(f"two columns are called {twice[0]!r}. Give each its own name")
-    return Layout(
-        separator=separator,
-        header=header,
-        columns=tuple(columns),
-        candidates=tuple(candidates),
-        sequence=numbered[0] if numbered else None,
-    )

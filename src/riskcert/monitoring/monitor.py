@@ -74,7 +74,7 @@ class Monitor:
         Args:
             results: An examples × candidates array, or one row. A data frame or a mapping is
                 matched by name. With one candidate, a number or a flat list of them.
-            missing: "refuse" None and NaN, or count them as the "worst" for each claim.
+            missing: "refuse" None, NaN and masked entries, or count them as the "worst".
         """
         _check_choice("missing", missing, ("refuse", "worst"))
         tracker, summary = self._tracker, self._tracker.summary
@@ -140,13 +140,13 @@ class Monitor:
     def _rows(self, results: Any) -> Any:
         count = len(self.names)
         if (columns := self._by_name(results)) is not None:
-            rows = as_matrix(columns).T if any(map(np.size, columns)) else np.empty((0, count))
+            rows = _matrix(columns).T if any(map(np.size, columns)) else np.empty((0, count))
         elif not hasattr(results, "__len__") or getattr(results, "ndim", 1) == 0:
-            rows = as_matrix([results])
+            rows = _matrix([results])
         elif len(results) == 0:
             rows = np.empty((0, count))
         else:
-            rows = as_matrix(results)
+            rows = _matrix(results)
             rows = rows.T if count > 1 and np.ndim(results) == 1 else rows
         if rows.shape[1] != count:
             raise InputError(
@@ -175,6 +175,13 @@ class Monitor:
                 "of the monitor's names, with None for a missing result."
             )
         return [results[keys[name]] for name in self.names]
+
+
+def _matrix(parts: Any) -> Any:
+    """NumPy drops the masks of arrays in a list, and shows the values that they hide."""
+    if isinstance(parts, Sequence) and not isinstance(parts, str | bytes):
+        parts = [part.tolist() if np.ma.isMaskedArray(part) else part for part in parts]
+    return as_matrix(parts)
 
 
 def _names(names: Any) -> list[str]:

@@ -16,7 +16,8 @@ from riskcert.evidence.blocks import to_block
 from riskcert.issuing.budget import Budget
 from riskcert.monitoring.layout import Layout, find_layout, opening_size
 from riskcert.monitoring.lines import LineParser, Lines
-from riskcert.monitoring.sequence import Numbering, Sifted, sift
+from riskcert.monitoring.repeats import IdWindow, id_hashes
+from riskcert.monitoring.sequence import Numbering, sift
 from riskcert.monitoring.sources import GrowingFile, Source
 from riskcert.monitoring.state import Bookmark, load_state, save_state
 from riskcert.monitoring.target import Target, Verdict
@@ -27,6 +28,7 @@ from riskcert.selection.priors import Weights
 
 _SAVE_SECONDS = 0.5
 _BAD_LINES_NAMED = 10
+_MOST_UNPLACED = 1000
 # A slice and the arrays made from it stay in the processor's cache.
 _SLICE_CELLS = 1 << 16
 _FLAGS = {"loss_range": "--range", "direction": "--scores or --losses"}
@@ -80,7 +82,7 @@ class Session:
         self.replayed = self.bad_lines = self._too_little = 0
         self._layout: Layout | None = None
         self._parser: LineParser | None = None
-        self._overlap = 0.0
+        self._window = IdWindow()
         self._unsaved, self._saved_at = False, -np.inf
         if request.state is not None and request.state.exists():
             self._resume(request.state)
@@ -104,13 +106,15 @@ class Session:
             self.save()
 
     def save(self) -> None:
-        if self._unsaved and self._request.state and self.tracker and self._layout:
+        """Before the first row there is nothing to keep, so every option may still change."""
+        if self._unsaved and self._request.state and self.tracker and self.n and self._layout:
             source = self._source
             bookmark = Bookmark(
                 reading=self._request.fixed_reading,
                 layout=self._layout,
                 prefix=source.prefix if isinstance(source, GrowingFile) else None,
                 numbering=self.numbering,
+                recent_ids=self._window.saved(),
             )
             save_state(self._request.state, self.tracker, bookmark)
             self._unsaved, self._saved_at = False, time.monotonic()
@@ -129,6 +133,13 @@ class Session:
         if bookmark.prefix is not None and isinstance(source, GrowingFile):
             source.resume(bookmark.prefix)
             self._parser = LineParser(bookmark.layout, self._notation)
+        else:
+            self.numbering = replace(self.numbering, latest=None)
+        if bookmark.recent_ids and not self._window.restore(bookmark.recent_ids):
+            self._note(
+                f"The ids in {path} were hashed by another version of Polars or on another "
+                "platform, so a repeat of one of them will not be seen."
+            )
         last = self.numbering.last
         after = "" if last is None else f", up to number {last}"
         self._note(f"Resumed from {path}: {tracker.summary.n} rows are counted{after}.")
@@ -136,11 +147,14 @@ class Session:
 
     def _begin(self, data: bytes) -> None:
         source, request = self._source, self._request
-        layout = find_layout(data, source.name, request.reading, request.sequence, self._layout)
+        piped = not isinstance(source, GrowingFile)
+        layout = find_layout(
+            data, source.name, request.reading, request.sequence, self._layout, piped=piped
+        )
         self._too_little = 0 if layout else len(data)
         if layout is None:
             return
-        if request.state and layout.sequence is None and not isinstance(source, GrowingFile):
+        if request.state and layout.sequence is None and piped:
             raise InputError(
                 f"To resume {source.name} with no row lost or counted twice, each row needs a "
                 "sequence number. Add a column of consecutive whole numbers and name it with "
@@ -158,32 +172,49 @@ class Session:
         self.tracker, self.verdict = tracker, self._request.target.verdict(tracker)
 
     def _count(self, tracker: Tracker, lines: Lines) -> None:
-        sifted = self._sifted(lines, len(lines.values))
-        stop, error = len(sifted.new), sifted.fault and f"{sifted.fault}."
         worst = self._request.reading.missing == "worst"
-        stopping = (lines.impossible if worst else lines.flawed)[:stop] & sifted.new
+        new, error, sifted = np.ones(len(lines.values), dtype=np.bool_), None, None
+        if lines.numbers is not None:
+            if (sifted := sift(self.numbering, lines.numbers)) is None:
+                self._wait_for_a_number(lines, worst=worst)
+                return
+            new, error, self._too_little = sifted.new, sifted.fault, 0
+        stopping = (lines.impossible if worst else lines.flawed)[: len(new)] & new
         if stopping.any():
-            stop = int(stopping.argmax())
-            error = lines.complaint(stop)
+            new = new[: stopping.argmax()]
+            error = lines.complaint(len(new))
+        if lines.ids:
+            watched = new & ~lines.anonymous[: len(new)]
+            hashes = _chosen(id_hashes(lines.ids), watched)
+            if (repeat := self._window.first_repeat(hashes)) is not None:
+                new = new[: np.flatnonzero(watched)[repeat]]
+                error = lines.repetition(len(new))
 
-        new, values = sifted.new[:stop], lines.values[:stop]
-        added = self._add(tracker, values if new.all() else values[new])
+        added = self._add(tracker, _chosen(lines.values, new))
         if self.verdict != "undecided":
-            stop, error = int(np.flatnonzero(new)[added - 1]) + 1, None
-        if stop < len(lines.values):
-            sifted = self._sifted(lines, stop)
-        self.numbering, self._overlap = sifted.numbering, sifted.overlap
+            new, error = new[: np.flatnonzero(new)[added - 1] + 1], None
+        stop = len(new)
+        if sifted:
+            self.numbering = sifted.after(stop)
+        if lines.ids:
+            self._window.add(hashes[: np.count_nonzero(watched[:stop])])
         self.replayed += stop - added
-        self._name_bad_lines(lines, np.flatnonzero(lines.flawed[:stop] & sifted.new))
+        self._name_bad_lines(lines, np.flatnonzero(lines.flawed[:stop] & new))
         self._source.take(lines.size_of(stop), stop)
         self._unsaved = True
         if error:
             raise InputError(f"{self._place(0)}: {error}")
 
-    def _sifted(self, lines: Lines, count: int) -> Sifted:
-        if lines.numbers is None or not count:
-            return Sifted(self.numbering, self._overlap, np.ones(count, dtype=np.bool_))
-        return sift(self.numbering, self._overlap, lines.numbers[:count])
+    def _wait_for_a_number(self, lines: Lines, *, worst: bool) -> None:
+        """Bad lines that open a stream may have been counted before. The next number tells."""
+        if not worst:
+            raise InputError(f"{self._place(0)}: {lines.complaint(0)}")
+        if self._source.ended or len(lines.values) > _MOST_UNPLACED:
+            raise InputError(
+                f"{self._place(0)}: {lines.fault(0)}, and no sequence number follows to say which "
+                "row it is. Correct the line, or send a numbered row before or after it."
+            )
+        self._too_little = len(lines.data)
 
     def _add(self, tracker: Tracker, values: np.ndarray) -> int:
         """Add rows up to the first that decides the target, and say how many."""
@@ -205,6 +236,12 @@ class Session:
 
     def _place(self, row: int) -> str:
         return f"Line {self._source.lines_taken + row + 1} of {self._source.name}"
+
+
+def _chosen(rows: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """The mask may end early. Nothing is copied if it leaves nothing out."""
+    rows = rows[: len(wanted)]
+    return rows if wanted.all() else rows[wanted]
 
 
 def _check_unchanged(path: Path, saved: Settings, bookmark: Bookmark, request: Request) -> None:

@@ -18,6 +18,7 @@ from riskcert.evidence.blocks import checked_scale
 from riskcert.evidence.summary import Summary
 from riskcert.evidence.tally import Tally
 from riskcert.monitoring.layout import Layout
+from riskcert.monitoring.repeats import RecentIds
 from riskcert.monitoring.sequence import Numbering
 from riskcert.monitoring.tracker import Settings, Tracker
 
@@ -41,6 +42,7 @@ class Bookmark(Record, frozen=True, kw_only=True):
     layout: Layout
     prefix: Prefix | None
     numbering: Numbering
+    recent_ids: RecentIds | None
 
 
 class _State(Record, frozen=True, kw_only=True):

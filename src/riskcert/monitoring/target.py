@@ -3,13 +3,13 @@
 import math
 from dataclasses import dataclass
 from fractions import Fraction
-from numbers import Real
 from typing import Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
+from riskcert.certificate.limit import Limit
 from riskcert.certificate.records import Scale
-from riskcert.errors import InputError
 from riskcert.monitoring.tracker import Tracker
 from riskcert.selection.guarantee import PredictorChoice
 from riskcert.selection.methods import Side
@@ -18,10 +18,11 @@ from riskcert.selection.statistics import Floats
 Verdict = Literal["certified", "ruled out", "undecided"]
 
 _ALMOST_ONE = 1 - 1e-6
+_SHORTEST_RUN = 4
 
 
 @dataclass(frozen=True)
-class Target:
+class Target(Limit):
     """Certified when the predictor meets it; ruled out when no candidate can.
 
     A mixture's risk is an average of its candidates', so ruling them all out rules it out too.
@@ -29,21 +30,7 @@ class Target:
     a batch stops at the very row where rows taken one by one would.
     """
 
-    max_risk: float | None = None
-    min_score: float | None = None
     predictor: PredictorChoice = "best"
-
-    def __post_init__(self) -> None:
-        given = [limit for limit in (self.max_risk, self.min_score) if limit is not None]
-        if len(given) > 1 or not all(isinstance(x, Real) and math.isfinite(x) for x in given):
-            raise InputError(
-                f"The target is {' and '.join(map(repr, given))}. "
-                "Give one finite number, as --max-risk or as --min-score."
-            )
-
-    @property
-    def is_set(self) -> bool:
-        return self.max_risk is not None or self.min_score is not None
 
     def verdict(self, tracker: Tracker) -> Verdict:
         return self.look(tracker, np.empty((0, len(tracker.settings.names))))[0]
@@ -51,24 +38,26 @@ class Target:
     def look(self, tracker: Tracker, waiting: Floats) -> tuple[Verdict, int]:
         """The verdict now, and how many of the `waiting` rows to count before the next look."""
         scale, n = tracker.settings.scale, tracker.summary.n
-        if (ceiling := self._ceiling(scale)) is None:
+        if (ceiling := self.ceiling(scale)) is None:
             return "undecided", len(waiting)
         # The target as a loss in [0, 1], or just below it.
         least_loss = Fraction(0 if scale.scores else scale.low)
         share = (ceiling - least_loss) / Fraction(scale.high - scale.low)
         limit = -1e-9 if share < 0 else float(min(share, Fraction(1)))
-        steps, below, above = _excursions(waiting[: n // 8 + 16], scale, limit)
-        upper = _most_wealth(tracker, "upper", limit, steps, below)
-        lower = _most_wealth(tracker, "lower", 1 - limit, steps, above)
-        best = upper.sum(axis=1) if self.predictor == "mixture" else upper.max(axis=1)
-        may_certify = (best >= _ALMOST_ONE) | (limit >= 1)
-        may_rule_out = (lower.min(axis=1) >= _ALMOST_ONE) | (limit < 0)
+        ahead = waiting[: n // 2 + 16]
+        # Far from a verdict, the sums of whole runs of rows show that none of them can decide.
+        if (run := math.isqrt(n) // 16) >= _SHORTEST_RUN and len(ahead) > run:
+            rough = _rough_excursions(ahead, scale, limit, run)
+            if not np.any(self._may_decide(tracker, limit, *rough)):
+                return "undecided", len(ahead)
+        steps, below, above = _excursions(ahead, scale, limit)
+        may_certify, may_rule_out = self._may_decide(tracker, limit, below, above)
 
-        if may_certify[0] and tracker.certificate(self.predictor, listed=0).upper <= ceiling:
+        if may_certify[0] and self.is_met(tracker.certificate(self.predictor, listed=0).claims[0]):
             return "certified", 0
         if may_rule_out[0]:
             claims = tracker.certificate("best", listed=len(tracker.settings.names)).claims
-            if all(claim.lower is not None and claim.lower > ceiling for claim in claims):
+            if all(map(self.is_ruled_out, claims)):
                 return "ruled out", 0
         quiet = int(steps[~(may_certify | may_rule_out)].max(initial=0))
         # The prior's whole wealth wins a little before any mixture does. Searching for the best
@@ -76,13 +65,30 @@ class Target:
         least = n // 256 if self.predictor == "mixture" else 0
         return "undecided", min(len(waiting), max(quiet + 1, least))
 
-    def _ceiling(self, scale: Scale) -> Fraction | None:
-        """The greatest loss that meets the target, in a claim's units."""
-        if self.min_score is None:
-            return None if self.max_risk is None else Fraction(float(self.max_risk))
-        if not scale.scores:
-            raise InputError("A least score needs scores, and these are losses. Use --max-risk.")
-        return Fraction(scale.high) - Fraction(repr(float(self.min_score)))
+    def _may_decide(
+        self, tracker: Tracker, limit: float, below: Floats, above: Floats
+    ) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+        """Whether the target may be certified, and ruled out, within each count of rows."""
+        upper = _most_wealth(tracker, "upper", limit, below)
+        lower = _most_wealth(tracker, "lower", 1 - limit, above)
+        best = upper.sum(axis=1) if self.predictor == "mixture" else upper.max(axis=1)
+        may_certify = ~(best < _ALMOST_ONE) | (limit >= 1)
+        may_rule_out = ~(lower.min(axis=1) < _ALMOST_ONE) | (limit < 0)
+        return may_certify, may_rule_out
+
+
+def _rough_excursions(rows: Floats, scale: Scale, limit: float, run: int) -> tuple[Floats, Floats]:
+    """At least the excursions of all the rows together, or NaN if a result is missing.
+
+    Within a run, a sum of loss − limit falls by at most the limit a row, and rises by 1 − limit.
+    """
+    runs = rows[: len(rows) // run * run].T.reshape(rows.shape[1], -1, run)
+    totals = runs.sum(axis=2, dtype=np.uint32 if rows.dtype == np.uint8 else np.float64)
+    shares = (totals - run * scale.low) / (scale.high - scale.low)
+    sums = np.cumsum((run - shares if scale.scores else shares) - run * limit, axis=1)
+    below = run * abs(limit) - sums.min(axis=1, initial=0)
+    above = run * (1 - limit) + sums.max(axis=1, initial=0)
+    return below[None], above[None]
 
 
 def _excursions(rows: Floats, scale: Scale, limit: float) -> tuple[Floats, Floats, Floats]:
@@ -105,10 +111,11 @@ def _excursions(rows: Floats, scale: Scale, limit: float) -> tuple[Floats, Float
     return steps.astype(np.float64), below, above
 
 
-def _most_wealth(tracker: Tracker, side: Side, mean: float, steps: Floats, luck: Floats) -> Floats:
+def _most_wealth(tracker: Tracker, side: Side, mean: float, luck: Floats) -> Floats:
     """Steps × candidates: the most wealth within so many more rows, where 1 refutes `mean`.
 
-    A row adds ln(1 − uℓ) − ln(1 − uμ) to a bet's log wealth, and ln(1 − uℓ) is at most −uℓ.
+    A row adds ln(1 − uℓ) − ln(1 − uμ) to a bet's log wealth. That is concave in ℓ, so at most its
+    tangent at μ, which is u(μ − ℓ)/(1 − uμ). `luck` is the greatest sum of μ − ℓ.
     """
     method, summary = tracker.method, tracker.summary
     bets = method.bets[:, None]
@@ -118,6 +125,6 @@ def _most_wealth(tracker: Tracker, side: Side, mean: float, steps: Floats, luck:
         tally = summary.losses if side == "upper" else summary.gains
         log_losses = -np.log1p(-bets * tally.knots) @ tally.masses.T / tally.column_mass
         wealth = wealth + summary.n * (growth - log_losses)
-    later = wealth + bets * luck[:, None] + steps[:, None, None] * (growth - bets * mean)
+    later = wealth + bets / (1 - bets * mean) * luck[:, None]
     # The limits keep exp from overflowing, and off its slow path for subnormal results.
     return np.asarray(np.exp(np.clip(later, -100, 700)).sum(axis=1) * tracker.prior.masses)

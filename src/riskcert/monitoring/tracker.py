@@ -18,7 +18,6 @@ from riskcert.certificate.records import Fraction01, Probability, Record, Scale
 from riskcert.errors import InputError
 from riskcert.evidence.blocks import LossBlock
 from riskcert.evidence.summary import Summariser, Summary
-from riskcert.evidence.table import LocalRows, LossTable
 from riskcert.issuing.assembly import declared, issue
 from riskcert.issuing.budget import Budget
 from riskcert.selection.event import Event
@@ -126,16 +125,12 @@ class Tracker:
             headline = event.best_mixture() if headline == "mixture" else event.best_candidate()
         alone = headline.members[0] if len(headline.members) == 1 else None
         leaders = event.leaders(listed) if listed else []
-        # The rows are gone; only the table's names and range are asked for.
-        table = LossTable(
-            names=summary.names, scale=scale, rows=LocalRows(tuple), options=ReadOptions()
-        )
         return issue(
             [event.argue([headline, *(Posterior.on(h) for h in leaders if h != alone)])],
             self.budget,
             assumptions=[
                 *_STREAM_ASSUMPTIONS,
-                *table_assumptions(table, summary.missing),
+                *table_assumptions(summary, scale),
                 *self.prior.assumptions("example"),
             ],
             data_hash=summary.data_hash,

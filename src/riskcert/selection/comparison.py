@@ -69,7 +69,7 @@ def compare(
         halved.shares,
         tuple(_as_difference(claim, baseline, table) for claim in halved.claims),
     )
-    assumptions = table_assumptions(table, summary.missing)
+    assumptions = table_assumptions(summary, table.scale, table.unit, table.assumptions)
     if zero_one:
         assumptions.append(declared(ZERO_ONE_PREMISE))
     return issue(

@@ -85,7 +85,7 @@ class Guarantee:
         self._seeds = {} if learn_prior is None else {"split": seed}
         self._leaders = self._event.leaders(_LEADERS_LISTED)
 
-        self._assumptions = table_assumptions(table, summary.missing)
+        self._assumptions = table_assumptions(summary, table.scale, table.unit, table.assumptions)
         self._assumptions += chosen.assumptions(table.unit)
         if zero_one:
             self._assumptions.append(declared(ZERO_ONE_PREMISE))

@@ -1,9 +1,11 @@
 """From the arguments of a library call to a table, and what is assumed of any table."""
 
+from collections.abc import Sequence
 from typing import Any, Literal
 
-from riskcert.certificate.records import Assumption
+from riskcert.certificate.records import Assumption, Scale
 from riskcert.errors import InputError
+from riskcert.evidence.summary import Summary
 from riskcert.evidence.table import LossTable
 from riskcert.issuing.assembly import checked, declared
 from riskcert.readers.opening import read
@@ -33,19 +35,21 @@ def table_of(
     return table
 
 
-def table_assumptions(table: LossTable, missing: int) -> list[Assumption]:
-    subject = "The candidate was" if len(table.names) == 1 else "The candidates were"
-    kind = "score" if table.scale.scores else "loss"
-    span = f"[{table.scale.low:g}, {table.scale.high:g}]"
+def table_assumptions(
+    summary: Summary, scale: Scale, unit: str = "example", of_reading: Sequence[Assumption] = ()
+) -> list[Assumption]:
+    subject = "The candidate was" if len(summary.names) == 1 else "The candidates were"
+    kind = "score" if scale.scores else "loss"
+    span = f"[{scale.low:g}, {scale.high:g}]"
     assumptions = [
         declared(
-            f"{subject} fixed before these {table.unit}s were seen. One that was written or "
+            f"{subject} fixed before these {unit}s were seen. One that was written or "
             "tuned by looking at them is not covered, and needs fresh ones."
         ),
         declared(f"No {kind} can fall outside {span}."),
         checked(f"Every {kind} in the sample lies in {span}."),
-        *table.assumptions,
+        *of_reading,
     ]
-    if missing:
+    if missing := summary.missing:
         assumptions.append(checked(f"Missing results ({missing}) count against the claim."))
     return assumptions
