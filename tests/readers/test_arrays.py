@@ -6,18 +6,32 @@ import pytest
 
 import riskcert
 from riskcert.errors import InputError
+from riskcert.readers import arrays
 
 LOSSES = np.random.default_rng(0).integers(0, 2, (6500, 700))
 
 
 @pytest.mark.parametrize("kind", [bool, np.uint8, np.float16, np.float64])
 @pytest.mark.parametrize("order", "CF")
-def test_type_and_order_change_nothing(kind, order):
+def test_type_and_order_change_nothing(monkeypatch, kind, order):
+    monkeypatch.setattr(arrays, "_SLICE_CELLS", 1 << 14)
     table = riskcert.read(np.array(LOSSES, dtype=kind, order=order), direction="losses")
     blocks = table.rows.total(lambda block: [block])
     assert len(blocks) > 1
     assert np.array_equal(np.vstack([block.upper for block in blocks]), LOSSES)
     assert np.array_equal(np.concatenate([block.keys() for block in blocks]), np.arange(6500))
+
+
+@pytest.mark.parametrize("late", [0.5, np.nan])
+def test_a_fortran_array_may_stop_being_zero_one(monkeypatch, late):
+    monkeypatch.setattr(arrays, "_SLICE_CELLS", 1 << 8)
+    losses = LOSSES[:, :20].astype(float)
+    losses[5000, 19] = late
+    by_columns = riskcert.certify(np.asfortranarray(losses), missing="worst")
+    assert by_columns == riskcert.certify(losses, missing="worst")
+    losses[5000, 19] = 3
+    with pytest.raises(InputError, match="3 at row 5000, column 19"):
+        riskcert.certify(np.asfortranarray(losses))
 
 
 @pytest.mark.parametrize("source", [[0, None, 0, 0], np.ma.array([0, 0, 0, 0], mask=[0, 1, 0, 0])])

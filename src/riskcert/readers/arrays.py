@@ -17,6 +17,8 @@ _SLICE_CELLS = 1 << 18
 _FEWEST_ROWS = 16
 # In Fortran order a slice is a short run of each column, and longer runs matter more.
 _FORTRAN_FACTOR = 16
+# A 0-1 block takes one byte for a cell, so it can be taller still.
+_ZERO_ONE_FACTOR = 4
 
 
 def table_scale(options: ReadOptions) -> Scale:
@@ -39,7 +41,15 @@ def array_blocks(
 ) -> Iterator[LossBlock]:
     """The array in slices of rows, each placed at its position in the array."""
     step = slice_rows(values.shape[1]) * (_FORTRAN_FACTOR if np.isfortran(values) else 1)
-    for start in range(0, len(values), step):
+    done = 0
+    if np.isfortran(values) and type(values) is np.ndarray and values.dtype.kind in "iuf":
+        while done < len(values):
+            block = _zero_one_by_columns(values[done : done + step * _ZERO_ONE_FACTOR], scale)
+            if block is None:
+                break
+            yield block.placed(start=done)
+            done += len(block.upper)
+    for start in range(done, len(values), step):
 
         def locate_in_slice(row: int, column: int, start: int = start) -> str:
             return locate(start + row, column)
@@ -50,6 +60,21 @@ def array_blocks(
             allow_missing=options.missing == "worst",
             locate=locate_in_slice,
         ).placed(start=start)
+
+
+def _zero_one_by_columns(values: NDArray[Any], scale: Scale) -> LossBlock | None:
+    """A tall slice fits the cache a few columns at a time. None unless every loss is 0 or 1."""
+    step = max(1, _SLICE_CELLS // len(values))
+    losses = np.empty(values.shape, dtype=np.uint8, order="F")
+    for first in range(0, values.shape[1], step):
+        try:
+            tile = to_block(values[:, first : first + step], scale)
+        except InputError:
+            return None
+        if tile.steps != 1:
+            return None
+        losses[:, first : first + step] = tile.upper
+    return LossBlock(losses, losses, 1)
 
 
 def _numbers(values: NDArray[Any], locate: Callable[[int, int], str]) -> NDArray[Any]:

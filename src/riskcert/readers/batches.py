@@ -1,5 +1,6 @@
 """A chunk's rows once their columns have roles: the keys, and the losses on the grid."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,15 +12,16 @@ from riskcert.certificate.reading import ReadOptions
 from riskcert.certificate.records import Scale
 from riskcert.errors import InputError
 from riskcert.evidence.blocks import LossBlock, to_block
-from riskcert.readers.cells import Notation, as_answer, as_key, as_text, is_typed
+from riskcert.readers.cells import Notation, as_answer, as_identity, as_key, as_text, is_typed
+from riskcert.readers.column_names import Role
 from riskcert.readers.layout import Layout
 from riskcert.readers.sheets import Chunk, Request
 from riskcert.readers.wording import COUNT_AS_WORST, quoted
 
 _TOTALS = (
-    r"(?i)^((grand|sub|column|overall)[ _-]?)?(totals?|sum|mean|average|avg|overall|all|accuracy"
-    r"|median|std|stdev|min|max|count|summe|gesamt|mittelwert|moyenne)( score| accuracy)?[:.]?$"
-)
+    rf"(?i)^({Role.SUMMARY.value}|all|count|accuracy|(pass|success|error|win)_rate)"
+    r"(_\(.{1,12}\))?[:.]?$"
+).replace("_", "(?:[ ._-]+)")
 _NUMPY_KINDS = {
     pl.Boolean(),
     pl.Int8(),
@@ -75,9 +77,11 @@ class Batch:
         name = quoted(self.layout.header[position])
         return f"row {self.chunk.rows[row]}, column {name} of {self.part}"
 
-    def keys(self, positions: tuple[int, ...]) -> pl.Series:
+    def keys(
+        self, positions: tuple[int, ...], fold: Callable[[pl.Series], pl.Series] = lambda key: key
+    ) -> pl.Series:
         """The columns' cells as one text for each row. No cell may be empty."""
-        pieces = [self.key(at) for at in positions]
+        pieces = [fold(self.key(at)) for at in positions]
         for at, piece in zip(positions, pieces, strict=True):
             if len(empty := (piece == "").arg_true()):
                 raise InputError(
@@ -92,18 +96,24 @@ class Batch:
             first = first + " / " + piece
         return first
 
-    def result_hashes(self) -> NDArray[np.uint64]:
-        """Equal for the repeats of a result. A collision costs time only: ids decide in the end."""
+    def identities(self, positions: tuple[int, ...]) -> pl.Series:
+        """Keys as they are compared where they name an example or a cluster."""
+        return self.keys(positions, as_identity)
+
+    def owner_hashes(self) -> NDArray[np.uint64]:
+        """Equal for the rows of one candidate, or of wide tables with the same candidates."""
         layout = self.layout
         owner = (
             self.keys(layout.candidate)
             if layout.candidate
             else pl.Series(["\n".join(sorted(layout.names))])
         )
-        hashes: NDArray[np.uint64] = (
-            self.keys(layout.id).hash(1).to_numpy() + owner.hash(2).to_numpy()
-        )
-        return hashes
+        return np.broadcast_to(owner.hash(2).to_numpy(), len(self))
+
+    def result_hashes(self) -> NDArray[np.uint64]:
+        """Equal for the repeats of a result. A collision costs time only: ids decide in the end."""
+        hashes: NDArray[np.uint64] = self.identities(self.layout.id).hash(1).to_numpy()
+        return hashes + self.owner_hashes()
 
     def totals(self) -> NDArray[np.bool_]:
         """The rows that look like totals."""

@@ -1,5 +1,6 @@
 """What a cell says: a number as people write it, a missing result, or a key."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -9,12 +10,14 @@ from numpy.typing import NDArray
 
 from riskcert.certificate.records import Scale
 
-_TRUTHS = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0, "wahr": 1.0, "falsch": 0.0}
+_YES, _NO = ["true", "yes", "wahr", "ja"], ["false", "no", "falsch", "nein"]
+_TRUTHS = dict.fromkeys(_YES, 1.0) | dict.fromkeys(_NO, 0.0)
 _PASSES = ["pass", "passed", "correct", "success", "✓", "✔", "✅"]
 _FAILS = ["fail", "failed", "incorrect", "wrong", "failure", "✗", "✘", "❌"]
 _VERDICTS = dict.fromkeys(_PASSES, 1.0) | dict.fromkeys(_FAILS, 0.0)
 _MISSING = (
-    r"^(|-|--|—|–|\?|na|n/a|<na>|nan|null|none|missing|error|crash(ed)?|timeout|#.*[!?]|#n/a)$"
+    r"^(|-|--|—|–|\?|na|n/a|<na>|nan|null|none|missing|error|crash(ed)?|timeout|timed out"
+    r"|skipped|#.*[!?]|#n/a|#nv)$"
 )
 _GROUPED = r"^[-+]?[1-9]\d{{0,2}}([{0}]\d{{3}})+([{1}]\d*)?$"
 
@@ -85,6 +88,14 @@ def are_values(cells: Sequence[str]) -> list[bool]:
     return found
 
 
+def is_verdict(cell: str) -> bool:
+    return cell.lower() in _VERDICTS
+
+
+def is_missing(cell: str) -> bool:
+    return re.match(_MISSING, cell.lower()) is not None
+
+
 def as_text(cells: pl.Series) -> pl.Series:
     if isinstance(cells.dtype, pl.String):
         return cells
@@ -104,6 +115,14 @@ def as_key(cells: pl.Series) -> pl.Series:
         return text
     text = text.str.strip_chars().str.normalize("NFC").str.replace_all(r"\s\s+|[^\S ]", " ")
     return text.str.replace(r"^(-?\d+)\.0+$", "${1}")
+
+
+def as_identity(keys: pl.Series) -> pl.Series:
+    """Q7 is q7 and 007 is 7: telling them apart could count one example twice."""
+    joined = keys.str.join("").item()  # one look at all of them is the quickest
+    if joined != joined.lower():
+        keys = keys.str.to_lowercase()
+    return keys.str.replace(r"^0+([0-9]+)$", "${1}") if keys.str.starts_with("0").any() else keys
 
 
 def as_answer(cells: pl.Series) -> pl.Series:

@@ -57,6 +57,15 @@ class Column:
     def is_whole(self) -> bool:
         return bool(len(self.present) and (self.present == np.floor(self.present)).all())
 
+    @property
+    def is_two_valued(self) -> bool:
+        """It holds both ends of the range and nothing else, as a 0-1 result does."""
+        return {*self.present.tolist()} == {self.scale.low, self.scale.high}
+
+    @property
+    def looks_like_results(self) -> bool:
+        return bool(not self.is_mostly_text and self.in_range.all() and len({*self.present}) > 1)
+
     def could_be_id(self, *, first: bool) -> bool:
         """Text or serial numbers. Further right, text with gaps or few values is only a remark."""
         if self.is_text:
@@ -111,11 +120,14 @@ def sample_columns(sheets: list[Sheet], notation: Notation) -> tuple[list[Column
     )
     height = len(rows)
     numbers, unreadable = (each.reshape(len(header), height) for each in notation.parse(cells))
+    roles = list(map(role_of, header))
+    for at in range(sheets[0].index_levels):
+        roles[at] = Role.PLAIN_ID if roles[at] is Role.UNKNOWN else roles[at]
     columns = [
         Column(
             at,
             name,
-            role_of(name),
+            roles[at],
             cells.slice(at * height, height),
             numbers[at],
             unreadable[at],
@@ -124,6 +136,18 @@ def sample_columns(sheets: list[Sheet], notation: Notation) -> tuple[list[Column
         for at, name in enumerate(header)
     ]
     return columns, rows, height <= wanted
+
+
+def summarises(column: Column, others: list[Column]) -> bool:
+    """Whether, to two places, it is the sum, mean, median, spread or an extreme of the others."""
+    table = np.column_stack([each.numbers for each in (column, *others)])
+    table = table[(np.abs(table) < 1e100).all(axis=1)]
+    own, rest = table[:, 0], table[:, 1:]
+    spread = rest.std(axis=1)
+    summaries = [rest.sum(1), rest.mean(1), np.median(rest, 1), rest.min(1), rest.max(1), spread]
+    summaries.append(spread * np.sqrt(len(others) / max(1, len(others) - 1)))
+    tolerance = 0.501 if column.is_whole and np.ptp(column.present) > 5 else 0.00501
+    return any((np.abs(own - each) <= tolerance).all() for each in summaries)
 
 
 def ends_in_totals(columns: list[Column]) -> bool:

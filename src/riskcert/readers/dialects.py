@@ -17,6 +17,8 @@ from riskcert.readers.streams import text_blocks
 GLANCE_BYTES = 1 << 18
 _GLANCE_CELLS = 20_000
 _NO_SEPARATOR = "\x1f"
+# As numpy.savetxt and R's write.table make it.
+_SPACED_ROW = re.compile(r'\s*("[^"]*"|\S+)( +([-+.\de]+|"[^"]*"|TRUE|FALSE|NA|nan))+\s*')
 
 _Item = TypeVar("_Item", bound=Sized)
 
@@ -66,7 +68,7 @@ def _find_separator(lines: list[str]) -> str:
     best = max(scores, key=scores.__getitem__)
     if scores[best]:
         return best
-    spaced = all(re.fullmatch(r"\s*\S+( +[-+.\de]+)+\s*", line) for line in filled[1:LOOKAHEAD])
+    spaced = all(map(_SPACED_ROW.fullmatch, filled[1:LOOKAHEAD]))
     return " " if spaced and agreement(" ") else _NO_SEPARATOR
 
 

@@ -95,9 +95,9 @@ def _connect(scheduler: str) -> Any:
 def dask_sheet(frame: Any, scheduler: str | None) -> Sheet:
     if frame.ndim == 1:
         frame = frame.to_frame()
-    # An unnamed index of integers restarts in each partition, so it identifies nothing.
+    # Without divisions, an unnamed index of integers may restart in each partition.
     index = frame._meta.index
-    with_index = index.name is not None or index.dtype.kind not in "iu"
+    with_index = index.name is not None or index.dtype.kind not in "iu" or frame.known_divisions
 
     def as_part(partition: Any, number: int) -> Part:
         name = f"partition {number} of {FRAME}"
@@ -114,8 +114,8 @@ def dask_sheet(frame: Any, scheduler: str | None) -> Sheet:
             yield from [chunk for chunks in heads for chunk in chunks]
             start += len(some)
 
-    header = pandas_sheet(frame._meta, FRAME, with_index=with_index).header
-    return Sheet(FRAME, header, parts, first_rows)
+    empty = pandas_sheet(frame._meta, FRAME, with_index=with_index)
+    return replace(empty, parts=parts, first_rows=first_rows)
 
 
 @dataclass(frozen=True)

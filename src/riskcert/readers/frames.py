@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -44,7 +45,7 @@ def pandas_sheet(frame: Any, name: str, *, with_index: bool) -> Sheet:
     names = (
         " / ".join(map(str, each)) if isinstance(each, tuple) else str(each) for each in header
     )
-    return Sheet.of(name, names, sliced(len(frame), take, 0))
+    return replace(Sheet.of(name, names, sliced(len(frame), take, 0)), index_levels=len(levels))
 
 
 def _from_pandas(column: Any) -> pl.Series:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 from riskcert.errors import InputError
-from riskcert.readers.cells import are_values
+from riskcert.readers.cells import are_values, is_missing, is_verdict
 from riskcert.readers.column_names import Role, role_of
 from riskcert.readers.wording import counted, listed
 
@@ -59,7 +59,7 @@ def find_header(name: str, records: Sequence[Sequence[str]], declared: bool | No
     if index:
         titles = listed((" ".join(row.cells).strip() for row in rows[:index]), 3)
         notes.append(f"{name}: passed over {counted(index, 'title row')}: {titles}.")
-    if not (_is_header(name, first) if declared is None else declared):
+    if not (_is_header(name, first, rows[index + 1 :]) if declared is None else declared):
         notes.append(f"{name} has no header, so its columns are named by position, from 0.")
         start = first.at if index else 0
         return Header(list(map(str, range(len(first.cells)))), start, tuple(notes))
@@ -96,17 +96,29 @@ def _lacks_index_name(header: _Row, below: list[_Row]) -> bool:
     )
 
 
-def _is_header(name: str, row: _Row) -> bool:
+def _is_header(name: str, row: _Row, below: list[_Row]) -> bool:
     cells, is_value = row.cells[: row.extent], row.is_value[: row.extent]
-    if len(cells) > 1 and not is_value[0]:
-        if not cells[0] or role_of(cells[0]) is not Role.UNKNOWN:
-            return True
-        cells, is_value = cells[1:], is_value[1:]
-    if any(cell and not value for cell, value in zip(cells, is_value, strict=True)):
+    if not cells[0] and len(cells) > 1:
         return True
+    others = [cell for cell, value in zip(cells, is_value, strict=True) if not value]
+    if any(role_of(cell) is not Role.UNKNOWN for cell in others):
+        return True
+    # "correct" is a name, unless it stands among other verdicts.
+    if any(map(is_verdict, cells)) and any(
+        each.has_values and not any(map(is_verdict, each.cells)) for each in below[:1]
+    ):
+        return True
+    # Words are no sign of a header where a row of results has its id, or has words too.
+    words = [cell for cell in others if not is_missing(cell)]
+    above_words = [each.is_value for each in below[:1]] == [row.is_value]
+    if words and not (row.has_values and (words == cells[:1] or above_words)):
+        return True
+    cells = [cell for cell in cells if cell not in words]
     if len(cells) > 2 and cells == list(map(str, range(len(cells)))):
         return True  # the names that pandas gives to the columns of an array
-    if len(set(cells)) < len(cells) or (len(row.cells) == 1 and cells != ["0"]):
+    recurs = any(each.cells == row.cells for each in below)
+    is_result = is_value[0] and cells != ["0"] and (recurs or not is_verdict(row.cells[0]))
+    if len(set(cells)) < len(cells) or (len(row.cells) == 1 and is_result):
         return False
     raise InputError(
         f"Row {row.at + 1} of {name} ({listed(row.cells, 4)}) could be column names or results. "

@@ -10,6 +10,8 @@ class Layout:
     `guessed_id` is set where nothing but its place made a column the id, so repeats prove nothing.
     `numbered` ids are a saved row index, which a split must not tell from no index.
     `watched` columns must not differ between an example's repeats.
+    `telltales` may show repeats that the ids hide.
+    `guessed_parts` is set where nothing says that files with these columns are not rivals.
     `totals_in` are the columns where a totals row has its label; `totals_row` has none.
     """
 
@@ -23,6 +25,8 @@ class Layout:
     guessed_id: bool = False
     numbered: bool = False
     watched: tuple[int, ...] = ()
+    telltales: tuple[int, ...] = ()
+    guessed_parts: bool = False
     totals_in: tuple[int, ...] = ()
     totals_row: int | None = None
     notes: tuple[str, ...] = ()

@@ -95,8 +95,10 @@ def _key_frame(batch: Batch, by_cluster: bool) -> pl.DataFrame:
     layout = batch.layout
     cluster: tuple[int, ...] = () if layout.cluster is None else (layout.cluster,)
     columns = {"key": cluster} if by_cluster else {"key": layout.id, "cluster": cluster}
-    columns["candidate"] = layout.candidate
-    return pl.DataFrame({name: batch.keys(at) for name, at in columns.items() if at})
+    keys = {name: batch.identities(at) for name, at in columns.items() if at}
+    if layout.candidate:
+        keys["candidate"] = batch.keys(layout.candidate)
+    return pl.DataFrame(keys)
 
 
 def _census(passes: Passes, choose: Choice, by_cluster: bool) -> tuple[pl.DataFrame, pl.Series]:

@@ -1,8 +1,7 @@
 """Which columns hold the ids, the candidates and the results. Doubt is a refusal, not a guess."""
 
-import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -11,15 +10,14 @@ import polars as pl
 from riskcert.certificate.reading import ReadOptions
 from riskcert.certificate.records import Scale
 from riskcert.errors import InputError
-from riskcert.readers.cells import Notation, as_answer
+from riskcert.readers.candidates import Judge
+from riskcert.readers.cells import Notation
 from riskcert.readers.column_names import Role, matching, no_such_column, plain
 from riskcert.readers.contents import Column, ends_in_totals, sample_columns
 from riskcert.readers.layout import Layout
 from riskcert.readers.sheets import Sheet
 from riskcert.readers.wording import listed, quoted
 
-_NEVER_RESULTS = (Role.INDEX, Role.EXAMPLE_ID, Role.PLAIN_ID, Role.OTHER_ID, Role.RUN)
-_BESIDE_RESULTS = (Role.MEASUREMENT, Role.REMARK, Role.CONTENT, Role.GROUP, Role.SUMMARY)
 _FREE_TO_VARY = (
     Role.INDEX,
     Role.PLAIN_ID,
@@ -84,6 +82,7 @@ class _Finder:
 
     def _one(self, columns: list[Column], what: str, flag: str) -> list[Column]:
         if len(columns) > 1:
+            self._check_distinct(columns)
             raise InputError(
                 f"In {self.name}, any of the columns {listed(each.name for each in columns)} could "
                 f"hold {what}. Name it with {flag}."
@@ -101,6 +100,7 @@ class _Finder:
         if set(values + self.kept) & set(ids + candidate + label + cluster):
             raise InputError("A column of results cannot have another role too. Check the flags.")
 
+        self.judge = Judge(self.name, label[0] if label else None)
         candidate = candidate or self._candidate_column(ids)
         ids = ids or self._named_id()
         guessed = [] if ids else self._guessed_id()
@@ -109,9 +109,7 @@ class _Finder:
             ids = guessed = cluster
         if candidate and not ids:
             raise self._no_id(candidate)
-        if not ids and not cluster:
-            self._check_runs()
-        values = values or self._results(label, long=bool(candidate))
+        values = values or self._results(long=bool(candidate))
         values = sorted({*values, *([] if candidate else self.kept)}, key=lambda each: each.at)
         self._check_names(values)
 
@@ -129,27 +127,31 @@ class _Finder:
             watched=_positions(
                 each for each in self.free if each.role not in _FREE_TO_VARY and not options.repeats
             ),
+            telltales=_positions(each for each in self.free if not cluster and _is_telltale(each)),
             totals_in=_positions(dict.fromkeys(ids[:1] + first + candidate[:1])),
-            notes=tuple(self._notes(ids, candidate, values)),
+            notes=(self._note(ids, candidate, values),),
         )
 
     def _candidate_column(self, ids: list[Column]) -> list[Column]:
         """The column that makes the table long, if there is one."""
-        named = [each for each in self._with_role(Role.CANDIDATE) if not self._is_result(each)]
+        ids = ids or self._with_role(Role.EXAMPLE_ID) or self._with_role(Role.PLAIN_ID)
+        named = [each for each in self._with_role(Role.CANDIDATE) if not self._is_result(each, ids)]
         if named:
             return self._one(named, "the candidate", "--candidate (repeat it to combine them)")
-        ids = ids or self._with_role(Role.EXAMPLE_ID) or self._with_role(Role.PLAIN_ID)
+        ids = ids or self._with_role(Role.INDEX)
         if not ids or not (self.options.value or self.options.label or self._with_role(Role.VALUE)):
             return []
         settings = [each for each in self._with_role(Role.SETTING) if _differs_within(each, ids[0])]
         return self._one(settings, "the candidate", "--candidate (repeat it to combine them)")
 
-    def _is_result(self, column: Column) -> bool:
+    def _is_result(self, column: Column, ids: list[Column]) -> bool:
         """A wide table may call its one candidate "model"."""
         if self.options.value or self._with_role(Role.VALUE, Role.PREDICTION):
             return False
+        if ids and ids[0].keys.n_unique() < _pairs(column, ids[0]) == len(column.keys):
+            return False  # it tells all the rows of an example apart, as numbered models do
         if self.options.label:
-            return self._predicts(column)
+            return self.judge.predicts(column)
         return not column.is_mostly_text and bool(column.in_range.any() or len(self.free) <= 2)
 
     def _named_id(self) -> list[Column]:
@@ -160,8 +162,9 @@ class _Finder:
         others = self._with_role(Role.OTHER_ID) + [
             each for each in self._with_role(Role.SETTING) if plain(each.name).endswith("_id")
         ]
+        named = named or self._with_role(Role.PLAIN_ID) or others
         return self._one(
-            named or self._with_role(Role.PLAIN_ID) or others,
+            [each for each in named if each.is_whole or not each.looks_like_results],
             "the example's id",
             "--id (repeat it for a compound id)",
         )
@@ -169,40 +172,23 @@ class _Finder:
     def _guessed_id(self) -> list[Column]:
         """The most varied column of text or serial numbers that has no other role, or an index."""
         others = self._with_role(Role.UNKNOWN, Role.CONTENT, Role.SETTING)
-        if self.options.label:
-            others = [each for each in others if not self._predicts(each)]
+        others = [each for each in others if not self.judge.predicts(each)]
         fitting = [each for each in others if each.could_be_id(first=each is others[0])]
         fitting.sort(key=lambda each: -each.keys.n_unique())
         return self._take((fitting or self._with_role(Role.INDEX))[:1])
 
-    def _predicts(self, column: Column) -> bool:
-        """Whether the column ever gives one of the labels, other than by counting through them."""
-        label = self.columns[matching(self.header, self.options.label or "")[0]]
-        if (
-            label.is_whole
-            and len(column.present)
-            and not column.is_whole
-            and not column.is_mostly_text
-        ):
-            raise InputError(
-                f"In {self.name}, the column {quoted(column.name)} holds fractions, but the labels "
-                "are whole numbers. Give predicted labels, or leave it out with --ignore."
-            )
-        if column.counts_rows(first=True) and not label.counts_rows(first=True):
-            return False
-        return column.is_empty or bool(
-            {*as_answer(column.cells)} & {*as_answer(label.cells)} - {""}
-        )
-
-    def _results(self, label: list[Column], *, long: bool) -> list[Column]:
+    def _results(self, *, long: bool) -> list[Column]:
+        label = self.judge.label
         role = Role.PREDICTION if label else Role.VALUE
-        named = [each for each in self._with_role(role) if label or not each.is_text]
-        named = [each for each in named if not each.is_empty] or named
-        if long and named:
-            return self._one(named, "the results", "--value")
+        titled = [each for each in self._with_role(role) if label or not each.is_text]
+        named = [each for each in titled if not each.is_empty]
+        if long and titled:
+            return self._one(named or titled, "the results", "--value")
         usable = [
-            each for each in self.free if self._could_be_result(each, bool(label), bool(named))
+            each for each in self.free if self.judge.could_be_result(each, has_named=bool(named))
         ]
+        # An empty column of errors says that nothing crashed.
+        usable = [each for each in usable if plain(each.name) != "error" or not each.is_empty]
         if long:
             return self._one(usable + self.kept, "the results", "--value")
         if named and len(usable) > 1 and not label and not self.kept:
@@ -211,40 +197,11 @@ class _Finder:
                 f"candidates, or different measures of one. Name the results with --value, or if "
                 f"all are candidates, say --keep {quoted(named[0].name)}."
             )
-        return self._take(usable)
-
-    def _could_be_result(self, column: Column, predictions: bool, has_named: bool) -> bool:
-        if column.role in _NEVER_RESULTS or column.role in _BESIDE_RESULTS:
-            return False
-        if predictions:
-            return column.role is Role.PREDICTION or (
-                column.role not in (Role.LABEL, Role.VALUE) and self._predicts(column)
-            )
-        if column.role is Role.VALUE:
-            return not column.is_text
-        if column.is_text or (column.role is not Role.UNKNOWN and column.is_mostly_text):
-            return False
-        if column.role in (Role.LABEL, Role.PREDICTION):
-            if has_named or not column.in_range.all():
-                return False
-            raise self._in_doubt(column, "labels or predictions", "give the labels with --label")
-        if plain(column.name) in ("best", "oracle"):
-            raise self._in_doubt(column, "the best result in each row", "rename it")
-        if column.name.startswith("Unnamed: "):
-            raise self._in_doubt(column, "anything, as it has no name", "name it")
-        counter = column.counts_rows(first=column.at == 0)
-        if counter is None or (
-            column.is_whole and re.search("_(idx|index|no|nr|number)$", plain(column.name))
-        ):
-            raise self._in_doubt(column, "serial numbers", "make it the id with --id")
-        return not counter
-
-    def _in_doubt(self, column: Column, what: str, remedy: str) -> InputError:
-        return InputError(
-            f"In {self.name}, the column {quoted(column.name)} ({listed(column.keys.head(3))}) "
-            f"could hold results, or {what}. Take it for a candidate with --keep, leave it out "
-            f"with --ignore, or {remedy}."
-        )
+        self._take(usable)
+        if not named and (results := usable + self.kept):
+            for column in self.free:
+                self.judge.check_left_out(column, results)
+        return usable
 
     def _no_id(self, candidate: list[Column]) -> InputError:
         return InputError(
@@ -259,40 +216,28 @@ class _Finder:
                 f"{self.name} has no column of results among {listed(self.header, 20)}. Name one "
                 "with --value or --keep, or for predictions, name the right answers with --label."
             )
-        name, times = Counter(column.name for column in values).most_common(1)[0]
+        self._check_distinct(values)
+
+    def _check_distinct(self, columns: list[Column]) -> None:
+        name, times = Counter(column.name for column in columns).most_common(1)[0]
         if times > 1:
             raise InputError(
                 f"{self.name} has {times} columns named {quoted(name)}. Give each its own name, "
                 "or if the first row holds results, say --no-header."
             )
 
-    def _check_runs(self) -> None:
-        """Without ids, the rows of several runs would pass for different examples."""
-        for column in self._with_role(Role.RUN):
-            if 1 < column.keys.n_unique() < len(column.keys):
-                raise InputError(
-                    f"In {self.name}, the column {quoted(column.name)} suggests repeats, but none "
-                    "identifies the example. Name it with --id, or if every row is a different "
-                    f"example, say --ignore {quoted(column.name)}."
-                )
-
-    def _notes(
-        self, ids: list[Column], candidate: list[Column], values: list[Column]
-    ) -> Iterator[str]:
+    def _note(self, ids: list[Column], candidate: list[Column], values: list[Column]) -> str:
         groups = {"Id": ids, "candidate": candidate, "results": values, "not used": self.free}
         roles = [
             f"{role}: {listed((each.name for each in columns), 30) or 'none'}"
             for role, columns in groups.items()
             if columns or role == "Id"
         ]
-        yield f"Columns of {self.name}. {'; '.join(roles)}."
-        examples = ids[0].keys.n_unique() if ids else len(values[0].keys)
-        for column in self._with_role(Role.OTHER_ID, Role.CONTENT):
-            if not self.options.cluster and 1 < column.keys.n_unique() < examples:
-                yield (
-                    f"Different examples share values of {quoted(column.name)}. If such examples "
-                    "are not independent, give it to --cluster."
-                )
+        return f"Columns of {self.name}. {'; '.join(roles)}."
+
+
+def _is_telltale(column: Column) -> bool:
+    return column.role in (Role.RUN, Role.OTHER_ID, Role.CONTENT) or plain(column.name) == "prompt"
 
 
 def _positions(columns: Iterable[Column]) -> tuple[int, ...]:
@@ -301,5 +246,8 @@ def _positions(columns: Iterable[Column]) -> tuple[int, ...]:
 
 def _differs_within(column: Column, example: Column) -> bool:
     """Whether the column is no property of the example: it varies for one, or for none at all."""
-    pairs = pl.DataFrame({"example": example.keys, "column": column.keys})
-    return column.keys.n_unique() == 1 or pairs.n_unique() > example.keys.n_unique()
+    return column.keys.n_unique() == 1 or _pairs(column, example) > example.keys.n_unique()
+
+
+def _pairs(column: Column, example: Column) -> int:
+    return pl.DataFrame({"example": example.keys, "column": column.keys}).n_unique()

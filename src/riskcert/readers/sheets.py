@@ -70,13 +70,17 @@ class Part:
 
 @dataclass(frozen=True)
 class Sheet:
-    """`parts` are delayed for a Dask frame, so `first_rows` is the way to look at some rows."""
+    """`parts` are delayed for a Dask frame, so `first_rows` is the way to look at some rows.
+
+    The first `index_levels` columns are the index of a frame.
+    """
 
     name: str
     header: tuple[str, ...]
     parts: Sequence[Any]
     first_rows: Reader
     notes: tuple[str, ...] = ()
+    index_levels: int = 0
 
     @classmethod
     def of(

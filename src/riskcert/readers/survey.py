@@ -11,6 +11,7 @@ from riskcert.errors import InputError
 from riskcert.readers.batches import Batch, Reading
 from riskcert.readers.passes import Passes, keys_only
 from riskcert.readers.sheets import Request
+from riskcert.readers.telltales import check_telltales, three_readings
 from riskcert.readers.wording import counted, listed, quoted
 
 Hashes = NDArray[np.uint64]
@@ -56,6 +57,7 @@ def survey(passes: Passes) -> Survey:
     notes = [f"Passed over {counted(empty, 'empty row')}."] if empty else []
     if totals:
         notes.append(f"Passed over totals at {'; '.join(totals[:8])}. --totals keep keeps them.")
+    notes += check_telltales(passes, has_repeats=bool(len(repeated)))
     return Survey(rows, repeated, tuple(notes))
 
 
@@ -78,48 +80,58 @@ def _sight(batches: Iterator[Batch]) -> Iterator[_Sighting]:
 def _totals_in_doubt(place: str, why: str) -> InputError:
     return InputError(
         f"The table may have totals: {place} {why}. Pass over such rows with "
-        "--totals skip, or if they are "
-        "examples, say --totals keep."
+        "--totals skip, or if they are examples, say --totals keep."
     )
 
 
 def _check_repeats(passes: Passes, repeated: Hashes) -> None:
     """Refuse to average rows that share an id, where they may not be repeats of one result."""
     layouts = [reading.layout for reading in passes.readings]
-    if not any(layout.guessed_id or layout.watched for layout in layouts):
+    if not any(layout.guessed_id or layout.guessed_parts or layout.watched for layout in layouts):
         return
 
     def request(reading: Reading) -> Request:
         return reading.request(values=False, also=reading.layout.watched)
 
-    def look(batches: Iterator[Batch]) -> Iterator[tuple[str, pl.DataFrame]]:
+    def look(batches: Iterator[Batch]) -> Iterator[tuple[str | None, pl.DataFrame]]:
         for batch in batches:
             batch = batch.examples(values=False)
-            batch = batch.where(is_repeated(batch, repeated))
-            if len(batch) and batch.layout.guessed_id:
+            batch, layout = batch.where(is_repeated(batch, repeated)), batch.layout
+            if len(batch) and layout.guessed_id:
                 raise _unsure_id(batch)
-            for at in batch.layout.watched:
-                pairs = {
-                    "result": batch.result_hashes(),
-                    "cell": batch.key(at).hash(),
-                }
-                yield batch.layout.header[at], pl.DataFrame(pairs).group_by("result", "cell").len()
+            cells: dict[str | None, pl.Series] = {
+                layout.header[at]: batch.key(at) for at in layout.watched
+            }
+            if layout.guessed_parts:
+                cells[None] = pl.repeat(batch.part, len(batch), eager=True)
+            for name, column in cells.items():
+                pairs = pl.DataFrame({"result": batch.result_hashes(), "cell": column.hash()})
+                yield name, pairs.group_by("result", "cell").len()
 
-    seen: dict[str, list[pl.DataFrame]] = {}
+    seen: dict[str | None, list[pl.DataFrame]] = {}
     for name, pairs in passes.run("Checking repeats", request, look):
         seen.setdefault(name, []).append(pairs)
+    if None in seen and _varies(pl.concat(seen.pop(None))):
+        raise InputError(
+            "The files have the same columns and share ids. If each holds another model, say "
+            "--files candidates; if they are runs or parts of the same ones, say --files parts."
+        )
     if varying := [name for name, pieces in seen.items() if _is_a_factor(pl.concat(pieces))]:
         raise InputError(
             f"Rows with the same id differ in {listed(varying)}, so they may not be repeats. If "
-            "that names the candidate, give it to --candidate; if it is part of the id, give --id "
-            "for each part; if the rows are repeats, say --repeats mean or --repeats all."
+            "that names the candidate, give it to --candidate; if it identifies the example, give "
+            "it to --id, with a second --id only if it takes both columns to tell examples apart; "
+            "if the rows are repeats, say --repeats mean or --repeats all."
         )
+
+
+def _varies(pairs: pl.DataFrame) -> bool:
+    return pairs.select("result", "cell").n_unique() > pairs["result"].n_unique()
 
 
 def _is_a_factor(pairs: pl.DataFrame) -> bool:
     """It varies between repeats and, unlike free text or a timing, takes few values."""
-    varies = pairs.select("result", "cell").n_unique() > pairs["result"].n_unique()
-    return varies and pairs["cell"].n_unique() <= max(2, pairs["len"].sum() / 2)
+    return _varies(pairs) and pairs["cell"].n_unique() <= max(2, pairs["len"].sum() / 2)
 
 
 def _unsure_id(batch: Batch) -> InputError:
@@ -127,7 +139,6 @@ def _unsure_id(batch: Batch) -> InputError:
     name = quoted(batch.layout.header[at])
     return InputError(
         f"The value {quoted(batch.keys((at,))[0])} at {batch.place(0, at)} occurs in other rows "
-        f"too. If those are repeats of one example, say --id {name}; if they are related "
-        f"examples, --cluster {name}; if they are independent, --ignore {name}. (In Python these "
+        f"too. {three_readings(name)} (In Python these "
         "are options of riskcert.read; reset_index(drop=True) drops a frame's index.)"
     )

@@ -18,10 +18,11 @@ from riskcert.readers.sources import without_extension
 from riskcert.readers.units import units_table
 from riskcert.readers.wording import counted, listed
 
-_RUN_NAME = re.compile(r"(?i)(^|[^a-z])(run|seed|rep|repeat|trial|epoch)[\W_]?\d")
+_RUN_NAME = re.compile(r"(?i)(^|[^a-z])(run|seed|rep|repeat|trial)[\W_]?\d")
 _PART_NAME = re.compile(
-    _RUN_NAME.pattern + r"|(^|[^a-z])(part|shard|chunk|batch)[\W_]?\d|\d+-of-\d|^(data|p)?[\d\W_]+$"
+    r"(?i)(^|[^a-z])(part|shard|chunk)[\W_]?\d|\d+-of-\d|^(data_|[\da-f]{32}-)?\d+\.parquet$"
 )
+_NUMBERED = re.compile(r"(?i)(^|[^a-z])(batch|epoch)[\W_]?\d|^(data|p)?[\d\W_]+$")
 _PARTS_FOLDER = re.compile(r"(?i)(part|partition|shard|chunk)s|.*\.parquet")
 
 
@@ -74,11 +75,11 @@ def _arranged(
     elif layouts[0].names and all({*each.names} == {*layouts[0].names} for each in layouts):
         if len({each.names for each in layouts}) > 1:
             layouts = list(map(_sorted, layouts))
-        # Without ids, runs on the same examples would pass for different examples.
-        runs = not options.files and any(
-            _RUN_NAME.search(PurePath(each.name).name) for each in sheets
-        )
-        if len({len(each.id) for each in layouts}) == 1 and (layouts[0].id or not runs):
+        # Without ids, runs or models on the same examples would pass for different examples.
+        are_parts = options.files == "parts" or _named_like(sheets, _PART_NAME)
+        if not (are_parts or _named_like(sheets, _RUN_NAME)):
+            layouts = [replace(each, guessed_parts=True) for each in layouts]
+        if len({len(each.id) for each in layouts}) == 1 and (layouts[0].id or are_parts):
             return layouts, "as parts of one table (--files candidates would set them side by side)"
         how = "as parts"
     else:
@@ -87,8 +88,8 @@ def _arranged(
         if not layout.id:
             raise InputError(
                 f"{sheet.name} has no id column, so its rows cannot be matched with those of the "
-                "other files. Name one with --id, or if the files hold different examples of the "
-                "same candidates, say --files parts."
+                "other files. Add one, or name it with --id; or if the files hold different "
+                "examples of the same candidates, say --files parts."
             )
     return layouts, how
 
@@ -98,12 +99,20 @@ def _one_model_each(sheets: list[Sheet], layouts: list[Layout]) -> bool:
     measures = (Role.VALUE, Role.PREDICTION)
     if not all(len(each.names) == 1 and role_of(each.names[0]) in measures for each in layouts):
         return False
-    if all(_PARTS_FOLDER.fullmatch(PurePath(sheet.name).parent.name) for sheet in sheets):
-        return False
-    # What stands before "part 3" is the same for all the parts of one table.
-    names = file_names([sheet.name for sheet in sheets])
-    found = [_PART_NAME.search(name) for name in names]
-    return not all(found) or len({each.string[: each.start()] for each in found if each}) > 1
+    return not any(_named_like(sheets, each) for each in (_PART_NAME, _RUN_NAME, _NUMBERED))
+
+
+def _named_like(sheets: list[Sheet], pattern: re.Pattern[str]) -> bool:
+    """What stands before "part 3" is the same for all the parts of one table."""
+    paths = [PurePath(sheet.name) for sheet in sheets]
+    if pattern is _PART_NAME and all(_PARTS_FOLDER.fullmatch(each.parent.name) for each in paths):
+        return True
+    for names in (file_names([each.name for each in sheets]), [each.name for each in paths]):
+        found = [pattern.search(name) for name in names]
+        starts = {each.string[: each.start()] for each in found if each}
+        if all(found) and len(starts) == 1 and len(set(names)) == len(names):
+            return True
+    return False
 
 
 def file_names(paths: list[str]) -> list[str]:

@@ -61,7 +61,7 @@ class _StreamedRows:
 def _placed(batch: Batch, start: int | None, repeats: int) -> Iterator[LossBlock]:
     """The batch's losses in blocks that fit the cache, with their ids or else their positions."""
     layout, whole = batch.layout, batch.losses()
-    ids = batch.keys(layout.id) if layout.id and (repeats or not layout.numbered) else None
+    ids = batch.identities(layout.id) if layout.id and (repeats or not layout.numbered) else None
     step = slice_rows(len(layout.values))
     for first in range(0, len(batch), step):
         upper = whole.upper[first : first + step]
@@ -146,11 +146,13 @@ def _in_order(pooled: Pool, names: tuple[str, ...]) -> Pool:
 def _check_complete(pooled: Pool, missing: str) -> None:
     if missing == "refuse" and pooled.missing:
         row, column = np.unravel_index(np.argmin(pooled.counts), pooled.counts.shape)
+        other = pooled.names[int(np.argmax(pooled.counts[row] > 0))]
         raise InputError(
             f"The candidate {quoted(pooled.names[column])} has no result for the example "
-            f"{quoted(pooled.keys['key'][int(row)])} ({pooled.missing:,} missing in all). Every "
-            f"candidate needs the same examples: add the rows, or {COUNT_AS_WORST}. If several "
-            "files hold different examples of one candidate, say --files parts."
+            f"{quoted(pooled.keys['key'][int(row)])}, though {quoted(other)} has "
+            f"({pooled.missing:,} missing in all). Every candidate needs the same examples: add "
+            f"the rows, or {COUNT_AS_WORST}. If several files hold different examples of one "
+            "candidate, say --files parts; if another column identifies the example, give --id."
         )
 
 
