@@ -30,7 +30,7 @@ _SAVE_SECONDS = 0.5
 _BAD_LINES_NAMED = 10
 _MOST_UNPLACED = 1000
 # A slice and the arrays made from it stay in the processor's cache.
-_SLICE_CELLS = 1 << 16
+_SLICE_CELLS = 1 << 15
 _FLAGS = {"loss_range": "--range", "direction": "--scores or --losses"}
 
 
