@@ -8,6 +8,7 @@ certified on the other half. Figures are median percentages at δ = 0.05.
 
 import argparse
 import sys
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -57,6 +58,7 @@ def main():
     parser.add_argument("folder", type=Path)
     parser.add_argument("--seeds", type=int, default=3)
     options = parser.parse_args()
+    warnings.filterwarnings("ignore", ".* (equal a training row|repeat another)")
     print(
         "| set | learnt: error | certificate | uniform: error | hold-out | best single | target |"
     )
