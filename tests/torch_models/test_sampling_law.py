@@ -71,6 +71,61 @@ def test_every_model_trains_certifies_and_is_left_alone(name):
     assert all(p.requires_grad and p.grad is None for p in model.parameters())
 
 
+def _one_weight(layer, inputs):
+    nn.init.ones_(layer.weight)
+    return nn.Sequential(layer, nn.Flatten()), inputs
+
+
+ROUNDED = {
+    "linear": lambda: _one_weight(nn.Linear(1, 1, bias=False), torch.ones(1, 1)),
+    "tokens": lambda: _one_weight(nn.Linear(1, 1, bias=False), torch.ones(1, 2, 1)),
+    "convolution": lambda: _one_weight(nn.Conv1d(1, 1, 1, bias=False), torch.ones(1, 1, 1)),
+    "embedding": lambda: _one_weight(nn.Embedding(1, 1), torch.zeros(1, 1).long()),
+    "norm": lambda: _one_weight(nn.LayerNorm(2, 1e-30, bias=False), torch.tensor([[1.0, -1.0]])),
+}
+
+
+@pytest.mark.filterwarnings("ignore:Of 500 rows")
+@pytest.mark.parametrize("name", ROUNDED)
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16, torch.float32])
+@pytest.mark.parametrize("collapsed", [False, True], ids=["tiny sigma", "collapsed width"])
+def test_the_law_is_that_of_weights_rounded_once(name, dtype, collapsed):
+    model, row = ROUNDED[name]()
+    step = torch.finfo(dtype).eps
+    sigma = 1 if collapsed else step / 8
+    posterior = wrapped(model.to(dtype), sigma=sigma)
+    # The weight is 1 + step·N(3/8, 1/8²), so it rounds up when it is one deviation above its mean.
+    posterior._shifts[0].data.fill_(3 / 8 * step / sigma)
+    posterior._log_spreads[0].data.fill_(math.log(step / 8 / sigma))
+    inputs = torch.cat([row.to(dtype) if row.is_floating_point() else row] * 500)
+    above = Loss(lambda outputs, _: outputs[:, 0] > 1, loss_range=(0, 1))
+    certificate = certify(posterior, (inputs, torch.zeros(500)), loss=above, draws=1000)
+    assert certificate.empirical_risk == pytest.approx(stats.norm.cdf(-1), abs=0.06)
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16, torch.float32, torch.float64])
+@pytest.mark.parametrize("sigma", [1e-9, 1e-3, 0.3])
+def test_an_examples_weights_are_a_real_draw_to_the_last_bit(dtype, sigma):
+    gaussian = disturbed(wrapped(nn.Linear(50, 9).to(dtype), sigma=sigma))._frozen()["weight"]
+    noise = Stream(0)((3, 9, 50), gaussian.shift)
+    real = torch.stack([gaussian.draw(lambda *_, each=each: each) for each in noise])
+    assert torch.equal(gaussian.draw_into(noise), real)
+
+
+def test_local_noise_is_kept_for_ordinary_weights_but_not_under_autocast():
+    posterior, batch = wrapped(mlp(), sigma=1e-3), Batch((torch.randn(7, 4),), torch.zeros(7))
+    arguments = posterior._network, posterior._frozen(), batch, 100, 100, 100
+    assert plan_fastest(*arguments).watched
+    with torch.autocast("cpu"):
+        assert not plan_fastest(*arguments).watched
+
+
+def test_local_noise_passes_gradients_to_the_widths():
+    posterior = wrapped(mlp())
+    posterior(torch.randn(7, 4)).sum().backward()
+    assert all(spread.grad.abs().sum() > 0 for spread in posterior._log_spreads)
+
+
 def unit_weight():
     layer = nn.Linear(1, 1, bias=False)
     nn.init.ones_(layer.weight)

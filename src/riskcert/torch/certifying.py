@@ -24,6 +24,7 @@ from riskcert.selection.holdout import argue_holdout
 from riskcert.torch import independence
 from riskcert.torch.gaussian import Stream, Weights
 from riskcert.torch.identity import identify_prior_data
+from riskcert.torch.intake import rows_for
 from riskcert.torch.losses import Loss, chosen, claim_name, is_zero_one, on_grid, scale_of
 from riskcert.torch.network import Network, weights_sha256
 from riskcert.torch.objective import checked_parameter
@@ -60,7 +61,8 @@ def certify(
     budget, loss, c = Budget(delta, attempts), chosen(loss), checked_parameter(c, "c")
     require_posterior(posterior)
     ranks = Ranks(group)
-    sample = Sample.unseen(dataset, posterior._seen, batch_size, progress, ranks)
+    rows = ranks.here(lambda: rows_for(posterior._network, dataset))
+    sample = Sample.unseen(rows, posterior._seen, batch_size, progress, ranks)
     return certify_sample(posterior, sample, budget, loss, c, draws, _choices(posterior, c), {})
 
 
@@ -127,7 +129,20 @@ def certify_draw(
     """
     budget, loss, c = Budget(delta, attempts), chosen(loss), checked_parameter(c, "c")
     require_posterior(posterior)
-    sample = Sample.unseen(dataset, posterior._seen, batch_size, progress)
+    rows = rows_for(posterior._network, dataset)
+    sample = Sample.unseen(rows, posterior._seen, batch_size, progress)
+    return certify_one_draw(posterior, sample, budget, loss, c, _choices(posterior, c), {})
+
+
+def certify_one_draw(
+    posterior: Posterior,
+    sample: Sample,
+    budget: Budget,
+    loss: Loss,
+    c: float | None,
+    assumptions: Iterable[Assumption],
+    seeds: Mapping[str, int],
+) -> tuple[nn.Module, Certificate]:
     seed = fresh_seed()
     values, log_ratio = _one_draw(posterior._checked(), Stream(seed))
     model = posterior._with_weights(values)
@@ -157,8 +172,8 @@ def certify_draw(
         rows=sample.ids,
         seen=posterior._seen,
         model_hash=weights_sha256(network.module),
-        assumptions=_choices(posterior, c),
-        seeds={"draw": seed},
+        assumptions=assumptions,
+        seeds={**seeds, "draw": seed},
     )
 
 
@@ -181,8 +196,8 @@ def certify_holdout(
     if isinstance(model, Posterior):
         raise InputError("This is a Posterior, not a fixed model. Use certify or certify_draw.")
     network, seen = Network(model), identify_prior_data(prior_data, progress)
-    sample = Sample.unseen(dataset, seen, batch_size, progress)
-    summarise = Summariser([type(model).__name__])
+    sample = Sample.unseen(rows_for(network, dataset), seen, batch_size, progress)
+    summarise = Summariser([type(network.module).__name__])
     _require_repeatable(network, sample)
     argument = argue_holdout(
         sample.total(lambda _, batch: summarise(_fixed_losses(network, batch, loss))),

@@ -1,7 +1,7 @@
 """One call from a model and a data set to a certificate, with a prior learnt on a split."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
 from numbers import Real
@@ -19,12 +19,14 @@ from riskcert.issuing.assembly import checked, declared
 from riskcert.issuing.budget import Budget, checked_count
 from riskcert.progress import progress_bar
 from riskcert.splits import shuffled_positions
-from riskcert.torch.certifying import certify_sample
+from riskcert.torch.certifying import certify_one_draw, certify_sample
 from riskcert.torch.gaussian import Stream, draw
-from riskcert.torch.identity import identify, identify_prior_data, require_distinct
+from riskcert.torch.identity import identify, identify_prior_data
+from riskcert.torch.intake import rows_for
 from riskcert.torch.losses import Loss, chosen, for_plain_training
-from riskcert.torch.network import call, copied, device_of, one_for_each_row, predictions
+from riskcert.torch.network import Network, call, copied, device_of, one_for_each_row, predictions
 from riskcert.torch.objective import Objective, require_gradient
+from riskcert.torch.overlap import require_distinct
 from riskcert.torch.posterior import Posterior, checked_grid, random_names
 from riskcert.torch.rows import Rows
 from riskcert.torch.sample import BATCH_SIZE, Sample
@@ -43,6 +45,7 @@ def fit(
     delta: float = 0.05,
     *,
     prior_data: Any,
+    predictor: str = "randomised",
     prior_fraction: float = 0.7,
     train_prior: Callable[[nn.Module, Dataset[Any]], object] | None = None,
     prior_epochs: int | None = None,
@@ -54,20 +57,28 @@ def fit(
     attempts: int = 1,
     seed: int = 0,
     progress: bool = True,
-) -> tuple[Posterior, Certificate]:
+) -> tuple[Any, Certificate]:
     """Split the rows, train a prior on one part, then train and certify a posterior on the other.
 
     `model` is copied, and `prior_data` is what its weights have seen already, or "none".
     `train_prior(copy, rows)` may replace the built-in training of the prior, and must use no other
-    rows. A few of the prior's rows are kept from it, to choose Catoni's c and, by default, sigma.
+    rows. It trains the copy in place, or returns the trained model. A few of the prior's rows are
+    kept from it, to choose Catoni's c and, by default, sigma.
+
+    The certificate comes with the `Posterior` that it is about or, with `predictor="draw"`, with an
+    ordinary model that holds one fixed draw of the weights. Choose before seeing either.
     """
+    if predictor not in ("randomised", "draw"):
+        raise InputError(f'predictor is {predictor!r}. Give "randomised" or "draw".')
+    if predictor == "draw" and draws is not None:
+        raise InputError('predictor="draw" makes exactly one draw. Leave out draws.')
     budget, loss, schedule = Budget(delta, attempts), chosen(loss), Schedule(epochs, seed=seed)
     names = random_names(model, random)
     grid = None if sigma is None else checked_grid(sigma)
     checked_count(1 if draws is None else draws, "draws")
-    rows, earlier = Rows(dataset), identify_prior_data(prior_data, progress)
+    rows, earlier = rows_for(Network(model), dataset), identify_prior_data(prior_data, progress)
     # Repeats and overlap are refused now, before any time is spent on training.
-    require_distinct(identify(rows, progress))
+    require_distinct(identify(rows, progress, compared=False))
     learning, tuning, bound = _split(rows, prior_fraction, seed)
     seen = earlier | identify(learning, progress) | identify(tuning, progress)
     sample = Sample.unseen(bound, seen, BATCH_SIZE, progress)
@@ -75,8 +86,8 @@ def fit(
     prior = copied(model)
     if train_prior is None:
         _train_plainly(prior, learning, loss, prior_epochs, seed, progress)
-    else:
-        train_prior(prior, learning.dataset)
+    elif (returned := _returned_model(train_prior(prior, learning.dataset), prior)) is not prior:
+        prior, names = returned, random_names(returned, random)
 
     centre = Posterior(prior, prior_data="none", random=names)
     losses = _tuning_losses(centre, tuning, loss, 0.0)
@@ -98,7 +109,30 @@ def fit(
     objective = Objective(posterior, n=sample.n, delta=delta, loss=loss, bound="hoeffding", lam=c)
     Trainer(posterior, objective, schedule).run(bound, progress)
     seeds = {"split": seed}
+    if predictor == "draw":
+        return certify_one_draw(posterior, sample, budget, loss, c, assumptions, seeds)
     return posterior, certify_sample(posterior, sample, budget, loss, c, draws, assumptions, seeds)
+
+
+def _returned_model(result: object, given: nn.Module) -> nn.Module:
+    """The prior that `train_prior` means. Other results, such as a history, are ignored."""
+    if isinstance(result, nn.Module) and not isinstance(result, Posterior):
+        return result
+    if _holds_weights(result, given):
+        raise InputError(
+            f"train_prior returned a {type(result).__name__} that holds a model or its weights. "
+            "Return the trained nn.Module alone, or train the given one in place and return None."
+        )
+    return given
+
+
+def _holds_weights(result: object, given: nn.Module) -> bool:
+    if isinstance(result, Mapping):
+        named = not result.keys().isdisjoint(name for name, _ in given.named_parameters())
+        return named or _holds_weights(list(result.values()), given)
+    if isinstance(result, tuple | list):
+        return any(_holds_weights(part, given) for part in result)
+    return isinstance(result, nn.Module) and result is not given
 
 
 def _split(rows: Rows, prior_fraction: float, seed: int) -> tuple[Rows, Rows, Rows]:

@@ -11,6 +11,9 @@ from torch import Tensor
 Noise = Callable[[Sequence[int], Tensor], Tensor]
 """Standard normal numbers of a shape, with the type and device of a tensor."""
 
+# The fewest steps of the weights' type in one deviation for their rounding to be negligible.
+_FINEST_STEPS = 1024
+
 
 def global_noise(shape: Sequence[int], like: Tensor) -> Tensor:
     return torch.randn(tuple(shape), dtype=like.dtype, device=like.device)
@@ -55,6 +58,24 @@ class Gaussian:
 
     def draw(self, noise: Noise) -> Tensor:
         return self.weights_at(self.shift + self.spread * noise(self.shift.shape, self.shift))
+
+    def draw_into(self, noise: Tensor) -> Tensor:
+        """Bit for bit what `draw` makes of each slice of `noise`, which is overwritten."""
+        z = noise.mul_(self.spread).add_(self.shift)
+        return z.mul_(self.sigma).add_(self.centre).to(self.centre.dtype)
+
+    @cached_property
+    def is_smooth(self) -> bool:
+        """Whether every weight, once rounded, is still as good as Gaussian."""
+        number = torch.finfo(self.centre.dtype)
+        if number.bits < 32:
+            return False
+        with torch.no_grad():
+            # Both z and the weight are rounded.
+            size = self.shift.abs().mul_(self.sigma).add_(self.centre.abs())
+            step = size.mul_(number.eps).clamp_min_(number.tiny)
+            # Not self.deviation, which would be cached here without its gradient.
+            return bool((self.sigma * self.spread >= step.mul_(_FINEST_STEPS)).all())
 
     @cached_property
     def mean(self) -> Tensor:

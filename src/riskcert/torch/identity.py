@@ -5,35 +5,44 @@ A row is recognised in three ways, and any one of them is enough.
   For a TensorDataset it is the row's place in memory, which slices of one tensor share.
 - Its place: the same, with the data set named by a signature of its contents or of its labels.
   Places outlive the process, and the labels' signature survives a change of transform.
-- Its contents. Independent rows may be equal, so these count only where chance cannot explain them.
+- Its values, in whatever type. Independent rows may be equal, so these count only where
+  chance cannot explain them.
 """
 
 import hashlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from itertools import islice
 from typing import Any
 
 import numpy as np
-from scipy.special import bdtrc
 from torch.utils.data import ConcatDataset, Subset, TensorDataset
 
 from riskcert.errors import InputError
 from riskcert.progress import progress_bar
 from riskcert.splits import scramble, text_keys
-from riskcert.torch.rows import Keys, Positions, Rows, raw_bytes, subset_positions
-from riskcert.torch.warning import warn
+from riskcert.torch.rows import Keys, Positions, Rows, subset_positions, value_keys
 
 _READ_SIZE = 256
 _SIGNATURE_ROWS = 128
 _PATTERN_LENGTH = 16
-_IMPLAUSIBLE = 1e-4
 _NO_KEYS = np.empty(0, dtype=np.uint64)
+
+UNNAMED = np.uint64(0)
+KEY_FIELDS = ("contents", "inputs", "values", "places", "names", "changing")
 
 
 @dataclass(frozen=True, eq=False)
 class RowIds:
-    contents: Keys
-    places: Keys
+    # For each row, hashes of its bytes, of its input's values and of all its values.
+    contents: Keys = field(default_factory=_NO_KEYS.copy)
+    inputs: Keys = field(default_factory=_NO_KEYS.copy)
+    values: Keys = field(default_factory=_NO_KEYS.copy)
+    places: Keys = field(default_factory=_NO_KEYS.copy)
+    # A signature of each data set beneath, and of those that differ from read to read.
+    names: Keys = field(default_factory=_NO_KEYS.copy)
+    changing: Keys = field(default_factory=_NO_KEYS.copy)
+    forms: frozenset[str] = frozenset()
     sources: tuple[tuple[Any, Positions], ...] = ()
 
     def __len__(self) -> int:
@@ -43,11 +52,8 @@ class RowIds:
         return self
 
     def __or__(self, other: "RowIds") -> "RowIds":
-        return RowIds(
-            np.concatenate([self.contents, other.contents]),
-            np.concatenate([self.places, other.places]),
-            self.sources + other.sources,
-        )
+        keys = {f: np.concatenate([getattr(self, f), getattr(other, f)]) for f in KEY_FIELDS}
+        return RowIds(**keys, forms=self.forms | other.forms, sources=self.sources + other.sources)
 
     def sha256(self) -> str:
         """A hash of the rows that ignores their order."""
@@ -57,25 +63,51 @@ class RowIds:
         return np.concatenate([_NO_KEYS, *(_addresses(*source) for source in self.sources)])
 
 
-def identify(rows: Rows, progress: bool) -> RowIds:
-    count, parts = rows.count(), [_NO_KEYS]
+def identify(rows: Rows, progress: bool, *, compared: bool = True) -> RowIds:
+    """Rows that will not be `compared` with others need only their contents and addresses."""
+    count, forms = rows.count(), set()
+    contents, inputs, targets = [_NO_KEYS], [_NO_KEYS], [_NO_KEYS]
     with progress_bar("Reading the rows", count, show=progress) as advance:
         for batch in rows.batches(_READ_SIZE):
-            parts.append(batch.content_keys())
+            contents.append(batch.content_keys())
+            if compared:
+                inputs.append(batch.input_keys())
+                targets.append(value_keys(batch.targets))
+                forms.add(batch.form())
             advance(len(batch))
-    contents = np.concatenate(parts)
-    require_same_length(count, len(contents))
+    require_same_length(count, sum(map(len, contents)))
     positions = np.arange(count)
-    if not rows.indexed:
-        return RowIds(contents, _NO_KEYS, ((rows.dataset, positions),))
-    sources = tuple(_sources(rows.dataset, positions))
-    places = [_numbered(name, at) for source, at in sources for name in _signatures(source)]
-    return RowIds(contents, np.concatenate([_NO_KEYS, *places]), sources)
+    sources = tuple(
+        _sources(rows.dataset, positions) if rows.indexed else [(rows.dataset, positions)]
+    )
+    ids = RowIds(np.concatenate(contents), sources=sources)
+    if not compared:
+        return ids
+    places, names, changing = [_NO_KEYS], [], []
+    for source, at in sources:
+        by_values, by_labels = _signatures(source) if rows.indexed else (None, None)
+        places += [_numbered(each, at) for each in (by_values, by_labels) if each]
+        name = by_labels or by_values
+        names.append(text_keys([name])[0] if name else UNNAMED)
+        if _changes(source, at) if rows.indexed else _stream_changes(rows, ids.contents):
+            changing.append(names[-1])
+    if rows.indexed and not changing and _changes(rows.dataset, positions):
+        # A subclass of Subset or ConcatDataset does the augmenting.
+        changing = names
+    return replace(
+        ids,
+        inputs=np.concatenate(inputs),
+        values=scramble(np.concatenate(inputs)) + np.concatenate(targets),
+        places=np.concatenate(places),
+        names=np.array(names, dtype=np.uint64),
+        changing=np.array(changing, dtype=np.uint64),
+        forms=frozenset(forms),
+    )
 
 
 def identify_prior_data(prior_data: Any, progress: bool = True) -> RowIds:
     if isinstance(prior_data, str) and prior_data == "none":
-        return RowIds(_NO_KEYS, _NO_KEYS)
+        return RowIds()
     if prior_data is None or isinstance(prior_data, str | bool):
         raise InputError(
             f"prior_data is {prior_data!r}. Give every row that the model's weights were trained "
@@ -92,49 +124,23 @@ def require_same_length(before: int, now: int) -> None:
         )
 
 
-def require_distinct(rows: RowIds) -> None:
-    if repeats := len(rows) - len(np.unique(rows.addresses())):
-        raise InputError(
-            f"{repeats:,} of the {len(rows):,} rows are repeats of other rows, through a Subset "
-            "or ConcatDataset. A repeat adds no evidence: list each row once."
-        )
+def _changes(source: Any, positions: Positions) -> bool:
+    """Whether a spread of these rows differs between two reads."""
+    spread = positions[_spread(len(positions))]
+    first, again = (Rows(source).select(spread).batches(1) for _ in range(2))
+    return any(a.content_keys() != b.content_keys() for a, b in zip(first, again, strict=True))
 
 
-def require_unseen(bound: RowIds, seen: RowIds) -> None:
-    """Refuse rows that are repeated or that the prior saw; warn of merely equal contents."""
-    require_distinct(bound)
-    shared = int(np.isin(bound.addresses(), seen.addresses()).sum())
-    equal = int(np.isin(bound.contents, seen.contents).sum())
-    if shared or np.isin(bound.places, seen.places).any() or _copied(bound.contents, seen.contents):
-        count = f"{shared or equal:,}" if shared or equal else "Some"
-        raise InputError(
-            f"{count} of the {len(bound):,} rows to certify on are also in prior_data, and a "
-            "bound on rows that the prior saw is false. Certify on the other rows only, or let "
-            "riskcert.torch.fit make the split."
-        )
-    twins = len(bound) - len(np.unique(bound.contents))
-    if equal or twins:
-        warn(
-            f"Of {len(bound):,} rows, {equal:,} equal a row of prior_data and {twins:,} equal an "
-            "earlier row. They are kept, since independent rows can be equal; if they are copies, "
-            "the certificate is too low.",
-        )
-
-
-def _copied(bound: Keys, seen: Keys) -> bool:
-    """Whether equal rows fall on opposite sides far more often than in a blind split."""
-    total = len(bound) + len(seen)
-    _, content, counts = np.unique(
-        np.concatenate([bound, seen]), return_inverse=True, return_counts=True
+def _stream_changes(rows: Rows, contents: Keys) -> bool:
+    return not all(
+        np.isin(batch.content_keys(), contents).all()
+        for batch in islice(rows.batches(_READ_SIZE), 2)
     )
-    in_bound = np.bincount(content[: len(bound)], minlength=len(counts))
-    parted = int(((counts == 2) & (in_bound == 1)).sum())
-    if parted:
-        chance = 2 * len(bound) * len(seen) / (total * (total - 1))
-        if bdtrc(parted - 1, int((counts == 2).sum()), chance) < _IMPLAUSIBLE:
-            return True
-    # Rows with few distinct values form no pairs, but a whole copy still matches every count.
-    return len(counts) >= 8 and bool((2 * in_bound == counts).all())
+
+
+def _spread(length: int) -> Positions:
+    count = min(length, _SIGNATURE_ROWS)
+    return np.arange(count) * length // count
 
 
 def _sources(dataset: Any, positions: Positions) -> Iterator[tuple[Any, Positions]]:
@@ -163,20 +169,24 @@ def _addresses(source: Any, positions: Positions) -> Keys:
     return _numbered(str(id(source)), positions)
 
 
-def _signatures(source: Sequence[Any]) -> Iterator[str]:
-    """Names for a data set, each given only if another data set would not share it by chance."""
-    count = min(len(source), _SIGNATURE_ROWS)
+def _signatures(source: Sequence[Any]) -> tuple[str | None, str | None]:
+    """A data set's names by its values and by its labels, unless another might share them."""
     try:
-        batch = Rows(source).fetch(np.arange(count) * len(source) // count)
+        batch = Rows(source).fetch(_spread(len(source)))
     except InputError:
         # A Subset may have been taken just to leave out the rows that cannot be used.
-        return
-    contents = batch.content_keys()
-    if len(np.unique(contents)) >= 8 and not _regular(contents.view(np.uint8).reshape(count, -1)):
-        yield f"{len(source)} rows {contents.astype('<u8').tobytes().hex()}"
-    labels = raw_bytes(batch.targets).reshape(count, -1)
-    if count == _SIGNATURE_ROWS and not _regular(labels):
-        yield f"{len(source)} labels {hashlib.sha256(labels.data).hexdigest()}"
+        return None, None
+    labels = value_keys(batch.targets)
+    values = scramble(batch.input_keys()) + labels
+
+    def name(kind: str, keys: Keys, telling: bool) -> str | None:
+        digest = hashlib.sha256(keys.astype("<u8").tobytes()).hexdigest()
+        return f"{len(source)} {kind} {digest}" if telling and not _regular(keys) else None
+
+    return (
+        name("rows", values, len(np.unique(values)) >= 8),
+        name("labels", labels, len(labels) == _SIGNATURE_ROWS),
+    )
 
 
 def _regular(values: np.ndarray[Any, Any]) -> bool:

@@ -1,7 +1,8 @@
 """Local reparameterisation (Kingma, Salimans and Welling 2015).
 
 In a linear map of one vector for each example, the output itself is Gaussian and can be drawn
-directly. That is exactly a weight draw for each example, if the weight is used nowhere else.
+directly. That is exactly a weight draw for each example, if the weight is used nowhere else
+and its rounding is negligible against its noise.
 """
 
 from collections.abc import Mapping, Sequence
@@ -37,10 +38,12 @@ def is_local(rows: int, inputs: Tensor, weight: Tensor, bias: Tensor | None = No
     vectors = inputs.shape[:-1]
     return (
         weight.dim() == 2
-        and weight.dtype in (torch.float32, torch.float64)
         and (bias is None or bias.shape == weight.shape[:1])
         and vectors.numel() == rows
         and (rows == 1 or vectors[0] == rows)
+        # Autocast rounds the weights to 16 bits.
+        and not torch.is_autocast_enabled(inputs.device.type)
+        and all(t.gaussian.is_smooth for t in (weight, bias) if isinstance(t, StandIn))
     )
 
 

@@ -38,11 +38,20 @@ def copied(model: nn.Module) -> nn.Module:
         ],
         "Load the weights, or run the model once to create them.",
     )
+    compiled = [layer for layer in model.modules() if state.beneath_compile(layer) is not None]
+    if any(layer._forward_hooks or layer._forward_pre_hooks for layer in compiled):
+        raise InputError(
+            "A hook is registered on the wrapper that torch.compile made, and riskcert runs the "
+            "model without that wrapper. Register the hook on the module itself."
+        )
     # deepcopy refuses tensors with a history, such as the one that weight_norm keeps.
     memo: dict[int, Any] = {id(t): t.detach().clone() for t in tensors.values() if not t.is_leaf}
     try:
         # Scripted modules clone their weights, which would give those a history too.
         with torch.no_grad():
+            # The copy is never compiled: how it uses its weights must be seen as it runs.
+            for layer in reversed(compiled):
+                memo[id(layer)] = copy.deepcopy(state.beneath_compile(layer), memo)
             duplicate = copy.deepcopy(model, memo)
     except (TypeError, RuntimeError) as error:
         raise InputError(
@@ -152,12 +161,12 @@ def call(module: nn.Module, batch: Batch, through: Callable[..., Any] | None = N
     function = module if through is None else through
     # A model may write to its input, and the batch is used again.
     inputs = map_tensors(torch.clone, batch.inputs)
-    if len(inputs) == 1 and isinstance(inputs[0], dict) and _takes_keywords(module, inputs[0]):
+    if len(inputs) == 1 and isinstance(inputs[0], dict) and takes_keywords(module, inputs[0]):
         return function(**inputs[0])
     return function(*inputs)
 
 
-def _takes_keywords(module: nn.Module, inputs: Mapping[str, Any]) -> bool:
+def takes_keywords(module: nn.Module, inputs: Mapping[str, Any]) -> bool:
     try:
         inspect.signature(module.forward).bind(**inputs)
     except (TypeError, ValueError):

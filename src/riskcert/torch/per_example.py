@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from riskcert.torch.gaussian import Noise, Weights
+from riskcert.torch.gaussian import Gaussian, Noise, Weights
 from riskcert.torch.local_noise import Moments, is_local, linear_moments
 from riskcert.torch.network import Network, call, one_for_each_row, predictions
 from riskcert.torch.rows import Batch, map_tensors
@@ -76,8 +76,7 @@ class ExampleWatcher(Watcher):
         if not isinstance(weight, StandIn):
             return weight.expand(self.rows, *weight.shape)
         gaussian = weight.gaussian
-        noise = self.noise((self.rows, *weight.shape), gaussian.mean)
-        return torch.addcmul(gaussian.mean, gaussian.deviation, noise, out=noise)
+        return gaussian.draw_into(self.noise((self.rows, *weight.shape), gaussian.shift))
 
     def affine(self, values: Tensor, scale: Any, bias: Any, *, axis: int) -> Tensor:
         """Scale and shift each example by its own weights, which start at dimension `axis`."""
@@ -88,6 +87,9 @@ class ExampleWatcher(Watcher):
             shape = (self.rows, *[1] * (before - 1), *weight.shape, *[1] * after)
             return self.copies(weight).reshape(shape)
 
+        if values.element_size() < 4 and not (scale is None and bias is None):
+            # The layer itself rounds once, at the end. In 16 bits, each further rounding shows.
+            raise self.stopped()
         if scale is not None:
             values.mul_(aligned(scale))
         return values if bias is None else values.add_(aligned(bias))
@@ -174,10 +176,13 @@ def _embedding(
     tokens = input.reshape(watcher.rows, -1).contiguous()
     # A token that occurs twice in one example must get the same vector both times.
     slots = torch.searchsorted(tokens.sort(dim=1).values, tokens)
-    noise = watcher.noise((*tokens.shape, weight.shape[1]), gaussian.mean)
+    noise = watcher.noise((*tokens.shape, weight.shape[1]), gaussian.shift)
     noise = noise.take_along_dim(slots.unsqueeze(-1), dim=1).view(*input.shape, -1)
-    mean = functional.embedding(input, gaussian.mean)
-    return mean.addcmul_(functional.embedding(input, gaussian.deviation), noise)
+    centre, shift, spread = (
+        functional.embedding(input, table)
+        for table in (gaussian.centre, gaussian.shift, gaussian.spread)
+    )
+    return Gaussian(centre, gaussian.sigma, shift, spread).draw_into(noise)
 
 
 _RULES: dict[Any, Callable[..., Tensor | Moments]] = {

@@ -18,6 +18,7 @@ from riskcert.torch.identity import identify_prior_data
 from riskcert.torch.local_noise import TrainingWatcher
 from riskcert.torch.network import Network, copied, refuse, require_module
 from riskcert.torch.rows import tensors_in
+from riskcert.torch.state import uncompiled_name
 from riskcert.torch.watcher import InexactUse
 
 
@@ -81,7 +82,8 @@ class Posterior(nn.Module):
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the prior, the posterior and the ids of the prior's rows as a safetensors file."""
         self._network.require_unchanged()
-        saved = storage.Saved(self._grid, self._names, self._network.fingerprint)
+        forms = tuple(sorted(self._seen.forms))
+        saved = storage.Saved(self._grid, self._names, self._network.fingerprint, forms)
         storage.save_posterior(path, saved, self._network.module, self.state_dict(), self._seen)
 
     @classmethod
@@ -196,7 +198,7 @@ def checked_grid(sigma: Any) -> tuple[float, ...]:
 def random_names(model: nn.Module, random: str | Iterable[str] | None) -> tuple[str, ...]:
     require_module(model)
     # A tied weight answers to each of its names.
-    aliases = dict(model.named_parameters(remove_duplicate=False))
+    aliases = {uncompiled_name(n): p for n, p in model.named_parameters(remove_duplicate=False)}
     if random is None:
         picked = [parameter for parameter in aliases.values() if parameter.requires_grad]
     else:
@@ -210,7 +212,7 @@ def random_names(model: nn.Module, random: str | Iterable[str] | None) -> tuple[
                 )
             picked += matches
     chosen = set(map(id, picked))
-    parameters = {name: p for name, p in model.named_parameters() if id(p) in chosen}
+    parameters = {uncompiled_name(n): p for n, p in model.named_parameters() if id(p) in chosen}
     if not parameters:
         raise InputError(
             "No parameter is random. Name some with random=, "
@@ -228,9 +230,10 @@ def random_names(model: nn.Module, random: str | Iterable[str] | None) -> tuple[
 
 
 def _matches(name: str, pattern: object) -> bool:
-    return isinstance(pattern, str) and (
-        name == pattern or fnmatchcase(name, pattern) or fnmatchcase(name, f"{pattern}.*")
-    )
+    if not isinstance(pattern, str):
+        return False
+    pattern = uncompiled_name(pattern)
+    return name == pattern or fnmatchcase(name, pattern) or fnmatchcase(name, f"{pattern}.*")
 
 
 def require_posterior(posterior: object) -> None:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.utils.data import (
     DataLoader,
+    Dataset,
     IterableDataset,
     RandomSampler,
     SequentialSampler,
@@ -51,6 +52,28 @@ def raw_bytes(tensor: Tensor) -> NDArray[np.uint8]:
     return flat.view(torch.uint8).numpy()
 
 
+def value_keys(tensor: Tensor) -> Keys:
+    """A hash of each row's numbers that is the same in any type, down to 32-bit floats."""
+    numbers = torch.view_as_real(tensor) if tensor.is_complex() else tensor
+    # Adding zero makes -0.0 into 0.0.
+    return _row_keys(raw_bytes(numbers.float() + 0.0).reshape(len(tensor), -1))
+
+
+def _row_keys(table: NDArray[np.uint8]) -> Keys:
+    digests = b"".join([hashlib.sha256(row.data).digest()[:8] for row in table])
+    return np.frombuffer(digests, dtype="<u8").astype(np.uint64)
+
+
+def _shape(tensor: Tensor) -> str:
+    return str([size for size in tensor.shape[1:] if size != 1])
+
+
+def _kind(tensor: Tensor) -> str:
+    if not tensor.is_floating_point():
+        return "integer"
+    return "float" if tensor.element_size() >= 4 else str(tensor.dtype).removeprefix("torch.")
+
+
 @dataclass(frozen=True)
 class Batch:
     inputs: tuple[Any, ...]
@@ -72,15 +95,25 @@ class Batch:
         """A 64-bit hash of each row's input and target."""
         columns = [raw_bytes(t).reshape(len(self), -1) for t in tensors_in(self.inputs)]
         table = np.hstack([*columns, raw_bytes(self.targets).reshape(len(self), -1)])
-        digests = b"".join([hashlib.sha256(row.data).digest()[:8] for row in table])
-        return np.frombuffer(digests, dtype="<u8").astype(np.uint64)
+        return _row_keys(table)
+
+    def input_keys(self) -> Keys:
+        """A hash of each row's input that ignores types, names and the order of its parts."""
+        return sum(map(value_keys, tensors_in(self.inputs)), np.zeros(len(self), np.uint64))
+
+    def form(self) -> str:
+        """What two rows must share for their values to be compared."""
+        inputs = sorted(f"{_kind(t)} {_shape(t)}" for t in tensors_in(self.inputs))
+        return f"inputs ({', '.join(inputs)}) and a target of shape {_shape(self.targets)}"
 
 
 class Rows:
     """A data set that can be read again and again, each row once a pass."""
 
-    def __init__(self, dataset: Any) -> None:
+    def __init__(self, dataset: Any, prepare: Callable[[Batch], Batch] | None = None) -> None:
         self.dataset: Any = _unwrapped(dataset)
+        inherited = dataset.prepare if isinstance(dataset, Rows) else _as_read
+        self.prepare: Callable[[Batch], Batch] = prepare or inherited
         self.indexed = (
             hasattr(self.dataset, "__getitem__")
             and hasattr(self.dataset, "__len__")
@@ -107,8 +140,8 @@ class Rows:
             dataset = dataset.dataset
         if type(dataset) is TensorDataset:
             index = torch.from_numpy(positions)
-            return _as_batch(tuple(tensor[index].detach() for tensor in dataset.tensors))
-        return _collated([dataset[position] for position in positions.tolist()])
+            return self.prepare(_as_batch(tuple(t[index].detach() for t in dataset.tensors)))
+        return self.prepare(_collated([dataset[position] for position in positions.tolist()]))
 
     def batches(self, size: int, shuffle: np.random.Generator | None = None) -> Iterator[Batch]:
         """One pass. A data set without an index comes in its own order."""
@@ -121,7 +154,7 @@ class Rows:
         else:
             stream = iter(self.dataset)
             while rows := list(islice(stream, size)):
-                yield _collated(rows)
+                yield self.prepare(_collated(rows))
 
     def select(self, positions: NDArray[Any]) -> "Rows":
         if not self.indexed:
@@ -129,7 +162,11 @@ class Rows:
                 "This data set has no index, so it cannot be split. "
                 "Give one with __len__ and __getitem__, such as list(dataset)."
             )
-        return Rows(Subset(self.dataset, positions.tolist()))
+        return Rows(Subset(self.dataset, positions.tolist()), self.prepare)
+
+
+def _as_read(batch: Batch) -> Batch:
+    return batch
 
 
 def subset_positions(subset: Subset[Any], positions: Positions) -> Positions:
@@ -146,7 +183,7 @@ def _unwrapped(dataset: Any) -> Any:
     if isinstance(dataset, (str, Mapping, *arrays)):
         raise InputError(f"A {type(dataset).__name__} is not a data set of rows. {_ROW_FORM}")
     if isinstance(dataset, tuple) and dataset and all(isinstance(a, arrays) for a in dataset):
-        tensors = [torch.as_tensor(array) for array in dataset]
+        tensors = [_tensor(array, f"Array {i}") for i, array in enumerate(dataset, start=1)]
         if len({tensor.shape[:1] for tensor in tensors}) > 1:
             shapes = ", ".join(str(tuple(tensor.shape)) for tensor in tensors)
             raise InputError(f"The tensors have shapes {shapes}. Give one target for each input.")
@@ -184,13 +221,30 @@ def _collated(rows: list[Any]) -> Batch:
         ) from error
 
 
-def _stacked(parts: Sequence[Any]) -> Any:
+def _stacked(parts: Sequence[Any], name: str = "A row") -> Any:
     first = parts[0]
+    if isinstance(first, Dataset | DataLoader):
+        raise InputError("This is a list of data sets, not of rows. Join them with ConcatDataset.")
     if isinstance(first, Mapping):
-        return {key: _stacked([part[key] for part in parts]) for key in sorted(first)}
+        return {
+            key: _stacked([part[key] for part in parts], f"The entry {key!r}")
+            for key in sorted(first)
+        }
     if isinstance(first, tuple):
-        return tuple(_stacked(column) for column in zip(*parts, strict=True))
-    return torch.stack([torch.as_tensor(part) for part in parts]).detach()
+        return tuple(_stacked(column, name) for column in zip(*parts, strict=True))
+    return torch.stack([_tensor(part, name) for part in parts]).detach()
+
+
+def _tensor(values: Any, name: str) -> Tensor:
+    if isinstance(values, np.ndarray) and min(values.strides, default=0) < 0:
+        values = values.copy()
+    try:
+        return torch.as_tensor(values)
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise InputError(
+            f"{name} holds text or something else that is not an array of numbers ({error}). "
+            "Remove what the model does not read, and number the classes from 0."
+        ) from error
 
 
 def _as_batch(stacked: Any) -> Batch:

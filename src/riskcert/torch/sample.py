@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 from riskcert.errors import InputError
 from riskcert.issuing.budget import checked_count
 from riskcert.progress import progress_bar
-from riskcert.torch.identity import RowIds, identify, require_same_length, require_unseen
+from riskcert.torch.identity import RowIds, identify, require_same_length
+from riskcert.torch.overlap import require_unseen
 from riskcert.torch.ranks import Ranks
 from riskcert.torch.rows import Batch, Rows
 
@@ -37,14 +38,14 @@ class Sample:
         """The sample, once it is known to share no row with `seen`."""
         batch_size = checked_count(batch_size, "batch_size")
         rows, ranks = Rows(dataset), ranks or Ranks()
-        ids = ranks.here(lambda: identify(rows, progress))
-        ranks.here(lambda: require_unseen(ids, seen))
+        ids = ranks.here(lambda: identify(rows, progress, compared=len(seen) > 0))
         sample = cls(rows, ids, batch_size, progress, ranks)
         # Found now, a changing data set wastes no training.
         if not all(
             ranks.each(lambda: np.isin(sample.opening(8).content_keys(), ids.contents).all())
         ):
             raise _changing_rows()
+        ranks.here(lambda: require_unseen(ids, seen))
         return sample
 
     def part(self, positions: NDArray[Any]) -> "Sample":

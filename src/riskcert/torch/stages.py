@@ -15,6 +15,7 @@ from riskcert.issuing.budget import Budget, checked_count
 from riskcert.splits import shuffled_positions
 from riskcert.torch.certifying import kl_between
 from riskcert.torch.gaussian import Weights
+from riskcert.torch.intake import rows_for
 from riskcert.torch.losses import Loss
 from riskcert.torch.network import weights_sha256
 from riskcert.torch.objective import Objective
@@ -60,7 +61,8 @@ def fit_recursive(
     posterior = Posterior(model, prior_data=prior_data, sigma=sigma, random=random)
     if len(posterior._grid) > 1:
         raise InputError("Stages take one sigma, not a grid: each learns the next prior's widths.")
-    whole = Sample.unseen(dataset, posterior._seen, BATCH_SIZE, progress)
+    rows = rows_for(posterior._network, dataset)
+    whole = Sample.unseen(rows, posterior._seen, BATCH_SIZE, progress)
     ends = _stage_ends(whole.n, stages)
     order = shuffled_positions(whole.n, seed)
     network, loss = posterior._network, Loss.zero_one()

@@ -15,6 +15,7 @@ from typing import Any
 
 import numpy as np
 from torch import Tensor, nn
+from torch.optim import Optimizer
 
 from riskcert.torch.rows import raw_bytes
 
@@ -23,13 +24,23 @@ Fingerprint = dict[str, str]
 _ARRAY, _VALUE = "array:", "value:"
 _CLOSURE = "<closure>"
 _MAX_DEPTH = 12
-_MODULE_INTERNALS = frozenset(vars(nn.Module()))
+_MODULE_INTERNALS = frozenset({*vars(nn.Module()), "_compiled_call_impl"})
+_COMPILED = "_orig_mod"
 # Where Hugging Face models note their origin, which differs between copies of one model.
 _PROVENANCE = frozenset({"name_or_path", "_name_or_path", "_commit_hash", "transformers_version"})
 
 
 def joined(path: str, name: str) -> str:
     return f"{path}.{name}" if path else name
+
+
+def beneath_compile(module: nn.Module) -> nn.Module | None:
+    """The module that this one wraps, if it came from torch.compile."""
+    return dict(module.named_children()).get(_COMPILED)
+
+
+def uncompiled_name(path: str) -> str:
+    return path.replace(f"{_COMPILED}.", "")
 
 
 def held_tensors(model: nn.Module) -> dict[str, Tensor]:
@@ -47,6 +58,8 @@ def attributes(model: nn.Module) -> Iterator[tuple[str, Any]]:
     """All that is reachable from the layers' plain attributes and hooks, with its path."""
     visited = set(map(id, model.modules()))
     for path, module in model.named_modules():
+        if beneath_compile(module) is not None:
+            continue
         for name, value in vars(module).items():
             if name not in _MODULE_INTERNALS and name not in _PROVENANCE:
                 yield from _reachable(joined(path, name), value, visited, 0)
@@ -116,7 +129,8 @@ def _reachable(path: str, value: Any, visited: set[int], depth: int) -> Iterator
         return
     if id(value) in visited or depth > _MAX_DEPTH:
         return
-    if isinstance(value, type | ModuleType | logging.Logger):
+    # An optimiser refers to the weights, but plays no part in a forward pass.
+    if isinstance(value, type | ModuleType | logging.Logger | Optimizer):
         return
     if isinstance(value, nn.Module):
         yield path, value

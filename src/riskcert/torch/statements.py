@@ -9,6 +9,7 @@ from riskcert.issuing.budget import Budget
 from riskcert.torch.attempts import count_attempt
 from riskcert.torch.identity import RowIds
 from riskcert.torch.network import Network
+from riskcert.torch.overlap import origin
 
 RANDOMISED = Predictor("randomised", "the network with weights drawn afresh for each input")
 SPLIT = declared("The seed of the split was fixed in advance.")
@@ -30,7 +31,7 @@ def issue_for(
     hashes = {rows.sha256(), (rows | seen).sha256()}
     outcome = model_hash, argument.claims[0].loss, tuple((seeds or {}).items())
     stated = [
-        *_origin(seen),
+        *origin(rows, seen),
         *assumptions,
         declared(
             "The architecture, the loss, any preprocessing and whatever the model reads outside "
@@ -62,12 +63,3 @@ def sigma_assumption(grid: tuple[float, ...]) -> Assumption:
         f"The grid of {len(grid)} sigmas from {grid[0]:g} to {grid[-1]:g} was fixed without the "
         "bound's rows. The choice among them is paid for."
     )
-
-
-def _origin(seen: RowIds) -> list[Assumption]:
-    if not len(seen):
-        return [declared("The model's starting weights saw no row of this sample.")]
-    return [
-        declared(f"Of this sample, the starting weights saw only the {len(seen):,} prior rows."),
-        checked("No row of the bound was recognised as one of the prior's."),
-    ]

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from riskcert.atomic import write_atomically
 from riskcert.errors import InputError
 from riskcert.torch import state
-from riskcert.torch.identity import RowIds
+from riskcert.torch.identity import KEY_FIELDS, RowIds
 from riskcert.torch.network import refuse
 
 FilePath = str | os.PathLike[str]
@@ -28,6 +28,7 @@ class Saved(msgspec.Struct, frozen=True, forbid_unknown_fields=True, tag="poster
     sigma: tuple[float, ...]
     random: tuple[str, ...]
     fingerprint: dict[str, str]
+    prior_forms: tuple[str, ...]
 
 
 def write(path: FilePath, header: msgspec.Struct, groups: Groups) -> None:
@@ -61,8 +62,7 @@ def read(path: FilePath, kind: type[Header]) -> tuple[Header, dict[str, dict[str
 def save_posterior(
     path: FilePath, header: Saved, model: nn.Module, own: Mapping[str, Tensor], seen: RowIds
 ) -> None:
-    ids = {"contents": seen.contents, "places": seen.places}
-    rows = {name: torch.from_numpy(keys.astype(np.int64)) for name, keys in ids.items()}
+    rows = {name: torch.from_numpy(getattr(seen, name).astype(np.int64)) for name in KEY_FIELDS}
     write(path, header, {"model": state.held_tensors(model), "posterior": own, "prior_rows": rows})
 
 
@@ -71,7 +71,7 @@ def load_posterior(path: FilePath, model: nn.Module) -> tuple[Saved, dict[str, T
     header, groups = read(path, Saved)
     try:
         tensors, own, rows = groups["model"], groups["posterior"], groups["prior_rows"]
-        contents, places = (rows[name].numpy().astype(np.uint64) for name in ("contents", "places"))
+        keys = {name: rows[name].numpy().astype(np.uint64) for name in KEY_FIELDS}
     except KeyError as error:
         raise _unusable(path, f"it lacks {error}") from error
     held = state.held_tensors(model)
@@ -85,7 +85,7 @@ def load_posterior(path: FilePath, model: nn.Module) -> tuple[Saved, dict[str, T
         ],
         "Build the model just as it was built when the prior was fixed.",
     )
-    return header, own, RowIds(contents, places)
+    return header, own, RowIds(**keys, forms=frozenset(header.prior_forms), sources=())
 
 
 def restore(path: FilePath, posterior: nn.Module, own: Mapping[str, Tensor]) -> None:

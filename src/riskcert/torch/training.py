@@ -20,12 +20,13 @@ from riskcert.splits import checked_seed
 from riskcert.torch import storage
 from riskcert.torch.gaussian import Noise, Stream
 from riskcert.torch.identity import require_same_length
+from riskcert.torch.intake import rows_for
 from riskcert.torch.local_noise import linear_moments
 from riskcert.torch.losses import Loss, chosen
 from riskcert.torch.network import call, weights_sha256
 from riskcert.torch.objective import Objective, checked_parameter
 from riskcert.torch.per_example import watched_pass
-from riskcert.torch.posterior import Posterior
+from riskcert.torch.posterior import Posterior, require_posterior
 from riskcert.torch.rows import Batch, Rows
 from riskcert.torch.watcher import InexactUse, StandIn, Watcher
 
@@ -79,11 +80,13 @@ def train(
     """Train `posterior` in place, and return the mean of its `Objective` in each epoch.
 
     Those figures are not certificates; `certify` may use the very rows trained on here.
+    Choosing sigma or anything else of the prior by them is an attempt that must be paid for.
     `learning_rate` is in units of sigma. With `checkpoint`, that file is written after each epoch,
     and the same call resumes from it.
     """
     schedule = Schedule(epochs, batch_size, learning_rate, seed)
-    rows = Rows(dataset)
+    require_posterior(posterior)
+    rows = rows_for(posterior._network, dataset)
     objective = Objective(posterior, n=rows.count(), delta=delta, loss=loss, bound=bound, lam=lam)
     trainer = Trainer(posterior, objective, schedule)
     if checkpoint is not None:
