@@ -177,3 +177,21 @@ def test_a_resampled_dask_frame_is_refused_as_in_pandas():
     frame = pd.DataFrame({"a": [0, 1] * 10}).sample(20, replace=True, random_state=0)
     with pytest.raises(InputError, match="occurs in other rows"):
         riskcert.certify(dd.from_pandas(frame, npartitions=2))
+
+
+def test_masks_survive_in_a_list_of_rows():
+    rows = [np.ma.masked_array([0, 0], [1, 1])] * 9
+    with pytest.raises(riskcert.InputError, match="--missing worst"):
+        riskcert.certify(rows)
+    assert riskcert.certify(rows, missing="worst").upper == 1
+
+
+def test_an_unused_column_of_clusters_gets_a_note():
+    frame = {
+        "id": list(range(40)),
+        "passage": [f"p{row // 4}" for row in range(40)],
+        "loss": [0] * 40,
+    }
+    for cluster, noted in ((None, True), ("passage", False)):
+        notes = riskcert.read(frame, direction="losses", cluster=cluster).notes
+        assert any("say --cluster 'passage'" in note for note in notes) == noted

@@ -140,13 +140,13 @@ class Monitor:
     def _rows(self, results: Any) -> Any:
         count = len(self.names)
         if (columns := self._by_name(results)) is not None:
-            rows = _matrix(columns).T if any(map(np.size, columns)) else np.empty((0, count))
+            rows = as_matrix(columns).T if any(map(np.size, columns)) else np.empty((0, count))
         elif not hasattr(results, "__len__") or getattr(results, "ndim", 1) == 0:
-            rows = _matrix([results])
+            rows = as_matrix([results])
         elif len(results) == 0:
             rows = np.empty((0, count))
         else:
-            rows = _matrix(results)
+            rows = as_matrix(results)
             rows = rows.T if count > 1 and np.ndim(results) == 1 else rows
         if rows.shape[1] != count:
             raise InputError(
@@ -175,13 +175,6 @@ class Monitor:
                 "of the monitor's names, with None for a missing result."
             )
         return [results[keys[name]] for name in self.names]
-
-
-def _matrix(parts: Any) -> Any:
-    """NumPy drops the masks of arrays in a list, and shows the values that they hide."""
-    if isinstance(parts, Sequence) and not isinstance(parts, str | bytes):
-        parts = [part.tolist() if np.ma.isMaskedArray(part) else part for part in parts]
-    return as_matrix(parts)
 
 
 def _names(names: Any) -> list[str]:

@@ -109,6 +109,8 @@ def check_shape(shape: tuple[float, ...], kind: str) -> None:
 
 
 def as_matrix(source: Any) -> NDArray[Any]:
+    if isinstance(source, list | tuple):  # NumPy would drop the masks of the arrays in it
+        source = [part.tolist() if np.ma.isMaskedArray(part) else part for part in source]
     try:
         values: NDArray[Any] = np.asanyarray(source)
     except (ValueError, TypeError, RuntimeError) as error:

@@ -11,6 +11,7 @@ from riskcert.readers.wording import listed
 _EXAMPLES = "example|sample|instance|question|item|input|test_case|case|doc|document|problem|query"
 _CALLS = "trace|span|request|response|completion|generation|prediction|output|result|log"
 _EXPENSES = "latency|cost|tokens|token_count|time|duration|runtime|elapsed"
+_CLUSTERS = "cluster|group|passage|article|conversation|session|repo|repository|patient|user"
 _UNITS = "s|ms|sec|seconds|usd"
 
 
@@ -81,6 +82,10 @@ def may_be_expense(name: str) -> bool:
     """As small_latency and cost_large are, but a candidate called low_cost is not."""
     pattern = rf".+_({_EXPENSES})(_({_UNITS}))?|({_EXPENSES})_[a-z].*"
     return re.fullmatch(pattern, plain(name)) is not None
+
+
+def may_be_cluster(name: str) -> bool:
+    return re.fullmatch(rf"({_CLUSTERS})(_(id|name))?", plain(name)) is not None
 
 
 def matching(header: Sequence[str], wanted: str) -> list[int]:

@@ -12,7 +12,7 @@ from riskcert.certificate.records import Scale
 from riskcert.errors import InputError
 from riskcert.readers.candidates import Judge
 from riskcert.readers.cells import Notation
-from riskcert.readers.column_names import Role, matching, no_such_column, plain
+from riskcert.readers.column_names import Role, matching, may_be_cluster, no_such_column, plain
 from riskcert.readers.contents import Column, ends_in_totals, sample_columns
 from riskcert.readers.layout import Layout
 from riskcert.readers.sheets import Sheet
@@ -129,7 +129,7 @@ class _Finder:
             ),
             telltales=_positions(each for each in self.free if not cluster and _is_telltale(each)),
             totals_in=_positions(dict.fromkeys(ids[:1] + first + candidate[:1])),
-            notes=(self._note(ids, candidate, values),),
+            notes=(self._note(ids, candidate, values), *([] if cluster else self._cluster_notes())),
         )
 
     def _candidate_column(self, ids: list[Column]) -> list[Column]:
@@ -234,6 +234,14 @@ class _Finder:
             if columns or role == "Id"
         ]
         return f"Columns of {self.name}. {'; '.join(roles)}."
+
+    def _cluster_notes(self) -> list[str]:
+        return [
+            f"Rows share values of {quoted(each.name)}, but count as independent. If they were "
+            f"drawn in such groups, the bound is too low: say --cluster {quoted(each.name)}."
+            for each in self.free
+            if may_be_cluster(each.name) and 1 < each.keys.n_unique() < len(each.keys)
+        ]
 
 
 def _is_telltale(column: Column) -> bool:
