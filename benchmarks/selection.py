@@ -37,14 +37,15 @@ def no_hash(*_: object) -> np.ndarray:
 def large_table() -> None:
     wrong = np.random.default_rng(0).random((100_000, 1_000), dtype=np.float32) < 0.2
     print("100,000 × 1,000 0-1 array, in column sums (target: at most 3, hashing apart)")
-    for dtype in (np.bool_, np.uint8, np.int64, np.float32, np.float64):
-        losses = wrong.astype(dtype)
+    kinds = [(dtype, "C") for dtype in (np.bool_, np.uint8, np.int64, np.float32, np.float64)]
+    for dtype, order in [*kinds, (np.float64, "F")]:
+        losses = wrong.astype(dtype, order=order)
         baseline = seconds(partial(losses.sum, axis=0))
         whole = seconds(partial(riskcert.certify, losses))
         with mock.patch.object(RowHasher, "__call__", no_hash):
             unhashed = seconds(partial(riskcert.certify, losses))
         print(
-            f"  {dtype.__name__:8} column sum {baseline * 1e3:4.0f} ms   "
+            f"  {dtype.__name__:8}{order}  column sum {baseline * 1e3:4.0f} ms   "
             f"certify {unhashed / baseline:.2f}   hashing {(whole - unhashed) / baseline:.2f}"
         )
 

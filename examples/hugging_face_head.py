@@ -25,6 +25,7 @@ model = AutoModelForImageClassification.from_pretrained(
 )
 # Only the head is trained and made random. ImageNet holds none of these rows.
 model.resnet.requires_grad_(False)
-posterior, certificate = fit(model, rows, prior_data="none", prior_epochs=3)
+# Three settings were tried on these rows, so each gets a third of delta.
+posterior, certificate = fit(model, rows, prior_data="none", prior_epochs=3, attempts=3)
 print(posterior)
 print(certificate)
