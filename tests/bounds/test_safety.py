@@ -105,7 +105,6 @@ def test_moments(n):
     xi = 1 + mp.fsum(np.cumprod([F(n - i) / n for i in range(n)]))
     assert_just_above(bounds.xi(n), xi)
     assert_just_above(moments.log_xi([n])[0], mp.log(xi))
-    assert_just_above(moments.log_anytime(n), mp.log(F(4) ** n / mp.binomial(2 * n, n)))
 
 
 @given(RISKS, KLS, SIZES, DELTAS, powers(-9, 0.3), BETS)

@@ -5,7 +5,6 @@ weight. No term is negative, so the errors just add: `LIBM` ulps and three opera
 """
 
 import math
-from collections.abc import Callable
 from functools import cache
 from typing import Literal, TypeAlias
 
@@ -13,13 +12,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from riskcert.bounds.arguments import checked
-from riskcert.bounds.rounding import LIBM, Reals, plain, quiet, ratio_up, up
+from riskcert.bounds.rounding import LIBM, Reals, plain, quiet, up
 from riskcert.errors import InputError
 
 Moment: TypeAlias = Literal["xi", "2sqrt(n)"]
 
 LOG_TWO = up(math.log(2), LIBM)
-# Beyond this n the closed forms are within a relative 1e-11 of the constants.
+# Beyond this n the closed form is within a relative 1e-11 of ξ(n).
 _SUMMED_UP_TO = 1024
 
 
@@ -29,17 +28,12 @@ def xi(n: ArrayLike) -> Reals:
     >>> round(xi(2), 9)
     2.5
     """
-    return _by_size(checked(n=n)[0], _xi_summed, _xi_closed)
+    return _xi(checked(n=n)[0])
 
 
 def log_xi(n: ArrayLike) -> Reals:
     """ln ξ(n), rounded up."""
     return up(np.log(xi(n)), LIBM)
-
-
-def log_anytime(n: ArrayLike) -> Reals:
-    """ln cₙ, rounded up. With cₙ = 4ⁿ/C(2n,n) in place of ξ(n), a kl bound holds for all n."""
-    return up(np.log(_by_size(checked(n=n)[0], _anytime_exact, _anytime_closed)), LIBM)
 
 
 def budget(kl: ArrayLike, n: ArrayLike, delta: ArrayLike, moment: str = "xi") -> Reals:
@@ -63,13 +57,13 @@ def priced_budget(kl: Reals, n: Reals, delta: Reals, price: Reals = 0.0) -> Real
     return up((kl + (price - np.log(delta))) / n, LIBM + 2)
 
 
-def _by_size(n: Reals, small: Callable[[int], float], large: Callable[[Reals], Reals]) -> Reals:
+def _xi(n: Reals) -> Reals:
     if n.ndim == 0:
-        return small(int(n)) if n <= _SUMMED_UP_TO else plain(large(n))
-    values = large(n)
+        return _xi_summed(int(n)) if n <= _SUMMED_UP_TO else plain(_xi_closed(n))
+    values = _xi_closed(n)
     few = n <= _SUMMED_UP_TO
     sizes, position = np.unique(n[few], return_inverse=True)
-    values[few] = np.array([small(int(size)) for size in sizes])[position]
+    values[few] = np.array([_xi_summed(int(size)) for size in sizes])[position]
     return values
 
 
@@ -85,13 +79,3 @@ def _xi_closed(n: Reals) -> Reals:
     # Ramanujan's θ(n) is at least 1/3 + 4/(135(n + 8/45)), proved by Flajolet et al. in 1995.
     stirling = np.sqrt(np.pi / 2 * n) * np.exp(1 / (12 * n))
     return up(stirling + (2 / 3 - 4 / (135 * (n + 8 / 45))), LIBM + 4)
-
-
-@cache
-def _anytime_exact(n: int) -> float:
-    return ratio_up(4**n, math.comb(2 * n, n))
-
-
-def _anytime_closed(n: Reals) -> Reals:
-    # ln cₙ = ½ ln(πn) + 1/(8n) − 1/(192n³) + …, and cutting after a positive term is too high.
-    return up(np.sqrt(np.pi * n) * np.exp(1 / (8 * n)), LIBM + 3)
