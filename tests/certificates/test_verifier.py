@@ -216,7 +216,8 @@ def test_every_rule_has_a_released_certificate():
 
 def test_the_published_schema_is_current():
     """To renew it: python -m riskcert.certificate > docs/certificate.schema.json"""
-    assert json.loads((ROOT / "docs/certificate.schema.json").read_bytes()) == json_schema()
+    published = json.loads((ROOT / "docs/certificate.schema.json").read_bytes())
+    assert published == json.loads(json.dumps(json_schema()))  # JSON has no tuples
 
 
 def places(node):
