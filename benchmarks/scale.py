@@ -11,6 +11,7 @@ The files are made in a temporary folder, inside FOLDER if given, and deleted af
 """
 
 import argparse
+import compileall
 import os
 import subprocess
 import sys
@@ -18,6 +19,7 @@ import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
+from importlib.resources import files
 from pathlib import Path
 
 ROWS, COLUMNS = 100_000, 1_000
@@ -105,7 +107,7 @@ def show(name, cost, baseline_name, baseline, target):
 def csv(folder):
     path = made(write_csv, folder / "small.csv", ROWS)
     pandas = sys.executable, "-c", "import pandas, sys; pandas.read_csv(sys.argv[1])", path
-    ours, theirs = best_of(3, certify(path), pandas)
+    ours, theirs = best_of(7, certify(path), pandas)
     show("riskcert certify", ours, "pandas.read_csv", theirs, "at most 0.6")
 
 
@@ -131,6 +133,8 @@ if __name__ == "__main__":
     parser.add_argument("names", nargs="*", metavar="{csv,rows,parquet,start}")
     parser.add_argument("--folder", type=Path)
     arguments = parser.parse_args()
+    # Installing compiles a package, as it did the baselines, but not an editable checkout.
+    compileall.compile_dir(str(files("riskcert")), quiet=1)
     for name in arguments.names or benchmarks:
         with tempfile.TemporaryDirectory(dir=arguments.folder) as folder:
             benchmarks[name](Path(folder))

@@ -19,6 +19,7 @@ from riskcert.errors import InputError
 from riskcert.readers import limits
 from riskcert.readers.dialects import GLANCE_BYTES, first_records, split_records, text_lines
 from riskcert.readers.headers import find_header
+from riskcert.readers.read_ahead import read_ahead
 from riskcert.readers.sheets import Chunk, Request, Sheet
 from riskcert.readers.sources import Source
 from riskcert.readers.streams import Block, text_blocks
@@ -50,6 +51,10 @@ class _File:
     rows_before_data: int
 
     def read(self, request: Request) -> Iterator[Chunk]:
+        chunks = self._chunks(request)
+        return chunks if request.limit else read_ahead(chunks)
+
+    def _chunks(self, request: Request) -> Iterator[Chunk]:
         size = GLANCE_BYTES if request.limit else None
         blocks = text_blocks(self.source, self.encoding, longest=limits.ROW_BYTES, size=size)
         pending, done = b"", 0
