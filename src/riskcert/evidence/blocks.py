@@ -103,8 +103,9 @@ def to_block(
     if values.dtype == np.bool_:
         values = values.view(np.uint8)
     best, worst = (scale.high, scale.low) if scale.scores else (scale.low, scale.high)
-    wrong = _equals(values, worst)
-    if np.count_nonzero(wrong) + np.count_nonzero(_equals(values, best)) == values.size:
+    wrong, at_an_end = _equals(values, worst), _equals(values, best)
+    at_an_end |= wrong
+    if at_an_end.all():
         losses = wrong.view(np.uint8)
         return LossBlock(losses, losses, 1)
 
