@@ -1,9 +1,11 @@
 """Sampling shared between two gloo processes on loopback."""
 
+import gc
 import json
 import os
 import subprocess
 import sys
+import weakref
 from pathlib import Path
 
 import pytest
@@ -22,7 +24,15 @@ def problem():
 
 
 def act_as_rank(rank, folder):
+    gc.disable()
     distributed.init_process_group("gloo", (folder / "store").as_uri(), rank=rank, world_size=2)
+    group = weakref.ref(distributed.group.WORLD)
+    certify_together(rank, folder)
+    distributed.destroy_process_group()
+    assert group() is None, "a group that outlives its destruction can abort Python's exit"
+
+
+def certify_together(rank, folder):
     options = {"group": distributed.group.WORLD, "batch_size": 10, "draws": 1000}
     posterior, rows = problem()
     report = {"noise": [], "errors": []}
@@ -55,7 +65,6 @@ def act_as_rank(rank, folder):
         except InputError as error:
             report["errors"].append(str(error))
     (folder / f"report-{rank}").write_text(json.dumps(report))
-    distributed.destroy_process_group()
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="names Linux's loopback interface")

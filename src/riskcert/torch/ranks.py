@@ -27,20 +27,16 @@ class Ranks:
         """Every rank's result. If one fails they all do, so that none is left waiting."""
         if self.size == 1:
             return [work()]
-        outcome: Any
-        try:
-            outcome = work()
-        except (InputError, InexactUse) as error:
-            outcome = error
-        except Exception as error:
-            self._gather(RiskcertError(f"Rank {self.rank} failed: {error!r}"))
-            raise
-        outcomes = self._gather(outcome)
+        outcomes = self._gather(self._outcome(work))
         failures = [outcome for outcome in outcomes if isinstance(outcome, Exception)]
-        if failures:
+        if not failures:
+            return outcomes
+        try:
             # InexactUse starts another round, which a rank that has failed would never join.
             raise min(failures, key=lambda failure: isinstance(failure, InexactUse))
-        return outcomes
+        finally:
+            # An error held by its own frame keeps the group alive, whose threads abort the exit.
+            del outcomes, failures
 
     def first(self, work: Callable[[], Result]) -> Result:
         """Rank 0's result, for all."""
@@ -60,6 +56,15 @@ class Ranks:
                 f"The ranks differ in their {' and '.join(differing)}. Every rank must make the "
                 "same call, with the same posterior and the whole data set."
             )
+
+    def _outcome(self, work: Callable[[], Result]) -> Result | Exception:
+        try:
+            return work()
+        except (InputError, InexactUse) as error:
+            return error
+        except Exception as error:
+            self._gather(RiskcertError(f"Rank {self.rank} failed: {error!r}"))
+            raise
 
     def _gather(self, outcome: object) -> list[Any]:
         outcomes: list[Any] = [None] * self.size
