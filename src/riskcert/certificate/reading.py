@@ -31,3 +31,10 @@ class ReadOptions(Record, frozen=True, kw_only=True, omit_defaults=True):
     task: tuple[str, ...] = ()
     metric: str | None = None
     filter: str | None = None
+
+
+class Columns(Record, frozen=True):
+    """The columns of a table whose cells were certified, and those that had no part in it."""
+
+    used: tuple[str, ...]
+    left_out: tuple[str, ...] = ()

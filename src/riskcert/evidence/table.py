@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Protocol, Self, TypeVar
 
-from riskcert.certificate.reading import ReadOptions
+from riskcert.certificate.reading import Columns, ReadOptions
 from riskcert.certificate.records import Assumption, Scale
 from riskcert.evidence.blocks import LossBlock
 
@@ -41,7 +41,8 @@ class LossTable:
 
     `averaged` says that a row is a mean of several results, so its loss is not 0-1 by nature even
     if every row happens to be. `assumptions` go into the certificate, so they do not depend on how
-    the file was saved; `notes` say what was read and go to the user alone.
+    the file was saved; `notes` say what was read and go to the user alone. `warnings` are
+    doubts about the reading, each with the option that settles it; they go into the certificate.
     """
 
     names: tuple[str, ...]
@@ -52,3 +53,5 @@ class LossTable:
     averaged: bool = False
     assumptions: tuple[Assumption, ...] = ()
     notes: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+    columns: Columns | None = None
