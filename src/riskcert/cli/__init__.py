@@ -1,13 +1,29 @@
 """The command line: parse, call the library, render."""
 
+import contextlib
+import io
+import sys
+
 
 def main() -> None:
-    import io
-    import sys
+    """Exit status 1 says that a gate or a verification failed, so no accident may end with it."""
+    try:
+        from riskcert.cli.app import app
 
-    from riskcert.cli.app import app
+        for stream in (sys.stdout, sys.stderr):
+            if isinstance(stream, io.TextIOWrapper):
+                stream.reconfigure(errors="backslashreplace")  # not every console has δ
+        app(prog_name="riskcert")
+    except SystemExit as ending:
+        from typer import Exit
 
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")  # not every console has δ
-    app(prog_name="riskcert")
+        # Our own verdicts come from an Exit. Typer and Rich also give 1 for a closed pipe.
+        if ending.code == 1 and not isinstance(ending.__context__, Exit):
+            sys.exit(2)
+        raise
+    except KeyboardInterrupt:
+        sys.exit(130)
+    except BaseException:  # a panic in Polars is not an Exception
+        with contextlib.suppress(Exception):
+            sys.excepthook(*sys.exc_info())
+        sys.exit(2)

@@ -1,10 +1,7 @@
 """The commands, and the exit status of each kind of error."""
 
 import functools
-import glob
-import os
 from collections.abc import Callable
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -15,10 +12,11 @@ from riskcert.cli.certify import certify
 from riskcert.cli.compare import compare
 from riskcert.cli.monitor import monitor
 from riskcert.cli.output import note
+from riskcert.cli.overwriting import refuse_overwriting_input
 from riskcert.cli.plan import plan
 from riskcert.cli.report import report
 from riskcert.cli.verify import verify
-from riskcert.errors import InputError, RiskcertError, VerificationError
+from riskcert.errors import RiskcertError, VerificationError
 
 app = typer.Typer(
     add_completion=False,
@@ -46,27 +44,15 @@ def _riskcert(
 ) -> None:
     """Risk certificates that stay true after you pick the best model on the same data.
 
-    Exit status: 0 done; 1 a gate or a verification failed; 2 bad input or usage.
+    Exit status: 0 done; 1 a gate or a verification failed; 2 anything else, such as bad input.
     """
-
-
-def _refuse_overwriting_input(arguments: dict[str, Any]) -> None:
-    output = arguments.get("output")
-    if output is None or not os.path.isfile(output):
-        return
-    others = [value for name, value in arguments.items() if name != "output"]
-    inputs = [value for value in others if isinstance(value, Path)]
-    for source in (*arguments.get("sources", ()), *filter(None, [arguments.get("source")])):
-        inputs += map(Path, [source, *glob.glob(str(source), recursive=True)])
-    if any(os.path.isfile(path) and path.samefile(output) for path in inputs):
-        raise InputError(f"{output} is also an input, and would be lost. Give another output file.")
 
 
 def _with_exit_status(command: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(command)
     def run(**arguments: Any) -> None:
         try:
-            _refuse_overwriting_input(arguments)
+            refuse_overwriting_input(arguments)
             command(**arguments)
         except VerificationError as error:
             note(f"The certificate does not hold: {error}.")
@@ -74,9 +60,12 @@ def _with_exit_status(command: Callable[..., None]) -> Callable[..., None]:
         except RiskcertError as error:
             note(f"Error: {error}")
             raise typer.Exit(2) from error
-        except BrokenPipeError:
-            raise  # Typer ends quietly when the reader of a pipe has gone
-        except OSError as error:  # a traceback would exit 1, which reads as a failed gate
+        except MemoryError as error:
+            note("Error: out of memory. Give less data at a time, or use a larger machine.")
+            raise typer.Exit(2) from error
+        except BrokenPipeError as error:  # the reader has gone, and wants no more words
+            raise typer.Exit(2) from error
+        except OSError as error:
             note(f"Error: {error}. Check the path, its permissions and the space on its disk.")
             raise typer.Exit(2) from error
 

@@ -100,10 +100,18 @@ def _folder(folder: Path) -> list[Source]:
         if _RESULT_FILE.fullmatch(path.name)
         and not any(part.startswith((".", "~$")) for part in path.relative_to(folder).parts)
         and path.is_file()
+        and not is_certificate(path)
     ]
     if not found:
         raise InputError(f"The folder {folder} holds no table or log. Name the files themselves.")
     return found
+
+
+def is_certificate(path: Path) -> bool:
+    """One that was saved beside the results is not one of them. A shell may have made it UTF-16."""
+    with path.open("rb") as file:
+        start = file.read(256).replace(b"\0", b"")
+    return bool(re.match(rb'[^{]{0,3}\{\s*"format_version":\s*\d+,\s*"upper":', start))
 
 
 def _spooled(stream: IO[bytes], name: str) -> Source:
