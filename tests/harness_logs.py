@@ -3,7 +3,7 @@
 import io
 import json
 
-from riskcert.readers.streams import zipfile
+from riskcert.readers.formats.streams import zipfile
 
 STAMP = "2026-01-02T03-04-05.678"
 

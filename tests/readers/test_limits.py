@@ -6,7 +6,8 @@ import openpyxl
 import pytest
 from harness_logs import inspect_archive, inspect_log, swebench_report
 
-from riskcert.readers import limits, streams
+from riskcert.readers import limits
+from riskcert.readers.formats import streams
 
 
 def test_a_long_cell_is_read(cli):

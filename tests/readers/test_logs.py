@@ -9,7 +9,7 @@ from harness_logs import (
     swebench_report,
 )
 
-from riskcert.readers.streams import zipfile
+from riskcert.readers.formats.streams import zipfile
 
 WORST = "--missing", "worst"
 

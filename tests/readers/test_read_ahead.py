@@ -4,7 +4,7 @@ import threading
 import pytest
 
 from riskcert import InputError
-from riskcert.readers.read_ahead import read_ahead
+from riskcert.readers.formats.read_ahead import read_ahead
 
 
 def test_items_keep_their_order_and_false_ones_do_not_end_them():

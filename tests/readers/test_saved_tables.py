@@ -12,7 +12,7 @@ import polars as pl
 import pytest
 
 import riskcert
-from riskcert.readers import streams
+from riskcert.readers.formats import streams
 
 RANDOM = np.random.default_rng(0)
 WIDE = pd.DataFrame(

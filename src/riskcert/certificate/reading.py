@@ -31,6 +31,8 @@ class ReadOptions(Record, frozen=True, kw_only=True, omit_defaults=True):
     task: tuple[str, ...] = ()
     metric: str | None = None
     filter: str | None = None
+    only: tuple[str, ...] = ()
+    strict: bool = False
 
 
 class Columns(Record, frozen=True):

@@ -55,6 +55,9 @@ def _open(
         Literal["mean", "all"] | None,
         _flag("--repeats", _RESULTS, "Average an example's repeats (default), or all must pass."),
     ] = None,
+    strict: Annotated[
+        bool, _flag("--strict", _RESULTS, "Refuse where there would be a warning.")
+    ] = False,
     scheduler: Annotated[
         str | None, _flag("--scheduler", _RESULTS, "Read on this Dask cluster.", "ADDRESS")
     ] = None,
@@ -128,6 +131,7 @@ def _open(
         task=task or (),
         metric=metric,
         filter=filter,
+        strict=strict,
         scheduler=scheduler,
         progress=True,
     )

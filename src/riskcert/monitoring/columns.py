@@ -13,8 +13,8 @@ from riskcert.certificate.reading import ReadOptions
 from riskcert.errors import InputError
 from riskcert.readers.arrays import table_scale
 from riskcert.readers.cells import Notation
-from riskcert.readers.column_names import Role, matching, no_such_column, plain, role_of
-from riskcert.readers.roles import find_layout
+from riskcert.readers.columns.names import Role, matching, no_such_column, plain, role_of
+from riskcert.readers.columns.roles import find_layout
 from riskcert.readers.sheets import Sheet, series_reader, text_series
 from riskcert.readers.wording import listed, quoted
 

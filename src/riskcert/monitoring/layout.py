@@ -15,8 +15,8 @@ from riskcert.certificate.records import Count, Record
 from riskcert.errors import InputError
 from riskcert.monitoring.columns import SEQUENCE_NAMES, find_roles
 from riskcert.readers.cells import ANY_RESULT, are_values
-from riskcert.readers.column_names import Role, plain, role_of
-from riskcert.readers.headers import find_header
+from riskcert.readers.columns.names import Role, plain, role_of
+from riskcert.readers.formats.headers import find_header
 from riskcert.readers.wording import counted, listed
 
 _SEPARATORS = "\t;|,"

@@ -124,7 +124,7 @@ def as_matrix(source: Any) -> NDArray[Any]:
 
 def array_scale(options: ReadOptions) -> Scale:
     for name in options.__struct_fields__:
-        if getattr(options, name) and name not in ("direction", "loss_range", "missing"):
+        if getattr(options, name) and name not in ("direction", "loss_range", "missing", "strict"):
             raise InputError(
                 f"An array has no named columns or ids, so {name}= does not apply. Give a frame."
             )

@@ -14,8 +14,8 @@ from riskcert.evidence.blocks import LossBlock
 from riskcert.evidence.table import LossTable, Total
 from riskcert.progress import progress_bar
 from riskcert.readers.arrays import array_blocks, array_scale, check_shape
-from riskcert.readers.frames import FRAME, pandas_sheet
-from riskcert.readers.sheets import Chunk, Part, Request, Sheet
+from riskcert.readers.formats.frames import FRAME, pandas_sheet
+from riskcert.readers.sheets import Chunk, Partition, Request, Sheet
 
 try:
     import dask
@@ -99,9 +99,9 @@ def dask_sheet(frame: Any, scheduler: str | None) -> Sheet:
     index = frame._meta.index
     with_index = index.name is not None or index.dtype.kind not in "iu" or frame.known_divisions
 
-    def as_part(partition: Any, number: int) -> Part:
+    def as_part(partition: Any, number: int) -> Partition:
         name = f"partition {number} of {FRAME}"
-        part: Part = pandas_sheet(partition, name, with_index=with_index).parts[0]
+        part: Partition = pandas_sheet(partition, name, with_index=with_index).parts[0]
         return part
 
     parts = [_dask.delayed(as_part)(each, number) for number, each in enumerate(frame.to_delayed())]

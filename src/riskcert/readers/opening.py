@@ -36,6 +36,7 @@ def read(
     task: str | Sequence[str] = (),
     metric: str | None = None,
     filter: str | None = None,
+    strict: bool = False,
     scheduler: str | None = None,
     progress: bool = False,
 ) -> LossTable:
@@ -54,6 +55,7 @@ def read(
         header, totals, files, decimal, encoding, sheet: Settle a file that is refused as
             ambiguous. The refusal names the option.
         task, metric, filter: Choose from a harness log that holds several.
+        strict: Refuse a table whose reading is in doubt, instead of warning.
         scheduler: The address of a Dask cluster to read on.
         progress: Show progress on standard error.
 
@@ -81,6 +83,7 @@ def read(
         "sheet": sheet,
         "metric": metric,
         "filter": filter,
+        "strict": strict,
     }
     lists = {"id": id, "candidate": candidate, "ignore": ignore, "keep": keep, "task": task}
     listed = {name: [given] if isinstance(given, str) else given for name, given in lists.items()}
@@ -90,7 +93,10 @@ def read(
         raise InputError(
             f"A reading option is wrong: {error}. See help(riskcert.read) for the choices."
         ) from error
-    return open_table(source, options, scheduler=scheduler, progress=progress)
+    table = open_table(source, options, scheduler=scheduler, progress=progress)
+    if strict and table.warnings:
+        raise InputError(f"--strict allows no doubt. {' '.join(table.warnings)}")
+    return table
 
 
 def open_table(
@@ -101,7 +107,7 @@ def open_table(
         source = [source]
     items = source if isinstance(source, list | tuple) and source else [None]
     if all(isinstance(item, str | os.PathLike) for item in items):
-        from riskcert.readers.formats import files_table
+        from riskcert.readers.files import files_table
 
         return files_table(source, options, scheduler=scheduler, progress=progress)
 
@@ -113,9 +119,9 @@ def open_table(
 
         return dask_array_table(source, options, scheduler, progress)
 
-    from riskcert.readers.documents import records_sheet
-    from riskcert.readers.frames import FRAME, frame_sheet
-    from riskcert.readers.tables import sheets_table
+    from riskcert.readers.formats.documents import records_sheet
+    from riskcert.readers.formats.frames import FRAME, frame_sheet
+    from riskcert.readers.units.arrangement import sheets_table
 
     if is_dask:
         from riskcert.readers.distributed import dask_sheet

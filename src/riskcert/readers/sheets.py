@@ -61,7 +61,7 @@ Take = Callable[[list[int], int, int], Iterable[pl.Series]]
 
 
 @dataclass(frozen=True)
-class Part:
+class Partition:
     """Rows that one process reads: a file, a frame or a partition."""
 
     name: str
@@ -87,7 +87,7 @@ class Sheet:
         cls, name: str, header: Iterable[str], read: Reader, notes: Iterable[str] = ()
     ) -> "Sheet":
         names = (tidy_name(text) or f"Unnamed: {at}" for at, text in enumerate(header))
-        return cls(name, tuple(names), [Part(name, read)], read, tuple(notes))
+        return cls(name, tuple(names), [Partition(name, read)], read, tuple(notes))
 
 
 def tidy_name(text: str) -> str:

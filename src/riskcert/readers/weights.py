@@ -10,15 +10,15 @@ import numpy as np
 
 from riskcert.certificate.records import Scale
 from riskcert.errors import InputError
-from riskcert.readers import npy
 from riskcert.readers.cells import Notation, are_values
-from riskcert.readers.column_names import Role, plain, role_of
-from riskcert.readers.dialects import first_records
-from riskcert.readers.documents import is_json, json_values
-from riskcert.readers.frames import cells_series
+from riskcert.readers.columns.names import Role, plain, role_of
+from riskcert.readers.formats import npy
+from riskcert.readers.formats.delimited import first_records
+from riskcert.readers.formats.documents import is_json, json_values
+from riskcert.readers.formats.frames import cells_series
+from riskcert.readers.formats.sources import Source, find_sources
+from riskcert.readers.formats.streams import first_bytes, is_text
 from riskcert.readers.sheets import tidy_name
-from riskcert.readers.sources import Source, find_sources
-from riskcert.readers.streams import first_bytes, is_text
 from riskcert.readers.wording import quoted
 
 _HEADINGS = ("weight", "weights", "prior", "posterior", "probability", "prob", "p", "w", "value")

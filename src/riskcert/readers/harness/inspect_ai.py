@@ -9,7 +9,9 @@ from typing import Any
 
 from riskcert.certificate.reading import ReadOptions
 from riskcert.errors import InputError
-from riskcert.readers.documents import json_values, parse_json
+from riskcert.readers.formats.documents import json_values, parse_json
+from riskcert.readers.formats.sources import Source
+from riskcert.readers.formats.streams import Archive
 from riskcert.readers.harness.runs import (
     Log,
     Outcome,
@@ -19,8 +21,6 @@ from riskcert.readers.harness.runs import (
     figure_note,
     number,
 )
-from riskcert.readers.sources import Source
-from riskcert.readers.streams import Archive
 from riskcert.readers.wording import counted
 
 NAME = "Inspect"

@@ -14,13 +14,12 @@ from riskcert.certificate.records import Assumption, Scale
 from riskcert.errors import InputError
 from riskcert.evidence.blocks import checked_scale, to_block
 from riskcert.evidence.table import LossTable
-from riskcert.readers.batches import Reading
-from riskcert.readers.frames import cells_series
+from riskcert.readers.columns.roles import Layout
+from riskcert.readers.formats.frames import cells_series
 from riskcert.readers.harness.runs import Log, Outcome, Run, well_formed
-from riskcert.readers.layout import Layout
-from riskcert.readers.passes import Passes
-from riskcert.readers.sheets import Part, series_reader
-from riskcert.readers.units import units_table
+from riskcert.readers.sheets import Partition, series_reader
+from riskcert.readers.units.batches import Passes, Reading
+from riskcert.readers.units.reduction import units_table
 from riskcert.readers.wording import COUNT_AS_WORST, counted, listed, quoted
 
 _TABLE_OPTIONS = ("id", "candidate", "value", "label", "ignore", "keep")
@@ -53,7 +52,7 @@ def logs_table(logs: list[Log], options: ReadOptions, notes: list[str]) -> LossT
         values=(2,),
         cluster=3 if options.cluster else None,
     )
-    part = Part(entries[0].log.source.name, series_reader(columns, 1))
+    part = Partition(entries[0].log.source.name, series_reader(columns, 1))
     table = units_table(Passes([(part, Reading(layout, scale, options))]), notes)
     return replace(table, assumptions=(*_assumptions(entries, options), *table.assumptions))
 

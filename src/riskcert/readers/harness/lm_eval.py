@@ -8,7 +8,8 @@ from typing import Any
 
 from riskcert.certificate.reading import ReadOptions
 from riskcert.errors import InputError
-from riskcert.readers.documents import json_values
+from riskcert.readers.formats.documents import json_values
+from riskcert.readers.formats.sources import Source
 from riskcert.readers.harness.runs import (
     Log,
     Outcome,
@@ -18,7 +19,6 @@ from riskcert.readers.harness.runs import (
     figure_note,
     number,
 )
-from riskcert.readers.sources import Source
 
 NAME = "lm-evaluation-harness"
 

@@ -13,8 +13,9 @@ from typing import Any
 
 from riskcert.certificate.reading import ReadOptions
 from riskcert.errors import InputError
-from riskcert.readers.dialects import first_records
-from riskcert.readers.documents import json_values
+from riskcert.readers.formats.delimited import first_records
+from riskcert.readers.formats.documents import json_values
+from riskcert.readers.formats.sources import Source
 from riskcert.readers.harness.runs import (
     Log,
     Outcome,
@@ -24,7 +25,6 @@ from riskcert.readers.harness.runs import (
     figure_note,
     number,
 )
-from riskcert.readers.sources import Source
 from riskcert.readers.wording import quoted
 
 NAME = "promptfoo"

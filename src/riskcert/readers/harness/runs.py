@@ -8,7 +8,7 @@ from typing import Any
 
 from riskcert.errors import InputError
 from riskcert.readers import limits
-from riskcert.readers.sources import Source
+from riskcert.readers.formats.sources import Source
 from riskcert.readers.wording import listed, quoted
 
 

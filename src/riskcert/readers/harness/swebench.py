@@ -6,10 +6,10 @@ from typing import Any
 
 from riskcert.certificate.reading import ReadOptions
 from riskcert.errors import InputError
-from riskcert.readers.dialects import first_records
-from riskcert.readers.documents import is_json, json_values
+from riskcert.readers.formats.delimited import first_records
+from riskcert.readers.formats.documents import is_json, json_values
+from riskcert.readers.formats.sources import Source
 from riskcert.readers.harness.runs import Log, Outcome, Run, check_announced, figure_note
-from riskcert.readers.sources import Source
 from riskcert.readers.wording import listed, quoted
 
 NAME = "SWE-bench"

@@ -5,11 +5,10 @@ from collections.abc import Iterator
 import polars as pl
 
 from riskcert.errors import InputError
-from riskcert.readers.batches import Batch, Reading
 from riskcert.readers.cells import as_identity
-from riskcert.readers.column_names import Role, plain, role_of
-from riskcert.readers.passes import Passes
+from riskcert.readers.columns.names import Role, plain, role_of
 from riskcert.readers.sheets import Request
+from riskcert.readers.units.batches import Passes, Reading, RowBatch
 from riskcert.readers.wording import quoted
 
 
@@ -62,7 +61,7 @@ def _request(reading: Reading) -> Request:
     return reading.request(values=False, also=reading.layout.telltales)
 
 
-def _filled_cells(batches: Iterator[Batch]) -> Iterator[tuple[str, pl.DataFrame]]:
+def _filled_cells(batches: Iterator[RowBatch]) -> Iterator[tuple[str, pl.DataFrame]]:
     for batch in batches:
         batch = batch.examples(values=False)
         owners = batch.owner_hashes().copy()

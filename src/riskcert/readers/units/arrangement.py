@@ -8,14 +8,12 @@ from riskcert.certificate.reading import ReadOptions
 from riskcert.errors import InputError
 from riskcert.evidence.table import LossTable
 from riskcert.readers.arrays import table_scale
-from riskcert.readers.batches import Reading
-from riskcert.readers.column_names import Role, matching, no_such_column, role_of
-from riskcert.readers.layout import Layout
-from riskcert.readers.passes import Passes
-from riskcert.readers.roles import find_layout
+from riskcert.readers.columns.names import Role, matching, no_such_column, role_of
+from riskcert.readers.columns.roles import Layout, find_layout
+from riskcert.readers.formats.sources import without_extension
 from riskcert.readers.sheets import Sheet
-from riskcert.readers.sources import without_extension
-from riskcert.readers.units import units_table
+from riskcert.readers.units.batches import Passes, Reading
+from riskcert.readers.units.reduction import units_table
 from riskcert.readers.wording import counted, listed
 
 _RUN_NAME = re.compile(r"(?i)(^|[^a-z])(run|seed|rep|repeat|trial)[\W_]?\d")

@@ -8,9 +8,9 @@ from urllib.parse import unquote
 import polars as pl
 
 from riskcert.certificate.reading import ReadOptions
-from riskcert.readers.column_names import Role, role_of
+from riskcert.readers.columns.names import Role, role_of
+from riskcert.readers.formats.sources import Source, readable
 from riskcert.readers.sheets import Chunk, Request, Sheet, sliced
-from riskcert.readers.sources import Source, readable
 
 # Each scan has a cost of its own. Polars' own batches would decode a whole row group at once.
 _CHUNKS_PER_SCAN = 6

@@ -7,7 +7,7 @@ from itertools import islice
 
 from riskcert.errors import InputError
 from riskcert.readers.cells import are_values, is_missing, is_verdict
-from riskcert.readers.column_names import Role, role_of
+from riskcert.readers.columns.names import Role, role_of
 from riskcert.readers.wording import counted, listed
 
 LOOKAHEAD = 60

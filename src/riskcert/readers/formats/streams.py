@@ -12,7 +12,7 @@ from typing import IO, Any
 
 from riskcert.errors import InputError
 from riskcert.readers import limits
-from riskcert.readers.sources import Source, readable
+from riskcert.readers.formats.sources import Source, readable
 
 if sys.version_info >= (3, 14):
     import zipfile

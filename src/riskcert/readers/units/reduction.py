@@ -12,10 +12,9 @@ from riskcert.errors import InputError
 from riskcert.evidence.blocks import LossBlock
 from riskcert.evidence.table import LocalRows, LossTable, Rows, Total
 from riskcert.readers.arrays import slice_rows
-from riskcert.readers.batches import Batch
-from riskcert.readers.passes import Passes, with_values
-from riskcert.readers.pooling import Pool, changed_while_read, pool
-from riskcert.readers.survey import Survey, is_repeated, survey
+from riskcert.readers.units.batches import Passes, RowBatch, with_values
+from riskcert.readers.units.pooling import Pool, changed_while_read, pool
+from riskcert.readers.units.survey import Survey, is_repeated, survey
 from riskcert.readers.wording import COUNT_AS_WORST, counted, quoted
 
 # Up to this size a table is checked as it is opened, so that its notes can count what is missing.
@@ -34,7 +33,7 @@ class _StreamedRows:
         repeated = self.found.repeated
         has_positions = len(self.passes.parts) == 1 and not self.passes.on_dask
 
-        def add_up(batches: Iterator[Batch]) -> Iterator[tuple[int, Total | None]]:
+        def add_up(batches: Iterator[RowBatch]) -> Iterator[tuple[int, Total | None]]:
             rows, total = 0, None
             for batch in batches:
                 batch = batch.examples(values=True)
@@ -58,7 +57,7 @@ class _StreamedRows:
         return result
 
 
-def _placed(batch: Batch, start: int | None, repeats: int) -> Iterator[LossBlock]:
+def _placed(batch: RowBatch, start: int | None, repeats: int) -> Iterator[LossBlock]:
     """The batch's losses in blocks that fit the cache, with their ids or else their positions."""
     layout, whole = batch.layout, batch.losses()
     ids = batch.identities(layout.id) if layout.id and (repeats or not layout.numbered) else None
@@ -132,7 +131,7 @@ def units_table(passes: Passes, notes: list[str]) -> LossTable:
     )
 
 
-def _every(batch: Batch) -> Batch:
+def _every(batch: RowBatch) -> RowBatch:
     return batch
 
 

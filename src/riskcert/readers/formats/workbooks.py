@@ -9,10 +9,10 @@ from riskcert.certificate.reading import ReadOptions
 from riskcert.errors import InputError
 from riskcert.readers import limits
 from riskcert.readers.cells import are_values
-from riskcert.readers.headers import LOOKAHEAD, find_header
+from riskcert.readers.formats.headers import LOOKAHEAD, find_header
+from riskcert.readers.formats.sources import readable
+from riskcert.readers.formats.streams import Archive
 from riskcert.readers.sheets import Sheet, series_reader
-from riskcert.readers.sources import readable
-from riskcert.readers.streams import Archive
 from riskcert.readers.wording import listed, quoted
 
 _CELL = re.compile(rb"""\br=["']([A-Z]{1,7})(\d{1,10})["']""")

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 from riskcert.errors import InputError
 from riskcert.readers.cells import as_answer
-from riskcert.readers.column_names import Role, may_be_expense, plain
-from riskcert.readers.contents import Column, summarises
+from riskcert.readers.columns.contents import Column, summarises
+from riskcert.readers.columns.names import Role, may_be_expense, plain
 from riskcert.readers.wording import listed, quoted
 
 _KEYS = (Role.INDEX, Role.EXAMPLE_ID, Role.PLAIN_ID, Role.OTHER_ID, Role.RUN)

@@ -9,10 +9,10 @@ from typing import Any
 
 from riskcert.errors import InputError
 from riskcert.readers import limits
-from riskcert.readers.frames import columns_sheet
+from riskcert.readers.formats.frames import columns_sheet
+from riskcert.readers.formats.sources import Source
+from riskcert.readers.formats.streams import text_blocks
 from riskcert.readers.sheets import Sheet
-from riskcert.readers.sources import Source
-from riskcert.readers.streams import text_blocks
 from riskcert.readers.wording import quoted
 
 _JSON_START = re.compile(rb'\s*(\{\s*["}]|\[\s*[-\[{\d"\].])')

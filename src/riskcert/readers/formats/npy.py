@@ -9,8 +9,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from riskcert.readers.arrays import as_matrix
+from riskcert.readers.formats.sources import Source, readable
 from riskcert.readers.sheets import Sheet, sliced
-from riskcert.readers.sources import Source, readable
 
 MAGIC = b"\x93NUMPY"
 

@@ -1,8 +1,9 @@
 """A chunk's rows once their columns have roles: the keys, and the losses on the grid."""
 
-from collections.abc import Callable
+import functools
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
@@ -12,10 +13,11 @@ from riskcert.certificate.reading import ReadOptions
 from riskcert.certificate.records import Scale
 from riskcert.errors import InputError
 from riskcert.evidence.blocks import LossBlock, to_block
+from riskcert.progress import progress_bar
 from riskcert.readers.cells import Notation, as_answer, as_identity, as_key, as_text, is_typed
-from riskcert.readers.column_names import Role
-from riskcert.readers.layout import Layout
-from riskcert.readers.sheets import Chunk, Request
+from riskcert.readers.columns.names import Role
+from riskcert.readers.columns.roles import Layout
+from riskcert.readers.sheets import Chunk, Partition, Request
 from riskcert.readers.wording import COUNT_AS_WORST, quoted
 
 _TOTALS = (
@@ -52,7 +54,7 @@ class Reading:
 
 
 @dataclass(frozen=True)
-class Batch:
+class RowBatch:
     part: str
     chunk: Chunk
     reading: Reading
@@ -65,8 +67,8 @@ class Batch:
     def layout(self) -> Layout:
         return self.reading.layout
 
-    def where(self, kept: NDArray[np.bool_]) -> "Batch":
-        return self if kept.all() else Batch(self.part, self.chunk.where(kept), self.reading)
+    def where(self, kept: NDArray[np.bool_]) -> "RowBatch":
+        return self if kept.all() else RowBatch(self.part, self.chunk.where(kept), self.reading)
 
     def key(self, position: int) -> pl.Series:
         if position not in self._keys:
@@ -137,7 +139,7 @@ class Batch:
             blank &= (self.key(at) == "").to_numpy()
         return blank
 
-    def examples(self, *, values: bool) -> "Batch":
+    def examples(self, *, values: bool) -> "RowBatch":
         """Without totals and empty rows. If there are no ids, an empty row is a missing result."""
         totals = self.totals()
         blank = self.without_id() & ~totals
@@ -217,3 +219,61 @@ class Batch:
             f"No value at {place}: the cell {says}. Fill it in, delete the row if it is no "
             f"example, or {COUNT_AS_WORST}."
         )
+
+
+Result = TypeVar("Result")
+Work = Callable[[Iterator[RowBatch]], Iterable[Result]]
+
+
+@dataclass(frozen=True)
+class Passes:
+    """`parts` pairs each Partition, delayed if it is a Dask partition, with the way to read it."""
+
+    parts: Sequence[tuple[Any, Reading]]
+    scheduler: str | None = None
+    progress: bool = False
+
+    @property
+    def readings(self) -> list[Reading]:
+        return [reading for _, reading in self.parts]
+
+    @property
+    def on_dask(self) -> bool:
+        return self.scheduler is not None or not isinstance(self.parts[0][0], Partition)
+
+    def run(
+        self, title: str, request: Callable[[Reading], Request], work: Work[Result]
+    ) -> Iterator[Result]:
+        """What `work` yields from the batches of each part, in the order of the parts."""
+        if self.on_dask:
+            from riskcert.readers.distributed import compute
+
+            task = functools.partial(_on_worker, request, work)
+            for results in compute(task, self.parts, title, self.scheduler, self.progress):
+                yield from results
+            return
+        with progress_bar(title, len(self.parts), show=self.progress) as advance:
+            for part, reading in self.parts:
+                yield from work(_batches(part, reading, request(reading), advance))
+
+
+def _batches(
+    part: Partition, reading: Reading, request: Request, advance: Callable[[float], None]
+) -> Iterator[RowBatch]:
+    for chunk in part.read(request):
+        yield RowBatch(part.name, chunk, reading)
+        advance(chunk.share)
+
+
+def _on_worker(
+    request: Callable[[Reading], Request], work: Work[Result], part: Partition, reading: Reading
+) -> list[Result]:
+    return list(work(_batches(part, reading, request(reading), lambda _share: None)))
+
+
+def keys_only(reading: Reading) -> Request:
+    return reading.request(values=False)
+
+
+def with_values(reading: Reading) -> Request:
+    return reading.request(values=True)

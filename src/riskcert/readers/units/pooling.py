@@ -15,12 +15,11 @@ from riskcert.errors import InputError
 from riskcert.evidence.blocks import GRID_STEPS, LossBlock
 from riskcert.readers import limits
 from riskcert.readers.arrays import slice_rows
-from riskcert.readers.batches import Batch
-from riskcert.readers.passes import Passes, keys_only, with_values
+from riskcert.readers.units.batches import Passes, RowBatch, keys_only, with_values
 from riskcert.readers.wording import listed, quoted
 
 Grid = NDArray[np.int64]
-Choice = Callable[[Batch], Batch]
+Choice = Callable[[RowBatch], RowBatch]
 
 
 @dataclass(frozen=True)
@@ -91,7 +90,7 @@ def _means(upper: Grid, lower: Grid, counts: NDArray[np.int32]) -> tuple[Grid, G
     return (upper + divisor - 1) // divisor, lower // divisor
 
 
-def _key_frame(batch: Batch, by_cluster: bool) -> pl.DataFrame:
+def _key_frame(batch: RowBatch, by_cluster: bool) -> pl.DataFrame:
     layout = batch.layout
     cluster: tuple[int, ...] = () if layout.cluster is None else (layout.cluster,)
     columns = {"key": cluster} if by_cluster else {"key": layout.id, "cluster": cluster}
@@ -102,7 +101,7 @@ def _key_frame(batch: Batch, by_cluster: bool) -> pl.DataFrame:
 
 
 def _census(passes: Passes, choose: Choice, by_cluster: bool) -> tuple[pl.DataFrame, pl.Series]:
-    def distinct(batches: Iterator[Batch]) -> Iterator[tuple[pl.DataFrame, list[str]]]:
+    def distinct(batches: Iterator[RowBatch]) -> Iterator[tuple[pl.DataFrame, list[str]]]:
         for batch in batches:
             keys = _key_frame(choose(batch.examples(values=False)), by_cluster)
             names = keys["candidate"].unique() if batch.layout.candidate else batch.layout.names
@@ -137,7 +136,7 @@ def pool(
         )
     how = np.maximum if worst_repeat else np.add
 
-    def reduce(batches: Iterator[Batch]) -> Iterator[_Piece]:
+    def reduce(batches: Iterator[RowBatch]) -> Iterator[_Piece]:
         for batch in batches:
             if len(batch := choose(batch.examples(values=True))):
                 groups, block = _Groups(_key_frame(batch, by_cluster)), batch.losses()

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -10,13 +10,42 @@ import polars as pl
 from riskcert.certificate.reading import ReadOptions
 from riskcert.certificate.records import Scale
 from riskcert.errors import InputError
-from riskcert.readers.candidates import Judge
 from riskcert.readers.cells import Notation
-from riskcert.readers.column_names import Role, matching, may_be_cluster, no_such_column, plain
-from riskcert.readers.contents import Column, ends_in_totals, sample_columns
-from riskcert.readers.layout import Layout
+from riskcert.readers.columns.candidates import Judge
+from riskcert.readers.columns.contents import Column, ends_in_totals, sample_columns
+from riskcert.readers.columns.names import Role, matching, may_be_cluster, no_such_column, plain
 from riskcert.readers.sheets import Sheet
 from riskcert.readers.wording import listed, quoted
+
+
+@dataclass(frozen=True, kw_only=True)
+class Layout:
+    """Columns by position. A long table has `candidate`; a wide one has `names` for its `values`.
+
+    `guessed_id` is set where nothing but its place made a column the id, so repeats prove nothing.
+    `numbered` ids are a saved row index, which a split must not tell from no index.
+    `watched` columns must not differ between an example's repeats.
+    `telltales` may show repeats that the ids hide.
+    `guessed_parts` is set where nothing says that files with these columns are not rivals.
+    `totals_in` are the columns where a totals row has its label; `totals_row` has none.
+    """
+
+    header: tuple[str, ...]
+    values: tuple[int, ...]
+    names: tuple[str, ...] = ()
+    id: tuple[int, ...] = ()
+    candidate: tuple[int, ...] = ()
+    cluster: int | None = None
+    label: int | None = None
+    guessed_id: bool = False
+    numbered: bool = False
+    watched: tuple[int, ...] = ()
+    telltales: tuple[int, ...] = ()
+    guessed_parts: bool = False
+    totals_in: tuple[int, ...] = ()
+    totals_row: int | None = None
+    notes: tuple[str, ...] = ()
+
 
 _FREE_TO_VARY = (
     Role.INDEX,

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from riskcert.certificate.records import Scale
 from riskcert.readers.cells import Notation, as_key, as_text
-from riskcert.readers.column_names import Role, role_of
+from riskcert.readers.columns.names import Role, role_of
 from riskcert.readers.sheets import Request, Sheet
 
 _SAMPLE_CELLS = 200_000

@@ -8,10 +8,9 @@ import polars as pl
 from numpy.typing import NDArray
 
 from riskcert.errors import InputError
-from riskcert.readers.batches import Batch, Reading
-from riskcert.readers.passes import Passes, keys_only
 from riskcert.readers.sheets import Request
-from riskcert.readers.telltales import check_telltales, three_readings
+from riskcert.readers.units.batches import Passes, Reading, RowBatch, keys_only
+from riskcert.readers.units.telltales import check_telltales, three_readings
 from riskcert.readers.wording import counted, listed, quoted
 
 Hashes = NDArray[np.uint64]
@@ -34,7 +33,7 @@ class _Sighting:
     hashes: Hashes
 
 
-def is_repeated(batch: Batch, repeated: Hashes) -> NDArray[np.bool_]:
+def is_repeated(batch: RowBatch, repeated: Hashes) -> NDArray[np.bool_]:
     if not len(repeated):
         return np.zeros(len(batch), dtype=bool)
     hashes = batch.result_hashes()
@@ -61,7 +60,7 @@ def survey(passes: Passes) -> Survey:
     return Survey(rows, repeated, tuple(notes))
 
 
-def _sight(batches: Iterator[Batch]) -> Iterator[_Sighting]:
+def _sight(batches: Iterator[RowBatch]) -> Iterator[_Sighting]:
     """Only a label at the end of its file marks totals for sure."""
     first_total: tuple[int, str] | None = None
     for batch in batches:
@@ -93,7 +92,7 @@ def _check_repeats(passes: Passes, repeated: Hashes) -> None:
     def request(reading: Reading) -> Request:
         return reading.request(values=False, also=reading.layout.watched)
 
-    def look(batches: Iterator[Batch]) -> Iterator[tuple[str | None, pl.DataFrame]]:
+    def look(batches: Iterator[RowBatch]) -> Iterator[tuple[str | None, pl.DataFrame]]:
         for batch in batches:
             batch = batch.examples(values=False)
             batch, layout = batch.where(is_repeated(batch, repeated)), batch.layout
@@ -134,7 +133,7 @@ def _is_a_factor(pairs: pl.DataFrame) -> bool:
     return _varies(pairs) and pairs["cell"].n_unique() <= max(2, pairs["len"].sum() / 2)
 
 
-def _unsure_id(batch: Batch) -> InputError:
+def _unsure_id(batch: RowBatch) -> InputError:
     at = batch.layout.id[0]
     name = quoted(batch.layout.header[at])
     return InputError(

@@ -1,0 +1,1 @@
+"""What each column of a sheet is for, and the doubts about that."""

@@ -1,0 +1,29 @@
+"""Files, which are either the logs of a harness or the sheets of one table."""
+
+import os
+from collections.abc import Iterable
+
+from riskcert.certificate.reading import ReadOptions
+from riskcert.errors import InputError
+from riskcert.evidence.table import LossTable
+from riskcert.readers.formats.recognition import Glance
+from riskcert.readers.formats.registry import open_sheet
+from riskcert.readers.formats.sources import find_sources
+from riskcert.readers.harness.registry import harness_table
+from riskcert.readers.units.arrangement import sheets_table
+
+
+def files_table(
+    names: Iterable[str | os.PathLike[str]],
+    options: ReadOptions,
+    *,
+    scheduler: str | None,
+    progress: bool,
+) -> LossTable:
+    sources = find_sources(names)
+    if scheduler is not None and any(source.piped for source in sources):
+        raise InputError("Workers cannot read this process's standard input. Save it to a file.")
+    if logs := harness_table(sources, options):
+        return logs
+    sheets = [open_sheet(Glance(source, options)) for source in sources]
+    return sheets_table(sheets, options, scheduler=scheduler, progress=progress)

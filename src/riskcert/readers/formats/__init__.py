@@ -1,0 +1,1 @@
+"""How a table was saved: each format recognises a file and opens it as a Sheet."""

@@ -1,0 +1,74 @@
+"""A format is a line in a registry: it recognises a file by a glance at it, and opens it."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Generic, TypeVar
+
+from riskcert.certificate.reading import ReadOptions
+from riskcert.readers.formats.delimited import first_records
+from riskcert.readers.formats.documents import is_json, json_values
+from riskcert.readers.formats.sources import Source
+from riskcert.readers.formats.streams import Archive, first_bytes, is_text
+
+Opened = TypeVar("Opened")
+
+
+@dataclass(frozen=True)
+class Glance:
+    """The start of a file, worked out once however many formats ask.
+
+    `companions` are the files given with it that are no logs, such as a list of tasks. The list is
+    complete once every file has been looked at.
+    """
+
+    source: Source
+    options: ReadOptions
+    companions: list[Source] = field(default_factory=list)
+
+    @cached_property
+    def start(self) -> bytes:
+        return first_bytes(self.source)
+
+    @cached_property
+    def members(self) -> list[str]:
+        """Of a zip archive."""
+        if not self.start.startswith(b"PK\x03\x04"):
+            return []
+        with Archive(self.source) as archive:
+            return archive.names
+
+    @cached_property
+    def is_text(self) -> bool:
+        is_binary = self.start.startswith((b"PK\x03\x04", b"PAR1", b"\x93NUMPY"))
+        return not is_binary and is_text(self.source, self.options.encoding)
+
+    @cached_property
+    def is_json(self) -> bool:
+        return self.is_text and is_json(self.source, self.options.encoding)
+
+    @cached_property
+    def first_value(self) -> Any:
+        """A JSON document's object, or the first of its items or lines. None in other files."""
+        values = json_values(self.source, self.options.encoding)
+        return next(values, None) if self.is_json else None
+
+    @cached_property
+    def first_rows(self) -> list[list[str]]:
+        """Of delimited text."""
+        is_delimited = self.is_text and not self.is_json
+        return first_records(self.source, self.options.encoding)[1] if is_delimited else []
+
+
+@dataclass(frozen=True)
+class Format(Generic[Opened]):
+    """A table's format opens a Sheet, and a harness's a list of Logs."""
+
+    name: str
+    recognises: Callable[[Glance], bool]
+    open: Callable[[Glance], Opened]
+
+
+def recognise(formats: Iterable[Format[Opened]], glance: Glance) -> Format[Opened] | None:
+    """The first that fits, so a registry lists the particular before the general."""
+    return next((each for each in formats if each.recognises(glance)), None)

@@ -1,0 +1,1 @@
+"""From rows to independent units: joins, repeats and clusters."""
