@@ -24,7 +24,7 @@ import riskcert
 from riskcert import InputError
 from riskcert.bounds.votes import Moments, best_shift, vote_bounds
 from riskcert.sklearn import certify_forest, hard_vote
-from riskcert.sklearn.pairs import PairCounts, packed
+from riskcert.sklearn.forest.pairs import PairCounts, packed
 
 FORESTS = {
     "random forest": RandomForestClassifier(8, min_samples_leaf=3, random_state=0),

@@ -30,7 +30,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 import riskcert
 from riskcert import InputError
 from riskcert.sklearn import CertifiedClassifier, CertifiedRegressor, PACBayesVoteClassifier
-from riskcert.sklearn.coincidences import (
+from riskcert.sklearn.frozen.surprise import (
     surprise_of_covering,
     surprise_of_cuts,
     surprise_of_spreading,

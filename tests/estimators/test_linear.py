@@ -8,7 +8,8 @@ from scipy.stats import norm
 import riskcert
 from riskcert import InputError
 from riskcert.bounds.linear_models import gibbs_risk_up
-from riskcert.sklearn import PACBayesLinearClassifier, linear
+from riskcert.sklearn import PACBayesLinearClassifier
+from riskcert.sklearn.linear import classifier as linear
 from riskcert.splits import shuffled_positions
 
 

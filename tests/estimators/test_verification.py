@@ -12,8 +12,9 @@ from sklearn.ensemble import RandomForestClassifier
 import riskcert
 from riskcert.issuing.assembly import issue
 from riskcert.issuing.budget import Budget
-from riskcert.sklearn import PACBayesLinearClassifier, certify_forest, forest
-from riskcert.sklearn.pairs import PairCounts
+from riskcert.sklearn import PACBayesLinearClassifier, certify_forest
+from riskcert.sklearn.forest import certifying as forest
+from riskcert.sklearn.forest.pairs import PairCounts
 
 
 @pytest.fixture(scope="module")

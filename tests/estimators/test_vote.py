@@ -11,7 +11,9 @@ from sklearn.tree import DecisionTreeClassifier
 
 import riskcert
 from riskcert import InputError
-from riskcert.sklearn import PACBayesVoteClassifier, hard_vote, vote, vote_weights
+from riskcert.sklearn import PACBayesVoteClassifier, hard_vote
+from riskcert.sklearn.vote import classifier as vote
+from riskcert.sklearn.vote import weights as vote_weights
 
 
 def few_good_many_poor(classes):

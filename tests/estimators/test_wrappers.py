@@ -21,7 +21,7 @@ from sklearn.tree import DecisionTreeClassifier
 import riskcert
 from riskcert import InputError
 from riskcert.sklearn import CertifiedClassifier, CertifiedRegressor
-from riskcert.sklearn.questions import classification_questions
+from riskcert.sklearn.wrappers.questions import classification_questions
 
 DEPTHS = {"max_depth": [1, 2, 3, 5, 20]}
 

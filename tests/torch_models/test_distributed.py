@@ -15,7 +15,8 @@ from torch_models.zoo import halves, mlp, model_of, wrapped
 
 import riskcert
 from riskcert import InputError
-from riskcert.torch import certify, sampling
+from riskcert.torch import certify
+from riskcert.torch.sampling import estimates as sampling
 
 
 def problem():

@@ -9,7 +9,7 @@ from torch_models.zoo import halves, mlp
 
 from riskcert import InputError
 from riskcert.torch import Posterior, certify, certify_holdout
-from riskcert.torch.copies import copied_rows
+from riskcert.torch.data.copies import copied_rows
 
 
 class JitteredSubset(Subset):

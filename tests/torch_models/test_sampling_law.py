@@ -11,10 +11,10 @@ from torch_models.zoo import MODELS, disturbed, halves, mlp, model_of, wrapped
 
 import riskcert
 from riskcert.torch import Loss, certify, train
-from riskcert.torch.gaussian import Stream
-from riskcert.torch.planning import plan_fastest
-from riskcert.torch.rows import Batch
-from riskcert.torch.sampling import Sampler
+from riskcert.torch.data.rows import Batch
+from riskcert.torch.model.gaussian import Stream
+from riskcert.torch.sampling.estimates import Sampler
+from riskcert.torch.sampling.planning import plan_fastest
 
 
 def slow_outputs(model, posterior, row, count):

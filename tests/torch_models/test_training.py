@@ -10,7 +10,7 @@ from torch_models.zoo import disturbed, halves, mlp, wrapped
 from riskcert import InputError, bounds
 from riskcert.torch import Loss, Objective, certify, train
 from riskcert.torch.losses import on_grid
-from riskcert.torch.objective import KlInverse
+from riskcert.torch.training.objective import KlInverse
 
 
 @pytest.mark.parametrize(("risk", "budget"), [(0.1, 0.02), (0.001, 0.5), (0.7, 1e-4), (0.4, 2)])

@@ -27,7 +27,7 @@ NOTHING_SAW_THE_ROWS = declared(
 )
 
 
-class Sample:
+class SplitRows:
     """Rows in two parts, by their positions alone: `training` and `certifying`."""
 
     def __init__(self, X: Any, y: NDArray[Any], seeds: Seeds) -> None:

@@ -8,16 +8,16 @@ from riskcert.errors import InputError
 from riskcert.issuing.assembly import checked
 from riskcert.sklearn import models
 from riskcert.sklearn.checks import Positions, as_input_error
-from riskcert.sklearn.frozen import detached, frozen_declarations, is_frozen
-from riskcert.sklearn.overlap import refuse_training_rows
-from riskcert.sklearn.sample import Sample
+from riskcert.sklearn.frozen.finding import detached, frozen_declarations, is_frozen
+from riskcert.sklearn.frozen.leaks import refuse_training_rows
+from riskcert.sklearn.sample import SplitRows
 
 
 def needs_training(transformer: Any) -> bool:
     return transformer is not None and not is_frozen(transformer)
 
 
-def fit_transformer(transformer: Any, sample: Sample, rows: Positions) -> tuple[Any, Any]:
+def fit_transformer(transformer: Any, sample: SplitRows, rows: Positions) -> tuple[Any, Any]:
     """A copy of the transformer, fitted on `rows` of the training part, and those rows mapped."""
     X, y = sample.take(rows)
     if transformer is None:

@@ -11,10 +11,10 @@ except ImportError as error:
 from riskcert.torch.certifying import certify, certify_draw, certify_holdout
 from riskcert.torch.fitting import fit
 from riskcert.torch.losses import Loss
-from riskcert.torch.objective import Objective
 from riskcert.torch.posterior import Posterior
 from riskcert.torch.stages import fit_recursive
-from riskcert.torch.training import train
+from riskcert.torch.training.objective import Objective
+from riskcert.torch.training.trainer import train
 
 __all__ = [
     "Loss",

@@ -21,20 +21,20 @@ from riskcert.issuing.assembly import declared
 from riskcert.issuing.budget import Budget, checked_count
 from riskcert.issuing.posterior import argue_posterior
 from riskcert.selection.holdout import argue_holdout
-from riskcert.torch import independence
-from riskcert.torch.gaussian import Stream, Weights
-from riskcert.torch.identity import identify_prior_data
-from riskcert.torch.intake import rows_for
+from riskcert.torch.data.identity import identify_prior_data
+from riskcert.torch.data.rows import Batch
 from riskcert.torch.losses import Loss, chosen, claim_name, is_zero_one, on_grid, scale_of
-from riskcert.torch.network import Network, weights_sha256
-from riskcert.torch.objective import checked_parameter
-from riskcert.torch.planning import PROBE_ROWS
+from riskcert.torch.model import independence
+from riskcert.torch.model.gaussian import Stream, Weights
+from riskcert.torch.model.inputs import rows_for
+from riskcert.torch.model.network import Network, weights_sha256
 from riskcert.torch.posterior import Posterior, require_posterior
-from riskcert.torch.ranks import Ranks
-from riskcert.torch.rows import Batch
-from riskcert.torch.sample import BATCH_SIZE, Sample
-from riskcert.torch.sampling import estimate, fresh_seed, restart_share
+from riskcert.torch.sampling.bound_rows import BATCH_SIZE, BoundRows
+from riskcert.torch.sampling.estimates import estimate, fresh_seed, restart_share
+from riskcert.torch.sampling.planning import PROBE_ROWS
+from riskcert.torch.sampling.ranks import Ranks
 from riskcert.torch.statements import RANDOMISED, issue_for, sigma_assumption
+from riskcert.torch.training.objective import checked_parameter
 
 
 def certify(
@@ -62,13 +62,13 @@ def certify(
     require_posterior(posterior)
     ranks = Ranks(group)
     rows = ranks.here(lambda: rows_for(posterior._network, dataset))
-    sample = Sample.unseen(rows, posterior._seen, batch_size, progress, ranks)
+    sample = BoundRows.unseen(rows, posterior._seen, batch_size, progress, ranks)
     return certify_sample(posterior, sample, budget, loss, c, draws, _choices(posterior, c), {})
 
 
 def certify_sample(
     posterior: Posterior,
-    sample: Sample,
+    sample: BoundRows,
     budget: Budget,
     loss: Loss,
     c: float | None,
@@ -130,13 +130,13 @@ def certify_draw(
     budget, loss, c = Budget(delta, attempts), chosen(loss), checked_parameter(c, "c")
     require_posterior(posterior)
     rows = rows_for(posterior._network, dataset)
-    sample = Sample.unseen(rows, posterior._seen, batch_size, progress)
+    sample = BoundRows.unseen(rows, posterior._seen, batch_size, progress)
     return certify_one_draw(posterior, sample, budget, loss, c, _choices(posterior, c), {})
 
 
 def certify_one_draw(
     posterior: Posterior,
-    sample: Sample,
+    sample: BoundRows,
     budget: Budget,
     loss: Loss,
     c: float | None,
@@ -196,7 +196,7 @@ def certify_holdout(
     if isinstance(model, Posterior):
         raise InputError("This is a Posterior, not a fixed model. Use certify or certify_draw.")
     network, seen = Network(model), identify_prior_data(prior_data, progress)
-    sample = Sample.unseen(rows_for(network, dataset), seen, batch_size, progress)
+    sample = BoundRows.unseen(rows_for(network, dataset), seen, batch_size, progress)
     summarise = Summariser([type(network.module).__name__])
     _require_repeatable(network, sample)
     argument = argue_holdout(
@@ -248,7 +248,7 @@ def _choices(posterior: Posterior, c: float | None) -> list[Assumption]:
     return choices
 
 
-def _require_repeatable(network: Network, sample: Sample) -> None:
+def _require_repeatable(network: Network, sample: BoundRows) -> None:
     with torch.no_grad():
         independence.require_repeatable(network, {}, sample.opening(PROBE_ROWS).to(network.device))
 

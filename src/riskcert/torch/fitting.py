@@ -20,18 +20,25 @@ from riskcert.issuing.budget import Budget, checked_count
 from riskcert.progress import progress_bar
 from riskcert.splits import shuffled_positions
 from riskcert.torch.certifying import certify_one_draw, certify_sample
-from riskcert.torch.gaussian import Stream, draw
-from riskcert.torch.identity import identify, identify_prior_data
-from riskcert.torch.intake import rows_for
+from riskcert.torch.data.identity import identify, identify_prior_data
+from riskcert.torch.data.overlap import require_distinct
+from riskcert.torch.data.rows import Rows
 from riskcert.torch.losses import Loss, chosen, for_plain_training
-from riskcert.torch.network import Network, call, copied, device_of, one_for_each_row, predictions
-from riskcert.torch.objective import Objective, require_gradient
-from riskcert.torch.overlap import require_distinct
+from riskcert.torch.model.gaussian import Stream, draw
+from riskcert.torch.model.inputs import rows_for
+from riskcert.torch.model.network import (
+    Network,
+    call,
+    copied,
+    device_of,
+    one_for_each_row,
+    predictions,
+)
 from riskcert.torch.posterior import Posterior, checked_grid, random_names
-from riskcert.torch.rows import Rows
-from riskcert.torch.sample import BATCH_SIZE, Sample
+from riskcert.torch.sampling.bound_rows import BATCH_SIZE, BoundRows
 from riskcert.torch.statements import SPLIT, sigma_assumption
-from riskcert.torch.training import Schedule, Trainer
+from riskcert.torch.training.objective import Objective, require_gradient
+from riskcert.torch.training.trainer import Schedule, Trainer
 
 _MOST_TUNING_ROWS = 1000
 _PRIOR_LEARNING_RATE = 3e-3
@@ -81,7 +88,7 @@ def fit(
     require_distinct(identify(rows, progress, compared=False))
     learning, tuning, bound = _split(rows, prior_fraction, seed)
     seen = earlier | identify(learning, progress) | identify(tuning, progress)
-    sample = Sample.unseen(bound, seen, BATCH_SIZE, progress)
+    sample = BoundRows.unseen(bound, seen, BATCH_SIZE, progress)
 
     prior = copied(model)
     if train_prior is None:

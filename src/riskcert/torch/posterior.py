@@ -13,13 +13,13 @@ from torch import Tensor, nn
 from riskcert.errors import InputError
 from riskcert.splits import checked_seed
 from riskcert.torch import storage
-from riskcert.torch.gaussian import Gaussian, Noise, Stream, Weights, draw, global_noise
-from riskcert.torch.identity import identify_prior_data
-from riskcert.torch.local_noise import TrainingWatcher
-from riskcert.torch.network import Network, copied, refuse, require_module
-from riskcert.torch.rows import tensors_in
-from riskcert.torch.state import uncompiled_name
-from riskcert.torch.watcher import InexactUse
+from riskcert.torch.data.identity import identify_prior_data
+from riskcert.torch.data.rows import tensors_in
+from riskcert.torch.model.gaussian import Gaussian, Noise, Stream, Weights, draw, global_noise
+from riskcert.torch.model.local_noise import TrainingWatcher
+from riskcert.torch.model.network import Network, copied, refuse, require_module
+from riskcert.torch.model.state import uncompiled_name
+from riskcert.torch.model.watcher import InexactUse
 
 
 class Posterior(nn.Module):

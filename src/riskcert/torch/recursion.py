@@ -12,7 +12,7 @@ from riskcert.certificate.proofs.recursive import RecursiveProof, Stage
 from riskcert.certificate.records import LedgerEntry
 from riskcert.issuing.assembly import Argument
 from riskcert.issuing.claims import make_claim
-from riskcert.torch.sampling import restart_share
+from riskcert.torch.sampling.estimates import restart_share
 from riskcert.torch.statements import RANDOMISED
 
 

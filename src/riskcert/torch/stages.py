@@ -14,17 +14,17 @@ from riskcert.issuing.assembly import checked
 from riskcert.issuing.budget import Budget, checked_count
 from riskcert.splits import shuffled_positions
 from riskcert.torch.certifying import kl_between
-from riskcert.torch.gaussian import Weights
-from riskcert.torch.intake import rows_for
 from riskcert.torch.losses import Loss
-from riskcert.torch.network import weights_sha256
-from riskcert.torch.objective import Objective
+from riskcert.torch.model.gaussian import Weights
+from riskcert.torch.model.inputs import rows_for
+from riskcert.torch.model.network import weights_sha256
 from riskcert.torch.posterior import Posterior
 from riskcert.torch.recursion import argue_recursive
-from riskcert.torch.sample import BATCH_SIZE, Sample
-from riskcert.torch.sampling import Losses, estimate
+from riskcert.torch.sampling.bound_rows import BATCH_SIZE, BoundRows
+from riskcert.torch.sampling.estimates import Losses, estimate
 from riskcert.torch.statements import SPLIT, issue_for, sigma_assumption
-from riskcert.torch.training import Schedule, Trainer
+from riskcert.torch.training.objective import Objective
+from riskcert.torch.training.trainer import Schedule, Trainer
 
 _FEWEST_STEPS = 600
 _MOST_STAGES = 64
@@ -62,7 +62,7 @@ def fit_recursive(
     if len(posterior._grid) > 1:
         raise InputError("Stages take one sigma, not a grid: each learns the next prior's widths.")
     rows = rows_for(posterior._network, dataset)
-    whole = Sample.unseen(rows, posterior._seen, BATCH_SIZE, progress)
+    whole = BoundRows.unseen(rows, posterior._seen, BATCH_SIZE, progress)
     ends = _stage_ends(whole.n, stages)
     order = shuffled_positions(whole.n, seed)
     network, loss = posterior._network, Loss.zero_one()

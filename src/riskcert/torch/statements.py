@@ -7,9 +7,9 @@ from riskcert.certificate.records import Assumption, Predictor
 from riskcert.issuing.assembly import Argument, checked, declared, issue
 from riskcert.issuing.budget import Budget
 from riskcert.torch.attempts import count_attempt
-from riskcert.torch.identity import RowIds
-from riskcert.torch.network import Network
-from riskcert.torch.overlap import origin
+from riskcert.torch.data.identity import RowIds
+from riskcert.torch.data.overlap import origin
+from riskcert.torch.model.network import Network
 
 RANDOMISED = Predictor("randomised", "the network with weights drawn afresh for each input")
 SPLIT = declared("The seed of the split was fixed in advance.")

@@ -13,9 +13,9 @@ from torch import Tensor, nn
 
 from riskcert.atomic import write_atomically
 from riskcert.errors import InputError
-from riskcert.torch import state
-from riskcert.torch.identity import KEY_FIELDS, RowIds
-from riskcert.torch.network import refuse
+from riskcert.torch.data.identity import KEY_FIELDS, RowIds
+from riskcert.torch.model import state
+from riskcert.torch.model.network import refuse
 
 FilePath = str | os.PathLike[str]
 Header = TypeVar("Header", bound=msgspec.Struct)

@@ -1,0 +1,228 @@
+"""A certificate for an already fitted forest, from its own out-of-bag rows."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.pipeline import Pipeline
+from sklearn.utils import indexable
+from sklearn.utils.validation import check_is_fitted
+
+from riskcert.bounds.rounding import ratio_up, share_of
+from riskcert.bounds.votes import (
+    Moments,
+    best_shift,
+    out_of_bag_bets,
+    out_of_bag_upper,
+    vote_bounds,
+)
+from riskcert.certificate.document import Certificate
+from riskcert.certificate.proofs.votes import OutOfBagMean, OutOfBagProof
+from riskcert.certificate.records import Claim, LedgerEntry, Predictor
+from riskcert.errors import InputError
+from riskcert.issuing.assembly import Argument, checked, issue
+from riskcert.issuing.budget import Budget
+from riskcert.issuing.claims import make_claim
+from riskcert.progress import progress_bar
+from riskcert.sklearn import trees
+from riskcert.sklearn.checks import (
+    Labels,
+    Positions,
+    as_input_error,
+    checked_labels,
+    class_positions,
+    joined_classes,
+)
+from riskcert.sklearn.fingerprints import count_repeats, predictions_hash, row_keys, rows_hash
+from riskcert.sklearn.forest.pairs import PairCounts, packed
+from riskcert.sklearn.frozen.finding import thawed
+from riskcert.sklearn.sample import NOTHING_SAW_THE_ROWS, note_repeats
+from riskcert.sklearn.voters import TreeVoters, tally
+
+# Percent of δ. All four bounds on the vote follow from these events, so the least of them is free.
+_EVENTS = {
+    "wrong": (40, "the upper bound on one tree's error"),
+    "right": (15, "the lower bound on one tree's error"),
+    "both_wrong": (30, "the upper bound on two trees erring together"),
+    "alike": (15, "the lower bound on exactly one of two trees erring"),
+}
+_INSTEAD = "CertifiedClassifier can certify it on held-out rows instead."
+_ASSUMPTIONS = (
+    NOTHING_SAW_THE_ROWS,
+    checked("The bags are unweighted, and each one reproduces every leaf of its tree."),
+)
+
+
+def certify_forest(
+    fitted_forest: Any,
+    X: Any,
+    y: Any,
+    delta: float = 0.05,
+    *,
+    attempts: int = 1,
+    progress: bool = True,
+) -> Certificate:
+    """Certify a forest's hard vote from the rows that it was fitted on, with no refit.
+
+    The predictor is `hard_vote`, not the forest's own `predict`, which averages probabilities. The
+    claims are the first-order, tandem, Chebyshev-Cantelli and C-bounds, the least first.
+
+    Args:
+        fitted_forest: A RandomForest, ExtraTrees or Bagging classifier of plain trees, fitted
+            with `bootstrap=True`, no weights and no warm start.
+        X: The training rows, in their order.
+        y: Their labels.
+        delta: The chance that the certificate is wrong.
+        attempts: How many forests you may try on these rows, declared before the first.
+        progress: Show a bar on a terminal.
+
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> from sklearn.ensemble import RandomForestClassifier
+    >>> X, y = load_breast_cancer(return_X_y=True)
+    >>> forest = RandomForestClassifier(30, random_state=0).fit(X, y)
+    >>> certify_forest(forest, X, y).upper < 0.3
+    True
+    """
+    budget = Budget(delta, attempts)
+    forest = _checked_forest(fitted_forest)
+    with as_input_error():
+        X, y = indexable(X, checked_labels(y))
+    if len(y) != trees.fitted_size(forest):
+        raise _other_rows(f"it was fitted on {trees.fitted_size(forest)} rows, not {len(y)}")
+    if len(joined_classes(y, forest.classes_)) > len(forest.classes_):
+        raise _other_rows("y has a label that the forest does not know")
+
+    labels = class_positions(forest.classes_, y)
+    counts, vote = _out_of_bag(forest, X, labels, progress)
+    voted = vote >= 0
+    errors = int((vote != labels)[voted].sum())
+    vote_error = ratio_up(errors, int(voted.sum())) if voted.any() else 1.0
+
+    keys = row_keys(X, y)
+    repeats = note_repeats(count_repeats(keys), "rows repeat another")
+    return issue(
+        [_argue(counts, vote_error, budget.available)],
+        budget,
+        assumptions=[*_ASSUMPTIONS, *repeats],
+        data_hash=rows_hash(keys),
+        model_hash=predictions_hash(vote),
+    )
+
+
+def hard_vote(fitted_forest: Any, X: Any) -> Labels:
+    """The class that most trees predict: the predictor that `certify_forest` covers.
+
+    A tie goes to the first class in `classes_`.
+    """
+    forest = thawed(fitted_forest)
+    if not trees.is_tree_ensemble(forest):
+        raise InputError(
+            "hard_vote takes a RandomForest, ExtraTrees or Bagging classifier of trees."
+        )
+    with as_input_error():
+        check_is_fitted(forest)
+    voters = TreeVoters(forest, forest.classes_)
+    scores = tally(voters.votes(X), np.ones(len(voters)), len(forest.classes_))
+    winners: Labels = forest.classes_[scores.argmax(axis=1)]
+    return winners
+
+
+def _checked_forest(fitted_forest: Any) -> Any:
+    forest = thawed(fitted_forest)
+    if isinstance(forest, Pipeline):
+        raise InputError(
+            "A Pipeline's earlier steps saw every row, so no row is out of bag. " + _INSTEAD
+        )
+    # Exact types, because a subclass may draw its bags by label or let trees see other rows.
+    if type(forest) not in trees.ENSEMBLES:
+        raise InputError(
+            f"Out-of-bag bounds cover scikit-learn's own RandomForest, ExtraTrees and Bagging "
+            f"classifiers, not {type(forest).__name__}. In boosting, for one, each tree depends on "
+            "every row. " + _INSTEAD
+        )
+    with as_input_error():
+        check_is_fitted(forest)
+    members = forest.estimators_
+    if any(type(member) not in trees.TREES for member in members):
+        flaw = "bags models other than plain trees, which are handed the out-of-bag rows too"
+    elif not forest.bootstrap:
+        flaw = "was fitted without bootstrap=True"
+    elif forest.warm_start:
+        flaw = "uses warm_start, so its bags cannot be recovered and its size may follow the data"
+    elif forest._sample_weight is not None or any(
+        getattr(each, "class_weight", None) is not None for each in [forest, *members]
+    ):
+        flaw = "was fitted with class or sample weights, so its trees depend on every label"
+    elif any(tree.n_outputs_ > 1 or tree.monotonic_cst is not None for tree in members):
+        flaw = "has several outputs or monotonic constraints, so its leaves cannot be checked"
+    elif len(members) != forest.n_estimators:
+        flaw = "gained or lost trees after it was fitted"
+    else:
+        return forest
+    raise InputError(f"No out-of-bag bound holds for this forest: it {flaw}. {_INSTEAD}")
+
+
+def _other_rows(sign: str) -> InputError:
+    return InputError(
+        f"These are not the forest's training rows in their order: {sign}. Pass the very X and y "
+        "of its one call to fit. For new rows, use CertifiedClassifier(FrozenEstimator(forest))."
+    )
+
+
+def _out_of_bag(
+    forest: Any, X: Any, labels: Positions, progress: bool
+) -> tuple[PairCounts, Positions]:
+    """The counts, and each row's vote among the trees that left it out (−1 if none did)."""
+    n, size = len(labels), len(forest.estimators_)
+    left_out, wrong = np.zeros((2, size, -(-n // 64)), dtype=np.uint64)
+    scores = np.zeros((n, len(forest.classes_)), dtype=np.min_scalar_type(size))
+    bags = trees.bags_of(forest, n)
+    with progress_bar("Checking trees", size, show=progress) as advance:
+        for index, (tree, leaves) in enumerate(trees.leaves_of(forest, X)):
+            bag = next(bags, None)
+            own_labels = class_positions(tree.classes_, np.arange(scores.shape[1]))[labels]
+            if bag is None or not trees.grew_on(tree, leaves, own_labels, bag):
+                raise _other_rows(f"the bag of tree {index} does not reproduce its leaves")
+            votes, unseen = trees.leaf_votes(tree, leaves), bag == 0
+            left_out[index], wrong[index] = packed(unseen), packed(unseen & (votes != labels))
+            rows = np.flatnonzero(unseen)
+            scores[rows, votes[rows]] += 1
+            advance(1)
+    return PairCounts.of(left_out, wrong), np.where(scores.any(axis=1), scores.argmax(axis=1), -1)
+
+
+def _argue(counts: PairCounts, vote_error: float, delta: float) -> Argument:
+    means, uppers, shares = {}, {}, []
+    for key, (n, rate) in counts.rates().items():
+        percent, purpose = _EVENTS[key]
+        share = share_of(delta, percent, 100)
+        shares.append(LedgerEntry(share, key, purpose))
+        means[key] = OutOfBagMean(n, rate, out_of_bag_bets(n, share))
+        uppers[key] = out_of_bag_upper(rate=rate, n=n, delta=share, bets=means[key].bets)
+    moments = Moments.of_uppers(**uppers)
+    shift = best_shift(moments)
+    certified = vote_bounds(moments, shift)
+    observed = Moments.of_uppers(**{key: mean.rate for key, mean in means.items()})
+    at_observed_rates = vote_bounds(observed, best_shift(observed))
+
+    def claim(name: str) -> Claim:
+        n = means["wrong" if name == "first-order" else "both_wrong"].n
+        reason = None
+        if n == 0:
+            reason = "a tree, or a pair of trees, has no out-of-bag row"
+        elif at_observed_rates[name] >= 1:
+            reason = "the trees err too often for this bound"
+        return make_claim(
+            predictor=Predictor("vote", f"the hard vote of the forest's {len(counts.rows)} trees"),
+            loss="0-1",
+            bound=name,
+            n=n,
+            empirical_risk=vote_error,
+            upper=certified[name],
+            steps={"from trees to vote": at_observed_rates[name], "concentration": certified[name]},
+            kl=0.0,
+            vacuous_reason=reason,
+        )
+
+    order = tuple(sorted(certified, key=certified.__getitem__))
+    proof = OutOfBagProof(**means, shift=shift, vote_error=vote_error, order=order)
+    return Argument(proof, tuple(shares), tuple(map(claim, order)))

@@ -1,0 +1,1 @@
+"""Models that were fitted elsewhere, and the signs that they saw the certifying rows."""

@@ -1,0 +1,5 @@
+"""A linear classifier with a Gaussian posterior."""
+
+from riskcert.sklearn.linear.classifier import PACBayesLinearClassifier
+
+__all__ = ["PACBayesLinearClassifier"]

@@ -1,0 +1,1 @@
+"""Reading a data set, and knowing which rows it holds."""

@@ -1,0 +1,1 @@
+"""Running the user's model with fixed or random weights."""

@@ -1,0 +1,1 @@
+"""Estimating a posterior's risk on the certifying rows."""

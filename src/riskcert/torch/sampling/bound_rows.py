@@ -1,0 +1,91 @@
+"""The rows that a bound is computed on, each visited exactly once by the library itself."""
+
+import operator
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import reduce
+from typing import Any, TypeVar
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from riskcert.errors import InputError
+from riskcert.issuing.budget import checked_count
+from riskcert.progress import progress_bar
+from riskcert.torch.data.identity import RowIds, identify, require_same_length
+from riskcert.torch.data.overlap import require_unseen
+from riskcert.torch.data.rows import Batch, Rows
+from riskcert.torch.sampling.ranks import Ranks
+
+BATCH_SIZE = 256
+
+Total = TypeVar("Total")
+
+
+@dataclass(frozen=True)
+class BoundRows:
+    rows: Rows
+    ids: RowIds
+    batch_size: int
+    progress: bool
+    ranks: Ranks
+
+    @classmethod
+    def unseen(
+        cls, dataset: Any, seen: RowIds, batch_size: int, progress: bool, ranks: Ranks | None = None
+    ) -> "BoundRows":
+        """The sample, once it is known to share no row with `seen`."""
+        batch_size = checked_count(batch_size, "batch_size")
+        rows, ranks = Rows(dataset), ranks or Ranks()
+        ids = ranks.here(lambda: identify(rows, progress, compared=len(seen) > 0))
+        sample = cls(rows, ids, batch_size, progress, ranks)
+        # Found now, a changing data set wastes no training.
+        if not all(
+            ranks.each(lambda: np.isin(sample.opening(8).content_keys(), ids.contents).all())
+        ):
+            raise _changing_rows()
+        ranks.here(lambda: require_unseen(ids, seen))
+        return sample
+
+    def part(self, positions: NDArray[Any]) -> "BoundRows":
+        ids = replace(self.ids, contents=self.ids.contents[positions])
+        return replace(self, rows=self.rows.select(positions), ids=ids)
+
+    @property
+    def n(self) -> int:
+        return len(self.ids)
+
+    def opening(self, count: int) -> Batch:
+        batch = next(self.rows.batches(count), None)
+        if batch is None:
+            require_same_length(self.n, 0)
+        return batch  # type: ignore[return-value]
+
+    def total(self, work: Callable[[int, Batch], Total], size: int | None = None) -> Total:
+        """The sum of `work(index, batch)` over all batches, which the ranks take in turn."""
+        shares = self.ranks.each(lambda: self._share(work, size or self.batch_size))
+        if sum(checksum for _, checksum in shares) % 2**64 != int(self.ids.contents.sum()):
+            raise _changing_rows()
+        return reduce(operator.add, (part for totals, _ in shares for part in totals))
+
+    def _share(self, work: Callable[[int, Batch], Total], size: int) -> tuple[list[Total], int]:
+        totals: list[Total] = []
+        count = checksum = 0
+        show = self.progress and self.ranks.rank == 0
+        with torch.no_grad(), progress_bar("Certifying", self.n, show=show) as advance:
+            for index, batch in enumerate(self.rows.batches(size)):
+                count += len(batch)
+                if index % self.ranks.size == self.ranks.rank:
+                    checksum += int(batch.content_keys().sum(dtype=np.uint64))
+                    totals = [reduce(operator.add, totals, work(index, batch))]
+                advance(len(batch))
+        require_same_length(self.n, count)
+        return totals, checksum
+
+
+def _changing_rows() -> InputError:
+    return InputError(
+        "The rows changed from one pass to the next, as they do under random augmentation. "
+        "A certificate is about fixed rows: give the data set without it."
+    )

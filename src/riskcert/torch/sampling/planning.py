@@ -1,0 +1,100 @@
+"""How a posterior's risk will be sampled. The plan is fixed before any draw that counts."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from riskcert.torch.data.rows import Batch
+from riskcert.torch.model.gaussian import Stream, Weights
+from riskcert.torch.model.network import Network
+from riskcert.torch.model.per_example import watched_pass
+
+PROBE_ROWS = 7
+
+# Defaults for the number of draws: the most that are worth their time on each path.
+_HEAD_DRAWS = 5_000_000
+_HEAD_PASSES = 500
+_EXAMPLE_DRAWS = 150_000
+_BLOCK_DRAWS = 10_000
+_FEWEST_DRAWS = 200
+_MOST_PASSES = 50
+_NORMALS_IN_ALL = 5 * 10**9
+_NORMALS_IN_A_BATCH = 2**22
+
+
+@dataclass(frozen=True)
+class SamplingPlan:
+    """`passes` passes, with a draw for each `block` rows. If `watched`, blocks are single rows."""
+
+    watched: bool
+    passes: int
+    block: int
+    batch_size: int
+
+
+def plan_fastest(
+    network: Network, weights: Weights, probe: Batch, n: int, draws: int | None, batch_size: int
+) -> SamplingPlan:
+    usage = _usage(network, weights, probe)
+    if usage is None:
+        return plan_blocks(weights, n, draws, batch_size)
+    normals, ends_in_head = usage
+    affordable = max(_FEWEST_DRAWS, _NORMALS_IN_ALL // normals)
+    if (draws or affordable) < n and normals > _NORMALS_IN_A_BATCH // 16:
+        return plan_blocks(weights, n, draws, batch_size)
+    if draws is None:
+        wanted, passes = (
+            (_HEAD_DRAWS, _HEAD_PASSES) if ends_in_head else (_EXAMPLE_DRAWS, _MOST_PASSES)
+        )
+        draws = min(wanted, passes * n, affordable)
+    size = max(1, min(batch_size, _NORMALS_IN_A_BATCH // normals))
+    return SamplingPlan(True, math.ceil(draws / n), 1, size)
+
+
+def plan_blocks(weights: Weights, n: int, draws: int | None, batch_size: int) -> SamplingPlan:
+    if draws is None:
+        count = sum(gaussian.shift.numel() for gaussian in weights.values())
+        affordable = max(_FEWEST_DRAWS, _NORMALS_IN_ALL // max(count, 1))
+        draws = min(_BLOCK_DRAWS, _MOST_PASSES * n, affordable)
+    block = max(1, min(batch_size, n // draws))
+    return SamplingPlan(False, math.ceil(draws * block / n), block, batch_size // block * block)
+
+
+class _ProbeNoise:
+    """The same noise each time, but for the slice of one example, which is turned round."""
+
+    def __init__(self, turned: int | None) -> None:
+        self._stream = Stream(0)
+        self._turned = turned
+        self.count = 0
+
+    def __call__(self, shape: Sequence[int], like: Tensor) -> Tensor:
+        noise = self._stream(shape, like)
+        self.count += noise.numel()
+        if self._turned is not None:
+            noise[self._turned].neg_()
+        return noise
+
+
+def _usage(network: Network, weights: Weights, probe: Batch) -> tuple[int, bool] | None:
+    """The normals that a watched pass needs for a row, and whether only its last step is random.
+
+    None if such a pass would not be exact. A first dimension can match the batch by chance, so
+    several sizes are tried, and each slice of noise must reach its own example and no other.
+    """
+    try:
+        for rows in sorted({min(len(probe), size) for size in (2, 3, PROBE_ROWS)}):
+            batch, noise = probe.take(slice(rows)), _ProbeNoise(None)
+            outputs, watcher = watched_pass(network, weights, batch, noise)
+            for turned in {0, rows - 1}:
+                moved, _ = watched_pass(network, weights, batch, _ProbeNoise(turned))
+                others = torch.arange(rows) != turned
+                if not torch.equal(outputs[others], moved[others]):
+                    return None
+    except Exception:
+        # Whatever stand-ins upset, real draws do not. The model's own faults will surface there.
+        return None
+    return max(1, noise.count // rows), watcher.head is not None

@@ -1,0 +1,1 @@
+"""Training a posterior on its own bound."""

@@ -1,0 +1,195 @@
+"""Training a posterior by minimising its bound."""
+
+import math
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+import torch
+from torch import Tensor
+
+from riskcert.errors import InputError
+from riskcert.issuing.budget import checked_count
+from riskcert.progress import progress_bar
+from riskcert.splits import checked_seed
+from riskcert.torch import storage
+from riskcert.torch.data.identity import require_same_length
+from riskcert.torch.data.rows import Batch, Rows
+from riskcert.torch.losses import Loss, chosen
+from riskcert.torch.model.gaussian import Noise, Stream
+from riskcert.torch.model.inputs import rows_for
+from riskcert.torch.model.local_noise import linear_moments
+from riskcert.torch.model.network import call, weights_sha256
+from riskcert.torch.model.per_example import watched_pass
+from riskcert.torch.model.watcher import InexactUse, StandIn, Watcher
+from riskcert.torch.posterior import Posterior, require_posterior
+from riskcert.torch.training.objective import Objective, checked_parameter
+
+LEARNING_RATE = 0.1
+
+_MOST_KEPT_FEATURES = 2**28
+# The share of training after which a grid's sigma stays put, so that the rest can settle to it.
+_SIGMA_SETTLES = 0.6
+
+Forward = Callable[[Batch, Noise], Any]
+
+
+@dataclass(frozen=True)
+class Schedule:
+    epochs: int
+    batch_size: int | None = None
+    learning_rate: float = LEARNING_RATE
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        checked_count(self.epochs, "epochs")
+        checked_count(1 if self.batch_size is None else self.batch_size, "batch_size")
+        checked_parameter(self.learning_rate or 0, "learning_rate")
+        checked_seed(self.seed)
+
+    def size(self, n: int) -> int:
+        # Small data sets get small batches, so that an epoch still has steps enough to move.
+        return self.batch_size or min(256, max(16, n // 50))
+
+
+class _Checkpoint(msgspec.Struct, frozen=True, forbid_unknown_fields=True, tag="checkpoint 1"):
+    run: str
+    history: list[float]
+
+
+def train(
+    posterior: Posterior,
+    dataset: Any,
+    epochs: int = 10,
+    *,
+    loss: Loss | None = None,
+    delta: float = 0.05,
+    bound: str = "kl",
+    lam: float | None = None,
+    batch_size: int | None = None,
+    learning_rate: float = LEARNING_RATE,
+    seed: int = 0,
+    checkpoint: str | os.PathLike[str] | None = None,
+    progress: bool = True,
+) -> list[float]:
+    """Train `posterior` in place, and return the mean of its `Objective` in each epoch.
+
+    Those figures are not certificates; `certify` may use the very rows trained on here.
+    Choosing sigma or anything else of the prior by them is an attempt that must be paid for.
+    `learning_rate` is in units of sigma. With `checkpoint`, that file is written after each epoch,
+    and the same call resumes from it.
+    """
+    schedule = Schedule(epochs, batch_size, learning_rate, seed)
+    require_posterior(posterior)
+    rows = rows_for(posterior._network, dataset)
+    objective = Objective(posterior, n=rows.count(), delta=delta, loss=loss, bound=bound, lam=lam)
+    trainer = Trainer(posterior, objective, schedule)
+    if checkpoint is not None:
+        prior = weights_sha256(posterior._network.module), posterior._grid, posterior._names
+        settings = rows.count(), chosen(loss).name, delta, bound, lam, schedule
+        trainer.resume(Path(checkpoint), ascii((prior, settings)))
+    return trainer.run(rows, progress)
+
+
+class Trainer:
+    def __init__(self, posterior: Posterior, objective: Objective, schedule: Schedule) -> None:
+        self._posterior, self._objective, self._schedule = posterior, objective, schedule
+        self._history: list[float] = []
+        self._checkpoint: tuple[Path, str] | None = None
+        groups: list[Any] = [posterior._shifts, posterior._log_spreads, [posterior._log_sigma]]
+        # A vacuous bound is nearly flat, and Adam must still follow it.
+        self._optimiser = torch.optim.Adam([{"params": list(g)} for g in groups], eps=1e-16)
+
+    def run(self, rows: Rows, progress: bool) -> list[float]:
+        self._posterior._network.require_unchanged()
+        n, epochs = rows.count(), self._schedule.epochs
+        remaining = range(len(self._history), epochs)
+        kept = _head_only(self._posterior, rows, progress) if len(remaining) > 1 else None
+        rows, forward = kept or (rows, self._whole_model)
+        total = n * len(remaining)
+        with torch.enable_grad(), progress_bar("Training", total, show=progress) as advance:
+            for epoch in remaining:
+                noise = Stream(self._schedule.seed, epoch)
+                shuffle = np.random.default_rng([self._schedule.seed, epoch])
+                count, summed = 0, 0.0
+                for batch in rows.batches(self._schedule.size(n), shuffle):
+                    batch = batch.to(self._posterior._network.device)
+                    upper = self._objective(forward(batch, noise), batch.targets)
+                    self._step(upper, (epoch + count / n) / epochs)
+                    count, summed = count + len(batch), summed + upper.item() * len(batch)
+                    advance(len(batch))
+                require_same_length(n, count)
+                self._history.append(summed / n)
+                self._save()
+        self._optimiser.zero_grad()
+        return self._history
+
+    def resume(self, path: Path, run: str) -> None:
+        self._checkpoint = path, run
+        if not path.exists():
+            return
+        header, groups = storage.read(path, _Checkpoint)
+        if header.run != run:
+            raise InputError(
+                f"{path} is the checkpoint of another run: its prior, number of rows or settings "
+                "differ. Repeat the call that wrote it, or give a new file name."
+            )
+        storage.restore(path, self._posterior, groups.pop("posterior", {}))
+        moments = {int(index): tensors for index, tensors in groups.items()}
+        self._optimiser.load_state_dict(self._optimiser.state_dict() | {"state": moments})
+        self._history = header.history
+
+    def _save(self) -> None:
+        if self._checkpoint is not None:
+            path, run = self._checkpoint
+            moments = {str(i): each for i, each in self._optimiser.state_dict()["state"].items()}
+            groups = {"posterior": self._posterior.state_dict(), **moments}
+            storage.write(path, _Checkpoint(run, self._history), groups)
+
+    def _whole_model(self, batch: Batch, noise: Noise) -> Any:
+        return call(self._posterior._network.module, batch, partial(self._posterior._noisy, noise))
+
+    def _step(self, upper: Tensor, done: float) -> None:
+        rate = self._schedule.learning_rate * math.cos(math.pi / 2 * min(done, 1)) ** 2
+        rates = rate, rate / 10, rate / 3 * (done < _SIGMA_SETTLES)
+        for group, each in zip(self._optimiser.param_groups, rates, strict=True):
+            group["lr"] = each
+        self._optimiser.zero_grad()
+        upper.backward()  # type: ignore[no-untyped-call]
+        self._optimiser.step()
+        grid = self._posterior._grid
+        self._posterior._log_sigma.data.clamp_(math.log(grid[0]), math.log(grid[-1]))
+
+
+def _head_only(posterior: Posterior, rows: Rows, progress: bool) -> tuple[Rows, Forward] | None:
+    """Where only the last layer is random, its inputs are computed once and kept."""
+    network, weights, n = posterior._network, posterior._frozen(), rows.count()
+    if len(weights) > 2:
+        return None
+    features, targets = [], []
+    with torch.no_grad(), progress_bar("Computing features", n, show=progress) as advance:
+        for batch in rows.batches(128):
+            try:
+                head = watched_pass(network, weights, batch.to(network.device), Stream(0))[1].head
+            except InexactUse:
+                return None
+            if head is None or n * head.arguments[0].shape[-1] > _MOST_KEPT_FEATURES:
+                return None
+            inputs, *layer = head.arguments
+            features.append(inputs.reshape(len(batch), -1).cpu())
+            targets.append(batch.targets)
+            advance(len(batch))
+    require_same_length(n, sum(map(len, targets)))
+    names = {gaussian: name for name, gaussian in weights.items()}
+
+    def forward(batch: Batch, noise: Noise) -> Tensor:
+        now = Watcher(len(batch), noise).stand_ins(posterior._weights())
+        current: Any = [now[names[t.gaussian]] if isinstance(t, StandIn) else t for t in layer]
+        return linear_moments(batch.inputs[0], *current).draw(noise)
+
+    return Rows((torch.cat(features), torch.cat(targets))), forward
