@@ -22,13 +22,13 @@ import polars as pl
 
 from riskcert.certificate.reading import ReadOptions
 from riskcert.certificate.records import Scale
-from riskcert.issuing.budget import Budget
 from riskcert.monitoring.layout import find_layout, opening_size
 from riskcert.monitoring.lines import LineParser
 from riskcert.monitoring.session import Request, Session
 from riskcert.monitoring.sources import open_source
 from riskcert.monitoring.target import Target
 from riskcert.readers.cells import Notation
+from riskcert.rules.budget import Budget
 
 RISK = 0.2
 CASES = [  # losses, candidates, rows, format

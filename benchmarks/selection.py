@@ -15,10 +15,10 @@ import riskcert
 from riskcert import bounds
 from riskcert.evidence.fingerprint import RowHasher
 from riskcert.evidence.tally import Tally
-from riskcert.selection.methods import choose_method
-from riskcert.selection.mixture import best_mixture
-from riskcert.selection.priors import Prior
-from riskcert.selection.statistics import Statistics, pac_bayes_bounds
+from riskcert.rules.methods.bound import choose_method
+from riskcert.rules.methods.statistics import Statistics, pac_bayes_bounds
+from riskcert.rules.selection.mixture import best_mixture
+from riskcert.rules.selection.priors import Prior
 
 
 def seconds(work: Callable[[], object], repeats: int = 5) -> float:

@@ -13,9 +13,9 @@ if TYPE_CHECKING:
     from riskcert.certificate.loading import load
     from riskcert.monitoring.monitor import Monitor
     from riskcert.readers.opening import read
-    from riskcert.selection.comparison import compare
-    from riskcert.selection.guarantee import Guarantee, certify
-    from riskcert.selection.planning import plan
+    from riskcert.tables.comparison import compare
+    from riskcert.tables.guarantee import Guarantee, certify
+    from riskcert.tables.planning import plan
     from riskcert.verifier.verification import verify
 
 __all__ = [
@@ -35,12 +35,12 @@ __all__ = [
 
 _HOMES = {
     "Certificate": "certificate.document",
-    "Guarantee": "selection.guarantee",
+    "Guarantee": "tables.guarantee",
     "Monitor": "monitoring.monitor",
-    "certify": "selection.guarantee",
-    "compare": "selection.comparison",
+    "certify": "tables.guarantee",
+    "compare": "tables.comparison",
     "load": "certificate.loading",
-    "plan": "selection.planning",
+    "plan": "tables.planning",
     "read": "readers.opening",
     "verify": "verifier.verification",
 }

@@ -1,16 +1,94 @@
-"""The errors that riskcert raises on purpose."""
+"""The errors that riskcert raises on purpose.
+
+A message names each option by its flag. Python callers are shown the keyword instead.
+"""
+
+import re
+
+_SWITCHES = {
+    "scores": 'direction="scores"',
+    "losses": 'direction="losses"',
+    "header": "header=True",
+    "no-header": "header=False",
+    "two-sided": "two_sided=True",
+    "strict": "strict=True",
+}
+_RENAMED = {"range": "loss_range", "lambda": "lam"}
+_CHOICES = {
+    "missing": "worst|refuse",
+    "repeats": "mean|all",
+    "totals": "skip|keep",
+    "files": "parts|candidates",
+    "decimal": "point|comma",
+    "require": "all",
+    "predictor": "best|mixture",
+}
+_NUMBER = r"-?\d+(?:\.\d+)?"
+_QUOTED = r"""'[^'\n]*'|"[^"\n]*\""""
+# Quoted text is the user's own, and is matched only so that it is passed over.
+_FLAG = re.compile(
+    rf"(?<!\w)(?:{_QUOTED})|(?<![\w/.-])--(?P<flag>[a-z]+(?:-[a-z]+)*)(?![\w/])"
+    rf"(?: (?P<value>LO HI|{_NUMBER}(?: {_NUMBER})?|{_QUOTED}|[A-Z]+\b|"
+    rf"(?:{'|'.join(_CHOICES.values())})\b))?"
+)
+
+
+def _as_keyword(found: re.Match[str]) -> str:
+    flag, value = found["flag"], found["value"] or ""
+    if flag is None:
+        return found[0]
+    keyword = _SWITCHES.get(flag) or f"{_RENAMED.get(flag, flag.replace('-', '_'))}="
+    if flag in _SWITCHES or (value.isalpha() and value.islower() and flag not in _CHOICES):
+        return f"{keyword} {value}".rstrip()
+    if flag == "range" and value:
+        return f"{keyword}({value.replace(' ', ', ')})"
+    return keyword + (f'"{value}"' if value.isalpha() and value.islower() else value)
 
 
 class RiskcertError(Exception):
-    """Base of every error that riskcert raises on purpose."""
+    """Base of every error that riskcert raises on purpose.
+
+    Args:
+        message: The cause and the remedy.
+
+    Examples:
+        >>> str(RiskcertError("Fill it in, or give --missing worst."))
+        'Fill it in, or give missing="worst".'
+    """
+
+    def __str__(self) -> str:
+        return _FLAG.sub(_as_keyword, with_flags(self))
+
+
+def with_flags(error: BaseException) -> str:
+    """The message as it was written: for the command line, or to quote in another error."""
+    return Exception.__str__(error) if isinstance(error, RiskcertError) else str(error)
 
 
 class InputError(RiskcertError, ValueError):
-    """An argument or a file cannot be used. The message names the cause and the remedy."""
+    """An argument or a file cannot be used. The message names the cause and the remedy.
+
+    Examples:
+        >>> import riskcert
+        >>> try:
+        ...     riskcert.certify([0, 1, 7])
+        ... except riskcert.InputError as error:
+        ...     print("outside the declared range" in str(error))
+        True
+    """
 
 
 class VerificationError(RiskcertError):
-    """A well-formed certificate claims something that its own evidence does not prove."""
+    """A well-formed certificate claims something that its own evidence does not prove.
+
+    Examples:
+        >>> import riskcert
+        >>> try:
+        ...     riskcert.verify(riskcert.certify([0, 1, 0]), data=[0, 1])
+        ... except riskcert.VerificationError as error:
+        ...     print(error)
+        the data give n = 2, not 3
+    """
 
 
 def missing_extra(extra: str) -> ImportError:

@@ -18,7 +18,7 @@ from riskcert.audit.stopping import watched_coin
 from riskcert.audit.tables import _LOSS_CHANCES, _LOSS_VALUES, extremes
 from riskcert.certificate.proofs.calculation import TailProof
 from riskcert.certificate.proofs.selection import SelectionProof
-from riskcert.selection.priors import Prior
+from riskcert.rules.selection.priors import Prior
 
 
 @pytest.fixture(scope="module")
@@ -71,10 +71,10 @@ def test_a_row_depends_on_the_seed_and_not_on_other_rows(quick):
         ("betting", "riskcert.bounds.betting", "kl"),
         ("catoni", "riskcert.bounds.catoni", "kl"),
         ("kl", "riskcert.bounds.pac_bayes_kl", "kl"),
-        ("tiered-betting", "riskcert.selection.statistics.tiered_betting", "kl"),
+        ("tiered-betting", "riskcert.rules.methods.statistics.tiered_betting", "kl"),
         ("monitor", "riskcert.bounds.betting", "kl"),
         ("certify-tried", "riskcert.bounds.occam", "prior"),
-        ("sub-gaussian", "riskcert.selection.calculator.declared_tail", "kl"),
+        ("sub-gaussian", "riskcert.rules.calculation.declared_tail", "kl"),
     ],
 )
 def test_a_product_that_forgets_its_complexity_is_caught(monkeypatch, method, function, argument):

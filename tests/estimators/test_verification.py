@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from sklearn.ensemble import RandomForestClassifier
 
 import riskcert
-from riskcert.issuing.assembly import issue
-from riskcert.issuing.budget import Budget
+from riskcert.rules.assembly import issue
+from riskcert.rules.budget import Budget
 from riskcert.sklearn import PACBayesLinearClassifier, certify_forest
 from riskcert.sklearn.forest import certifying as forest
 from riskcert.sklearn.forest.pairs import PairCounts

@@ -8,7 +8,7 @@ SOURCE = ROOT / "src/riskcert"
 
 BASE = {"errors", "progress", "atomic", "splits"}
 DATA = BASE | {"certificate", "evidence"}
-ISSUER = DATA | {"bounds", "issuing", "readers", "selection"}
+ISSUER = DATA | {"bounds", "rules", "readers", "tables"}
 MAY_IMPORT = {
     **dict.fromkeys(BASE, frozenset({"errors"})),
     "bounds": {"errors"},
@@ -16,8 +16,8 @@ MAY_IMPORT = {
     "evidence": DATA,
     "readers": DATA,
     "verifier": DATA | {"readers"},
-    "issuing": DATA | {"bounds"},
-    "selection": ISSUER,
+    "rules": DATA | {"bounds"},
+    "tables": ISSUER,
     "monitoring": ISSUER,
     "sklearn": ISSUER,
     "torch": ISSUER,

@@ -12,12 +12,12 @@ from riskcert.certificate.proofs.posterior import Sampling
 from riskcert.certificate.records import Predictor, Scale
 from riskcert.evidence.blocks import to_block
 from riskcert.evidence.summary import Summariser
-from riskcert.issuing.assembly import issue
-from riskcert.issuing.budget import Budget
-from riskcert.issuing.posterior import argue_posterior
-from riskcert.selection.calculator import calculate, calculate_with_tails
-from riskcert.selection.event import Event
-from riskcert.selection.priors import Posterior, Prior
+from riskcert.rules.assembly import issue
+from riskcert.rules.budget import Budget
+from riskcert.rules.calculation import calculate, calculate_with_tails
+from riskcert.rules.posterior import argue_posterior
+from riskcert.rules.selection.event import Event
+from riskcert.rules.selection.priors import Choice, Prior
 
 _FOLDER = Path(__file__).parent.parent / "fixtures" / "released"
 RELEASED = sorted(path.name for path in _FOLDER.glob("*.json"))
@@ -49,7 +49,7 @@ def named(names):
     summary = Summariser(names)(to_block(table, Scale()))
     prior = Prior.uniform(len(names))
     event = Event(summary, prior, 0.05, bound="exact", scale=Scale(), loss="0-1")
-    return issue([event.argue([Posterior.on(at) for at in range(len(names))])], Budget(0.05))
+    return issue([event.argue([Choice.on(at) for at in range(len(names))])], Budget(0.05))
 
 
 def calculated(bound, **changes):

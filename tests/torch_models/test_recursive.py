@@ -16,8 +16,8 @@ from riskcert import VerificationError, bounds
 from riskcert.bounds.recursive import split_kl
 from riskcert.certificate.proofs.posterior import Sampling
 from riskcert.certificate.proofs.recursive import Stage
-from riskcert.issuing.assembly import issue
-from riskcert.issuing.budget import Budget
+from riskcert.rules.assembly import issue
+from riskcert.rules.budget import Budget
 from riskcert.torch import fit_recursive, stages
 from riskcert.torch.recursion import argue_recursive
 

@@ -15,9 +15,9 @@ from scipy.special import rel_entr, softmax
 from riskcert.audit.problems import Counts, Floats
 from riskcert.certificate.proofs.selection import BoundName
 from riskcert.evidence.tally import Tally
-from riskcert.selection.methods import OCCAM_BOUNDS, Method, Side, choose_method
-from riskcert.selection.priors import Prior
-from riskcert.selection.statistics import Statistics, occam_bounds, pac_bayes_bounds
+from riskcert.rules.methods.bound import OCCAM_BOUNDS, Method, Side, choose_method
+from riskcert.rules.methods.statistics import Statistics, occam_bounds, pac_bayes_bounds
+from riskcert.rules.selection.priors import Prior
 
 _TILTS = np.array([2, 3, 4.5, 6.5, 9, 13, 20, 40, 1e4])
 _PAIR_WEIGHTS = np.linspace(0, 1, 51)

@@ -10,8 +10,8 @@ from riskcert.audit.problems import SLOW, Counts, Floats, Simulated, Subject
 from riskcert.audit.stopping import luckiest_moments
 from riskcert.certificate.document import Certificate
 from riskcert.monitoring.monitor import Monitor
-from riskcert.selection.comparison import compare
-from riskcert.selection.guarantee import certify
+from riskcert.tables.comparison import compare
+from riskcert.tables.guarantee import certify
 
 _RISK = 0.3
 

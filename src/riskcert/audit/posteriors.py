@@ -20,8 +20,8 @@ from riskcert.bounds.disintegrated import single_draw_catoni, single_draw_kl
 from riskcert.bounds.sampling import sampled_risk_upper
 from riskcert.certificate.proofs.posterior import Sampling
 from riskcert.certificate.records import Predictor, Scale
-from riskcert.issuing.posterior import argue_posterior
-from riskcert.selection.calculator import calculate_with_tails
+from riskcert.rules.calculation import calculate_with_tails
+from riskcert.rules.posterior import argue_posterior
 
 _CANDIDATES = 20
 _argue = partial(

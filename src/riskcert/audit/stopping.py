@@ -13,8 +13,8 @@ from riskcert.audit.problems import (
     chances_of_errors,
     failed,
 )
-from riskcert.selection.methods import Side
-from riskcert.selection.priors import Prior
+from riskcert.rules.methods.bound import Side
+from riskcert.rules.selection.priors import Prior
 
 _WATCHING_BETS = -np.expm1(-np.geomspace(0.01, 4, 10))
 

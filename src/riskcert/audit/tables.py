@@ -15,7 +15,7 @@ from riskcert.audit.problems import (
 from riskcert.certificate.records import Scale
 from riskcert.evidence.blocks import to_block
 from riskcert.evidence.tally import Tally
-from riskcert.selection.priors import Prior
+from riskcert.rules.selection.priors import Prior
 
 # Five candidates with a true risk of 0.1, from a rare large loss to a nearly constant one.
 _LOSS_VALUES = np.array([0.0, 0.05, 0.15, 0.5, 0.99])

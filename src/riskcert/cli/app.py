@@ -16,7 +16,7 @@ from riskcert.cli.overwriting import refuse_overwriting_input
 from riskcert.cli.plan import plan
 from riskcert.cli.report import report
 from riskcert.cli.verify import verify
-from riskcert.errors import RiskcertError, VerificationError
+from riskcert.errors import RiskcertError, VerificationError, with_flags
 
 app = typer.Typer(
     add_completion=False,
@@ -55,10 +55,10 @@ def _with_exit_status(command: Callable[..., None]) -> Callable[..., None]:
             refuse_overwriting_input(arguments)
             command(**arguments)
         except VerificationError as error:
-            note(f"The certificate does not hold: {error}.")
+            note(f"The certificate does not hold: {with_flags(error)}.")
             raise typer.Exit(1) from error
         except RiskcertError as error:
-            note(f"Error: {error}")
+            note(f"Error: {with_flags(error)}")
             raise typer.Exit(2) from error
         except MemoryError as error:
             note("Error: out of memory. Give less data at a time, or use a larger machine.")

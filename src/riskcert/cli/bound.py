@@ -39,8 +39,8 @@ def bound(
 ) -> None:
     """Calculate a bound from an empirical risk and a KL that you already have."""
     from riskcert.certificate.proofs.calculation import CalculationProof, TailProof
-    from riskcert.selection.calculator import calculate, calculate_with_tails
-    from riskcert.selection.methods import standard_name
+    from riskcert.rules.calculation import calculate, calculate_with_tails
+    from riskcert.rules.methods.bound import standard_name
 
     name = standard_name(name)
     if name in CalculationProof.bounds:

@@ -55,7 +55,7 @@ def certify(
     """Bound the true risk of the best candidate in a table or in evaluation logs."""
     from riskcert.readers.weights import read_weights
     from riskcert.report.gate import Gate
-    from riskcert.selection import guarantee
+    from riskcert.tables import guarantee
 
     gate = Gate(max_risk, min_score)
     certificate = guarantee.certify(

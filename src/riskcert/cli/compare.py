@@ -33,7 +33,7 @@ def compare(
     the baseline, and --min-score 0.02 that it scores at least 0.02 more.
     """
     from riskcert.report.gate import Gate
-    from riskcert.selection import comparison
+    from riskcert.tables import comparison
 
     gate = Gate(max_risk, min_score)
     certificate = comparison.compare(

@@ -13,7 +13,7 @@ import typer
 
 from riskcert.cli import options
 from riskcert.cli.output import deliver, note
-from riskcert.errors import InputError
+from riskcert.errors import InputError, with_flags
 
 if TYPE_CHECKING:
     from riskcert.certificate.document import Certificate
@@ -91,11 +91,11 @@ def monitor(
     Exit status: 0 certified, or no target; 1 ruled out, or ended undecided; 2 bad input.
     """
     from riskcert.certificate.reading import ReadOptions
-    from riskcert.issuing.budget import Budget
     from riskcert.monitoring.session import Request, Session
     from riskcert.monitoring.sources import open_source
     from riskcert.monitoring.target import Target
     from riskcert.readers.weights import read_weights
+    from riskcert.rules.budget import Budget
 
     if scores and losses:
         raise InputError("Give --scores (higher is better) or --losses (lower is), not both.")
@@ -188,7 +188,7 @@ def _watch(
             f"The {session.n} rows counted so far are kept in {request.state}; another range or "
             "other columns need a new state file."
         )
-        raise InputError(f"{error} {kept}") from error
+        raise InputError(f"{with_flags(error)} {kept}") from error
     session.save()
 
 

@@ -34,7 +34,7 @@ def plan(
 ) -> None:
     """Find how many examples a target needs, or the bound to expect."""
     from riskcert.report.wording import rounded
-    from riskcert.selection import planning
+    from riskcert.tables import planning
 
     found = planning.plan(
         risk=risk, target=target, n=n, candidates=candidates, kl=kl, delta=delta, chance=chance

@@ -157,11 +157,11 @@ def _unusable(value: float, place: str, scale: Scale) -> InputError:
     if math.isnan(value):
         return InputError(
             f"No value at {place}: the cell is empty or NaN. Fill it in, or count missing results "
-            'against the claim with --missing worst (missing="worst" in Python).'
+            "against the claim with --missing worst."
         )
     shown = repr(value).removesuffix(".0")
     return InputError(
         f"The value {shown} at {place} is outside the declared range [{scale.low:g}, "
         f"{scale.high:g}]. Correct it, or declare the range that such values can take with "
-        "--range LO HI (loss_range in Python)."
+        "--range LO HI."
     )

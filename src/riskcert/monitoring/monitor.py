@@ -11,14 +11,14 @@ from riskcert.certificate.document import Certificate
 from riskcert.certificate.reading import ReadOptions
 from riskcert.errors import InputError
 from riskcert.evidence.blocks import checked_scale
-from riskcert.issuing.budget import Budget
 from riskcert.monitoring.state import load_state, save_state
 from riskcert.monitoring.target import Target, Verdict
 from riskcert.monitoring.tracker import LEADERS_LISTED, Settings, Tracker
 from riskcert.readers.arrays import array_blocks, as_matrix
-from riskcert.selection.guarantee import PredictorChoice
-from riskcert.selection.priors import Posterior, Weights
-from riskcert.selection.tables import Missing
+from riskcert.rules.budget import Budget
+from riskcert.rules.selection.priors import Choice, Weights
+from riskcert.tables.arguments import Missing
+from riskcert.tables.guarantee import PredictorChoice
 
 
 class Monitor:
@@ -96,7 +96,7 @@ class Monitor:
         `predictor="mixture"` finds the best mixture. The ten best candidates are listed too.
         """
         _check_choice("predictor", predictor, ("best", "mixture"))
-        headline = predictor if posterior is None else Posterior.given(posterior, self.names)
+        headline = predictor if posterior is None else Choice.given(posterior, self.names)
         scale = self._tracker.settings.scale
         reading = ReadOptions(
             direction="scores" if scale.scores else "losses",

@@ -11,9 +11,8 @@ from msgspec.structs import asdict, replace
 
 from riskcert.certificate.document import Certificate
 from riskcert.certificate.reading import ReadOptions
-from riskcert.errors import InputError
+from riskcert.errors import InputError, with_flags
 from riskcert.evidence.blocks import to_block
-from riskcert.issuing.budget import Budget
 from riskcert.monitoring.layout import Layout, find_layout, opening_size
 from riskcert.monitoring.lines import LineParser, Lines
 from riskcert.monitoring.repeats import IdWindow, id_hashes
@@ -24,7 +23,8 @@ from riskcert.monitoring.target import Target, Verdict
 from riskcert.monitoring.tracker import LEADERS_LISTED, Settings, Tracker
 from riskcert.readers.arrays import table_scale
 from riskcert.readers.cells import Notation
-from riskcert.selection.priors import Weights
+from riskcert.rules.budget import Budget
+from riskcert.rules.selection.priors import Weights
 
 _SAVE_SECONDS = 0.5
 _BAD_LINES_NAMED = 10
@@ -203,7 +203,7 @@ class Session:
         self._source.take(lines.size_of(stop), stop)
         self._unsaved = True
         if error:
-            raise InputError(f"{self._place(0)}: {error}")
+            raise InputError(f"{self._place(0)}: {with_flags(error)}")
 
     def _wait_for_a_number(self, lines: Lines, *, worst: bool) -> None:
         """Bad lines that open a stream may have been counted before. The next number tells."""

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from riskcert.certificate.limit import Limit
 from riskcert.certificate.records import Scale
 from riskcert.monitoring.tracker import Tracker
-from riskcert.selection.guarantee import PredictorChoice
-from riskcert.selection.methods import Side
-from riskcert.selection.statistics import Floats
+from riskcert.rules.methods.bound import Side
+from riskcert.rules.methods.statistics import Floats
+from riskcert.tables.guarantee import PredictorChoice
 
 Verdict = Literal["certified", "ruled out", "undecided"]
 

@@ -18,13 +18,13 @@ from riskcert.certificate.records import Fraction01, Probability, Record, Scale
 from riskcert.errors import InputError
 from riskcert.evidence.blocks import LossBlock
 from riskcert.evidence.summary import Summariser, Summary
-from riskcert.issuing.assembly import declared, issue
-from riskcert.issuing.budget import Budget
-from riskcert.selection.event import Event
-from riskcert.selection.guarantee import PredictorChoice
-from riskcert.selection.methods import Method, choose_method
-from riskcert.selection.priors import Posterior, Prior, Weights
-from riskcert.selection.tables import table_assumptions
+from riskcert.rules.assembly import declared, issue
+from riskcert.rules.budget import Budget
+from riskcert.rules.methods.bound import Method, choose_method
+from riskcert.rules.selection.event import Event
+from riskcert.rules.selection.priors import Choice, Prior, Weights
+from riskcert.tables.arguments import table_assumptions
+from riskcert.tables.guarantee import PredictorChoice
 
 LEADERS_LISTED = 10
 
@@ -104,7 +104,7 @@ class Tracker:
 
     def certificate(
         self,
-        headline: Posterior | PredictorChoice,
+        headline: Choice | PredictorChoice,
         *,
         listed: int = LEADERS_LISTED,
         reading: ReadOptions | None = None,
@@ -121,12 +121,12 @@ class Tracker:
             two_sided=True,
             anytime=True,
         )
-        if not isinstance(headline, Posterior):
+        if not isinstance(headline, Choice):
             headline = event.best_mixture() if headline == "mixture" else event.best_candidate()
         alone = headline.members[0] if len(headline.members) == 1 else None
         leaders = event.leaders(listed) if listed else []
         return issue(
-            [event.argue([headline, *(Posterior.on(h) for h in leaders if h != alone)])],
+            [event.argue([headline, *(Choice.on(h) for h in leaders if h != alone)])],
             self.budget,
             assumptions=[
                 *_STREAM_ASSUMPTIONS,

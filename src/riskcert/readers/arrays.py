@@ -26,7 +26,7 @@ def table_scale(options: ReadOptions) -> Scale:
     if options.direction is None and options.label is None:
         raise InputError(
             "Say whether the values are scores (higher is better) with --scores, or losses (lower "
-            'is better) with --losses (direction="scores" or "losses" in Python). A wrong guess '
+            "is better) with --losses. A wrong guess "
             "would certify the worst candidate."
         )
     return checked_scale(options.loss_range, scores=options.direction != "losses")

@@ -2,9 +2,7 @@
 
 from collections.abc import Iterable
 
-COUNT_AS_WORST = (
-    'count missing results against the claim with --missing worst (missing="worst" in Python)'
-)
+COUNT_AS_WORST = "count missing results against the claim with --missing worst"
 
 
 def quoted(text: object) -> str:

@@ -14,8 +14,8 @@ from sklearn.utils import _safe_indexing, indexable
 from riskcert.certificate.document import Certificate
 from riskcert.certificate.records import Assumption
 from riskcert.errors import InputError
-from riskcert.issuing.assembly import Argument, checked, declared, issue
-from riskcert.issuing.budget import Budget
+from riskcert.rules.assembly import Argument, checked, declared, issue
+from riskcert.rules.budget import Budget
 from riskcert.sklearn.checks import Positions, as_input_error
 from riskcert.sklearn.fingerprints import count_repeats, predictions_hash, row_keys, rows_hash
 from riskcert.sklearn.seeding import Seeds

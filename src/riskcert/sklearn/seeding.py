@@ -7,7 +7,7 @@ import numpy as np
 
 from riskcert.bounds.rounding import Array
 from riskcert.certificate.records import Assumption
-from riskcert.issuing.assembly import checked, declared
+from riskcert.rules.assembly import checked, declared
 from riskcert.splits import checked_seed, text_keys
 
 # Keeps the draw apart from data that a user made with `default_rng` and the same seed.

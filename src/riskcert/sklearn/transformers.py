@@ -5,7 +5,7 @@ from typing import Any
 
 from riskcert.certificate.records import Assumption
 from riskcert.errors import InputError
-from riskcert.issuing.assembly import checked
+from riskcert.rules.assembly import checked
 from riskcert.sklearn import models
 from riskcert.sklearn.checks import Positions, as_input_error
 from riskcert.sklearn.frozen.finding import detached, frozen_declarations, is_frozen

@@ -4,8 +4,8 @@ from collections import defaultdict
 from fractions import Fraction
 
 from riskcert.certificate.records import Assumption
-from riskcert.issuing.assembly import declared
-from riskcert.issuing.budget import Budget
+from riskcert.rules.assembly import declared
+from riskcert.rules.budget import Budget
 from riskcert.torch.warning import warn
 
 # For each hash of rows: the share of δ that each outcome seen so far has spent.

@@ -17,10 +17,10 @@ from riskcert.certificate.records import Assumption, Predictor
 from riskcert.errors import InputError
 from riskcert.evidence.blocks import GRID_STEPS, LossBlock
 from riskcert.evidence.summary import Summariser
-from riskcert.issuing.assembly import declared
-from riskcert.issuing.budget import Budget, checked_count
-from riskcert.issuing.posterior import argue_posterior
-from riskcert.selection.holdout import argue_holdout
+from riskcert.rules.assembly import declared
+from riskcert.rules.budget import Budget, checked_count
+from riskcert.rules.posterior import argue_posterior
+from riskcert.rules.selection.holdout import argue_holdout
 from riskcert.torch.data.identity import identify_prior_data
 from riskcert.torch.data.rows import Batch
 from riskcert.torch.losses import Loss, chosen, claim_name, is_zero_one, on_grid, scale_of

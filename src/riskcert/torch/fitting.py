@@ -15,9 +15,9 @@ from torch.utils.data import Dataset
 from riskcert.bounds.tuning import catoni_parameter
 from riskcert.certificate.document import Certificate
 from riskcert.errors import InputError
-from riskcert.issuing.assembly import checked, declared
-from riskcert.issuing.budget import Budget, checked_count
 from riskcert.progress import progress_bar
+from riskcert.rules.assembly import checked, declared
+from riskcert.rules.budget import Budget, checked_count
 from riskcert.splits import shuffled_positions
 from riskcert.torch.certifying import certify_one_draw, certify_sample
 from riskcert.torch.data.identity import identify, identify_prior_data

@@ -10,8 +10,8 @@ from riskcert.bounds.rounding import ratio_down, share_of
 from riskcert.bounds.sampling import sampled_risk_upper
 from riskcert.certificate.proofs.recursive import RecursiveProof, Stage
 from riskcert.certificate.records import LedgerEntry
-from riskcert.issuing.assembly import Argument
-from riskcert.issuing.claims import make_claim
+from riskcert.rules.assembly import Argument
+from riskcert.rules.claims import make_claim
 from riskcert.torch.sampling.estimates import restart_share
 from riskcert.torch.statements import RANDOMISED
 

@@ -10,8 +10,8 @@ from riskcert.certificate.document import Certificate
 from riskcert.certificate.proofs.recursive import Stage
 from riskcert.errors import InputError
 from riskcert.evidence.blocks import GRID_STEPS
-from riskcert.issuing.assembly import checked
-from riskcert.issuing.budget import Budget, checked_count
+from riskcert.rules.assembly import checked
+from riskcert.rules.budget import Budget, checked_count
 from riskcert.splits import shuffled_positions
 from riskcert.torch.certifying import kl_between
 from riskcert.torch.losses import Loss

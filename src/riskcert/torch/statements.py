@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping
 
 from riskcert.certificate.document import Certificate
 from riskcert.certificate.records import Assumption, Predictor
-from riskcert.issuing.assembly import Argument, checked, declared, issue
-from riskcert.issuing.budget import Budget
+from riskcert.rules.assembly import Argument, checked, declared, issue
+from riskcert.rules.budget import Budget
 from riskcert.torch.attempts import count_attempt
 from riskcert.torch.data.identity import RowIds
 from riskcert.torch.data.overlap import origin

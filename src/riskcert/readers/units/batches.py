@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from riskcert.certificate.reading import ReadOptions
 from riskcert.certificate.records import Scale
-from riskcert.errors import InputError
+from riskcert.errors import InputError, with_flags
 from riskcert.evidence.blocks import LossBlock, to_block
 from riskcert.progress import progress_bar
 from riskcert.readers.cells import Notation, as_answer, as_identity, as_key, as_text, is_typed
@@ -208,7 +208,9 @@ class RowBatch:
     ) -> InputError:
         at = self.layout.values[column]
         if not (is_text or np.isnan(number)):
-            return InputError(f"{error} Leave out a column that holds no results with --ignore.")
+            return InputError(
+                f"{with_flags(error)} Leave out a column that holds no results with --ignore."
+            )
         cell, place = as_key(self.chunk.column(at).slice(row, 1)).item(), self.place(row, at)
         if is_text:
             return InputError(

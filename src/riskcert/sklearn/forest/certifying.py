@@ -19,10 +19,10 @@ from riskcert.certificate.document import Certificate
 from riskcert.certificate.proofs.votes import OutOfBagMean, OutOfBagProof
 from riskcert.certificate.records import Claim, LedgerEntry, Predictor
 from riskcert.errors import InputError
-from riskcert.issuing.assembly import Argument, checked, issue
-from riskcert.issuing.budget import Budget
-from riskcert.issuing.claims import make_claim
 from riskcert.progress import progress_bar
+from riskcert.rules.assembly import Argument, checked, issue
+from riskcert.rules.budget import Budget
+from riskcert.rules.claims import make_claim
 from riskcert.sklearn import trees
 from riskcert.sklearn.checks import (
     Labels,

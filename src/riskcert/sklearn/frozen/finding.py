@@ -12,7 +12,7 @@ from sklearn.tree._tree import Tree
 
 from riskcert.certificate.records import Assumption
 from riskcert.errors import InputError
-from riskcert.issuing.assembly import declared
+from riskcert.rules.assembly import declared
 
 Held = TypeVar("Held")
 

@@ -16,11 +16,11 @@ from riskcert.certificate.proofs.posterior import PosteriorProof
 from riskcert.certificate.proofs.votes import MeanWeightsProof
 from riskcert.certificate.records import Predictor, Scale
 from riskcert.errors import InputError
-from riskcert.issuing.assembly import Argument, checked
-from riskcert.issuing.budget import Budget
-from riskcert.issuing.claims import make_claim
-from riskcert.issuing.posterior import argue_posterior
 from riskcert.progress import progress_bar
+from riskcert.rules.assembly import Argument, checked
+from riskcert.rules.budget import Budget
+from riskcert.rules.claims import make_claim
+from riskcert.rules.posterior import argue_posterior
 from riskcert.sklearn.checks import (
     Labels,
     as_input_error,

@@ -16,11 +16,11 @@ from riskcert.certificate.records import LedgerEntry, Predictor, Scale
 from riskcert.errors import InputError
 from riskcert.evidence.blocks import to_block
 from riskcert.evidence.summary import Summariser
-from riskcert.issuing.assembly import Argument
-from riskcert.issuing.budget import Budget
-from riskcert.issuing.posterior import argue_posterior
 from riskcert.progress import progress_bar
-from riskcert.selection.holdout import argue_holdout
+from riskcert.rules.assembly import Argument
+from riskcert.rules.budget import Budget
+from riskcert.rules.posterior import argue_posterior
+from riskcert.rules.selection.holdout import argue_holdout
 from riskcert.sklearn import models, trees
 from riskcert.sklearn.checks import (
     Labels,

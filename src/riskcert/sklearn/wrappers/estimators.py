@@ -15,8 +15,8 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from riskcert.bounds.rounding import Array
-from riskcert.issuing.budget import Budget
-from riskcert.selection.priors import Prior
+from riskcert.rules.budget import Budget
+from riskcert.rules.selection.priors import Prior
 from riskcert.sklearn import models
 from riskcert.sklearn.checks import (
     checked_choice,

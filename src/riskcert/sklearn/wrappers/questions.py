@@ -14,9 +14,9 @@ from riskcert.certificate.records import Assumption, Predictor, Scale
 from riskcert.errors import InputError
 from riskcert.evidence.blocks import checked_scale, to_block
 from riskcert.evidence.summary import Summariser, Summary
-from riskcert.issuing.assembly import Argument, checked, declared
-from riskcert.selection.event import Event
-from riskcert.selection.priors import Posterior, Prior
+from riskcert.rules.assembly import Argument, checked, declared
+from riskcert.rules.selection.event import Event
+from riskcert.rules.selection.priors import Choice, Prior
 from riskcert.sklearn.checks import Labels, as_input_error, checked_choice, class_positions
 from riskcert.sklearn.models import predicted_positions
 
@@ -60,7 +60,7 @@ class Question:
         )
 
     def argue(self, event: Event, winner: int, predictor: Predictor) -> Argument:
-        argument = event.argue([Posterior.on(winner)])
+        argument = event.argue([Choice.on(winner)])
         claim = msgspec.structs.replace(argument.claims[0], predictor=predictor)
         about = "the error rate" if self.loss == "0-1" else f"the mean {self.loss}"
         if self.subject is not None:

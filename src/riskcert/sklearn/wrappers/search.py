@@ -11,9 +11,9 @@ from sklearn.utils.parallel import Parallel, delayed
 
 from riskcert.certificate.records import Assumption, Predictor
 from riskcert.errors import InputError
-from riskcert.issuing.assembly import Argument, checked
 from riskcert.progress import progress_bar
-from riskcert.selection.priors import Prior
+from riskcert.rules.assembly import Argument, checked
+from riskcert.rules.selection.priors import Prior
 from riskcert.sklearn.checks import Positions
 from riskcert.sklearn.frozen.finding import is_frozen, thawed
 from riskcert.sklearn.models import Model, check_kind, fit_model

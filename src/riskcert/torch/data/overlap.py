@@ -4,7 +4,7 @@ import numpy as np
 
 from riskcert.certificate.records import Assumption
 from riskcert.errors import InputError
-from riskcert.issuing.assembly import checked, declared
+from riskcert.rules.assembly import checked, declared
 from riskcert.torch.data.copies import copied_rows
 from riskcert.torch.data.identity import UNNAMED, RowIds
 from riskcert.torch.warning import warn

@@ -11,8 +11,8 @@ import torch
 from numpy.typing import NDArray
 
 from riskcert.errors import InputError
-from riskcert.issuing.budget import checked_count
 from riskcert.progress import progress_bar
+from riskcert.rules.budget import checked_count
 from riskcert.torch.data.identity import RowIds, identify, require_same_length
 from riskcert.torch.data.overlap import require_unseen
 from riskcert.torch.data.rows import Batch, Rows

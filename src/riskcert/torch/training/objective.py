@@ -10,7 +10,7 @@ from torch import Tensor
 
 from riskcert import bounds
 from riskcert.errors import InputError
-from riskcert.issuing.budget import Budget, checked_count
+from riskcert.rules.budget import Budget, checked_count
 from riskcert.torch.losses import Loss, chosen, require_in_range
 from riskcert.torch.model.gaussian import Weights
 from riskcert.torch.model.network import one_for_each_row, predictions

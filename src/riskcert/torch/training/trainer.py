@@ -14,8 +14,8 @@ import torch
 from torch import Tensor
 
 from riskcert.errors import InputError
-from riskcert.issuing.budget import checked_count
 from riskcert.progress import progress_bar
+from riskcert.rules.budget import checked_count
 from riskcert.splits import checked_seed
 from riskcert.torch import storage
 from riskcert.torch.data.identity import require_same_length

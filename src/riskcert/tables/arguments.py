@@ -7,8 +7,8 @@ from riskcert.certificate.records import Assumption, Scale
 from riskcert.errors import InputError
 from riskcert.evidence.summary import Summary
 from riskcert.evidence.table import LossTable
-from riskcert.issuing.assembly import checked, declared
 from riskcert.readers.opening import read
+from riskcert.rules.assembly import checked, declared
 
 Missing = Literal["refuse", "worst"]
 

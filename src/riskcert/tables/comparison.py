@@ -16,12 +16,12 @@ from riskcert.certificate.records import Claim, Scale
 from riskcert.errors import InputError
 from riskcert.evidence.pairing import pair_up
 from riskcert.evidence.table import LossTable
-from riskcert.issuing.assembly import Argument, declared, issue
-from riskcert.issuing.budget import Budget
-from riskcert.issuing.claims import make_claim
-from riskcert.selection.event import Event
-from riskcert.selection.priors import Posterior, Prior
-from riskcert.selection.tables import Missing, table_assumptions, table_of
+from riskcert.rules.assembly import Argument, declared, issue
+from riskcert.rules.budget import Budget
+from riskcert.rules.claims import make_claim
+from riskcert.rules.selection.event import Event
+from riskcert.rules.selection.priors import Choice, Prior
+from riskcert.tables.arguments import Missing, table_assumptions, table_of
 
 
 def compare(
@@ -63,7 +63,7 @@ def compare(
         two_sided=two_sided,
         paired=True,
     )
-    halved = event.argue([Posterior.on(leader) for leader in event.leaders(len(summary.names))])
+    halved = event.argue([Choice.on(leader) for leader in event.leaders(len(summary.names))])
     argument = Argument(
         ComparisonProof(baseline=baseline, paired=cast("SelectionProof", halved.proof)),
         halved.shares,

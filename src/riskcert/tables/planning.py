@@ -12,7 +12,7 @@ from scipy.special import betaincc
 from riskcert import bounds
 from riskcert.bounds.rounding import ratio_down
 from riskcert.errors import InputError
-from riskcert.issuing.budget import Budget, checked_count
+from riskcert.rules.budget import Budget, checked_count
 
 Counts = NDArray[np.int64]
 BoundAt = Callable[[Counts, Counts], NDArray[np.float64]]

@@ -16,7 +16,7 @@ from riskcert.bounds.rounding import ratio_down, share_of
 from riskcert.certificate.proofs.selection import BoundName, SelectionProof, Tier
 from riskcert.certificate.records import Assumption, LedgerEntry
 from riskcert.errors import InputError
-from riskcert.issuing.assembly import declared
+from riskcert.rules.assembly import declared
 
 Side = Literal["upper", "lower"]
 
@@ -84,7 +84,7 @@ def checked_bound(bound: str | None, lam: float | None) -> BoundName | None:
         if bound not in (*GRID_BOUNDS, "thiemann"):
             raise InputError(
                 "Only the hoeffding, catoni and thiemann bounds take a λ. "
-                "Name one with --bound (bound= in Python), or leave λ out."
+                "Name one with --bound, or leave λ out."
             )
         limit = 2 if bound == "thiemann" else math.inf
         if not (isinstance(lam, Real) and 0 < float(lam) < limit):

@@ -13,8 +13,8 @@ from riskcert.certificate.proofs.selection import GivenPrior, LearntPrior, Prior
 from riskcert.certificate.records import Assumption
 from riskcert.errors import InputError
 from riskcert.evidence.tally import Tally
-from riskcert.issuing.assembly import checked
-from riskcert.issuing.budget import checked_count
+from riskcert.rules.assembly import checked
+from riskcert.rules.budget import checked_count
 
 Weights = Mapping[Any, float] | ArrayLike
 
@@ -77,7 +77,7 @@ class Prior:
 
 
 @dataclass(frozen=True)
-class Posterior:
+class Choice:
     """Positive `weights` on the candidates at `members`; the posterior is them over their sum."""
 
     members: NDArray[np.intp]

@@ -11,7 +11,7 @@ from riskcert.certificate.proofs import AnyProof
 from riskcert.certificate.reading import ReadOptions
 from riskcert.certificate.records import Assumption, Claim, LedgerEntry, premises_of
 from riskcert.errors import RiskcertError
-from riskcert.issuing.budget import Budget
+from riskcert.rules.budget import Budget
 
 
 @dataclass(frozen=True)

@@ -10,9 +10,9 @@ import math
 import numpy as np
 
 from riskcert.evidence.tally import Tally
-from riskcert.selection.methods import GRID_BOUNDS, Method
-from riskcert.selection.priors import Posterior
-from riskcert.selection.statistics import Floats, Statistics, pac_bayes_bounds
+from riskcert.rules.methods.bound import GRID_BOUNDS, Method
+from riskcert.rules.methods.statistics import Floats, Statistics, pac_bayes_bounds
+from riskcert.rules.selection.priors import Choice
 
 _TEMPERATURES = np.geomspace(1e-5, 20, 25)
 _COARSE_POINTS = 25
@@ -20,7 +20,7 @@ _REFINEMENTS = 8
 _NEGLIGIBLE_WEIGHT = 1e-15
 
 
-def best_mixture(method: Method, tally: Tally, prior: Floats) -> Posterior:
+def best_mixture(method: Method, tally: Tally, prior: Floats) -> Choice:
     if not tally.is_zero_one or tally.n >= len(prior):
         weights = _search(method, tally, prior)
     else:
@@ -30,7 +30,7 @@ def best_mixture(method: Method, tally: Tally, prior: Floats) -> Posterior:
         counts = Tally.of_errors(np.arange(len(pooled)), tally.n)
         tilt = _search(method, counts, np.minimum(pooled, 1.0))
         weights = tilt[errors] * (prior / np.where(pooled > 0, pooled, 1.0)[errors])
-    return Posterior.of_weights(weights, above=_NEGLIGIBLE_WEIGHT)
+    return Choice.of_weights(weights, above=_NEGLIGIBLE_WEIGHT)
 
 
 def _search(method: Method, tally: Tally, prior: Floats) -> Floats:

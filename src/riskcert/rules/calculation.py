@@ -20,10 +20,10 @@ from riskcert.certificate.proofs.calculation import (
 )
 from riskcert.certificate.records import Claim, Part, Predictor
 from riskcert.errors import InputError
-from riskcert.issuing.assembly import Argument, issue
-from riskcert.issuing.budget import Budget
-from riskcert.issuing.claims import make_claim
-from riskcert.selection.methods import (
+from riskcert.rules.assembly import Argument, issue
+from riskcert.rules.budget import Budget
+from riskcert.rules.claims import make_claim
+from riskcert.rules.methods.bound import (
     GRID_BOUNDS,
     OCCAM_BOUNDS,
     Method,
@@ -34,7 +34,7 @@ from riskcert.selection.methods import (
     fixed_in_advance,
     grid_shares,
 )
-from riskcert.selection.statistics import Statistics, pac_bayes_bounds
+from riskcert.rules.methods.statistics import Statistics, pac_bayes_bounds
 
 _RANDOMISED = Predictor("randomised", "a model drawn from the posterior for each input")
 

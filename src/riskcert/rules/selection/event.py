@@ -22,18 +22,18 @@ from riskcert.certificate.records import Claim, Scale
 from riskcert.errors import InputError
 from riskcert.evidence.summary import Summary
 from riskcert.evidence.tally import Tally
-from riskcert.issuing.assembly import Argument
-from riskcert.issuing.claims import make_claim
-from riskcert.selection.methods import OCCAM_BOUNDS, Side, choose_method
-from riskcert.selection.mixture import best_mixture
-from riskcert.selection.priors import Posterior, Prior
-from riskcert.selection.statistics import (
+from riskcert.rules.assembly import Argument
+from riskcert.rules.claims import make_claim
+from riskcert.rules.methods.bound import OCCAM_BOUNDS, Side, choose_method
+from riskcert.rules.methods.statistics import (
     Floats,
     Statistics,
     coin_bet_bounds,
     occam_bounds,
     pac_bayes_bounds,
 )
+from riskcert.rules.selection.mixture import best_mixture
+from riskcert.rules.selection.priors import Choice, Prior
 
 
 @dataclass(frozen=True)
@@ -100,16 +100,16 @@ class Event:
         contenders = np.flatnonzero(ranking <= np.partition(ranking, last)[last]).tolist()
         return sorted(contenders, key=lambda h: (ranking[h], totals[h], names[h]))[:count]
 
-    def best_candidate(self) -> Posterior:
-        return Posterior.on(self.leaders(1)[0])
+    def best_candidate(self) -> Choice:
+        return Choice.on(self.leaders(1)[0])
 
-    def best_mixture(self) -> Posterior:
+    def best_mixture(self) -> Choice:
         # A mean of the candidates' own bounds is least at the best of them.
         if self._method.bound in OCCAM_BOUNDS or not self._summary.n:
             return self.best_candidate()
         return best_mixture(self._method, self._summary.losses, self._prior.masses)
 
-    def argue(self, posteriors: Sequence[Posterior]) -> Argument:
+    def argue(self, posteriors: Sequence[Choice]) -> Argument:
         """A claim for each posterior, and the proof that the verifier replays."""
         listed = self._listed(posteriors)
         places = np.zeros(len(self._summary.names), dtype=np.intp)
@@ -117,7 +117,7 @@ class Event:
         claims, mixtures = [], []
         for posterior in posteriors:
             order = np.argsort(places[posterior.members])
-            posterior = Posterior(posterior.members[order], posterior.weights[order])
+            posterior = Choice(posterior.members[order], posterior.weights[order])
             claim, upper_bet, lower_bet = self._claim(posterior)
             claims.append(claim)
             members, weights = places[posterior.members].tolist(), posterior.weights.tolist()
@@ -137,7 +137,7 @@ class Event:
         )
         return Argument(proof, self._method.shares, tuple(claims))
 
-    def _listed(self, posteriors: Sequence[Posterior]) -> list[int]:
+    def _listed(self, posteriors: Sequence[Choice]) -> list[int]:
         """The candidates that the claims involve, in an order that ignores the table's."""
         involved = np.unique(np.concatenate([posterior.members for posterior in posteriors]))
         return sorted(involved.tolist(), key=self._summary.names.__getitem__)
@@ -151,7 +151,7 @@ class Event:
             tuple(summary.gains.masses[index].tolist()) if self._method.two_sided else None,
         )
 
-    def _claim(self, posterior: Posterior) -> tuple[Claim, float | None, float | None]:
+    def _claim(self, posterior: Choice) -> tuple[Claim, float | None, float | None]:
         prior = self._prior.masses[posterior.members]
         kl = math.inf
         if prior.all():
@@ -192,7 +192,7 @@ class Event:
         each = Statistics.of_candidates(tally, prior, self._method.bets)
         return pac_bayes_bounds(self._method, side, each)
 
-    def _one_side(self, side: Side, tally: Tally, posterior: Posterior, kl: float) -> _OneSide:
+    def _one_side(self, side: Side, tally: Tally, posterior: Choice, kl: float) -> _OneSide:
         if not tally.n:
             return _OneSide(1.0, 1.0, 1.0)
         method, weights = self._method, posterior.weights

@@ -9,8 +9,8 @@ from riskcert.bounds.sampling import sampled_risk_upper
 from riskcert.certificate.proofs.posterior import PosteriorProof, Sampling
 from riskcert.certificate.records import LedgerEntry, Predictor, Scale
 from riskcert.errors import InputError
-from riskcert.issuing.assembly import Argument
-from riskcert.issuing.claims import make_claim
+from riskcert.rules.assembly import Argument
+from riskcert.rules.claims import make_claim
 
 
 def argue_posterior(

@@ -7,9 +7,9 @@ import msgspec
 from riskcert.certificate.proofs.selection import BoundName
 from riskcert.certificate.records import Predictor, Scale
 from riskcert.evidence.summary import Summary
-from riskcert.issuing.assembly import Argument
-from riskcert.selection.event import Event
-from riskcert.selection.priors import Posterior, Prior
+from riskcert.rules.assembly import Argument
+from riskcert.rules.selection.event import Event
+from riskcert.rules.selection.priors import Choice, Prior
 
 
 def argue_holdout(
@@ -21,6 +21,6 @@ def argue_holdout(
     """
     bound: BoundName = "exact" if zero_one else "tiered-betting"
     event = Event(summary, Prior.uniform(1), delta, bound=bound, scale=scale, loss=loss)
-    argument = event.argue([Posterior.on(0)])
+    argument = event.argue([Choice.on(0)])
     named = msgspec.structs.replace(predictor, name=summary.names[0])
     return replace(argument, claims=(msgspec.structs.replace(argument.claims[0], predictor=named),))

@@ -13,7 +13,7 @@ from riskcert.bounds.moments import log_xi
 from riskcert.bounds.rounding import up
 from riskcert.bounds.tiers import tiered_betting
 from riskcert.evidence.tally import Tally
-from riskcert.selection.methods import Method, Side, falling_weights
+from riskcert.rules.methods.bound import Method, Side, falling_weights
 
 Floats = NDArray[np.float64]
 

@@ -7,13 +7,13 @@ from riskcert.certificate.document import Certificate
 from riskcert.certificate.proofs.selection import ZERO_ONE_PREMISE, BoundName
 from riskcert.errors import InputError
 from riskcert.evidence.summary import Summariser
-from riskcert.issuing.assembly import declared, issue
-from riskcert.issuing.budget import Budget
-from riskcert.selection.event import Event
-from riskcert.selection.methods import GRID_BOUNDS, checked_bound, fixed_in_advance
-from riskcert.selection.priors import Posterior, Prior, Weights
-from riskcert.selection.tables import Missing, table_assumptions, table_of
+from riskcert.rules.assembly import declared, issue
+from riskcert.rules.budget import Budget
+from riskcert.rules.methods.bound import GRID_BOUNDS, checked_bound, fixed_in_advance
+from riskcert.rules.selection.event import Event
+from riskcert.rules.selection.priors import Choice, Prior, Weights
 from riskcert.splits import checked_seed
+from riskcert.tables.arguments import Missing, table_assumptions, table_of
 
 PredictorChoice = Literal["best", "mixture"]
 
@@ -95,13 +95,13 @@ class Guarantee:
     def certify(self, posterior: Weights | str | None = None) -> Certificate:
         """Certify a candidate's name, weights over the candidates, or by default the best."""
         if posterior is not None:
-            headline = Posterior.given(posterior, self._names)
+            headline = Choice.given(posterior, self._names)
         elif self._predictor == "mixture":
             headline = self._event.best_mixture()
         else:
-            headline = Posterior.on(self._leaders[0])
+            headline = Choice.on(self._leaders[0])
         alone = headline.members[0] if len(headline.members) == 1 else None
-        others = [Posterior.on(leader) for leader in self._leaders if leader != alone]
+        others = [Choice.on(leader) for leader in self._leaders if leader != alone]
         return issue(
             [self._event.argue([headline, *others])],
             self._budget,

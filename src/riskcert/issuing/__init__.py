@@ -1,1 +1,0 @@
-"""From evidence to a certificate: the δ budget, claims and their assembly. Front ends share it."""

@@ -1,0 +1,1 @@
+"""Evidence in, claims out: a module for each rule, and their assembly on one ledger."""

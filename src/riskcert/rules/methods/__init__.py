@@ -1,0 +1,1 @@
+"""The bounds that a selection may use."""

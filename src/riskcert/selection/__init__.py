@@ -1,1 +1,0 @@
-"""Finite sets of candidates: one event, then any number of posteriors."""

@@ -1,0 +1,1 @@
+"""The library calls on a table of results: `certify`, `compare` and `plan`."""
