@@ -1,5 +1,6 @@
 """Order, monotonicity, edges and refusals."""
 
+import inspect
 from functools import partial
 
 import numpy as np
@@ -144,3 +145,11 @@ def test_coin_betting_finds_the_least_dual_value(seed):
     least = minimize(dual, [1.5] * 3, bounds=[(1 + 1e-12, None)] * 3, tol=1e-14).fun
     upper = bounds.coin_betting(losses=losses, posterior=posterior, kl=1, n=150, delta=0.05)
     assert upper == pytest.approx(least, abs=1e-8)
+
+
+@pytest.mark.parametrize("name", bounds.__all__)
+def test_each_public_function_documents_its_arguments_result_and_source(name):
+    function = getattr(bounds, name)
+    arguments = [f"    {argument}: " for argument in inspect.signature(function).parameters]
+    wanted = [*arguments, "Returns:", ">>> ", "References:"]
+    assert [part for part in wanted if part not in inspect.getdoc(function)] == []

@@ -8,6 +8,7 @@ Each module gives its family's derivation and the reason why its rounding is saf
 from riskcert.bounds.bets import betting, catoni, fixed_bet
 from riskcert.bounds.coin import coin_betting
 from riskcert.bounds.divergences import kl_categorical, kl_gaussian
+from riskcert.bounds.gaffke import gaffke
 from riskcert.bounds.inverse import kl_inverse_lower, kl_inverse_upper
 from riskcert.bounds.kl_family import (
     mcallester,
@@ -43,6 +44,7 @@ __all__ = [
     "clopper_pearson_two_sided",
     "coin_betting",
     "fixed_bet",
+    "gaffke",
     "gibbs_posterior",
     "hoeffding",
     "hoeffding_grid",

@@ -32,7 +32,23 @@ def fixed_bet(
 ) -> Reals:
     """R ≤ (1 − exp(−G − A))/u with A = (kl + ln(1/δ))/n, for a bet u fixed before the data.
 
-    `log_loss` is G, the mean of −ln(1 − u·loss) over examples and posterior.
+    Args:
+        log_loss: G, the mean of −ln(1 − u·loss) over examples and posterior.
+        kl: KL(posterior‖prior).
+        n: The number of examples.
+        delta: The chance, over the sample, that the bound fails.
+        u: The bet, in (0, 1).
+
+    Returns:
+        The upper bound on the risk.
+
+    Examples:
+        >>> round(fixed_bet(log_loss=0.06, kl=5, n=1000, delta=0.05, u=0.4), 6)
+        0.164339
+
+    References:
+        Derived above, by the recipe of Chugg, Wang and Ramdas (2023). On 0-1 losses it is the bound
+        of Catoni (2007).
     """
     log_loss, kl, n, delta, u = checked(log_loss=log_loss, kl=kl, n=n, delta=delta, u=u)
     return as_upper(_solved(log_loss, priced_budget(kl, n, delta), u))
@@ -45,8 +61,22 @@ def catoni(
 
     It is the fixed bet u = 1 − exp(−c), whose log loss is at most c·risk by convexity.
 
-    >>> round(catoni(risk=0.1, kl=5, n=1000, delta=0.05, c=0.5), 6)
-    0.143203
+    Args:
+        risk: The mean loss on the sample, averaged over the posterior.
+        kl: KL(posterior‖prior).
+        n: The number of examples.
+        delta: The chance, over the sample, that the bound fails.
+        c: c, fixed before the data.
+
+    Returns:
+        The upper bound on the risk.
+
+    Examples:
+        >>> round(catoni(risk=0.1, kl=5, n=1000, delta=0.05, c=0.5), 6)
+        0.143203
+
+    References:
+        Catoni (2007).
     """
     risk, kl, n, delta, c = checked(risk=risk, kl=kl, n=n, delta=delta, c=c)
     return catoni_at(risk, priced_budget(kl, n, delta), c)
@@ -73,8 +103,25 @@ def betting(
     Wealth split over the bets is still a martingale. Log-sum-exp is convex and increasing, so the
     posterior's mean moves inside it. The result is never above the best `fixed_bet` at δ·wⱼ.
 
-    The last axis of `log_losses` holds Gⱼ for each of `bets`; its other axes broadcast with `kl`,
-    `n` and `delta`. `weights` are equal unless given. Bets and weights are fixed before the data.
+    Args:
+        log_losses: Gⱼ, the mean of −ln(1 − uⱼ·loss), for each bet on the last axis. The other axes
+            broadcast with `kl`, `n` and `delta`.
+        kl: KL(posterior‖prior).
+        n: The number of examples.
+        delta: The chance, over the sample, that the bound fails.
+        bets: The bets uⱼ, each in (0, 1), fixed before the data.
+        weights: The share of wealth on each bet, fixed before the data. Equal by default.
+
+    Returns:
+        The upper bound on the risk.
+
+    Examples:
+        >>> round(betting(log_losses=[0.02, 0.07], bets=[0.2, 0.5], kl=5, n=1000, delta=0.05), 6)
+        0.141384
+
+    References:
+        Betting on a mean: Waudby-Smith and Ramdas (2024). Martingales in PAC-Bayes: Chugg, Wang and
+        Ramdas (2023). This mixture of bets is derived above.
     """
     bets = vector("bets", bets)
     prices = grid_prices(weights, bets.size)

@@ -46,11 +46,24 @@ def coin_betting(
 ) -> Reals:
     """The coin-betting bound for examples × candidates `losses`, or for one column of them.
 
-    `n` is the number of rows. `posterior` weighs the columns, equally unless given, and `kl` is its
-    divergence from the prior. The bound implies `pac_bayes_kl`, so their minimum is free.
+    The bound implies `pac_bayes_kl`, so their minimum is free.
 
-    >>> round(coin_betting(losses=[0.2, 0.3] * 50, kl=0, n=100, delta=0.05), 3)
-    0.292
+    Args:
+        losses: Examples × candidates, or one column.
+        kl: KL(posterior‖prior).
+        n: The number of rows of `losses`.
+        delta: The chance, over the sample, that the bound fails.
+        posterior: A weight for each column. Equal by default.
+
+    Returns:
+        The upper bound on the risk.
+
+    Examples:
+        >>> round(coin_betting(losses=[0.2, 0.3] * 50, kl=0, n=100, delta=0.05), 3)
+        0.292
+
+    References:
+        Jang, Jun, Kuzborskij and Orabona (2023), here with ξ(n) for their constant, so for one n.
     """
     (table,) = checked(losses=losses)
     kl, n, delta = checked(kl=kl, n=n, delta=delta)

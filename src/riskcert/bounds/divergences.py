@@ -27,8 +27,19 @@ def kl_categorical(*, posterior: ArrayLike, prior: ArrayLike) -> float:
     Q is `posterior` divided by its exact sum, which must be within 1e-9 of 1. `prior` may sum to
     less than 1; if rounding takes its sum above 1, it is divided by that sum.
 
-    >>> round(kl_categorical(posterior=[1, 0], prior=[0.5, 0.5]), 6)
-    0.693147
+    Args:
+        posterior: A weight for each candidate.
+        prior: A weight for each candidate.
+
+    Returns:
+        The divergence, in nats.
+
+    Examples:
+        >>> round(kl_categorical(posterior=[1, 0], prior=[0.5, 0.5]), 6)
+        0.693147
+
+    References:
+        Kullback and Leibler (1951).
     """
     posterior = vector("posterior", posterior)
     prior = vector("prior", prior, posterior.size)
@@ -52,11 +63,23 @@ def kl_gaussian(
 ) -> float:
     """KL between Gaussians with independent coordinates, summed over all of them, rounded up.
 
-    The sigmas are standard deviations. With g = σ/σ₀ − 1, a coordinate gives
-    g + g²/2 − ln(σ/σ₀) + (μ − μ₀)²/(2σ₀²).
+    With g = σ/σ₀ − 1, a coordinate gives g + g²/2 − ln(σ/σ₀) + (μ − μ₀)²/(2σ₀²).
 
-    >>> round(kl_gaussian(mean=[1, 1], sigma=1, prior_mean=0, prior_sigma=1), 9)
-    1.0
+    Args:
+        mean: The posterior's means.
+        sigma: Its standard deviations.
+        prior_mean: The prior's means.
+        prior_sigma: Its standard deviations.
+
+    Returns:
+        The divergence, in nats.
+
+    Examples:
+        >>> round(kl_gaussian(mean=[1, 1], sigma=1, prior_mean=0, prior_sigma=1), 9)
+        1.0
+
+    References:
+        Kullback and Leibler (1951).
     """
     mean, sigma, prior_mean, prior_sigma = checked(
         mean=mean, sigma=sigma, prior_mean=prior_mean, prior_sigma=prior_sigma

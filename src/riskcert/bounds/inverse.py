@@ -32,8 +32,19 @@ _STEP_ERROR = 6 * EPS
 def kl_inverse_upper(q: ArrayLike, c: ArrayLike) -> Reals:
     """The largest p with kl(q‖p) ≤ c, rounded up.
 
-    >>> round(kl_inverse_upper(0.1, 0.01), 6)
-    0.147676
+    Args:
+        q: A mean in [0, 1].
+        c: The most divergence allowed.
+
+    Returns:
+        A p from q to 1.
+
+    Examples:
+        >>> round(kl_inverse_upper(0.1, 0.01), 6)
+        0.147676
+
+    References:
+        The inversion that the PAC-Bayes-kl bound needs: Langford and Seeger (2001).
     """
     return kl_upper(*checked({"c": NOT_NEGATIVE}, q=q, c=c))
 
@@ -41,8 +52,19 @@ def kl_inverse_upper(q: ArrayLike, c: ArrayLike) -> Reals:
 def kl_inverse_lower(q: ArrayLike, c: ArrayLike) -> Reals:
     """The smallest p with kl(q‖p) ≤ c, rounded down.
 
-    >>> round(kl_inverse_lower(0.1, 0.01), 6)
-    0.062911
+    Args:
+        q: A mean in [0, 1].
+        c: The most divergence allowed.
+
+    Returns:
+        A p from 0 to q.
+
+    Examples:
+        >>> round(kl_inverse_lower(0.1, 0.01), 6)
+        0.062911
+
+    References:
+        The inversion that the PAC-Bayes-kl bound needs: Langford and Seeger (2001).
     """
     return kl_lower(*checked({"c": NOT_NEGATIVE}, q=q, c=c))
 

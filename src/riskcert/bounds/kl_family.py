@@ -27,8 +27,22 @@ def pac_bayes_kl(
 ) -> Reals:
     """The largest R with kl(risk‖R) ≤ B.
 
-    >>> round(pac_bayes_kl(risk=0.1, kl=5, n=1000, delta=0.05), 6)
-    0.152001
+    Args:
+        risk: The mean loss on the sample, averaged over the posterior.
+        kl: KL(posterior‖prior).
+        n: The number of examples.
+        delta: The chance, over the sample, that the bound fails.
+        moment: "xi" for one n fixed in advance, or "2sqrt(n)" for all n at once.
+
+    Returns:
+        The upper bound on the risk.
+
+    Examples:
+        >>> round(pac_bayes_kl(risk=0.1, kl=5, n=1000, delta=0.05), 6)
+        0.152001
+
+    References:
+        Langford and Seeger (2001), Seeger (2002) and Maurer (2004).
     """
     return kl_upper(*_risk_and_budget(moment, risk=risk, kl=kl, n=n, delta=delta))
 
@@ -36,7 +50,25 @@ def pac_bayes_kl(
 def pac_bayes_kl_two_sided(
     *, risk: ArrayLike, kl: ArrayLike, n: ArrayLike, delta: ArrayLike, moment: Moment = "xi"
 ) -> Interval:
-    """Every R with kl(risk‖R) ≤ B. The lower end is free: the upper one equals `pac_bayes_kl`."""
+    """Every R with kl(risk‖R) ≤ B. The lower end is free: the upper one equals `pac_bayes_kl`.
+
+    Args:
+        risk: The mean loss on the sample, averaged over the posterior.
+        kl: KL(posterior‖prior).
+        n: The number of examples.
+        delta: The chance, over the sample, that the bound fails.
+        moment: "xi" for one n fixed in advance, or "2sqrt(n)" for all n at once.
+
+    Returns:
+        `lower` and `upper`, which hold together.
+
+    Examples:
+        >>> [round(end, 6) for end in pac_bayes_kl_two_sided(risk=0.1, kl=5, n=1000, delta=0.05)]
+        [0.06036, 0.152001]
+
+    References:
+        Langford and Seeger (2001), Seeger (2002) and Maurer (2004).
+    """
     r, b = _risk_and_budget(moment, risk=risk, kl=kl, n=n, delta=delta)
     return Interval(kl_lower(r, b), kl_upper(r, b))
 
@@ -44,7 +76,25 @@ def pac_bayes_kl_two_sided(
 def mcallester(
     *, risk: ArrayLike, kl: ArrayLike, n: ArrayLike, delta: ArrayLike, moment: Moment = "xi"
 ) -> Reals:
-    """R ≤ risk + √(B/2), from Pinsker's kl(q‖p) ≥ 2(p − q)²."""
+    """R ≤ risk + √(B/2), from Pinsker's kl(q‖p) ≥ 2(p − q)².
+
+    Args:
+        risk: The mean loss on the sample, averaged over the posterior.
+        kl: KL(posterior‖prior).
+        n: The number of examples.
+        delta: The chance, over the sample, that the bound fails.
+        moment: "xi" for one n fixed in advance, or "2sqrt(n)" for all n at once.
+
+    Returns:
+        The upper bound on the risk.
+
+    Examples:
+        >>> round(mcallester(risk=0.1, kl=5, n=1000, delta=0.05), 6)
+        0.17646
+
+    References:
+        McAllester (2003), with the constant of Maurer (2004).
+    """
     r, b = _risk_and_budget(moment, risk=risk, kl=kl, n=n, delta=delta)
     return as_upper(up(r + np.sqrt(b / 2)))
 
@@ -53,7 +103,25 @@ def mcallester(
 def quadratic(
     *, risk: ArrayLike, kl: ArrayLike, n: ArrayLike, delta: ArrayLike, moment: Moment = "xi"
 ) -> Reals:
-    """R ≤ (√(risk + B/2) + √(B/2))², from kl(q‖p) ≥ (p − q)²/(2p) for p ≥ q."""
+    """R ≤ (√(risk + B/2) + √(B/2))², from kl(q‖p) ≥ (p − q)²/(2p) for p ≥ q.
+
+    Args:
+        risk: The mean loss on the sample, averaged over the posterior.
+        kl: KL(posterior‖prior).
+        n: The number of examples.
+        delta: The chance, over the sample, that the bound fails.
+        moment: "xi" for one n fixed in advance, or "2sqrt(n)" for all n at once.
+
+    Returns:
+        The upper bound on the risk.
+
+    Examples:
+        >>> round(quadratic(risk=0.1, kl=5, n=1000, delta=0.05), 6)
+        0.161443
+
+    References:
+        Rivasplata et al. (2019).
+    """
     r, b = _risk_and_budget(moment, risk=risk, kl=kl, n=n, delta=delta)
     return as_upper(up(r + b + np.sqrt(b * (b + 2 * r)), 2))
 
@@ -68,7 +136,26 @@ def thiemann(
     lam: ArrayLike,
     moment: Moment = "xi",
 ) -> Reals:
-    """R ≤ (risk + B/λ)/(1 − λ/2). This λ may depend on the data; the best one gives `quadratic`."""
+    """R ≤ (risk + B/λ)/(1 − λ/2). This λ may depend on the data; the best one gives `quadratic`.
+
+    Args:
+        risk: The mean loss on the sample, averaged over the posterior.
+        kl: KL(posterior‖prior).
+        n: The number of examples.
+        delta: The chance, over the sample, that the bound fails.
+        lam: λ, in (0, 2).
+        moment: "xi" for one n fixed in advance, or "2sqrt(n)" for all n at once.
+
+    Returns:
+        The upper bound on the risk.
+
+    Examples:
+        >>> round(thiemann(risk=0.1, kl=5, n=1000, delta=0.05, lam=0.5), 6)
+        0.164512
+
+    References:
+        Thiemann et al. (2017).
+    """
     r, b, lam = _risk_and_budget(moment, risk=risk, kl=kl, n=n, delta=delta, lam=lam)
     return as_upper(up((r + b / lam) / (1 - lam / 2), 2))
 

@@ -36,8 +36,22 @@ def hoeffding(
 ) -> Reals:
     """R ≤ risk + (kl + ln(1/δ))/(λn) + λ/8, for a λ fixed before the data.
 
-    >>> round(hoeffding(risk=0.1, kl=5, n=1000, delta=0.05, lam=0.25), 6)
-    0.163233
+    Args:
+        risk: The mean loss on the sample, averaged over the posterior.
+        kl: KL(posterior‖prior).
+        n: The number of examples.
+        delta: The chance, over the sample, that the bound fails.
+        lam: λ, fixed before the data.
+
+    Returns:
+        The upper bound on the risk.
+
+    Examples:
+        >>> round(hoeffding(risk=0.1, kl=5, n=1000, delta=0.05, lam=0.25), 6)
+        0.163233
+
+    References:
+        Catoni (2003), in the form of Alquier (2024), whose λ is n times this one.
     """
     return _sides(risk, kl, n, delta, lam, price=0.0).upper
 
@@ -45,14 +59,51 @@ def hoeffding(
 def hoeffding_lower(
     *, risk: ArrayLike, kl: ArrayLike, n: ArrayLike, delta: ArrayLike, lam: ArrayLike
 ) -> Reals:
-    """R ≥ risk − (kl + ln(1/δ))/(λn) − λ/8. This is another event than that of `hoeffding`."""
+    """R ≥ risk − (kl + ln(1/δ))/(λn) − λ/8. This is another event than that of `hoeffding`.
+
+    Args:
+        risk: The mean loss on the sample, averaged over the posterior.
+        kl: KL(posterior‖prior).
+        n: The number of examples.
+        delta: The chance, over the sample, that the bound fails.
+        lam: λ, fixed before the data.
+
+    Returns:
+        The lower bound on the risk.
+
+    Examples:
+        >>> round(hoeffding_lower(risk=0.1, kl=5, n=1000, delta=0.05, lam=0.25), 6)
+        0.036767
+
+    References:
+        Catoni (2003), in the form of Alquier (2024), whose λ is n times this one.
+    """
     return _sides(risk, kl, n, delta, lam, price=0.0).lower
 
 
 def hoeffding_two_sided(
     *, risk: ArrayLike, kl: ArrayLike, n: ArrayLike, delta: ArrayLike, lam: ArrayLike
 ) -> Interval:
-    """|R − risk| ≤ (kl + ln(2/δ))/(λn) + λ/8: the two events, at δ/2 each."""
+    """|R − risk| ≤ (kl + ln(2/δ))/(λn) + λ/8: the two events, at δ/2 each.
+
+    Args:
+        risk: The mean loss on the sample, averaged over the posterior.
+        kl: KL(posterior‖prior).
+        n: The number of examples.
+        delta: The chance, over the sample, that the bound fails.
+        lam: λ, fixed before the data.
+
+    Returns:
+        `lower` and `upper`, which hold together.
+
+    Examples:
+        >>> lower, upper = hoeffding_two_sided(risk=0.1, kl=5, n=1000, delta=0.05, lam=0.25)
+        >>> round(lower, 6), round(upper, 6)
+        (0.033994, 0.166006)
+
+    References:
+        Catoni (2003), in the form of Alquier (2024), whose λ is n times this one.
+    """
     return _sides(risk, kl, n, delta, lam, price=LOG_TWO)
 
 
@@ -62,8 +113,23 @@ def hoeffding_in_expectation(
 ) -> Reals:
     """E R ≤ E risk + E kl/(λn) + λ/8, with means over samples. It certifies no sample in hand.
 
-    `risk` and `kl` are those means. They are not random, so λ may be optimised: without `lam` the
-    gap is √(kl/(2n)).
+    Those means are not random, so λ may be optimised: without `lam` the gap is √(kl/(2n)).
+
+    Args:
+        risk: The mean, over samples, of the posterior's mean loss.
+        kl: The mean, over samples, of KL(posterior‖prior).
+        n: The number of examples.
+        lam: λ. The best one by default.
+
+    Returns:
+        The upper bound on the mean of the risk over samples.
+
+    Examples:
+        >>> round(hoeffding_in_expectation(risk=0.1, kl=5, n=1000), 6)
+        0.15
+
+    References:
+        The argument of `hoeffding` (Catoni 2003; Alquier 2024), with Jensen in place of Markov.
     """
     if lam is None:
         risk, kl, n = checked(risk=risk, kl=kl, n=n)
@@ -84,8 +150,26 @@ def hoeffding_grid(
 ) -> Reals:
     """The best Hoeffding-λ bound on a grid fixed before the data; point j runs at δ·weights[j].
 
-    `weights` are equal unless given. The default grid depends on n and δ alone:
+    The default grid depends on n and δ alone:
     λⱼ = √(8 ln(1/δ)/n)·1.5ʲ with weight 1/((j+1)(j+2)), for j = 0, 1, …
+
+    Args:
+        risk: The mean loss on the sample, averaged over the posterior.
+        kl: KL(posterior‖prior).
+        n: The number of examples.
+        delta: The chance, over the sample, that the bound fails.
+        lams: The grid of λ, fixed before the data.
+        weights: Each point's share of δ. Equal by default.
+
+    Returns:
+        The upper bound on the risk.
+
+    Examples:
+        >>> round(hoeffding_grid(risk=0.1, kl=5, n=1000, delta=0.05, lams=[0.25, 0.5]), 6)
+        0.166006
+
+    References:
+        A union bound over `hoeffding`: Catoni (2003) and Alquier (2024).
     """
     risk, kl, n, delta = checked(risk=risk, kl=kl, n=n, delta=delta)
     if lams is not None:
@@ -107,10 +191,23 @@ def gibbs_posterior(
 ) -> Array:
     """The posterior ∝ prior·exp(−λn·risks), which minimises `hoeffding`, and `catoni` at c = λ.
 
-    The prior is uniform unless given. Every posterior is valid, so nothing is rounded outward.
+    Every posterior is valid, so nothing is rounded outward.
 
-    >>> gibbs_posterior(risks=[0.1, 0.2], n=100, lam=0.1).round(3)
-    array([0.731, 0.269])
+    Args:
+        risks: Each candidate's mean loss on the sample.
+        n: The number of examples.
+        lam: The λ of the bound.
+        prior: A weight for each candidate. Equal by default.
+
+    Returns:
+        A weight for each candidate. They sum to 1.
+
+    Examples:
+        >>> gibbs_posterior(risks=[0.1, 0.2], n=100, lam=0.1).round(3)
+        array([0.731, 0.269])
+
+    References:
+        It attains the change of measure of Donsker and Varadhan (1975).
     """
     risks = vector("risks", risks)
     size, rate = checked(n=n, lam=lam)

@@ -25,8 +25,18 @@ _SUMMED_UP_TO = 1024
 def xi(n: ArrayLike) -> Reals:
     """ξ(n) = Σₖ C(n,k) (k/n)ᵏ (1 − k/n)ⁿ⁻ᵏ, the greatest mean of exp(n·kl), rounded up.
 
-    >>> round(xi(2), 9)
-    2.5
+    Args:
+        n: The number of examples.
+
+    Returns:
+        ξ(n), which lies between √n and 2√n.
+
+    Examples:
+        >>> round(xi(2), 9)
+        2.5
+
+    References:
+        Maurer (2004).
     """
     return _xi(checked(n=n)[0])
 

@@ -1,7 +1,7 @@
 """Outward rounding: the one place where a computed float becomes a safe one.
 
 Errors are counted in *ulps*, here a relative error of 2⁻⁵². One of + − × ÷ √ costs half an ulp.
-A library function (log, log1p, exp, expm1, pow) is allowed `LIBM` ulps; the usual ones need one.
+A library function (log, exp, pow, arctan and kin) is allowed `LIBM` ulps; the usual ones need one.
 Errors add up under products, quotients and sums of one sign. A difference can magnify them without
 limit, so its operands are rounded first: `up(up(a, 3) - down(b, 5))`.
 """

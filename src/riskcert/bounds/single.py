@@ -18,21 +18,65 @@ from riskcert.errors import InputError
 def clopper_pearson(*, errors: ArrayLike, n: ArrayLike, delta: ArrayLike) -> Reals:
     """The largest p with P(Binomial(n, p) ≤ errors) ≥ δ: the exact bound for a 0-1 loss.
 
-    >>> round(clopper_pearson(errors=5, n=100, delta=0.05), 6)
-    0.102253
+    Args:
+        errors: How many of the examples were wrong.
+        n: The number of examples.
+        delta: The chance, over the sample, that the bound fails.
+
+    Returns:
+        The upper bound on the risk.
+
+    Examples:
+        >>> round(clopper_pearson(errors=5, n=100, delta=0.05), 6)
+        0.102253
+
+    References:
+        Clopper and Pearson (1934).
     """
     errors, n, delta = _counts(errors=errors, n=n, delta=delta)
     return binomial_upper(errors, n, _surprise(delta))
 
 
 def clopper_pearson_lower(*, errors: ArrayLike, n: ArrayLike, delta: ArrayLike) -> Reals:
-    """The smallest p with P(Binomial(n, p) ≥ errors) ≥ δ."""
+    """The smallest p with P(Binomial(n, p) ≥ errors) ≥ δ.
+
+    Args:
+        errors: How many of the examples were wrong.
+        n: The number of examples.
+        delta: The chance, over the sample, that the bound fails.
+
+    Returns:
+        The lower bound on the risk.
+
+    Examples:
+        >>> round(clopper_pearson_lower(errors=5, n=100, delta=0.05), 6)
+        0.019906
+
+    References:
+        Clopper and Pearson (1934).
+    """
     errors, n, delta = _counts(errors=errors, n=n, delta=delta)
     return binomial_lower(errors, n, _surprise(delta))
 
 
 def clopper_pearson_two_sided(*, errors: ArrayLike, n: ArrayLike, delta: ArrayLike) -> Interval:
-    """Both exact limits, at δ/2 each."""
+    """Both exact limits, at δ/2 each.
+
+    Args:
+        errors: How many of the examples were wrong.
+        n: The number of examples.
+        delta: The chance, over the sample, that the bound fails.
+
+    Returns:
+        `lower` and `upper`, which hold together.
+
+    Examples:
+        >>> [round(end, 6) for end in clopper_pearson_two_sided(errors=5, n=100, delta=0.05)]
+        [0.016432, 0.112835]
+
+    References:
+        Clopper and Pearson (1934).
+    """
     errors, n, delta = _counts(errors=errors, n=n, delta=delta)
     surprise = _surprise(delta, LOG_TWO)
     return Interval(binomial_lower(errors, n, surprise), binomial_upper(errors, n, surprise))
@@ -42,6 +86,21 @@ def chernoff_kl(*, risk: ArrayLike, n: ArrayLike, delta: ArrayLike) -> Reals:
     """The largest R with kl(risk‖R) ≤ ln(1/δ)/n, for any loss in [0, 1].
 
     Chernoff's bound on the lower tail of a mean is exp(−n·kl), and 0-1 losses are the worst case.
+
+    Args:
+        risk: The mean loss on the sample.
+        n: The number of examples.
+        delta: The chance, over the sample, that the bound fails.
+
+    Returns:
+        The upper bound on the risk.
+
+    Examples:
+        >>> round(chernoff_kl(risk=0.05, n=100, delta=0.05), 6)
+        0.121527
+
+    References:
+        Hoeffding (1963), Theorem 1.
     """
     return occam_kl(risk=risk, n=n, delta=delta, prior=1.0)
 
@@ -49,17 +108,45 @@ def chernoff_kl(*, risk: ArrayLike, n: ArrayLike, delta: ArrayLike) -> Reals:
 def occam(*, errors: ArrayLike, n: ArrayLike, delta: ArrayLike, prior: ArrayLike) -> Reals:
     """`clopper_pearson` at δ·prior. It holds for all hypotheses at once.
 
-    `prior` is the hypothesis's own weight. The weights are fixed in advance and sum to at most 1.
+    Args:
+        errors: How many of the examples were wrong.
+        n: The number of examples.
+        delta: The chance, over the sample, that any hypothesis's bound fails.
+        prior: This hypothesis's own weight. The weights are fixed in advance and sum to at most 1.
 
-    >>> round(occam(errors=40, n=200, delta=0.05, prior=0.01), 6)
-    0.306009
+    Returns:
+        The upper bound on the risk.
+
+    Examples:
+        >>> round(occam(errors=40, n=200, delta=0.05, prior=0.01), 6)
+        0.306009
+
+    References:
+        Blumer et al. (1987) and Langford (2005).
     """
     errors, n, delta, prior = _counts(errors=errors, n=n, delta=delta, prior=prior)
     return binomial_upper(errors, n, _surprise(delta, _price(prior)))
 
 
 def occam_kl(*, risk: ArrayLike, n: ArrayLike, delta: ArrayLike, prior: ArrayLike) -> Reals:
-    """`chernoff_kl` at δ·prior: `occam` for any loss in [0, 1]."""
+    """`chernoff_kl` at δ·prior: `occam` for any loss in [0, 1].
+
+    Args:
+        risk: The mean loss on the sample.
+        n: The number of examples.
+        delta: The chance, over the sample, that any hypothesis's bound fails.
+        prior: This hypothesis's own weight. The weights are fixed in advance and sum to at most 1.
+
+    Returns:
+        The upper bound on the risk.
+
+    Examples:
+        >>> round(occam_kl(risk=0.2, n=200, delta=0.05, prior=0.01), 6)
+        0.323566
+
+    References:
+        Blumer et al. (1987) and Langford (2005).
+    """
     risk, n, delta, prior = checked(risk=risk, n=n, delta=delta, prior=prior)
     return kl_upper(risk, priced_budget(0.0, n, delta, _price(prior)))
 

@@ -1,0 +1,224 @@
+"""Whole counts of each candidate's losses at fixed knots, which add up across blocks of rows.
+
+Each loss is rounded up to a knot. The knots are 2⁻¹⁰ apart, and closer towards 0, ½ and 1, down to
+2⁻²⁰: small losses gather at 0, good scores at 1, and paired differences at ½. The exact sum of the
+losses is kept, and so is the sum of the squares of what rounding added. With those two, a bound
+can take nearly all of the rounding back.
+
+Knots and sums are whole numbers of grid steps, so any order of adding gives the same histogram.
+"""
+
+import functools
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from riskcert.evidence.blocks import GRID_BITS, GRID_STEPS, Integers
+
+Whole = NDArray[np.int64]
+
+_FINEST_BITS = 20
+_UNIT_BITS = GRID_BITS - _FINEST_BITS
+_CELLS_PER_PASS = 2**16
+
+
+def _all_knots() -> Whole:
+    """From each of 0, ½ and 1 outward: 64 of the finest steps, then 32 of each doubled step."""
+    steps = np.repeat(1 << np.arange(11), [64, *[32] * 9, 224])
+    quarter = np.concatenate([steps, steps[::-1]])
+    return np.concatenate([[0], np.cumsum(np.tile(quarter, 2))]).astype(np.int64) << _UNIT_BITS
+
+
+KNOTS = _all_knots()
+_ENDS = np.array([0, len(KNOTS) - 1])
+# Until there are this many rows, the rows' own knots take less room than a count at every knot.
+_MOST_WAITING_ROWS = len(KNOTS)
+
+
+@functools.cache
+def _knot_above() -> NDArray[np.uint16]:
+    """For each multiple of the finest step, the position of the first knot that is not below it."""
+    lengths = np.diff(KNOTS >> _UNIT_BITS, prepend=-1)
+    return np.repeat(np.arange(len(KNOTS), dtype=np.uint16), lengths)
+
+
+class Rounded(NamedTuple):
+    """One candidate's losses, each rounded up to the next of `knots`. All is in grid steps.
+
+    `total` is the sum of the losses themselves. Take what was added to each, and one more 0:
+    `scatter` is at least the root of their summed squared deviations from their mean.
+    """
+
+    knots: tuple[int, ...]
+    counts: tuple[int, ...]
+    total: int
+    scatter: int
+
+
+@dataclass(frozen=True)
+class Histogram:
+    """`counts[h, j]` of candidate h's losses lie at `KNOTS[used[j]]`.
+
+    `waiting` holds rows that are not counted yet, as positions in `KNOTS`. `squares` holds Python
+    integers, which cannot overflow, or is just 0 if nothing was rounded.
+    """
+
+    n: int
+    used: NDArray[np.intp]
+    counts: Integers
+    sums: Whole
+    squares: Any = 0
+    waiting: tuple[NDArray[np.uint16], ...] = ()
+
+    @classmethod
+    def of_errors(cls, errors: Integers, n: int) -> "Histogram":
+        wrong = errors.astype(np.int64)
+        return cls(n, _ENDS, np.stack([n - wrong, wrong]).T, wrong << GRID_BITS)
+
+    @classmethod
+    def of_rows(cls, losses: Integers) -> "Histogram":
+        """From units × candidates in 0..GRID_STEPS."""
+        n, columns = losses.shape
+        places = np.empty((n, columns), dtype=np.uint16)
+        sums, squares = np.zeros(columns, np.int64), np.zeros(columns, object)
+        height = max(16, _CELLS_PER_PASS // columns)
+        for start in range(0, n, height):
+            rows = losses[start : start + height].astype(np.int64, copy=False)
+            above = _knot_above().take((rows + ((1 << _UNIT_BITS) - 1)) >> _UNIT_BITS)
+            places[start : start + height] = above
+            added = KNOTS.take(above) - rows
+            sums += rows.sum(axis=0)
+            if added.any():
+                squares += np.einsum("ih,ih->h", added, added).astype(object)
+        return cls(n, _ENDS[:0], np.zeros((columns, 0), np.uint32), sums, squares, (places,))
+
+    def __add__(self, other: "Histogram") -> "Histogram":
+        n, used = self.n + other.n, np.union1d(self.used, other.used)
+        if not (self.used.size and other.used.size):
+            counts = self.counts if self.used.size else other.counts
+        else:
+            counts = self._counts_at(used, n)
+            counts += other._counts_at(used, n)
+        waiting = self.waiting + other.waiting
+        total = Histogram(
+            n, used, counts, self.sums + other.sums, self.squares + other.squares, waiting
+        )
+        return total._counted() if sum(map(len, waiting)) >= _MOST_WAITING_ROWS else total
+
+    def totals(self) -> NDArray[np.float64]:
+        """Each candidate's sum of losses, to float precision: for ranking, not for bounds."""
+        return self.sums / GRID_STEPS
+
+    def exact_mean(self, candidate: int) -> tuple[int, int]:
+        """The numerator and denominator of one candidate's mean loss."""
+        return int(self.sums[candidate]), self.n * GRID_STEPS
+
+    def rounded(self, candidates: Integers, most_knots: int) -> list[Rounded]:
+        """These candidates' losses, each on at most `most_knots` knots chosen to suit it."""
+        return [
+            column
+            for some, knots, counts in self._passes(candidates)
+            for column in self._gathered(some, knots, counts, _kept(knots, counts, most_knots))
+        ]
+
+    def rounded_to(self, candidate: int, knots: Sequence[int]) -> Rounded:
+        """One candidate's losses on those of `knots` that hold any, and on its highest knot."""
+        ((some, own, counts),) = self._passes(np.array([candidate]))
+        kept = (counts > 0) & (np.isin(own, knots) | (counts.cumsum(axis=1) == self.n))
+        return self._gathered(some, own, counts, kept)[0]
+
+    def _counts_at(self, used: NDArray[np.intp], n: int) -> Integers:
+        """A copy of the counts on more knots, in a type that can count to n."""
+        kind = np.uint32 if n < 2**32 else np.uint64
+        if len(used) == len(self.used):
+            return self.counts.astype(kind)
+        counts = np.zeros((len(self.counts), len(used)), kind)
+        counts[:, np.searchsorted(used, self.used)] = self.counts
+        return counts
+
+    def _knots_in_use(self, candidates: Integers | slice) -> NDArray[np.intp]:
+        seen = np.zeros(len(KNOTS), dtype=bool)
+        seen[self.used] = True
+        for rows in self.waiting:
+            if not seen.all():
+                seen[rows[:, candidates]] = True
+        return np.flatnonzero(seen)
+
+    def _counted(self) -> "Histogram":
+        used = self._knots_in_use(slice(None))
+        counts = self._counts_at(used, self.n)
+        width = max(1, _CELLS_PER_PASS // len(KNOTS))
+        for start in range(0, len(counts), width):
+            some = slice(start, start + width)
+            counts[some] += self._waiting_counts(some, used).astype(counts.dtype)
+        return Histogram(self.n, used, counts, self.sums, self.squares)
+
+    def _waiting_counts(self, candidates: Integers | slice, used: NDArray[np.intp]) -> Whole:
+        places = np.concatenate([rows[:, candidates] for rows in self.waiting])
+        columns = places.shape[1]
+        cells = (places + len(KNOTS) * np.arange(columns)).ravel()
+        counts = np.bincount(cells, minlength=columns * len(KNOTS)).reshape(columns, -1)
+        return counts if len(used) == len(KNOTS) else counts[:, used]
+
+    def _passes(self, candidates: Integers) -> Iterator[tuple[Integers, Whole, Whole]]:
+        """A few candidates at a time, with their knots and all their counts."""
+        height = _CELLS_PER_PASS // (len(KNOTS) if self.waiting else len(self.used))
+        for start in range(0, len(candidates), height):
+            some = candidates[start : start + height]
+            used = self._knots_in_use(some)
+            counts = np.zeros((len(some), len(used)), np.int64)
+            counts[:, np.searchsorted(used, self.used)] = self.counts[some]
+            if self.waiting:
+                counts += self._waiting_counts(some, used)
+            yield some, KNOTS[used], counts
+
+    def _gathered(
+        self, candidates: Integers, knots: Whole, counts: Whole, kept: NDArray[np.bool_]
+    ) -> list[Rounded]:
+        """Move each count up to the next kept knot. The highest occupied knot must be kept."""
+        moves = (_next_knots(knots, kept) - knots) >> _UNIT_BITS
+        moved = counts * moves
+        # In two halves, so that neither overflows.
+        high, low = ((moved * half).sum(axis=1).tolist() for half in np.divmod(moves, 1024))
+        shifts, grid_totals = moved.sum(axis=1).tolist(), (counts @ knots).tolist()
+        squares = np.broadcast_to(self.squares, self.sums.shape)[candidates].tolist()
+        below = counts.cumsum(axis=1)
+        columns = []
+        for h, total in enumerate(self.sums[candidates].tolist()):
+            # Deviations add at most as vectors do.
+            scatter = _scatter(grid_totals[h] - total, squares[h], self.n) + _scatter(
+                shifts[h] << _UNIT_BITS, (1024 * high[h] + low[h]) << 2 * _UNIT_BITS, self.n
+            )
+            ends = below[h, kept[h]].tolist()
+            own = tuple(end - start for start, end in zip([0, *ends], ends, strict=False))
+            columns.append(Rounded(tuple(knots[kept[h]].tolist()), own, total, scatter))
+        return columns
+
+
+def _next_knots(knots: Whole, kept: NDArray[np.bool_]) -> Whole:
+    """For each knot, the first kept one from there on, or else the top of the range."""
+    return np.minimum.accumulate(np.where(kept, knots, GRID_STEPS)[:, ::-1], axis=1)[:, ::-1]
+
+
+def _kept(knots: Whole, counts: Whole, most: int) -> NDArray[np.bool_]:
+    """Which knots to keep. Rounding scatters least where their density is ∛(the losses')."""
+    occupied = counts > 0
+    few = occupied.sum(axis=1, keepdims=True) <= most
+    if few.all():
+        return occupied
+    highest = occupied & (counts.cumsum(axis=1) == counts.sum(axis=1, keepdims=True))
+    gaps = np.zeros(counts.shape)
+    gaps[:, :-1] = _next_knots(knots, occupied)[:, 1:] - knots[:-1]
+    need = np.cbrt(np.where(highest, 0, counts) * gaps**2).cumsum(axis=1)
+    parts = np.floor(need * ((most - 0.5) / np.maximum(need[:, -1:], 1)))
+    return np.where(few, occupied, highest | (np.diff(parts, axis=1, prepend=0) > 0))
+
+
+def _scatter(total: int, squares: int, n: int) -> int:
+    """√(Σ (x − mean)²), rounded up, for n numbers with these sums and one more that is 0."""
+    deviations = squares - total * total // (n + 1)
+    return math.isqrt(deviations - 1) + 1 if deviations > 0 else 0

@@ -1,0 +1,107 @@
+"""Gaffke's bound in ball arithmetic, from whole counts at knots.
+
+Searching in balls would be slow, so a proof names a point and the trapezoid sum that shows the tail
+there to be small. Every such sum is an upper bound on the tail, so a false hint proves nothing. The
+issuer bounded the same sum with its float errors added, so an honest hint always passes.
+"""
+
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+from flint import acb, arb, ctx
+
+from riskcert.verifier.arithmetic import at_most_one, binomial_upper
+from riskcert.verifier.replay import require
+
+_STEPS = 2**30
+_MOST_TERMS = 2**16
+# The share of the level that may pay for taking the rounding back.
+_ROUNDING_SHARE = 2.0**-9
+# Far beyond a float's 53, even after a count of 2⁵³ has magnified the error.
+_SUM_BITS = 192
+
+Hint = tuple[float, float, float, int]
+
+
+def gaffke_upper(
+    knots: Sequence[int],
+    counts: Sequence[int],
+    total: int,
+    scatter: int,
+    level: arb,
+    hint: Hint | None,
+) -> arb:
+    """A point that is proved to be at least the bound at `level`.
+
+    The losses add up to `total` and were rounded up to `knots`, in steps of 2⁻³⁰. `scatter` bounds
+    the spread of what that added. `hint` is a point, and the tilt, step and terms of its sum.
+    """
+    n, excess = sum(counts), sum(map(operator.mul, knots, counts)) - total
+    require(excess >= 0, "a summary's losses add up to more than their counts allow")
+    credit = _credit(n + 1, arb(excess) / _STEPS, arb(scatter) / _STEPS, level * _ROUNDING_SHARE)
+    options = [(level, arb(0))]
+    if credit > 0:
+        options.append((level * (1 - _ROUNDING_SHARE), credit))
+
+    if hint is None:
+        points = [_unaided(knots, counts, share) - back for share, back in options]
+    else:
+        tail = trapezoid_tail(knots, counts, hint)
+        points = [hint[0] - back for share, back in options if tail <= share]
+    return min(map(at_most_one, points), default=arb(1))
+
+
+def trapezoid_tail(knots: Sequence[int], counts: Sequence[int], hint: Hint) -> arb:
+    """An upper bound on the chance that the losses and a 1, weighed at random, exceed the point."""
+    point, tilt, step, terms = arb(hint[0]), arb(hint[1]), arb(hint[2]), hint[3]
+    require(
+        point >= 0 and point < 1 and tilt > 0 and tilt * (1 - point) < 1 and step > 0,
+        "a hint for Gaffke's bound is out of range",
+    )
+    require(0 < terms <= _MOST_TERMS, "a hint for Gaffke's bound has too few or too many terms")
+    with ctx.workprec(_SUM_BITS):
+        leads = [arb(knot) / _STEPS - point for knot in (*knots, _STEPS)]
+        counts, rests = (*counts, 1), [1 - tilt * lead for lead in leads]
+        moment = 1 / _product(rests, counts)
+        slopes = [acb(0, step * lead / rest) for lead, rest in zip(leads, rests, strict=True)]
+
+        # M(s + ikh) is M(s) over the product of (1 − k·slope)^count.
+        total, factors = 1 / (2 * tilt), [acb(1)] * len(slopes)
+        for k in range(1, terms + 1):
+            factors = list(map(operator.sub, factors, slopes))
+            product = _product(factors, counts)
+            total += (1 / (product * acb(tilt, k * step))).real
+
+        squares = (factor.imag * factor.imag for factor in factors)
+        power = sum(count * x / (1 + x) for x, count in zip(squares, counts, strict=True))
+        return arb(moment * (step * total + 1 / (abs(product) * power)) / arb.pi())
+
+
+def _product(factors: Sequence[arb | acb], counts: Sequence[int]) -> Any:
+    """Π factor^count, in pairs: a complex ball widens with each product that it passes through."""
+    pairs = zip(factors, counts, strict=True)
+    parts: list[Any] = [x if count == 1 else x**count for x, count in pairs]
+    while len(parts) > 1:
+        parts = [*map(operator.mul, parts[::2], parts[1::2]), *parts[len(parts) // 2 * 2 :]]
+    return parts[0]
+
+
+def _unaided(knots: Sequence[int], counts: Sequence[int], level: arb) -> arb:
+    """Clopper-Pearson on 0-1 losses, or else where Π (1 − point)/(1 − loss) falls to `level`."""
+    pairs = list(zip(knots, counts, strict=True))
+    if set(knots) <= {0, _STEPS}:
+        return binomial_upper(sum(count for knot, count in pairs if knot), sum(counts), level)
+    if _STEPS in knots:
+        return arb(1)
+    log_gains = sum(count * (-arb(knot) / _STEPS).log1p() for knot, count in pairs)
+    return -((level.log() + log_gains) / sum(counts)).expm1()
+
+
+def _credit(size: int, excess: arb, scatter: arb, chance: arb) -> arb:
+    """The weighted mean of what rounding added is below this with at most that `chance`."""
+    if not excess > 0:
+        return arb(0)
+    depth, mean = -chance.log(), excess / size
+    room = size - (2 * depth * size).sqrt()
+    return mean - (scatter * (2 * depth).sqrt() + mean * depth) / room if room > 0 else arb(0)
