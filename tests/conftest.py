@@ -13,6 +13,13 @@ settings.load_profile("seeded")
 ROOT = Path(__file__).parent.parent
 
 
+@pytest.fixture(autouse=True)
+def no_earlier_attempts():
+    from riskcert.evidence.rows.attempts import forget_attempts
+
+    forget_attempts()
+
+
 @pytest.fixture(scope="session")
 def shared():
     """The folder of real tables and logs beside the checkout."""

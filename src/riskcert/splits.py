@@ -38,16 +38,17 @@ def checked_seed(seed: object) -> int:
     return int(seed)
 
 
-def _lottery(keys: NDArray[np.uint64], seed: int) -> NDArray[np.uint64]:
+def lottery(keys: NDArray[np.uint64], seed: int) -> NDArray[np.uint64]:
+    """A number for each unit, from its own key and the seed alone."""
     salt = text_keys([f"split {checked_seed(seed)}"])
     return scramble(scramble(keys ^ salt) + salt)
 
 
 def in_share(keys: NDArray[np.uint64], share: float, seed: int) -> NDArray[np.bool_]:
     """Pick each unit with chance `share`, from its own key alone, so that streams can be split."""
-    return _lottery(keys, seed) < np.uint64(int(share * 2**64))
+    return lottery(keys, seed) < np.uint64(int(share * 2**64))
 
 
 def shuffled_positions(count: int, seed: int) -> NDArray[np.intp]:
     """0..count-1 in a seeded order: slice it for parts of exact sizes."""
-    return np.argsort(_lottery(np.arange(count, dtype=np.uint64), seed))
+    return np.argsort(lottery(np.arange(count, dtype=np.uint64), seed))

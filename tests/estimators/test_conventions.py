@@ -131,18 +131,31 @@ def test_weights_and_groups_are_refused_with_the_reason(model):
 @pytest.mark.parametrize(
     "container", [np.asarray, sparse.csr_array, pd.DataFrame, np.ndarray.tolist]
 )
-def test_duplicates_across_the_split_are_kept_with_a_warning(model, container):
-    X, y = fresh_rows(100)
+def test_a_few_equal_rows_are_kept_and_copies_count_once(model, container):
+    X, y = fresh_rows(200)
     with warnings.catch_warnings(action="error"):
-        model.fit(container(X), y)
-    with pytest.warns(UserWarning, match="equal a training row|repeat another") as caught:
+        plain = model.fit(container(X), y).certificate_
+    with pytest.warns(UserWarning, match="^200 rows repeat another.*used once") as caught:
         model.fit(container(np.vstack([X, X])), np.tile(y, 2))
-    rows = model.certifying_rows_
-    expected = np.sum(~np.isin((rows + 100) % 200, rows))
-    assert str(caught[0].message).startswith(f"{expected} certifying rows")
-    assert str(caught[1].message).startswith(f"{(len(rows) - expected) // 2} certifying rows")
-    assert caught[0].filename == __file__
+    assert (model.certificate_.n, caught[0].filename) == (plain.n, __file__)
+    seen, *twins = shuffled_positions(200, 0)[[0, -1, -2, -3]]
+    X[twins[0]], X[twins[1]], y[twins[1]] = X[seen], X[twins[2]], y[twins[2]]
+    with pytest.warns(UserWarning, match="^1 certifying rows") as caught:
+        model.fit(container(X), y)
+    assert "equal a training row" in str(caught[0].message)
+    assert "repeat another" in str(caught[1].message)
+    assert model.certificate_.n == plain.n
     assert any("not copies" in each.text for each in model.certificate_.assumptions)
+
+
+def test_another_split_of_the_same_rows_is_another_attempt(model):
+    X, y = fresh_rows(100)
+    model.set_params(attempts=2)
+    with warnings.catch_warnings(action="error"):
+        for seed in (0, 1, 1):
+            model.set_params(random_state=seed).fit(X, y)
+    with pytest.warns(UserWarning, match="now had 3 certificates"):
+        model.set_params(random_state=2).fit(X, y)
 
 
 @pytest.mark.parametrize(

@@ -189,5 +189,5 @@ def test_a_pair_with_no_common_row_is_vacuous_with_the_reason(n):
 
 def test_repeated_rows_get_a_warning(forest):
     X, y = (np.concatenate([each, each[:30]]) for each in fresh_rows(100))
-    with pytest.warns(UserWarning, match="30 rows repeat another"):
+    with pytest.warns(UserWarning, match="30 certifying rows repeat another"):
         certify_forest(forest.fit(X, y), X, y)

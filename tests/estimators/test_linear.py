@@ -62,7 +62,7 @@ def test_the_draw_and_the_posterior_are_charged_apart():
     model = PACBayesLinearClassifier(prior="data-free", random_state=0).fit(X, y)
     draw, gibbs = model.certificate_.proofs
     drawn = np.column_stack([model.coef_, model.intercept_])
-    mean = drawn - linear.Seeds(0).draw(np.zeros_like(drawn), 1.0)
+    mean = model._mean
     assert gibbs.divergence == pytest.approx(np.sum(mean**2) / 2)
     assert draw.divergence == pytest.approx(np.sum(norm.logpdf(drawn, mean) - norm.logpdf(drawn)))
     assert (draw.single_draw, gibbs.single_draw) == (True, False)

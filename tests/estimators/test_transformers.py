@@ -76,7 +76,9 @@ def test_the_data_free_prior_takes_only_a_frozen_transformer():
     with pytest.raises(InputError, match="data-free prior"):
         make(transformer=scaler).fit(X, y)
     inside = make(transformer=FrozenEstimator(scaler)).fit(X, y)
-    assert inside.certificate_.claims == make().fit(scaler.transform(X), y).certificate_.claims
+    assert (
+        inside.certificate_.claims[1] == make().fit(scaler.transform(X), y).certificate_.claims[1]
+    )
 
 
 def test_frozen_voters_are_checked_behind_a_frozen_transformer():

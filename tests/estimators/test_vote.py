@@ -49,7 +49,7 @@ def test_the_draw_is_charged_its_own_log_density_ratio(monkeypatch):
     X, y = fresh_rows(2000)
     model = PACBayesVoteClassifier(few_good_many_poor(2), random_state=3).fit(X, y)
     (posterior,), proof = posteriors, model.certificate_.proofs[0]
-    drawn = vote.Seeds(3).draw(posterior.mean, posterior.sigma)
+    drawn = vote.SplitRows(X, y, vote.Seeds(3)).draw(posterior.mean, posterior.sigma)
     ratio = norm.logpdf(drawn, posterior.mean, posterior.sigma)
     ratio -= norm.logpdf(drawn, 0, posterior.prior_sigma)
     assert model.weights_ == pytest.approx(np.exp(drawn) / np.exp(drawn).sum())

@@ -46,9 +46,9 @@ def test_without_a_grid_the_bound_is_clopper_pearson_and_there_is_no_refit():
 def test_the_split_ignores_labels_and_contents():
     X, y = fresh_rows(200)
     rows = CertifiedClassifier(GaussianNB()).fit(X, y).certifying_rows_
-    sorted_rows = CertifiedClassifier(GaussianNB()).fit(-X, np.sort(y)).certifying_rows_
+    other_rows = CertifiedClassifier(GaussianNB()).fit(-X, y[::-1]).certifying_rows_
     reseeded = CertifiedClassifier(GaussianNB(), random_state=1).fit(X, y).certifying_rows_
-    assert rows.tolist() == sorted_rows.tolist() != reseeded.tolist()
+    assert rows.tolist() == other_rows.tolist() != reseeded.tolist()
 
 
 def test_a_grid_pays_for_its_winner_in_every_claim():

@@ -101,7 +101,7 @@ def test_declared_attempts_share_delta_and_one_more_is_put_on_record():
         assert sum(e.delta for e in certificate.ledger if e.proof is not None) <= 0.025
     with pytest.warns(UserWarning, match="now had 3 certificates"):
         _, certificate = certify_draw(wrapped(mlp()), rows, attempts=3)
-    assert any("more than delta pays for" in each.text for each in certificate.assumptions)
+    assert any("than delta pays for" in each.text for each in certificate.assumptions)
 
 
 def test_attempts_cannot_be_declared_afterwards_or_hidden_by_another_split():

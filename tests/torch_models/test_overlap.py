@@ -8,8 +8,8 @@ from torch_models.test_rows import Jittered
 from torch_models.zoo import halves, mlp
 
 from riskcert import InputError
-from riskcert.torch import Posterior, certify, certify_holdout
-from riskcert.torch.data.copies import copied_rows
+from riskcert.evidence.rows.copies import copied_rows
+from riskcert.torch import Posterior, certify, certify_holdout, fit, fit_recursive
 
 
 class JitteredSubset(Subset):
@@ -63,6 +63,22 @@ def test_the_priors_rows_in_another_form_are_refused_also_from_a_file(tmp_path, 
     Posterior(mlp(), prior_data=seen).save(tmp_path / "saved")
     with pytest.raises(InputError, match=message):
         certify(Posterior.load(tmp_path / "saved", mlp()), rows)
+
+
+def test_copies_are_merged_by_a_split_and_refused_without_one():
+    rows = tuple(torch.cat([each, each]) for each in halves(150).tensors)
+    with pytest.warns(UserWarning, match="each distinct row is used once"):
+        assert fit(mlp(), rows, prior_data="none", prior_epochs=1, draws=1)[1].n == 45
+    with pytest.raises(InputError, match="each original record once"):
+        certify_holdout(mlp(), rows, prior_data="none")
+
+
+@pytest.mark.parametrize("options", [{"prior_epochs": 1}, {"stages": 2}])
+def test_rows_sorted_by_label_are_split_by_their_hash(options):
+    x, y = halves(60).tensors
+    rows, call = (x, y.sort().values), fit_recursive if "stages" in options else fit
+    with pytest.warns(UserWarning, match="sorted by label"):
+        call(mlp(), rows, prior_data="none", epochs=1, draws=1, **options)
 
 
 def test_a_list_of_data_sets_is_refused():

@@ -1,8 +1,6 @@
-"""The rows given to `fit`: their split, and the certificate that rests on them."""
+"""The rows given to `fit`: their split, their seeds, and the certificate that rests on them."""
 
-import inspect
 import math
-import warnings
 from collections.abc import Iterable, Sequence
 from numbers import Real
 from typing import Any
@@ -11,15 +9,20 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils import _safe_indexing, indexable
 
+from riskcert.bounds.rounding import Array
 from riskcert.certificate.document import Certificate
 from riskcert.certificate.records import Assumption
 from riskcert.errors import InputError
+from riskcert.evidence.rows.attempts import count_attempt
+from riskcert.evidence.rows.draws import fresh_seed, gaussian_draw
+from riskcert.evidence.rows.findings import Findings
+from riskcert.evidence.rows.keys import RowKeys, keys_sha256, value_keys
+from riskcert.evidence.rows.overlap import note_equal_rows
+from riskcert.evidence.rows.splitting import order_units
 from riskcert.rules.assembly import Argument, checked, declared, issue
 from riskcert.rules.budget import Budget
 from riskcert.sklearn.checks import Positions, as_input_error
-from riskcert.sklearn.fingerprints import count_repeats, predictions_hash, row_keys, rows_hash
-from riskcert.sklearn.seeding import Seeds
-from riskcert.splits import shuffled_positions
+from riskcert.splits import checked_seed, text_keys
 
 NOTHING_SAW_THE_ROWS = declared(
     "No earlier step (preprocessing, feature selection, resampling, tuning or a model fitted "
@@ -27,42 +30,74 @@ NOTHING_SAW_THE_ROWS = declared(
 )
 
 
-class SplitRows:
-    """Rows in two parts, by their positions alone: `training` and `certifying`."""
+class Seeds:
+    """`split` drives the split and all training. The certifying draw has a seed of its own.
 
-    def __init__(self, X: Any, y: NDArray[Any], seeds: Seeds) -> None:
+    Without a `random_state` the split's seed is 0, so that refitting does not try other splits.
+    """
+
+    def __init__(self, random_state: Any, draw_seed: Any = None) -> None:
+        if isinstance(random_state, np.random.RandomState):
+            random_state = random_state.randint(2**31 - 1)
+        self.split = 0 if random_state is None else checked_seed(random_state)
+        self.draw = None if draw_seed is None else checked_seed(draw_seed)
+        if draw_seed is None and random_state is not None:
+            self.draw = int(text_keys([f"draw {self.split}"])[0]) >> 11
+
+    @property
+    def training(self) -> int:
+        """A seed that scikit-learn, LightGBM and XGBoost all accept."""
+        return self.split % 2**31
+
+
+class SplitRows:
+    """Rows in two parts, `training` and `certifying`, cut from one seeded order."""
+
+    def __init__(self, X: Any, y: NDArray[Any], seeds: Seeds, *, classes: bool = True) -> None:
         with as_input_error():
             self.X, self.y = indexable(X, y)
         if not len(y):
             raise InputError("Found 0 samples. Give at least one row to fit on.")
-        self.seeds = seeds
-        self.order = shuffled_positions(len(y), seeds.split)
+        self.seeds, self.keys, self.findings = seeds, RowKeys.of_table(self.X, self.y), Findings()
+        # Classes are hashed by their places, so that their names change no split and no draw.
+        coded = self.keys.labelled(np.unique(y, return_inverse=True)[1]) if classes else self.keys
+        self._coded_sha256, self._recorded = coded.sha256(), {"split": seeds.split}
+        self.units = order_units(coded, self.y, seeds.split)
         self.set_aside(0)
 
     def set_aside(self, count: int, *, counted_from_labels: bool = False) -> None:
-        """Give the first `count` rows of the shuffled order to training."""
-        self._how = (
-            "by position. Their number was picked from a fixed list by looking at all the labels, "
-            "and the bounds pay for that"
-            if counted_from_labels
-            else "by position, never by content or label"
-        )
-        self.training: Positions = np.sort(self.order[:count])
-        self.certifying: Positions = np.sort(self.order[count:])
+        """Give the first `count` units of the order to training."""
+        self.training_units, self._counted_from_labels = count, counted_from_labels
+        self.training: Positions = np.sort(self.units.rows_of(0, count))
+        self.certifying: Positions = np.sort(self.units.rows_of(count))
 
     def training_size(self, test_size: object) -> int:
-        """As in `train_test_split`, except that a single row goes to training."""
+        """As in `train_test_split`, except that a single unit goes to training."""
         if not (isinstance(test_size, Real) and 0 < float(test_size) < 1):
             raise InputError(
                 f"test_size is {test_size!r}. Give the share of rows that certify, between 0 and 1."
             )
-        return max(len(self.y) - math.ceil(float(test_size) * len(self.y)), 1)
+        return max(len(self.units) - math.ceil(float(test_size) * len(self.units)), 1)
 
     def take(self, rows: Positions) -> tuple[Any, NDArray[Any]]:
         """A copy of some rows. Take one for each model, since a step may change it in place."""
         if not len(rows):
             return None, self.y[:0]
         return _safe_indexing(self.X, rows), self.y[rows]
+
+    def draw(self, mean: Array, sigma: Array | float) -> Array:
+        """The one certifying draw from a Gaussian posterior, which must be frozen by now."""
+        if (seed := self.seeds.draw) is None:
+            seed = fresh_seed()
+            source = checked("The weights were drawn once, from fresh entropy, after training.")
+        else:
+            source = declared(
+                f"The seed of the one draw of weights ({seed}) was fixed in advance. Hashed with "
+                "the rows and the posterior, it is as good as random."
+            )
+        self._recorded["draw"] = seed
+        self.findings.assumptions.append(source)
+        return gaussian_draw(mean, sigma, seed, self._coded_sha256)
 
     def certificate(
         self,
@@ -71,42 +106,50 @@ class SplitRows:
         predictions: NDArray[Any],
         assumptions: Iterable[Assumption] = (),
     ) -> Certificate:
-        keys = row_keys(self.X, self.y)
-        stated = [NOTHING_SAW_THE_ROWS, *assumptions, *self.seeds.assumptions]
+        stated = [
+            *assumptions,
+            declared(f"The settings and random_state ({self.seeds.split}) were fixed in advance."),
+        ]
         if len(self.training):
+            how = "a hash of all the rows" if self.units.keyed_by_rows else "position"
+            if self._counted_from_labels:
+                how += (
+                    ". Their number was picked from a fixed list by looking at all the labels, "
+                    "and the bounds pay for that"
+                )
             stated.append(
                 checked(
-                    f"{len(self.training)} rows were set aside {self._how}. "
+                    f"{len(self.training)} rows were set aside by {how}. "
                     f"The bounds count only the other {len(self.certifying)}."
                 )
             )
-        certifying = keys[self.certifying]
-        crossing = np.isin(certifying, keys[self.training])
-        stated += note_repeats(int(crossing.sum()), "certifying rows equal a training row")
-        stated += note_repeats(
-            count_repeats(certifying[~crossing]), "certifying rows repeat another"
+        self.units.note(self.findings, split=bool(len(self.training)))
+        note_equal_rows(
+            self.keys.take(self.certifying), self.keys.take(self.training), self.findings
         )
-        return issue(
-            arguments,
-            budget,
-            assumptions=stated,
-            data_hash=rows_hash(keys),
-            model_hash=predictions_hash(predictions),
-            seeds=self.seeds.recorded,
+        return issue_on_rows(
+            arguments, budget, self.keys, predictions, stated, self.findings, self._recorded
         )
 
 
-def note_repeats(count: int, which: str) -> list[Assumption]:
-    """Independent rows can be equal, so repeats are kept. Copies would void the certificate."""
-    if not count:
-        return []
-    frame, stacklevel = inspect.currentframe(), 1
-    while frame and frame.f_globals.get("__package__") == __package__:  # point at the user's call
-        frame, stacklevel = frame.f_back, stacklevel + 1
-    warnings.warn(
-        f"{count} {which}. That is fine if new data repeat rows as often. If they are duplicates "
-        "(oversampling, a join, one record entered twice), the certificate is too low: fit again "
-        "on the original records.",
-        stacklevel=stacklevel,
+def issue_on_rows(
+    arguments: Sequence[Argument],
+    budget: Budget,
+    rows: RowKeys,
+    predictions: NDArray[Any],
+    assumptions: Iterable[Assumption],
+    findings: Findings,
+    seeds: dict[str, int],
+) -> Certificate:
+    """A model is named by its predictions on the certifying rows: pickles are not stable enough."""
+    model_hash = f"predictions-v1:{keys_sha256(value_keys(predictions))}"
+    asked = tuple((claim.loss, claim.subject) for each in arguments for claim in each.claims)
+    count_attempt({rows.sha256()}, (model_hash, asked, *seeds.items()), budget.attempts, findings)
+    return issue(
+        arguments,
+        budget,
+        assumptions=[NOTHING_SAW_THE_ROWS, *assumptions, *findings.assumptions],
+        data_hash=f"examples-v1:{rows.sha256()}",
+        model_hash=model_hash,
+        seeds=seeds,
     )
-    return [declared(f"{count} {which}; they are independent repeats, not copies.")]

@@ -16,6 +16,7 @@ from riskcert.certificate.document import Certificate
 from riskcert.certificate.records import Assumption, Predictor
 from riskcert.errors import InputError
 from riskcert.evidence.blocks import GRID_STEPS, LossBlock
+from riskcert.evidence.rows.draws import fresh_seed, keyed_seed
 from riskcert.evidence.summary import Summariser
 from riskcert.rules.assembly import declared
 from riskcert.rules.budget import Budget, checked_count
@@ -30,7 +31,7 @@ from riskcert.torch.model.inputs import rows_for
 from riskcert.torch.model.network import Network, weights_sha256
 from riskcert.torch.posterior import Posterior, require_posterior
 from riskcert.torch.sampling.bound_rows import BATCH_SIZE, BoundRows
-from riskcert.torch.sampling.estimates import estimate, fresh_seed, restart_share
+from riskcert.torch.sampling.estimates import estimate, restart_share
 from riskcert.torch.sampling.planning import PROBE_ROWS
 from riskcert.torch.sampling.ranks import Ranks
 from riskcert.torch.statements import RANDOMISED, issue_for, sigma_assumption
@@ -103,7 +104,7 @@ def certify_sample(
         network,
         replace(argument, shares=(*argument.shares, restart)),
         budget,
-        rows=sample.ids,
+        sample=sample,
         seen=posterior._seen,
         model_hash=model_hash,
         assumptions=assumptions,
@@ -144,7 +145,10 @@ def certify_one_draw(
     seeds: Mapping[str, int],
 ) -> tuple[nn.Module, Certificate]:
     seed = fresh_seed()
-    values, log_ratio = _one_draw(posterior._checked(), Stream(seed))
+    weights = posterior._checked()
+    frozen = weights_sha256(posterior._network.module, weights)
+    key = keyed_seed(seed, "draw", sample.ids.sha256(), frozen)
+    values, log_ratio = _one_draw(weights, Stream(key))
     model = posterior._with_weights(values)
     # What is scored is the very model that is handed back.
     network = Network(model)
@@ -169,7 +173,7 @@ def certify_one_draw(
         network,
         argument,
         budget,
-        rows=sample.ids,
+        sample=sample,
         seen=posterior._seen,
         model_hash=weights_sha256(network.module),
         assumptions=assumptions,
@@ -208,7 +212,7 @@ def certify_holdout(
         zero_one=is_zero_one(loss),
     )
     model_hash = weights_sha256(network.module)
-    return issue_for(network, argument, budget, rows=sample.ids, seen=seen, model_hash=model_hash)
+    return issue_for(network, argument, budget, sample=sample, seen=seen, model_hash=model_hash)
 
 
 def kl_between(weights: Weights, earlier: Weights | None) -> float:

@@ -15,10 +15,10 @@ from torch.utils.data import Dataset
 from riskcert.bounds.tuning import catoni_parameter
 from riskcert.certificate.document import Certificate
 from riskcert.errors import InputError
+from riskcert.evidence.rows.splitting import UnitOrder, order_units
 from riskcert.progress import progress_bar
 from riskcert.rules.assembly import checked, declared
 from riskcert.rules.budget import Budget, checked_count
-from riskcert.splits import shuffled_positions
 from riskcert.torch.certifying import certify_one_draw, certify_sample
 from riskcert.torch.data.identity import identify, identify_prior_data
 from riskcert.torch.data.overlap import require_distinct
@@ -85,10 +85,13 @@ def fit(
     checked_count(1 if draws is None else draws, "draws")
     rows, earlier = rows_for(Network(model), dataset), identify_prior_data(prior_data, progress)
     # Repeats and overlap are refused now, before any time is spent on training.
-    require_distinct(identify(rows, progress, compared=False))
-    learning, tuning, bound = _split(rows, prior_fraction, seed)
+    ids = identify(rows, progress, compared=False)
+    require_distinct(ids)
+    units = order_units(ids.row_keys(), ids.labels, seed)
+    learning, tuning, bound = _split(rows, units, prior_fraction)
     seen = earlier | identify(learning, progress) | identify(tuning, progress)
     sample = BoundRows.unseen(bound, seen, BATCH_SIZE, progress)
+    units.note(sample.findings)
 
     prior = copied(model)
     if train_prior is None:
@@ -142,19 +145,19 @@ def _holds_weights(result: object, given: nn.Module) -> bool:
     return isinstance(result, nn.Module) and result is not given
 
 
-def _split(rows: Rows, prior_fraction: float, seed: int) -> tuple[Rows, Rows, Rows]:
+def _split(rows: Rows, units: UnitOrder, prior_fraction: float) -> tuple[Rows, Rows, Rows]:
     """Rows to learn the prior on, to tune it on, and for the bound."""
     if not (isinstance(prior_fraction, Real) and 0 < prior_fraction < 1):
         raise InputError(
             f"prior_fraction is {prior_fraction!r}. Give a number between 0 and 1; "
             "for a prior that sees no rows use Posterior, train and certify."
         )
-    n = rows.count()
+    n = len(units)
     if n < 3:
         raise InputError(f"The data set has {n} rows, too few to split. Give at least 3.")
     cut = min(max(round(prior_fraction * n), 2), n - 1)
     kept = min(math.ceil(cut / 10), _MOST_TUNING_ROWS)
-    tuning, learning, bound = np.split(shuffled_positions(n, seed), [kept, cut])
+    tuning, learning, bound = np.split(units.rows, units.starts[[kept, cut]])
     return rows.select(learning), rows.select(tuning), rows.select(bound)
 
 

@@ -12,7 +12,7 @@ from torch.nn import functional
 from riskcert.certificate.records import Scale
 from riskcert.errors import InputError
 from riskcert.evidence.blocks import LossBlock, checked_scale, to_block
-from riskcert.torch.warning import warn
+from riskcert.evidence.rows.findings import warn
 
 LossFunction = Callable[[Tensor, Tensor], Tensor]
 

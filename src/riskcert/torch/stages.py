@@ -10,9 +10,9 @@ from riskcert.certificate.document import Certificate
 from riskcert.certificate.proofs.recursive import Stage
 from riskcert.errors import InputError
 from riskcert.evidence.blocks import GRID_STEPS
+from riskcert.evidence.rows.splitting import order_units
 from riskcert.rules.assembly import checked
 from riskcert.rules.budget import Budget, checked_count
-from riskcert.splits import shuffled_positions
 from riskcert.torch.certifying import kl_between
 from riskcert.torch.losses import Loss
 from riskcert.torch.model.gaussian import Weights
@@ -64,7 +64,9 @@ def fit_recursive(
     rows = rows_for(posterior._network, dataset)
     whole = BoundRows.unseen(rows, posterior._seen, BATCH_SIZE, progress)
     ends = _stage_ends(whole.n, stages)
-    order = shuffled_positions(whole.n, seed)
+    units = order_units(whole.ids.row_keys(), whole.ids.labels, seed)
+    units.note(whole.findings)
+    order = units.rows
     network, loss = posterior._network, Loss.zero_one()
 
     evidence, seeds = [], {"split": seed}
@@ -101,7 +103,7 @@ def fit_recursive(
         network,
         argue_recursive(evidence, budget.available, free_gamma=gamma is None),
         budget,
-        rows=whole.ids,
+        sample=whole,
         seen=posterior._seen,
         model_hash=weights_sha256(network.module, weights),
         assumptions=[

@@ -4,12 +4,13 @@ from collections.abc import Iterable, Mapping
 
 from riskcert.certificate.document import Certificate
 from riskcert.certificate.records import Assumption, Predictor
+from riskcert.evidence.rows.attempts import count_attempt
 from riskcert.rules.assembly import Argument, checked, declared, issue
 from riskcert.rules.budget import Budget
-from riskcert.torch.attempts import count_attempt
 from riskcert.torch.data.identity import RowIds
 from riskcert.torch.data.overlap import origin
 from riskcert.torch.model.network import Network
+from riskcert.torch.sampling.bound_rows import BoundRows
 
 RANDOMISED = Predictor("randomised", "the network with weights drawn afresh for each input")
 SPLIT = declared("The seed of the split was fixed in advance.")
@@ -20,16 +21,18 @@ def issue_for(
     argument: Argument,
     budget: Budget,
     *,
-    rows: RowIds,
+    sample: BoundRows,
     seen: RowIds,
     model_hash: str,
     assumptions: Iterable[Assumption] = (),
     seeds: Mapping[str, int] | None = None,
 ) -> Certificate:
     network.require_unchanged()
+    rows, findings = sample.ids, sample.findings
     # Another split of the same sample is another attempt on it.
     hashes = {rows.sha256(), (rows | seen).sha256()}
     outcome = model_hash, argument.claims[0].loss, tuple((seeds or {}).items())
+    count_attempt(hashes, outcome, budget.attempts, findings)
     stated = [
         *origin(rows, seen),
         *assumptions,
@@ -44,7 +47,7 @@ def issue_for(
             "Each row was scored once a pass, in eval mode. On rows re-run from every batch, the "
             "output did not depend on the other rows."
         ),
-        count_attempt(hashes, outcome, budget),
+        *findings.assumptions,
     ]
     return issue(
         [argument],

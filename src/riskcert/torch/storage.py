@@ -3,7 +3,7 @@
 import hashlib
 import os
 from collections.abc import Mapping
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 import numpy as np
@@ -71,7 +71,7 @@ def load_posterior(path: FilePath, model: nn.Module) -> tuple[Saved, dict[str, T
     header, groups = read(path, Saved)
     try:
         tensors, own, rows = groups["model"], groups["posterior"], groups["prior_rows"]
-        keys = {name: rows[name].numpy().astype(np.uint64) for name in KEY_FIELDS}
+        keys: dict[str, Any] = {name: rows[name].numpy().astype(np.uint64) for name in KEY_FIELDS}
     except KeyError as error:
         raise _unusable(path, f"it lacks {error}") from error
     held = state.held_tensors(model)

@@ -19,8 +19,11 @@ from riskcert.certificate.document import Certificate
 from riskcert.certificate.proofs.votes import OutOfBagMean, OutOfBagProof
 from riskcert.certificate.records import Claim, LedgerEntry, Predictor
 from riskcert.errors import InputError
+from riskcert.evidence.rows.findings import Findings
+from riskcert.evidence.rows.keys import RowKeys
+from riskcert.evidence.rows.overlap import note_equal_rows, require_no_copies
 from riskcert.progress import progress_bar
-from riskcert.rules.assembly import Argument, checked, issue
+from riskcert.rules.assembly import Argument, checked
 from riskcert.rules.budget import Budget
 from riskcert.rules.claims import make_claim
 from riskcert.sklearn import trees
@@ -32,10 +35,9 @@ from riskcert.sklearn.checks import (
     class_positions,
     joined_classes,
 )
-from riskcert.sklearn.fingerprints import count_repeats, predictions_hash, row_keys, rows_hash
 from riskcert.sklearn.forest.pairs import PairCounts, packed
 from riskcert.sklearn.frozen.finding import thawed
-from riskcert.sklearn.sample import NOTHING_SAW_THE_ROWS, note_repeats
+from riskcert.sklearn.sample import issue_on_rows
 from riskcert.sklearn.voters import TreeVoters, tally
 
 # Percent of δ. All four bounds on the vote follow from these events, so the least of them is free.
@@ -46,10 +48,7 @@ _EVENTS = {
     "alike": (15, "the lower bound on exactly one of two trees erring"),
 }
 _INSTEAD = "CertifiedClassifier can certify it on held-out rows instead."
-_ASSUMPTIONS = (
-    NOTHING_SAW_THE_ROWS,
-    checked("The bags are unweighted, and each one reproduces every leaf of its tree."),
-)
+_BAGS = checked("The bags are unweighted, and each one reproduces every leaf of its tree.")
 
 
 def certify_forest(
@@ -97,15 +96,11 @@ def certify_forest(
     errors = int((vote != labels)[voted].sum())
     vote_error = ratio_up(errors, int(voted.sum())) if voted.any() else 1.0
 
-    keys = row_keys(X, y)
-    repeats = note_repeats(count_repeats(keys), "rows repeat another")
-    return issue(
-        [_argue(counts, vote_error, budget.available)],
-        budget,
-        assumptions=[*_ASSUMPTIONS, *repeats],
-        data_hash=rows_hash(keys),
-        model_hash=predictions_hash(vote),
-    )
+    keys, findings = RowKeys.of_table(X, y), Findings()
+    require_no_copies(keys)
+    note_equal_rows(keys, RowKeys(), findings)
+    arguments = [_argue(counts, vote_error, budget.available)]
+    return issue_on_rows(arguments, budget, keys, vote, [_BAGS], findings, {})
 
 
 def hard_vote(fitted_forest: Any, X: Any) -> Labels:

@@ -13,8 +13,8 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing, check_array
 
 from riskcert.errors import InputError
+from riskcert.evidence.rows.keys import table_keys
 from riskcert.sklearn.checks import Labels, as_input_error, class_positions
-from riskcert.sklearn.fingerprints import row_keys
 from riskcert.sklearn.frozen.finding import holds_frozen, is_frozen
 from riskcert.sklearn.frozen.leaf_counts import grew_on_rows, trees_of
 from riskcert.sklearn.frozen.surprise import TELLING, surprise_of_covering, surprise_of_spreading
@@ -111,4 +111,4 @@ def _keys(X: Any) -> NDArray[np.uint64]:
     """Single precision forgives a step whose `fit_transform` and `transform` round differently."""
     with np.errstate(over="ignore"):
         X = _numbers(X).astype(np.float32)
-    return row_keys(X, np.zeros(X.shape[0]))
+    return table_keys(X)

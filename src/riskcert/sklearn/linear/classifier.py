@@ -39,8 +39,7 @@ from riskcert.sklearn.linear.training import (
     learn_priors,
 )
 from riskcert.sklearn.models import follow_input_tags
-from riskcert.sklearn.sample import SplitRows
-from riskcert.sklearn.seeding import Seeds
+from riskcert.sklearn.sample import Seeds, SplitRows
 from riskcert.sklearn.transformers import (
     fit_transformer,
     needs_training,
@@ -139,7 +138,7 @@ class PACBayesLinearClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[
                 trained.append(_train(rows, prior, delta))
                 advance(0.5 / len(priors))
         gibbs, prior, mean = min(trained, key=lambda each: each[0].claims[0].upper)
-        weights = sample.seeds.draw(mean, 1.0) if self.predictor == "draw" else mean
+        weights = sample.draw(mean, 1.0) if self.predictor == "draw" else mean
         winners = (rows.directions @ weights.T).argmax(axis=1)
         error = ratio_up(int((winners != rows.labels).sum()), len(rows)) if len(rows) else 1.0
         if self.predictor == "draw":
@@ -220,10 +219,10 @@ class PACBayesLinearClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[
                     "The data-free prior sets no rows aside to fit a transformer on. Use "
                     'prior="learnt", or a FrozenEstimator of a transformer fitted on other rows.'
                 )
-            count, weight = _naming_rows(sample.y[sample.order], count)
+            count, weight = _naming_rows(sample.y[sample.units.rows], count)
         sample.set_aside(count, counted_from_labels=weight is not None)
-        transformer, X = fit_transformer(self.transformer, sample, sample.order[:count])
-        X, y = _numbers(X), sample.y[sample.order[:count]]
+        transformer, X = fit_transformer(self.transformer, sample, sample.units.rows[:count])
+        X, y = _numbers(X), sample.y[sample.units.rows[:count]]
         known, width = np.unique(y), X.shape[1]
         if weight is not None:
             origin = LinearPrior(np.zeros((len(known), width + 1)), weight)

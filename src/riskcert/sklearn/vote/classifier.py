@@ -33,8 +33,7 @@ from riskcert.sklearn.checks import (
 )
 from riskcert.sklearn.frozen.finding import detached, frozen_declarations, is_frozen, thawed
 from riskcert.sklearn.frozen.leaks import refuse_training_rows
-from riskcert.sklearn.sample import SplitRows
-from riskcert.sklearn.seeding import Seeds
+from riskcert.sklearn.sample import Seeds, SplitRows
 from riskcert.sklearn.transformers import (
     fit_transformer,
     needs_training,
@@ -128,7 +127,7 @@ class PACBayesVoteClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mi
                 votes[voter] = cast
                 advance(1)
         labels = class_positions(voters.classes, y)
-        weights, arguments = _weigh(votes, labels, class_count, budget.available, sample.seeds)
+        weights, arguments = _weigh(votes, labels, class_count, budget.available, sample)
 
         assumptions = [] if isinstance(voters, TreeVoters) else [models.ROW_BY_ROW]
         assumptions += frozen_declarations(self._members()) + transformer_assumptions(transformer)
@@ -198,7 +197,7 @@ class PACBayesVoteClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mi
 
 
 def _weigh(
-    votes: Votes, labels: Positions, class_count: int, delta: float, seeds: Seeds
+    votes: Votes, labels: Positions, class_count: int, delta: float, sample: SplitRows
 ) -> tuple[Array, list[Argument]]:
     """The weights with the lower bound, and the arguments with theirs first."""
     voters, n = votes.shape
@@ -217,8 +216,8 @@ def _weigh(
     )
 
     share = share_of(delta, 100 - _UNIFORM_PERCENT, 100)
-    posterior = learn_log_weights(votes, labels, class_count, share, seeds.split)
-    drawn = seeds.draw(posterior.mean, posterior.sigma)
+    posterior = learn_log_weights(votes, labels, class_count, share, sample.seeds.split)
+    drawn = sample.draw(posterior.mean, posterior.sigma)
     weights = np.exp(drawn - drawn.max())
     weights /= weights.sum()
     learnt = argue_posterior(

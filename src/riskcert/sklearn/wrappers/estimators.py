@@ -30,8 +30,7 @@ from riskcert.sklearn.checks import (
 )
 from riskcert.sklearn.frozen.finding import detached, frozen_declarations, is_frozen
 from riskcert.sklearn.frozen.leaks import refuse_training_rows
-from riskcert.sklearn.sample import SplitRows
-from riskcert.sklearn.seeding import Seeds
+from riskcert.sklearn.sample import Seeds, SplitRows
 from riskcert.sklearn.wrappers.questions import (
     Question,
     Values,
@@ -64,7 +63,7 @@ class _Certified(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
             self.estimator, self.param_grid, kind, n_jobs=self.n_jobs, progress=self.progress
         )
         record_features(self, X, y)
-        sample = SplitRows(X, check_y(y), Seeds(self.random_state))
+        sample = SplitRows(X, check_y(y), Seeds(self.random_state), classes=kind == "classifier")
         training_size = sample.training_size(self.test_size)
         if not is_frozen(self.estimator):
             sample.set_aside(training_size)

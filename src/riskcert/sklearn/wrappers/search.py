@@ -70,7 +70,7 @@ class Search:
 
     def learn_prior(self, sample: SplitRows, question: Question) -> tuple[Prior, list[Assumption]]:
         """Favour the candidates that do well in a cross-validation within the training part."""
-        shuffled = sample.order[: len(sample.training)]
+        shuffled = sample.units.rows_of(0, sample.training_units)
         if len(self.candidates) == 1 or len(shuffled) < _FOLDS:
             return Prior.uniform(len(self.candidates)), []
         summaries = []

@@ -9,24 +9,24 @@ A row is recognised in three ways, and any one of them is enough.
   chance cannot explain them.
 """
 
-import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from torch.utils.data import ConcatDataset, Subset, TensorDataset
 
 from riskcert.errors import InputError
+from riskcert.evidence.rows.keys import NO_KEYS, Keys, RowKeys, keys_sha256
 from riskcert.progress import progress_bar
 from riskcert.splits import scramble, text_keys
-from riskcert.torch.data.rows import Keys, Positions, Rows, subset_positions, value_keys
+from riskcert.torch.data.rows import Positions, Rows, number_keys, subset_positions
 
 _READ_SIZE = 256
 _SIGNATURE_ROWS = 128
 _PATTERN_LENGTH = 16
-_NO_KEYS = np.empty(0, dtype=np.uint64)
 
 UNNAMED = np.uint64(0)
 KEY_FIELDS = ("contents", "inputs", "values", "places", "names", "changing")
@@ -35,15 +35,16 @@ KEY_FIELDS = ("contents", "inputs", "values", "places", "names", "changing")
 @dataclass(frozen=True, eq=False)
 class RowIds:
     # For each row, hashes of its bytes, of its input's values and of all its values.
-    contents: Keys = field(default_factory=_NO_KEYS.copy)
-    inputs: Keys = field(default_factory=_NO_KEYS.copy)
-    values: Keys = field(default_factory=_NO_KEYS.copy)
-    places: Keys = field(default_factory=_NO_KEYS.copy)
+    contents: Keys = field(default_factory=NO_KEYS.copy)
+    inputs: Keys = field(default_factory=NO_KEYS.copy)
+    values: Keys = field(default_factory=NO_KEYS.copy)
+    places: Keys = field(default_factory=NO_KEYS.copy)
     # A signature of each data set beneath, and of those that differ from read to read.
-    names: Keys = field(default_factory=_NO_KEYS.copy)
-    changing: Keys = field(default_factory=_NO_KEYS.copy)
+    names: Keys = field(default_factory=NO_KEYS.copy)
+    changing: Keys = field(default_factory=NO_KEYS.copy)
     forms: frozenset[str] = frozenset()
     sources: tuple[tuple[Any, Positions], ...] = ()
+    labels: NDArray[np.float64] = field(default_factory=lambda: np.empty(0))
 
     def __len__(self) -> int:
         return len(self.contents)
@@ -57,22 +58,28 @@ class RowIds:
 
     def sha256(self) -> str:
         """A hash of the rows that ignores their order."""
-        return hashlib.sha256(np.sort(self.contents).astype("<u8").tobytes()).hexdigest()
+        return keys_sha256(np.sort(self.contents))
 
     def addresses(self) -> Keys:
-        return np.concatenate([_NO_KEYS, *(_addresses(*source) for source in self.sources)])
+        return np.concatenate([NO_KEYS, *(_addresses(*source) for source in self.sources)])
+
+    def row_keys(self) -> RowKeys:
+        """Values take the place of bytes where they were read, so that types do not matter."""
+        contents = self.values if len(self.values) else self.contents
+        return RowKeys(self.inputs, contents, self.addresses(), self.places)
 
 
 def identify(rows: Rows, progress: bool, *, compared: bool = True) -> RowIds:
     """Rows that will not be `compared` with others need only their contents and addresses."""
     count, forms = rows.count(), set()
-    contents, inputs, targets = [_NO_KEYS], [_NO_KEYS], [_NO_KEYS]
+    contents, inputs, targets, labels = [NO_KEYS], [NO_KEYS], [NO_KEYS], [np.empty(0)]
     with progress_bar("Reading the rows", count, show=progress) as advance:
         for batch in rows.batches(_READ_SIZE):
             contents.append(batch.content_keys())
+            labels.append(batch.labels())
             if compared:
                 inputs.append(batch.input_keys())
-                targets.append(value_keys(batch.targets))
+                targets.append(number_keys(batch.targets))
                 forms.add(batch.form())
             advance(len(batch))
     require_same_length(count, sum(map(len, contents)))
@@ -80,10 +87,10 @@ def identify(rows: Rows, progress: bool, *, compared: bool = True) -> RowIds:
     sources = tuple(
         _sources(rows.dataset, positions) if rows.indexed else [(rows.dataset, positions)]
     )
-    ids = RowIds(np.concatenate(contents), sources=sources)
+    ids = RowIds(np.concatenate(contents), sources=sources, labels=np.concatenate(labels))
     if not compared:
         return ids
-    places, names, changing = [_NO_KEYS], [], []
+    places, names, changing = [NO_KEYS], [], []
     for source, at in sources:
         by_values, by_labels = _signatures(source) if rows.indexed else (None, None)
         places += [_numbered(each, at) for each in (by_values, by_labels) if each]
@@ -176,11 +183,11 @@ def _signatures(source: Sequence[Any]) -> tuple[str | None, str | None]:
     except InputError:
         # A Subset may have been taken just to leave out the rows that cannot be used.
         return None, None
-    labels = value_keys(batch.targets)
+    labels = number_keys(batch.targets)
     values = scramble(batch.input_keys()) + labels
 
     def name(kind: str, keys: Keys, telling: bool) -> str | None:
-        digest = hashlib.sha256(keys.astype("<u8").tobytes()).hexdigest()
+        digest = keys_sha256(keys)
         return f"{len(source)} {kind} {digest}" if telling and not _regular(keys) else None
 
     return (

@@ -1,6 +1,5 @@
 """Reading a user's data set as batches of inputs and targets."""
 
-import hashlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -22,8 +21,8 @@ from torch.utils.data import (
 )
 
 from riskcert.errors import InputError
+from riskcert.evidence.rows.keys import Keys, byte_keys
 
-Keys = NDArray[np.uint64]
 Positions = NDArray[np.int64]
 
 _TARGET_NAMES = ("labels", "label", "target")
@@ -52,16 +51,11 @@ def raw_bytes(tensor: Tensor) -> NDArray[np.uint8]:
     return flat.view(torch.uint8).numpy()
 
 
-def value_keys(tensor: Tensor) -> Keys:
+def number_keys(tensor: Tensor) -> Keys:
     """A hash of each row's numbers that is the same in any type, down to 32-bit floats."""
     numbers = torch.view_as_real(tensor) if tensor.is_complex() else tensor
     # Adding zero makes -0.0 into 0.0.
-    return _row_keys(raw_bytes(numbers.float() + 0.0).reshape(len(tensor), -1))
-
-
-def _row_keys(table: NDArray[np.uint8]) -> Keys:
-    digests = b"".join([hashlib.sha256(row.data).digest()[:8] for row in table])
-    return np.frombuffer(digests, dtype="<u8").astype(np.uint64)
+    return byte_keys(raw_bytes(numbers.float() + 0.0).reshape(len(tensor), -1))
 
 
 def _shape(tensor: Tensor) -> str:
@@ -95,11 +89,17 @@ class Batch:
         """A 64-bit hash of each row's input and target."""
         columns = [raw_bytes(t).reshape(len(self), -1) for t in tensors_in(self.inputs)]
         table = np.hstack([*columns, raw_bytes(self.targets).reshape(len(self), -1)])
-        return _row_keys(table)
+        return byte_keys(table)
 
     def input_keys(self) -> Keys:
         """A hash of each row's input that ignores types, names and the order of its parts."""
-        return sum(map(value_keys, tensors_in(self.inputs)), np.zeros(len(self), np.uint64))
+        return sum(map(number_keys, tensors_in(self.inputs)), np.zeros(len(self), np.uint64))
+
+    def labels(self) -> NDArray[np.float64]:
+        """One number for each row's target: the target itself, if it is one number."""
+        if self.targets[0].numel() == 1 and not self.targets.is_complex():
+            return self.targets.detach().cpu().double().numpy().ravel()
+        return number_keys(self.targets).astype(np.float64)
 
     def form(self) -> str:
         """What two rows must share for their values to be compared."""

@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import reduce
 from typing import Any, TypeVar
 
@@ -11,10 +11,11 @@ import torch
 from numpy.typing import NDArray
 
 from riskcert.errors import InputError
+from riskcert.evidence.rows.findings import Findings
 from riskcert.progress import progress_bar
 from riskcert.rules.budget import checked_count
 from riskcert.torch.data.identity import RowIds, identify, require_same_length
-from riskcert.torch.data.overlap import require_unseen
+from riskcert.torch.data.overlap import require_comparable_and_unseen
 from riskcert.torch.data.rows import Batch, Rows
 from riskcert.torch.sampling.ranks import Ranks
 
@@ -30,6 +31,7 @@ class BoundRows:
     batch_size: int
     progress: bool
     ranks: Ranks
+    findings: Findings = field(default_factory=Findings)
 
     @classmethod
     def unseen(
@@ -45,7 +47,7 @@ class BoundRows:
             ranks.each(lambda: np.isin(sample.opening(8).content_keys(), ids.contents).all())
         ):
             raise _changing_rows()
-        ranks.here(lambda: require_unseen(ids, seen))
+        ranks.here(lambda: require_comparable_and_unseen(ids, seen, sample.findings))
         return sample
 
     def part(self, positions: NDArray[Any]) -> "BoundRows":

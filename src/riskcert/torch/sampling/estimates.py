@@ -1,7 +1,6 @@
 """Monte Carlo estimates of a posterior's empirical risk."""
 
 import math
-import secrets
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
@@ -18,11 +17,12 @@ from riskcert.bounds.rounding import float_up
 from riskcert.certificate.proofs.posterior import Sampling
 from riskcert.certificate.records import LedgerEntry
 from riskcert.evidence.blocks import GRID_STEPS
+from riskcert.evidence.rows.draws import fresh_seed, keyed_seed
 from riskcert.torch.data.rows import Batch
 from riskcert.torch.losses import Loss, on_grid
 from riskcert.torch.model import independence
 from riskcert.torch.model.gaussian import Noise, Stream, Weights, draw
-from riskcert.torch.model.network import Network, one_for_each_row
+from riskcert.torch.model.network import Network, one_for_each_row, weights_sha256
 from riskcert.torch.model.per_example import watched_pass
 from riskcert.torch.model.watcher import InexactUse
 from riskcert.torch.sampling.bound_rows import BoundRows
@@ -30,11 +30,6 @@ from riskcert.torch.sampling.planning import PROBE_ROWS, SamplingPlan, plan_bloc
 
 Losses = NDArray[np.int64]
 _OUTPUTS_AT_ONCE = 2**18
-
-
-def fresh_seed() -> int:
-    """New entropy, in a range that every JSON reader keeps exactly."""
-    return secrets.randbits(53)
 
 
 def restart_share(delta: float) -> LedgerEntry:
@@ -60,7 +55,7 @@ def estimate(
     statistics: Callable[..., Sequence[Losses]] = lambda losses: [losses],
 ) -> Estimate:
     """The mean of each of `statistics`, given the losses of independent draws from `posteriors`."""
-    ranks = sample.ranks
+    ranks, frozen = sample.ranks, weights_sha256(network.module, *posteriors)
 
     def prepared() -> SamplingPlan:
         probe = sample.opening(PROBE_ROWS).to(network.device)
@@ -70,12 +65,13 @@ def estimate(
 
     def carried_out(plan: SamplingPlan) -> Estimate:
         seed = ranks.first(fresh_seed)
+        key = keyed_seed(seed, "draws", sample.ids.sha256(), frozen)
         samplers = [Sampler(network, weights, plan, loss) for weights in posteriors]
 
         def work(index: int, batch: Batch) -> NDArray[Any]:
             # A stream for each batch: no two ranks share one, however many ranks there are.
             batch = batch.to(network.device)
-            each = [s.losses(batch, Stream(seed, index, k)) for k, s in enumerate(samplers)]
+            each = [s.losses(batch, Stream(key, index, k)) for k, s in enumerate(samplers)]
             return sum(  # type: ignore[return-value]
                 np.array([int(values.sum()) for values in statistics(*losses)], dtype=object)
                 for losses in zip(*each, strict=True)

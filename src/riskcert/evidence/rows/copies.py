@@ -8,14 +8,27 @@ once in 10,000 times at worst.
 import math
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import bdtr, bdtrc, betaincinv, pdtr
 
-from riskcert.torch.data.rows import Keys, Positions
+from riskcert.evidence.rows.keys import Keys
+from riskcert.splits import shuffled_positions
 
-_IMPLAUSIBLE = 1e-4
+Counts = NDArray[np.intp]
+
+IMPLAUSIBLE = 1e-4
+
+
+def holds_copies(rows: Keys) -> bool:
+    """Whether one half of a sample holds copies of the other."""
+    if len(np.unique(rows)) == len(rows):
+        return False
+    shuffled = rows[shuffled_positions(len(rows), 0)]
+    return copied_rows(shuffled[::2], shuffled[1::2])
 
 
 def copied_rows(bound: Keys, seen: Keys) -> bool:
+    """Whether the bound's rows hold copies of those that the prior saw."""
     values, index = np.unique(np.concatenate([bound, seen]), return_inverse=True)
     # How often each value occurs on either side.
     ours, theirs = (np.bincount(i, minlength=len(values)) for i in np.split(index, [len(bound)]))
@@ -30,7 +43,7 @@ def copied_rows(bound: Keys, seen: Keys) -> bool:
     )
 
 
-def _parted_pairs(ours: Positions, theirs: Positions) -> bool:
+def _parted_pairs(ours: Counts, theirs: Counts) -> bool:
     """Equal rows fall on opposite sides far more often than in a blind split."""
     n, m = int(ours.sum()), int(theirs.sum())
     pairs = ours + theirs == 2
@@ -41,7 +54,7 @@ def _parted_pairs(ours: Positions, theirs: Positions) -> bool:
     return len(ours) >= 8 and bool((ours == theirs).all())
 
 
-def _matches_without_pairs(ours: Positions, theirs: Positions) -> bool:
+def _matches_without_pairs(ours: Counts, theirs: Counts) -> bool:
     """Values likely enough to be met on both sides would also be met twice in the bound.
 
     If the prior has m independent rows, the bound's single rows that match one are on average at
@@ -50,25 +63,25 @@ def _matches_without_pairs(ours: Positions, theirs: Positions) -> bool:
     n, new = int(ours.sum()), int(ours[theirs == 0].sum())
     m = float(theirs.sum())
     if new:
-        m = min(m, np.count_nonzero(theirs) / betaincinv(new, n - new + 1, _IMPLAUSIBLE))
+        m = min(m, np.count_nonzero(theirs) / betaincinv(new, n - new + 1, IMPLAUSIBLE))
     matched = int(((ours == 1) & (theirs > 0)).sum())
     return _too_many(matched, matched + int((ours == 2).sum()), 2 * m / (n + 2 * m))
 
 
-def _matches_without_repeats(ours: Positions, theirs: Positions) -> bool:
+def _matches_without_repeats(ours: Counts, theirs: Counts) -> bool:
     """Draws among the prior's values repeat each other, and least if all are equally likely."""
     matched = ours[theirs > 0]
     draws, values = int(matched.sum()), len(matched)
     fewest = max(0.0, draws - values * (1 - (1 - 1 / values) ** draws))
-    return bool(pdtr(draws - np.count_nonzero(matched), fewest) < _IMPLAUSIBLE)
+    return bool(pdtr(draws - np.count_nonzero(matched), fewest) < IMPLAUSIBLE)
 
 
-def _too_few_new(ours: Positions, theirs: Positions) -> bool:
+def _too_few_new(ours: Counts, theirs: Counts) -> bool:
     """A fresh row is new about as often as a row of the prior is single (Good and Turing)."""
     singles = int((theirs == 1).sum())
     chance = max(0.0, singles - 6 * math.sqrt(singles)) / theirs.sum()
-    return bool(bdtr(int(ours[theirs == 0].sum()), int(ours.sum()), chance) < _IMPLAUSIBLE)
+    return bool(bdtr(int(ours[theirs == 0].sum()), int(ours.sum()), chance) < IMPLAUSIBLE)
 
 
 def _too_many(count: int, trials: int, chance: float) -> bool:
-    return count > 0 and bool(bdtrc(count - 1, trials, chance) < _IMPLAUSIBLE)
+    return count > 0 and bool(bdtrc(count - 1, trials, chance) < IMPLAUSIBLE)

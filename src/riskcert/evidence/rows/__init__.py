@@ -1,0 +1,1 @@
+"""One policy on rows for every model: their identity, splits, copies, attempts and draws."""

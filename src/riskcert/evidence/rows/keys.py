@@ -1,0 +1,107 @@
+"""A 64-bit key for each row, so that rows can be compared without being kept.
+
+Tables are keyed cell by cell, which needs no dense copy of a sparse one. Tensors are keyed by their
+bytes. Certificates and saved posteriors hold these keys or their hashes, so neither may change.
+"""
+
+import hashlib
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from riskcert.splits import scramble, text_keys
+
+Keys = NDArray[np.uint64]
+
+NO_KEYS: Keys = np.empty(0, dtype=np.uint64)
+_BLOCK_CELLS = 2**20
+
+
+@dataclass(frozen=True, eq=False)
+class RowKeys:
+    """What the policy knows of some rows.
+
+    Equal `inputs` or `contents` may be chance. An identity (a group's id, a place in memory) is
+    never shared by chance. `identities` has one for each row or none, and `aliases` any number.
+    """
+
+    inputs: Keys = field(default_factory=NO_KEYS.copy)
+    contents: Keys = field(default_factory=NO_KEYS.copy)
+    identities: Keys = field(default_factory=NO_KEYS.copy)
+    aliases: Keys = field(default_factory=NO_KEYS.copy)
+
+    @classmethod
+    def of_table(cls, X: Any, y: NDArray[Any]) -> Self:
+        return cls(table_keys(X)).labelled(y)
+
+    def labelled(self, y: NDArray[Any]) -> Self:
+        """The same inputs with these targets."""
+        return replace(
+            self, contents=scramble(self.inputs + scramble(value_keys(y) + np.uint64(1)))
+        )
+
+    def __len__(self) -> int:
+        return len(self.contents)
+
+    def take(self, rows: NDArray[np.intp]) -> Self:
+        identities = self.identities[rows] if len(self.identities) else NO_KEYS
+        return type(self)(self.inputs[rows], self.contents[rows], identities)
+
+    def sha256(self) -> str:
+        """A hash of the rows that ignores their order."""
+        return keys_sha256(np.sort(self.contents))
+
+
+def keys_sha256(keys: Keys) -> str:
+    return hashlib.sha256(keys.astype("<u8").tobytes()).hexdigest()
+
+
+def byte_keys(table: NDArray[np.uint8]) -> Keys:
+    digests = b"".join([hashlib.sha256(row.data).digest()[:8] for row in table])
+    return np.frombuffer(digests, dtype="<u8").astype(np.uint64)
+
+
+def table_keys(X: Any) -> Keys:
+    """For an array, a sparse matrix, a pandas or Polars frame, or a list of anything."""
+    if sparse.issparse(X):
+        rows = sparse.csr_array(X)
+        running = np.zeros(rows.nnz + 1, dtype=np.uint64)
+        np.cumsum(_cell_keys(rows.data, rows.indices), out=running[1:])
+        sums: Keys = np.diff(running[rows.indptr])
+        return sums
+    if isinstance(X, list | tuple):
+        return _written_keys(X)
+    size = max(_BLOCK_CELLS // int(np.prod(X.shape[1:]) or 1), 1)
+    by_position = getattr(X, "iloc", X)
+    blocks = (by_position[start : start + size] for start in range(0, X.shape[0], size))
+    keys: Keys = np.concatenate([NO_KEYS, *map(_block_keys, blocks)])
+    return keys
+
+
+def value_keys(values: NDArray[Any]) -> Keys:
+    """For one column, such as labels or predictions."""
+    if values.dtype.kind in "biuf":
+        return _cell_keys(values, np.zeros(1))
+    distinct, places = np.unique(values, return_inverse=True)
+    return text_keys(map(str, distinct))[places]
+
+
+def _block_keys(block: Any) -> Keys:
+    values = np.asarray(block).reshape(block.shape[0], -1)
+    if values.dtype.kind not in "biuf":
+        return _written_keys(values)
+    keys: Keys = _cell_keys(values, np.arange(values.shape[1])).sum(axis=1, dtype=np.uint64)
+    return keys
+
+
+def _cell_keys(values: NDArray[Any], columns: NDArray[Any]) -> Keys:
+    """A zero has the key 0, so sparse and dense rows agree."""
+    multipliers = scramble(columns.astype(np.uint64) + np.uint64(1)) | np.uint64(1)
+    return scramble(scramble((values.astype(np.float64) + 0.0).view(np.uint64)) * multipliers)
+
+
+def _written_keys(rows: Any) -> Keys:
+    return text_keys(repr(row.tolist() if hasattr(row, "tolist") else row) for row in rows)

@@ -1,0 +1,119 @@
+"""The policy on rows that scikit-learn and torch share."""
+
+import itertools
+
+import numpy as np
+import pytest
+
+from riskcert import InputError
+from riskcert.evidence.rows.attempts import count_attempt
+from riskcert.evidence.rows.copies import holds_copies
+from riskcert.evidence.rows.draws import gaussian_draw
+from riskcert.evidence.rows.findings import Findings
+from riskcert.evidence.rows.keys import RowKeys
+from riskcert.evidence.rows.overlap import require_no_copies
+from riskcert.evidence.rows.splitting import group_keys, order_units, sorted_by_label
+from riskcert.splits import shuffled_positions
+
+
+def table(n, seed=0):
+    rng = np.random.default_rng(seed)
+    return rng.standard_normal((n, 3)), rng.integers(2, size=n)
+
+
+def order(X, y, seed=0, groups=None):
+    return order_units(RowKeys.of_table(X, y), y, seed, groups)
+
+
+def test_the_hash_of_a_table_is_the_released_one():
+    rows = RowKeys.of_table(np.arange(12.0).reshape(4, 3), np.array(["a", "b", "b", "a"]))
+    assert rows.sha256() == "c7bc1238583a385daeb2a2e203be45989e401aec04e2d651ab2b4098b3f022b6"
+
+
+def test_a_new_feature_moves_no_row():
+    X, y = table(200)
+    wider = np.column_stack([X, X[:, 0] ** 2])
+    assert order(X, y).rows.tolist() == order(wider, y).rows.tolist()
+    assert order(X, y).rows.tolist() == shuffled_positions(200, 0).tolist()
+
+
+def test_sorted_rows_are_ordered_by_a_hash_of_them_all():
+    X, y = table(200)
+    first, again, other = (order(each, np.sort(y)) for each in (X, X.copy(), X + 1))
+    assert first.rows.tolist() == again.rows.tolist() != other.rows.tolist()
+    assert first.rows.tolist() != order(X, np.sort(y), seed=1).rows.tolist()
+    with pytest.warns(UserWarning, match="sorted by label"):
+        first.note(findings := Findings())
+    assert "split them anew" in findings.warnings[0]
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        np.arange(40) // 20,
+        np.arange(500) >= 496,
+        np.tile(np.repeat(list("bca"), 30), 2),
+        np.linspace(0, 1, 60),
+        np.repeat(np.random.default_rng(0).permutation(77), 6),
+    ],
+)
+def test_sorted_labels_are_seen_and_shuffled_ones_are_not(labels):
+    rng = np.random.default_rng(0)
+    assert sorted_by_label(labels)
+    assert not any(sorted_by_label(rng.permutation(labels)) for _ in range(100))
+
+
+def test_a_shuffle_is_called_sorted_at_most_once_in_ten_thousand():
+    places = itertools.combinations(range(200), 2)
+    called = [sorted_by_label(np.isin(np.arange(200), p)) for p in places if p[1] - p[0] == 1]
+    assert sum(called) <= 1e-4 * 200 * 199 / 2
+
+
+def test_groups_stay_whole_and_stay_put():
+    X, y = table(300)
+    groups = np.random.default_rng(1).integers(60, size=300)
+    units = order(X, y, groups=groups)
+    ids = [set(groups[units.rows_of(i, i + 1)]) for i in range(len(units))]
+    assert sorted(each for (each,) in ids) == np.unique(groups).tolist()
+    assert sorted(units.rows) == list(range(300))
+    backwards = order(X[::-1], y[::-1], groups=groups[::-1].astype(str))
+    assert groups[::-1][backwards.rows].tolist() == groups[units.rows].tolist()
+    assert (group_keys(groups) == group_keys(groups.astype(float))).all()
+
+
+def test_groups_that_are_numbered_by_label_are_seen_in_any_order():
+    groups = np.random.default_rng(1).permutation(300) // 3
+    assert order(table(300)[0], groups >= 50, groups=groups).keyed_by_rows
+
+
+def test_copies_become_one_unit_or_are_refused():
+    X, y = (np.concatenate([each, each]) for each in table(150))
+    assert sorted(order(X, y).rows) == list(range(150))
+    with pytest.raises(InputError, match="150 of the 300 rows"):
+        require_no_copies(RowKeys.of_table(X, y))
+
+
+@pytest.mark.parametrize("values", [2, 30, 1000])
+def test_independent_discrete_rows_are_not_copies(values):
+    rng = np.random.default_rng(0)
+    samples = (rng.integers(values, size=n, dtype=np.uint64) for n in [10, 100, 2000] * 20)
+    assert not any(map(holds_copies, samples))
+
+
+def test_a_draw_follows_the_seed_the_rows_and_the_posterior():
+    def noise(mean=0.0, sigma=1.0, seed=0, rows="a"):
+        return (gaussian_draw(np.full(4000, mean), sigma, seed, rows) - mean) / sigma
+
+    assert (noise() == noise()).all()
+    others = [noise(), noise(mean=1.0), noise(sigma=2.0), noise(seed=1), noise(rows="b")]
+    assert np.cov(others) == pytest.approx(np.eye(5), abs=0.08)
+
+
+def test_only_a_new_outcome_is_a_new_attempt():
+    findings = Findings()
+    for outcome in "aabb":
+        count_attempt({"rows"}, outcome, 2, findings)
+    assert not findings.warnings
+    with pytest.warns(UserWarning, match="now had 3 certificates"):
+        count_attempt({"rows", "other"}, "c", 9, findings)
+    assert len(findings.warnings) == 1
