@@ -14,11 +14,11 @@ BETS = np.array([0.3, 0.6, 0.95])
 COUNTS = np.arange(N + 1)
 
 
-def failure_rate(bound, table, side=1, posteriors=41):
+def failure_rate(bound, table, side=1, posteriors=41, copies=1):
     """The greatest chance, over distributions, that some posterior's bound is wrong."""
     weights = np.linspace([0, 1], [1, 0], posteriors)
     kl = np.array([bounds.kl_categorical(posterior=q, prior=[0.5, 0.5]) for q in weights])
-    samples = [np.repeat(table, [k, N - k], axis=0) for k in COUNTS]
+    samples = [np.repeat(table, [copies * k, copies * (N - k)], axis=0) for k in COUNTS]
     limits = np.array([bound(losses, weights, kl) for losses in samples])
     ways = np.array([math.comb(N, k) for k in COUNTS])
     return max(
@@ -31,7 +31,11 @@ def failure_rate(bound, table, side=1, posteriors=41):
 def of_risk(function, end=None, **options):
     def bound(losses, weights, kl):
         result = function(
-            risk=np.minimum(weights @ losses.mean(axis=0), 1), kl=kl, n=N, delta=DELTA, **options
+            risk=np.minimum(weights @ losses.mean(axis=0), 1),
+            kl=kl,
+            n=len(losses),
+            delta=DELTA,
+            **options,
         )
         return result if end is None else result[end]
 
@@ -44,25 +48,27 @@ def log_losses(losses, weights):
 
 def betting(losses, weights, kl):
     return bounds.betting(
-        log_losses=log_losses(losses, weights), kl=kl, n=N, delta=DELTA, bets=BETS
+        log_losses=log_losses(losses, weights), kl=kl, n=len(losses), delta=DELTA, bets=BETS
     )
 
 
 def fixed_bet(losses, weights, kl):
     return bounds.fixed_bet(
-        log_loss=log_losses(losses, weights)[:, 1], kl=kl, n=N, delta=DELTA, u=BETS[1]
+        log_loss=log_losses(losses, weights)[:, 1], kl=kl, n=len(losses), delta=DELTA, u=BETS[1]
     )
 
 
 def coin_betting(losses, weights, kl):
     return [
-        bounds.coin_betting(losses=losses, posterior=q, kl=k, n=N, delta=DELTA)
+        bounds.coin_betting(losses=losses, posterior=q, kl=k, n=len(losses), delta=DELTA)
         for q, k in zip(weights, kl, strict=True)
     ]
 
 
 def occam_kl(losses, weights, kl):
-    return weights @ bounds.occam_kl(risk=losses.mean(axis=0), n=N, delta=DELTA, prior=0.5)
+    return weights @ bounds.occam_kl(
+        risk=losses.mean(axis=0), n=len(losses), delta=DELTA, prior=0.5
+    )
 
 
 @pytest.mark.parametrize("table", TABLES)
@@ -86,10 +92,14 @@ def occam_kl(losses, weights, kl):
 )
 def test_fails_at_most_delta(bound, options, table):
     assert failure_rate(bound, table, **options) <= DELTA
+    # The control: copies of each row pass for new evidence.
+    assert failure_rate(bound, table, **options, copies=60) > DELTA
 
 
 def exact(function, **options):
-    return lambda losses, weights, kl: weights @ function(errors=losses.sum(axis=0), n=N, **options)
+    return lambda losses, weights, kl: (
+        weights @ function(errors=losses.sum(axis=0), n=len(losses), **options)
+    )
 
 
 def test_exact_bounds_fail_at_most_delta_and_nearly_that_often():

@@ -1,17 +1,20 @@
 """How often a certificate fails where the true risk is known. δ is large, so that faults show."""
 
 import itertools
+from functools import partial
 
 import numpy as np
 import pytest
 from estimators.worlds import coin_flips, noisy_world, within_delta
-from scipy.stats import binom
-from sklearn.base import BaseEstimator, ClassifierMixin
+from scipy.stats import binom, norm
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import Ridge
 
 from riskcert.bounds.votes import out_of_bag_bets, out_of_bag_upper
+from riskcert.evidence.rows import splitting
 from riskcert.sklearn import (
     CertifiedClassifier,
     CertifiedRegressor,
@@ -19,14 +22,35 @@ from riskcert.sklearn import (
     PACBayesVoteClassifier,
     certify_forest,
     hard_vote,
+    trees,
 )
+from riskcert.sklearn import sample as sklearn_sample
+from riskcert.sklearn.linear import classifier as linear
+from riskcert.sklearn.linear import training as linear_training
+from riskcert.sklearn.vote import classifier as vote
+from riskcert.sklearn.vote import weights as vote_weights
+from riskcert.splits import shuffled_positions
 
-pytestmark = pytest.mark.filterwarnings("ignore:.* (equal a training row|repeat another)")
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 DELTA = 0.2
+# With more features than rows, a posterior can learn the sample by heart.
 WORLDS = pytest.mark.parametrize(
-    "world", [coin_flips(30), noisy_world(classes=3, features=30)], ids=["coin flips", "noisy"]
+    "world", [coin_flips(200), noisy_world(3, 0.5, 200)], ids=["coin flips", "noisy"]
 )
+
+
+def overfit(monkeypatch, training):
+    """Make errors dear in training. The bound holds for any posterior, by its divergence alone."""
+    errors = training.smooth_errors
+    monkeypatch.setattr(
+        training, "smooth_errors", lambda *a, **k: tuple(30 * each for each in errors(*a, **k))
+    )
+
+
+def delete(monkeypatch, module, *divergences):
+    for name in divergences:
+        monkeypatch.setattr(module, name, lambda *_, **__: 0.0)
 
 
 class OneFeature(ClassifierMixin, BaseEstimator):
@@ -43,7 +67,18 @@ class OneFeature(ClassifierMixin, BaseEstimator):
         return (X[:, self.column] > 0).astype(int)
 
 
-@WORLDS
+class Lookup(RegressorMixin, BaseEstimator):
+    """Knows its training rows by heart, and leaves no sign that the checks know of."""
+
+    def fit(self, X, y):
+        self.targets_ = dict(zip(X[:, 0], y, strict=True))
+        return self
+
+    def predict(self, X):
+        return np.array([self.targets_.get(x, 0.5) for x in X[:, 0]])
+
+
+@pytest.mark.parametrize("world", [coin_flips(30), noisy_world(3, 0.9, 30)], ids=["two", "three"])
 def test_a_search_with_costs_and_classes(world):
     classes, failures, unpaid = world.chances.shape[1], [], []
     costs = (1 - np.eye(classes)) * np.arange(1, classes + 1)
@@ -60,70 +95,145 @@ def test_a_search_with_costs_and_classes(world):
         errors = round(error.empirical_risk * error.n)
         unpaid.append(binom.cdf(errors, error.n, world.risk(model.predict)) < DELTA)
     assert within_delta(failures, DELTA)
-    if classes == 2:  # the control: the same winner, with no payment for the choice
-        assert not within_delta(unpaid, DELTA)
+    assert not within_delta(unpaid, DELTA)  # the same winner, with no payment for the choice
 
 
 def test_a_regressor():
-    world, failures = noisy_world(), []
-    for seed in range(60):
-        model = CertifiedRegressor(Ridge(), delta=DELTA, loss_range=(0, 0.8), clip=True)
-        predicted = model.fit(*world.sample(300, seed)).predict(world.points)
-        losses = np.minimum(np.abs(predicted[:, None] - [0, 1]), 0.8)
-        failures.append((world.chances * losses).sum(axis=1).mean() > model.certificate_.upper)
-    assert within_delta(failures, DELTA)
+    world = noisy_world()
+
+    def failures(estimator, trials):
+        for seed in range(trials):
+            X, y = world.sample(300, seed)
+            model = CertifiedRegressor(estimator(X, y), delta=DELTA, loss_range=(0, 0.8), clip=True)
+            predicted = model.fit(X, y).predict(world.points)
+            losses = np.minimum(np.abs(predicted[:, None] - [0, 1]), 0.8)
+            yield (world.chances * losses).sum(axis=1).mean() > model.certificate_.upper
+
+    assert within_delta([*failures(lambda X, y: Ridge(), 60)], DELTA)
+    # The control: a model that has seen the certifying rows.
+    seen = [*failures(lambda X, y: FrozenEstimator(Lookup().fit(X, y)), 8)]
+    assert not within_delta(seen, DELTA)
 
 
 @WORLDS
-def test_a_learnt_vote(world):
-    voters = [FrozenEstimator(OneFeature(column).fit(None, None)) for column in range(30)]
-    failures = []
-    for seed in range(40):
-        model = PACBayesVoteClassifier(voters, delta=DELTA, random_state=seed)
-        model.fit(*world.sample(150, seed))
-        failures.append(world.risk(model.predict) > model.certificate_.upper)
-    assert within_delta(failures, DELTA)
+def test_a_learnt_vote(world, monkeypatch):
+    voters = [FrozenEstimator(OneFeature(column).fit(None, None)) for column in range(100)]
+
+    def holds(trials):
+        failures = []
+        for seed in range(trials):
+            model = PACBayesVoteClassifier(voters, delta=DELTA, random_state=seed)
+            model.fit(*world.sample(100, seed))
+            failures.append(world.risk(model.predict) > model.certificate_.upper)
+        return within_delta(failures, DELTA)
+
+    assert holds(15)
+    overfit(monkeypatch, vote_weights)
+    assert holds(8)
+    delete(monkeypatch, vote, "gaussian_log_ratio")
+    assert not holds(8)
 
 
 @WORLDS
 @pytest.mark.parametrize(
     ("prior", "predictor"), [("learnt", "draw"), ("data-free", "draw"), ("data-free", "mean")]
 )
-def test_a_linear_classifier(world, prior, predictor):
-    failures = []
-    for seed in range(30):
-        model = PACBayesLinearClassifier(
-            prior=prior, predictor=predictor, delta=DELTA, random_state=seed
-        )
-        fixed, gibbs = model.fit(*world.sample(120, seed)).certificate_.claims
-        draws = [world.risk(lambda X: model.predict_randomised(X, random_state=k)) for k in (0, 1)]  # noqa: B023
-        failures.append(world.risk(model.predict) > fixed.upper or np.mean(draws) > gibbs.upper)
-    assert within_delta(failures, DELTA)
+def test_a_linear_classifier(world, prior, predictor, monkeypatch):
+    def holds(trials):
+        """For the fixed classifier and for the randomised one."""
+        failures = []
+        for seed in range(trials):
+            model = PACBayesLinearClassifier(
+                prior=prior, predictor=predictor, delta=DELTA, random_state=seed, test_size=0.5
+            )
+            fixed, gibbs = model.fit(*world.sample(120, seed)).certificate_.claims[:2]
+            risks = map(
+                world.risk, (model.predict, partial(model.predict_randomised, random_state=0))
+            )
+            failures.append(np.greater([*risks], [fixed.upper, gibbs.upper]))
+        return [within_delta(each, DELTA) for each in np.transpose(failures)]
+
+    assert all(holds(20))
+    overfit(monkeypatch, linear_training)
+    assert all(holds(8))
+    delete(monkeypatch, linear, "gaussian_log_ratio", "kl_gaussian")
+    assert not any(holds(8))
+
+
+def test_a_constant_seed_does_not_fix_the_draw(monkeypatch):
+    """Two classes lie along the very noise that a constant seed would add to the weights."""
+    noise = np.random.default_rng(0).standard_normal((2, 61))
+    axis = (noise[0] - noise[1])[:-1] / np.linalg.norm((noise[0] - noise[1])[:-1])
+
+    def sample(n, seed):
+        rng = np.random.default_rng([2, seed])
+        y = rng.integers(2, size=n)
+        return rng.standard_normal((n, 60)) + np.outer(2 * y - 1, axis), y
+
+    def holds(trials):
+        failures = []
+        for seed in range(trials):
+            model = PACBayesLinearClassifier(prior="data-free", delta=DELTA, random_state=0)
+            upper = model.fit(*sample(2000, seed)).certificate_.upper
+            (coef,), (intercept,) = model.coef_, model.intercept_
+            leads = (coef @ axis + np.array([intercept, -intercept])) / np.linalg.norm(coef)
+            failures.append(norm.cdf(-leads).mean() > upper)
+        return within_delta(failures, DELTA)
+
+    assert holds(20)
+    monkeypatch.setattr(sklearn_sample, "gaussian_draw", lambda mean, *_: mean + noise)
+    assert not holds(8)
+
+
+def test_a_constant_seed_does_not_fix_the_split_of_sorted_rows(monkeypatch):
+    """A constant model has the risk 0.31, and its errors are the last rows."""
+    seed = min(range(20), key=lambda seed: np.sum(shuffled_positions(200, seed)[160:] >= 138))
+    model = CertifiedClassifier(DummyClassifier(strategy="constant", constant=0), None, 0.05, seed)
+
+    def holds(trials):
+        rng = np.random.default_rng(0)
+        samples = ((rng.random((200, 1)), np.sort(rng.random(200) < 0.31)) for _ in range(trials))
+        return within_delta([model.fit(*s).certificate_.upper < 0.31 for s in samples], 0.05)
+
+    assert holds(100)
+    monkeypatch.setattr(splitting, "sorted_by_label", lambda labels: False)
+    assert not holds(40)
 
 
 @pytest.mark.parametrize(
-    "world", [coin_flips(), noisy_world(noise=0.05, points=20_000)], ids=["coin flips", "noisy"]
+    "world", [coin_flips(), noisy_world(noise=0.3, points=20_000)], ids=["coin flips", "noisy"]
 )
-def test_a_forest(world):
-    failures = []
-    for seed in range(25):
-        X, y = world.sample(600, seed)
-        forest = RandomForestClassifier(6, random_state=seed).fit(X, y)
-        upper = certify_forest(forest, X, y, DELTA).upper
-        failures.append(world.risk(lambda X: hard_vote(forest, X)) > upper)  # noqa: B023
-    assert within_delta(failures, DELTA)
+def test_a_forest(world, monkeypatch):
+    def holds(trials):
+        failures = []
+        for seed in range(trials):
+            X, y = world.sample(600, seed)
+            forest = RandomForestClassifier(6, random_state=seed).fit(X, y)
+            upper = certify_forest(forest, X, y, DELTA).upper
+            failures.append(world.risk(partial(hard_vote, forest)) > upper)
+        return within_delta(failures, DELTA)
+
+    assert holds(25)
+    # The control: each tree is scored on the rows that it grew on.
+    bags = trees.bags_of
+    monkeypatch.setattr(trees, "bags_of", lambda *given: (1 * (b == 0) for b in bags(*given)))
+    monkeypatch.setattr(trees, "grew_on", lambda *_: True)
+    assert not holds(8)
 
 
-@pytest.mark.parametrize("delta", [0.05, 0.6])
+@pytest.mark.parametrize("delta", [0.05, 0.45])
 def test_the_out_of_bag_mean_by_enumeration(delta):
     """Two voters with 12 and 20 rows of their own: the exact chance of failing, at any risks."""
-    sizes, bets = np.array([12, 20]), out_of_bag_bets(12, delta)
+    sizes = np.array([12, 20])
     errors = np.array(list(itertools.product(range(13), range(21))))
-    uppers = np.array(
-        [out_of_bag_upper(rate=r, n=12, delta=delta, bets=bets) for r in (errors / sizes).mean(1)]
-    )
-    chances = [
-        binom.pmf(errors, sizes, risks).prod(axis=1)[uppers < np.mean(risks)].sum()
-        for risks in itertools.product(np.linspace(0, 1, 21), repeat=2)
-    ]
-    assert 0 < max(chances) <= delta
+
+    def worst(n):
+        bound = partial(out_of_bag_upper, n=n, delta=delta, bets=out_of_bag_bets(n, delta))
+        uppers = np.array([bound(rate=rate) for rate in (errors / sizes).mean(axis=1)])
+        return max(
+            binom.pmf(errors, sizes, risks).prod(axis=1)[uppers < np.mean(risks)].sum()
+            for risks in itertools.product(np.linspace(0, 1, 21), repeat=2)
+        )
+
+    # The control counts far more rows than either voter left out.
+    assert 0 < worst(12) <= delta < worst(400)

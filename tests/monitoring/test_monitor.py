@@ -10,7 +10,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from scipy.optimize import brentq
-from scipy.stats import binomtest
+from scipy.stats import binom, binomtest
 
 import riskcert
 from riskcert import InputError, Monitor
@@ -74,6 +74,12 @@ def test_stopping_at_the_first_wrong_verdict_fails_at_most_delta():
                 break
     assert wrong > 0
     assert binomtest(wrong, streams).proportion_ci(0.9999).low <= 0.3
+    # The control: an exact test for one fixed n, asked again at each look.
+    looks = np.arange(20, 201, 20)
+    errors = np.array([coins(200, [0.3], seed).cumsum()[looks - 1] for seed in range(streams)])
+    tails = np.minimum(binom.cdf(errors, looks, 0.3), binom.sf(errors - 1, looks, 0.3))
+    fooled = int((tails < 0.15).any(axis=1).sum())
+    assert binomtest(fooled, streams).proportion_ci(0.9999).low > 0.3
 
 
 def test_rows_batches_and_tables_share_one_summary():

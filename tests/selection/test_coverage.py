@@ -1,6 +1,7 @@
 """Whole certificates, held against risks that are known."""
 
 import itertools
+from functools import partial
 
 import numpy as np
 import pytest
@@ -29,44 +30,44 @@ def test_the_winner_of_a_hundred_is_covered_and_the_uncorrected_one_is_not():
     assert failure_chance(1) == pytest.approx(0.974, abs=0.001)
 
 
+def worst_failure_chance(issue, rows, truths, n, copies=1):
+    """Over every sample of n from three kinds of row. `copies` plants a fault: it repeats them."""
+    samples = np.array([c for c in itertools.product(range(n + 1), repeat=3) if sum(c) == n])
+    certificates = [issue(np.repeat(rows, copies * counts, axis=0)) for counts in samples]
+    lower, upper = np.array([(each.lower, each.upper) for each in certificates]).T
+    worst = 0.0
+    for chances in np.random.default_rng(0).dirichlet([0.7] * 3, 300):
+        truth = chances @ truths
+        worst = max(
+            worst, multinomial.pmf(samples, n, chances) @ ((truth > upper) | (truth < lower))
+        )
+    return worst
+
+
 @pytest.mark.parametrize(
     "bound", ["tiered-betting", "betting", "chernoff", "catoni", "coin-betting"]
 )
 def test_fractional_losses_are_covered_on_both_sides_by_enumeration(bound):
-    values, n = np.array([0.0, 0.37, 1.0]), 9
-    samples = [c for c in itertools.product(range(n + 1), repeat=3) if sum(c) == n]
-    certificates = [
-        riskcert.certify(np.repeat(values, counts), DELTA, bound=bound, two_sided=True)
-        for counts in samples
-    ]
-    lower, upper = np.array([(each.lower, each.upper) for each in certificates]).T
-    worst = 0.0
-    for chances in np.random.default_rng(0).dirichlet([0.7] * 3, 300):
-        risk = chances @ values
-        worst = max(worst, multinomial.pmf(samples, n, chances) @ ((risk > upper) | (risk < lower)))
-    assert 0 < worst <= DELTA
+    values = np.array([0.0, 0.37, 1.0])
+    issue = partial(riskcert.certify, delta=DELTA, bound=bound, two_sided=True)
+    assert 0 < worst_failure_chance(issue, values, values, 9) <= DELTA
+    assert worst_failure_chance(issue, values, values, 4, copies=10) > DELTA
 
 
 @pytest.mark.parametrize("options", [{"predictor": "mixture"}, {"learn_prior": 0.3}])
 def test_choices_made_on_the_sample_are_covered(options):
-    rng = np.random.default_rng(1)
-    failures = sum(
-        riskcert.certify(rng.random((40, 8)) < 0.5, DELTA, **options).upper < 0.5
-        for _ in range(100)
-    )
-    assert lowest_plausible_rate(failures, 100) <= DELTA
+    def failures(tables):
+        return sum(riskcert.certify(table, DELTA, **options).upper < 0.5 for table in tables)
+
+    tables = np.random.default_rng(1).random((100, 40, 300)) < 0.5
+    assert lowest_plausible_rate(failures(tables[:, :, :8]), 100) <= DELTA
+    # The control: the candidates were shortlisted on the same rows, and that was not paid for.
+    shortlists = (table[:, np.argsort(table.sum(axis=0))[:2]] for table in tables[:20])
+    assert lowest_plausible_rate(failures(shortlists), 20) > DELTA
 
 
 def test_a_comparison_is_covered_by_enumeration():
-    rows, n = np.array([[1, 0], [0, 0], [0, 1]]), 10
-    samples = [c for c in itertools.product(range(n + 1), repeat=3) if sum(c) == n]
-    certificates = [
-        riskcert.compare(np.repeat(rows, counts, axis=0), DELTA, baseline=0, two_sided=True)
-        for counts in samples
-    ]
-    lower, upper = np.array([(each.lower, each.upper) for each in certificates]).T
-    worst = 0.0
-    for chances in np.random.default_rng(0).dirichlet([0.7] * 3, 300):
-        gap = chances[2] - chances[0]
-        worst = max(worst, multinomial.pmf(samples, n, chances) @ ((gap > upper) | (gap < lower)))
-    assert 0 < worst <= DELTA
+    rows, gaps = np.array([[1, 0], [0, 0], [0, 1]]), [-1, 0, 1]
+    issue = partial(riskcert.compare, delta=DELTA, baseline=0, two_sided=True)
+    assert 0 < worst_failure_chance(issue, rows, gaps, 10) <= DELTA
+    assert worst_failure_chance(issue, rows, gaps, 4, copies=10) > DELTA

@@ -114,16 +114,23 @@ def test_attempts_cannot_be_declared_afterwards_or_hidden_by_another_split():
 
 def test_coverage_where_the_true_risk_is_known():
     """Labels are coin flips, so every predictor has risk 1/2, and training can only overfit."""
-    failures = {"posterior": 0, "draw": 0}
-    trials, delta = 30, 0.2
+    trials, delta, certificates = 30, 0.2, []
     for _ in range(trials):
-        rows = torch.randn(24, 30), torch.randint(2, (24,))
-        posterior = wrapped(nn.Linear(30, 1), sigma=1)
-        train(posterior, rows, 8, batch_size=24, learning_rate=0.5)
-        options = {"delta": 2 * delta, "attempts": 2, "c": 1.5}
-        failures["posterior"] += certify(posterior, rows, draws=500, **options).upper < 0.5
-        failures["draw"] += certify_draw(posterior, rows, **options)[1].upper < 0.5
-    assert all(stats.binom.sf(count - 1, trials, delta) > 1e-4 for count in failures.values())
+        rows = torch.randn(100, 200), torch.randint(2, (100,))
+        posterior = wrapped(nn.Linear(200, 1), sigma=1)
+        train(posterior, rows, 12, batch_size=100, learning_rate=0.2)
+        options = {"delta": 2 * delta, "attempts": 2, "c": 0.5}
+        sampled = certify(posterior, rows, draws=2000, **options)
+        certificates.append((sampled, certify_draw(posterior, rows, **options)[1]))
+
+    def holds(uppers):
+        return stats.binom.sf(sum(upper < 0.5 for upper in uppers) - 1, trials, delta) > 1e-4
+
+    for kind in zip(*certificates, strict=True):
+        assert holds(each.upper for each in kind)
+        # The control: the same figures, with the divergence deleted.
+        risks = [each.empirical_risk for each in kind]
+        assert not holds(riskcert.bounds.catoni(risk=risks, kl=0, n=100, delta=delta, c=0.5))
 
 
 def test_one_call_gives_a_tight_certificate_above_the_true_risk():
