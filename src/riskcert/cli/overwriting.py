@@ -27,7 +27,7 @@ def refuse_overwriting_input(arguments: dict[str, Any]) -> None:
 
 
 def _inputs(arguments: dict[str, Any]) -> Iterator[str | Path]:
-    from riskcert.readers.sources import is_certificate
+    from riskcert.readers.formats.sources import is_certificate
 
     for name, value in arguments.items():
         if name != "output" and isinstance(value, Path):
