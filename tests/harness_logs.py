@@ -3,44 +3,59 @@
 import io
 import json
 
+from scipy.stats import beta
+
 from riskcert.readers.formats.streams import zipfile
 
 STAMP = "2026-01-02T03-04-05.678"
+WORST = "--missing", "worst"
 
 
-def lm_eval_rows(values, filters=("none",), **more):
+def figures(certificate):
+    return certificate["n"], round(1 - certificate["empirical_risk"], 5)
+
+
+def exact_limit(errors, n, candidates=1):
+    return beta.ppf(1 - 0.05 / candidates, errors + 1, n - errors)
+
+
+def lm_eval_rows(values, filters=("none",), *, about="item", metric="acc", **more):
     return [
-        {"doc_id": at, "doc": {"topic": f"t{at % 2}"}, "filtered_resps": ["x"], "filter": name}
-        | {"metrics": ["acc"], "doc_hash": f"h{at}", "acc": value, **more}
+        {"doc_id": at, "doc": {"q": f"{about} {at}", "topic": f"t{at % 2}"}, "filter": name}
+        | {"filtered_resps": ["x"], "metrics": [metric], metric: value, **more}
         for name in filters
         for at, value in enumerate(values)
     ]
 
 
-def lm_eval_results(model, task, size, figure):
-    return {
-        "results": {task: {"acc,none": figure}},
-        "n-samples": {task: {"original": size, "effective": size}},
-        "higher_is_better": {task: {"acc": True}},
+def write_lm_eval(cli, folder, tasks, *, model="m", sizes=None, reported=None, **more):
+    """`tasks` has each one's rows, or None if its file is lost. `more` goes into the results."""
+    counts = {task: len({row["doc_id"] for row in rows or ()}) for task, rows in tasks.items()}
+    results = {
+        "results": reported or {},
+        "n-samples": {
+            task: {"original": size, "effective": size}
+            for task, size in (counts | (sizes or {})).items()
+        },
         "model_name": model,
     }
+    for task, rows in tasks.items():
+        if rows:
+            cli.write(f"{folder}/samples_{task}_{STAMP}.jsonl", rows)
+    return cli.write(f"{folder}/results_{STAMP}.json", results | more)
 
 
-def inspect_log(values, *, model="m", planned=None):
+def inspect_log(values, *, model="m", planned=None, scorer="match", about="item", **spec):
     """`values` has a list of epochs for each id; None is a crash."""
     samples = [
-        {"id": at, "epoch": epoch, "metadata": {"topic": at % 2}}
-        | ({"error": "crash"} if value is None else {"scores": {"match": {"value": value}}})
+        {"id": at, "epoch": epoch, "input": f"{about} {at}", "metadata": {"topic": at % 2}}
+        | ({"error": "crash"} if value is None else {"scores": {scorer: {"value": value}}})
         for at, epochs in enumerate(values)
         for epoch, value in enumerate(epochs, 1)
     ]
-    dataset = {"sample_ids": list(range(planned or len(values)))}
-    spec = {
-        "task": "quiz",
-        "model": model,
-        "dataset": dataset,
-        "config": {"epochs": len(values[0])},
-    }
+    dataset = {"sample_ids": list(range(planned or len(values))), "samples": spec.pop("size", 0)}
+    config = {"epochs": len(values[0]), **spec.pop("config", {})}
+    spec = {"task": "quiz", "model": model, "dataset": dataset, "config": config, **spec}
     return {"status": "success", "eval": spec, "samples": samples}
 
 
@@ -52,7 +67,7 @@ def inspect_archive(log, compression=zipfile.ZIP_DEFLATED, *, finished=True):
             )
         if finished:
             archive.writestr("summaries.json", json.dumps(log["samples"]))
-        header = {"status": "success", "eval": log["eval"]} if finished else {"eval": log["eval"]}
+        header = {key: log[key] for key in log if key != "samples" and (finished or key == "eval")}
         archive.writestr("header.json" if finished else "_journal/start.json", json.dumps(header))
     return buffer.getvalue()
 
@@ -69,5 +84,5 @@ def promptfoo_rows(passes, repeats=1):
 
 
 def swebench_report(**lists):
-    total = sum(map(len, lists.values()))
+    total = len(set().union(*lists.values()))
     return {"total_instances": total, "resolved_instances": len(lists["resolved_ids"]), **lists}

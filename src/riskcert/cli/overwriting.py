@@ -3,6 +3,7 @@
 import contextlib
 import glob
 import os
+import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -28,7 +29,9 @@ def refuse_overwriting_input(arguments: dict[str, Any]) -> None:
 
 def _inputs(arguments: dict[str, Any]) -> Iterator[str | Path]:
     from riskcert.readers.formats.sources import is_certificate
+    from riskcert.readers.harness.runs import READ_BESIDE
 
+    output = arguments["output"]
     for name, value in arguments.items():
         if name != "output" and isinstance(value, Path):
             yield value
@@ -37,5 +40,7 @@ def _inputs(arguments: dict[str, Any]) -> Iterator[str | Path]:
         for path in {source, *glob.glob(source, recursive=True)}:
             yield path
             # Reading a folder passes over certificates, so a rerun may replace its own.
-            if os.path.isdir(path) and not is_certificate(arguments["output"]):
+            if os.path.isdir(path) and not is_certificate(output):
                 yield from Path(path).rglob("*")
+            elif re.fullmatch(READ_BESIDE, output.name) and not is_certificate(output):
+                yield Path(path).parent / output.name

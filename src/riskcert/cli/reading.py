@@ -99,9 +99,13 @@ def _open(
     task: Annotated[
         list[str] | None, _flag("--task", _LOGS, "The task. Repeat to pool several.", "NAME")
     ] = None,
-    metric: Annotated[str | None, _flag("--metric", _LOGS, "The metric or scorer.", "NAME")] = None,
+    metric: Annotated[
+        list[str] | None,
+        _flag("--metric", _LOGS, "The metric or scorer. Repeat for pooled tasks.", "[TASK=]NAME"),
+    ] = None,
     filter: Annotated[
-        str | None, _flag("--filter", _LOGS, "The lm-evaluation-harness filter.", "NAME")
+        list[str] | None,
+        _flag("--filter", _LOGS, "The filter of lm-eval, or the split of HELM.", "[TASK=]NAME"),
     ] = None,
 ) -> "LossTable":
     from riskcert.cli.output import note
@@ -129,8 +133,8 @@ def _open(
         encoding=encoding,
         sheet=sheet,
         task=task or (),
-        metric=metric,
-        filter=filter,
+        metric=",".join(metric or ()) or None,
+        filter=",".join(filter or ()) or None,
         strict=strict,
         scheduler=scheduler,
         progress=True,

@@ -2,8 +2,9 @@
 
 import functools
 import operator
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+import os
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass, field
 from typing import Protocol, Self, TypeVar
 
 from riskcert.certificate.reading import Columns, ReadOptions
@@ -43,6 +44,7 @@ class LossTable:
     if every row happens to be. `assumptions` go into the certificate, so they do not depend on how
     the file was saved; `notes` say what was read and go to the user alone. `warnings` are
     doubts about the reading, each with the option that settles it; they go into the certificate.
+    `aliases` are other ways to name a candidate, such as the real path of its log.
     """
 
     names: tuple[str, ...]
@@ -55,3 +57,11 @@ class LossTable:
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
     columns: Columns | None = None
+    aliases: Mapping[str, str] = field(default_factory=dict)
+
+
+def named(given: str, names: Collection[str], aliases: Mapping[str, str]) -> str:
+    """The candidate that a name, an alias or a path stands for. What is unknown stays as it is."""
+    if given in names or not aliases:
+        return given
+    return aliases.get(given) or aliases.get(os.path.realpath(given), given)

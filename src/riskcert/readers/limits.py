@@ -35,5 +35,13 @@ def check_expansion(name: str, compressed: int, expanded: int) -> None:
         )
 
 
+def check_announced(name: str, absent: int) -> None:
+    if absent > UNBACKED_RESULTS:
+        raise InputError(
+            f"{name} announces {absent:,} more results than it holds, which is past the limit. "
+            "Give the complete log."
+        )
+
+
 def too_sparse(implied: int, held: int) -> bool:
     return implied > UNBACKED_CELLS + 20 * held

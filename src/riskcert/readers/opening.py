@@ -54,7 +54,8 @@ def read(
         ignore, keep: Columns to leave out, and columns to take as candidates whatever they seem.
         header, totals, files, decimal, encoding, sheet: Settle a file that is refused as
             ambiguous. The refusal names the option.
-        task, metric, filter: Choose from a harness log that holds several.
+        task, metric, filter: Choose from a harness log that holds several. Pooled tasks can each
+            have their own, as in metric="arc*=acc_norm,gsm8k=exact_match".
         strict: Refuse a table whose reading is in doubt, instead of warning.
         scheduler: The address of a Dask cluster to read on.
         progress: Show progress on standard error.

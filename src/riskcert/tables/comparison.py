@@ -15,7 +15,7 @@ from riskcert.certificate.proofs.selection import ZERO_ONE_PREMISE, SelectionPro
 from riskcert.certificate.records import Claim, Scale
 from riskcert.errors import InputError
 from riskcert.evidence.pairing import pair_up
-from riskcert.evidence.table import LossTable
+from riskcert.evidence.table import LossTable, named
 from riskcert.rules.assembly import Argument, declared, issue
 from riskcert.rules.budget import Budget
 from riskcert.rules.claims import make_claim
@@ -48,7 +48,7 @@ def compare(
     """
     budget = Budget(delta, attempts)
     table = table_of(losses, scores, loss_range, missing)
-    baseline = _checked_baseline(str(baseline), table.names)
+    baseline = _checked_baseline(named(str(baseline), table.names, table.aliases), table.names)
     prior = Prior.uniform(len(table.names) - 1, tried)
     pairs = pair_up(table, baseline)
     summary, zero_one = pairs.summary, pairs.zero_one and not table.averaged

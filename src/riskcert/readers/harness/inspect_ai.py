@@ -3,177 +3,175 @@
 Results come from the samples, never from `reductions`, which leaves out those that crashed.
 """
 
-import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 from riskcert.certificate.reading import ReadOptions
 from riskcert.errors import InputError
+from riskcert.readers import limits
 from riskcert.readers.formats.documents import json_values, parse_json
+from riskcert.readers.formats.recognition import Format, Glance
 from riskcert.readers.formats.sources import Source
 from riskcert.readers.formats.streams import Archive
-from riskcert.readers.harness.runs import (
-    Log,
-    Outcome,
-    Run,
-    check_announced,
-    choose,
-    figure_note,
-    number,
-)
-from riskcert.readers.wording import counted
-
-NAME = "Inspect"
+from riskcert.readers.harness.runs import Log, Metric, Outcome, Run, answer_key, digest
+from riskcert.readers.wording import listed
 
 _HEADERS = ("header.json", "_journal/start.json")
 _LETTERS = {"C": 1.0, "I": 0.0, "P": 0.5, "N": 0.0}
 _WORDS = {"yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0}
+_SCORERS_OF_CORRECTNESS = ("answer", "choice", "exact", "f1", "match", "math")
+_KEPT = ("id", "epoch", "scores", "error", "metadata", "input", "choices", "target")
+_SUMMARY_CHARACTERS = 5120
 
 
-def is_archive(archive: Archive) -> bool:
-    return any(name in archive.names for name in _HEADERS)
+def _recognises(seen: Glance) -> bool:
+    spec = seen.first_value.get("eval") if isinstance(seen.first_value, dict) else None
+    return (isinstance(spec, dict) and "task" in spec) or bool({*_HEADERS} & {*seen.members})
 
 
-def is_log(record: Any) -> bool:
-    return (
-        isinstance(record, dict)
-        and isinstance(record.get("eval"), dict)
-        and "task" in record["eval"]
-    )
+def _open(seen: Glance) -> list[Log]:
+    source, options, members = seen.source, seen.options, seen.members
 
-
-def archive_log(archive: Archive, options: ReadOptions) -> Log:
-    source = archive.source
-
-    def member(opened: Archive, name: str) -> Any:
-        return parse_json(opened.read(name), f"{source.name} ({name})")
+    def parsed(names: list[str]) -> Iterator[Any]:
+        with Archive(source) as archive:
+            yield from (parse_json(archive.read(name), f"{source.name} ({name})") for name in names)
 
     def samples() -> Any:
-        with Archive(source) as again:
-            # Summaries shorten metadata, so cluster keys come from the samples themselves.
-            if "summaries.json" in again.names and not options.cluster:
-                return member(again, "summaries.json")
-            names = [
-                name
-                for name in again.names
-                if name.startswith("samples/") and name.endswith(".json")
-            ]
-            return [_slim(member(again, name)) for name in names]
+        if not members:
+            return next(json_values(source, options.encoding)).get("samples") or []
+        # Summaries shorten metadata, so fields come from the samples themselves.
+        if "summaries.json" in members and not (options.cluster or options.id):
+            return next(parsed(["summaries.json"]))
+        names = [name for name in members if name.startswith("samples/") and name.endswith(".json")]
+        return [{key: each.get(key) for key in _KEPT} for each in parsed(names)]
 
-    header = member(archive, next(name for name in _HEADERS if name in archive.names))
-    return _log(source, header, samples, options)
-
-
-def json_log(source: Source, record: Any, options: ReadOptions) -> Log:
-    def samples() -> Any:
-        return next(json_values(source, options.encoding)).get("samples") or []
-
-    header = {key: record.get(key) for key in ("eval", "status", "results", "invalidated")}
-    return _log(source, header, samples, options)
-
-
-def _slim(sample: Any) -> Any:
-    return {key: sample.get(key) for key in ("id", "epoch", "scores", "error", "metadata")}
+    whole = next(parsed([n for n in _HEADERS if n in members])) if members else seen.first_value
+    header = {key: whole.get(key) for key in ("eval", "plan", "status", "results", "invalidated")}
+    spec = header["eval"]
+    log = Log(source, lambda: [_run(source, header, samples(), options)], str(spec["task"]))
+    return [
+        log._replace(
+            companions=r"logs\.json|eval-set\.json",
+            job=str(spec.get("task_id") or ""),
+            started=str(spec.get("created")),
+            finished=header["status"] == "success",
+        )
+    ]
 
 
-def _log(source: Source, header: Any, samples: Callable[[], Any], options: ReadOptions) -> Log:
-    return Log(
-        NAME,
-        source,
-        str(header["eval"]["task"]),
-        lambda: [_run(source, header, samples(), options)],
-    )
+FORMAT = Format("Inspect", _recognises, _open)
 
 
-def _scores(sample: Any) -> dict[str, Any]:
-    """By scorer, or by scorer/key where a scorer gives several values."""
-    found: dict[str, Any] = {}
+def _scores(sample: Any) -> Iterator[tuple[str, Any]]:
+    """By scorer, or by scorer/key where a scorer gives several values. NaN is no score."""
     for scorer, score in (sample.get("scores") or {}).items():
         if isinstance(value := score.get("value"), dict):
-            found |= {f"{scorer}/{key}": inner for key, inner in value.items()}
-        else:
-            found[scorer] = value
-    return found
+            yield from ((f"{scorer}/{key}", inner) for key, inner in value.items())
+        elif value is not None and value == value:
+            yield scorer, value
 
 
-def _outcome(source: Source, sample: Any, metric: str) -> Outcome:
-    place = f"sample {sample['id']}, epoch {sample['epoch']} of {source.name}"
-    value = None if sample.get("error") else _scores(sample).get(metric)
-    if isinstance(value, str):
-        value = _LETTERS.get(value, _WORDS.get(value.lower(), value))
-    problem = "crashed" if sample.get("error") else "unscored"
+def _asked(sample: Any) -> str | None:
+    """The last thing that the user says: the system's message and any examples are the prompt."""
+    text = sample.get("input")
+    if isinstance(text, list):
+        text = next((each["content"] for each in text[::-1] if each.get("role") == "user"), "")
+    if isinstance(text, list):  # a summary has "(Image)" for an image
+        text = " ".join(each.get("text") or f"({each['type'].capitalize()})" for each in text)
+    # Shuffled choices move the right letter.
+    answer = sorted(sample.get("choices") or ()) or sample.get("target")
+    return digest(text[:_SUMMARY_CHARACTERS], str(answer)[:_SUMMARY_CHARACTERS]) if text else None
+
+
+def _outcome(example: str, epoch: int, sample: Any) -> Outcome:
+    place = f"sample {example}, epoch {epoch}"
+    if sample is None:
+        return Outcome(example, place, {}, "not in the log")
+    scores = {
+        name: _LETTERS.get(each, _WORDS.get(each.lower(), each)) if isinstance(each, str) else each
+        for name, each in _scores(sample)
+    }
+    scores, problem = ({}, "crashed") if sample.get("error") else (scores, "unscored")
     return Outcome(
-        str(sample["id"]), number(value, place), place, problem, sample.get("metadata") or {}
+        example, place, scores, problem, dict(sample.get("metadata") or {}), _asked(sample)
     )
 
 
 def _run(source: Source, header: Any, samples: Any, options: ReadOptions) -> Run:
-    if header.get("invalidated"):
-        raise InputError(f"{source.name} has samples that were invalidated. Retry them first.")
-    spec, results = header["eval"], header.get("results") or {}
+    spec, results = header["eval"], header["results"] or {}
     config, dataset = spec.get("config") or {}, spec.get("dataset") or {}
+    if header["invalidated"]:
+        raise InputError(f"{source.name} has samples that were invalidated. Retry them first.")
+    if config.get("log_samples") is False and not samples:
+        raise InputError(
+            f"{source.name} has totals only, since its samples were not logged. Run it again "
+            "with log_samples on."
+        )
     latest = {(str(sample["id"]), int(sample["epoch"])): sample for sample in samples}
-    names = (
-        name for sample in samples for name, value in _scores(sample).items() if not _is_nan(value)
-    )
-    metric = choose(source, "metric", names, options.metric)
-    outcomes = [_outcome(source, sample, metric) for sample in latest.values()]
-
-    epochs = int(config.get("epochs") or 1)
+    epochs, size = int(config.get("epochs") or 1), int(dataset.get("samples") or 0)
     ids = dict.fromkeys([*map(str, dataset.get("sample_ids") or ()), *(each for each, _ in latest)])
-    planned = int(results.get("total_samples") or 0) or _planned(dataset, config) * epochs
-    check_announced(source, max(planned, len(ids) * epochs) - len(latest))
-    outcomes += [
-        Outcome(each, math.nan, f"sample {each}, epoch {epoch} of {source.name}", "not in the log")
-        for each in ids
-        for epoch in range(1, epochs + 1)
-        if (each, epoch) not in latest
-    ]
+    limits.check_announced(source.name, len(ids) * epochs - len(latest))
+    every = {(each, epoch): None for each in ids for epoch in range(1, epochs + 1)} | latest
+    planned, limit = int(results.get("total_samples") or 0) // epochs, config.get("limit")
+    if not (planned or dataset.get("sample_ids") or config.get("sample_id")):  # it did not finish
+        start, stop = limit if isinstance(limit, list) else (0, limit or size)
+        planned = int(min(size, stop) - start)
+
+    steps = (header["plan"] or {}).get("steps") or ()
     return Run(
-        candidate=str(spec["model"]),
-        measure=metric,
-        outcomes=outcomes,
+        source,
+        str(spec["model"]),
+        [_outcome(*key, sample) for key, sample in every.items()],
+        dict(_metrics(samples, results, options)),
+        settings=(
+            {**(spec.get("task_args") or {}), **(spec.get("model_generate_config") or {})},
+            {"solver": "+".join(step["solver"] for step in steps)},
+            {key: each for step in steps for key, each in (step.get("params") or {}).items()},
+        ),
         stamp=source.stem,
-        absent=max(0, planned // epochs - len(ids)),
-        limited=config.get("limit") is not None
-        and not dataset.get("shuffled")
-        and len(ids) < int(dataset.get("samples") or 0),
-        notes=list(_notes(header, metric, outcomes)),
+        absent=max(0, planned - len(ids)),
+        limited=limit is not None and not dataset.get("shuffled") and len(ids) < size,
+        clues=[answer_key({key[0]: each.get("target") for key, each in latest.items()})],
+        notes=[f"The run's status is {header['status'] or 'started'}."]
+        * (header["status"] != "success"),
+        doubts=list(_doubts(spec, config, len(ids) < size, options)),
     )
 
 
-def _planned(dataset: Any, config: Any) -> int:
-    """How many samples a run that did not finish was to have, if it does not list them."""
-    if dataset.get("sample_ids") or config.get("sample_id"):
-        return 0
-    size, limit = int(dataset.get("samples") or 0), config.get("limit")
-    start, stop = limit if isinstance(limit, list) else (0, limit or size)
-    return int(min(size, stop) - start)
+def _metrics(samples: Any, results: Any, options: ReadOptions) -> Iterator[tuple[str, Metric]]:
+    """Inspect records no direction, but its letters stand for correct and incorrect."""
+    lettered: dict[str, bool] = {}
+    for name, value in (pair for sample in samples for pair in _scores(sample)):
+        lettered[name] = lettered.get(name, False) or value in (*_LETTERS,)
+    reported = {
+        name: figure.get("value")
+        for score in results.get("scores") or ()
+        if score.get("reducer") in (None, "mean")
+        for name in (score.get("name"), f"{score.get('scorer')}/{score.get('name')}")
+        for kind, figure in reversed(score["metrics"].items())
+        if kind in ("accuracy", "mean")
+    }
+    for name, in_letters in lettered.items():
+        known = name in _SCORERS_OF_CORRECTNESS or (in_letters and not options.direction)
+        yield name, Metric(known or None, reported.get(name))
 
 
-def _is_nan(value: Any) -> bool:
-    return value is None or (isinstance(value, float) and math.isnan(value))
-
-
-def _notes(header: Any, metric: str, outcomes: list[Outcome]) -> Iterator[str]:
-    if header.get("status") != "success":
-        yield f"The run's status is {header.get('status') or 'started'}."
-    reducers = (header["eval"].get("config") or {}).get("epochs_reducer") or ["mean"]
-    if "mean" not in reducers:
-        yield f"Inspect reduced epochs by {', '.join(reducers)}, which is not what is certified."
-    surviving: dict[str, list[float]] = {}
-    for outcome in outcomes:
-        if not outcome.is_missing:
-            surviving.setdefault(outcome.example, []).append(outcome.value)
-    reported = (
-        figure.get("value")
-        for score in (header.get("results") or {}).get("scores") or ()
-        if metric in (score.get("name"), f"{score.get('scorer')}/{score.get('name')}")
-        and score.get("reducer") in (None, "mean")
-        for name, figure in score["metrics"].items()
-        if name in ("accuracy", "mean")
-    )
-    means = [sum(values) / len(values) for values in surviving.values()]
-    yield figure_note(
-        f"{metric} on {counted(len(means), 'scored id')}", next(reported, None), means
-    )
+def _doubts(spec: Any, config: Any, is_part: bool, options: ReadOptions) -> Iterator[str]:
+    reducers = config.get("epochs_reducer") or ["mean"]
+    if "mean" not in reducers and (config.get("epochs") or 1) > 1 and not options.repeats:
+        yield (
+            f"Inspect reduced the epochs by {listed(reducers)}, but their mean is certified. "
+            "Confirm that with --repeats mean, or demand that all pass with --repeats all."
+        )
+    if config.get("sample_id") is not None and is_part:
+        yield (
+            "The run took chosen samples (sample_id), which need not be like the task's others. "
+            "Run the whole task, or a shuffled part of it."
+        )
+    for scorer in () if options.cluster else spec.get("scorers") or ():
+        for metric in scorer["metrics"] if isinstance(scorer.get("metrics"), list) else ():
+            if field := (metric.get("options") or {}).get("cluster"):
+                yield (
+                    f"The log clusters its samples by {field!r}, but each counts as independent. "
+                    f"Give --cluster {field}."
+                )

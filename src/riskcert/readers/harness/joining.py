@@ -1,243 +1,186 @@
-"""From the runs in some logs to one table: a candidate for each run, joined on the example."""
+"""From runs to one table: their values are checked, then joined as the rows of a long table are."""
 
 import math
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from fnmatch import fnmatchcase
 
 import numpy as np
 import polars as pl
 
-from riskcert.certificate.reading import ReadOptions
+from riskcert.certificate.reading import Columns, ReadOptions
 from riskcert.certificate.records import Assumption, Scale
 from riskcert.errors import InputError
 from riskcert.evidence.blocks import checked_scale, to_block
-from riskcert.evidence.table import LossTable
+from riskcert.evidence.table import LossTable, named
+from riskcert.readers import limits
 from riskcert.readers.columns.roles import Layout
 from riskcert.readers.formats.frames import cells_series
-from riskcert.readers.harness.runs import Log, Outcome, Run, well_formed
+from riskcert.readers.harness.naming import told_apart
+from riskcert.readers.harness.questions import field_values, joined
+from riskcert.readers.harness.runs import Outcome, Run
 from riskcert.readers.sheets import Partition, series_reader
 from riskcert.readers.units.batches import Passes, Reading
 from riskcert.readers.units.reduction import units_table
 from riskcert.readers.wording import COUNT_AS_WORST, counted, listed, quoted
 
-_TABLE_OPTIONS = ("id", "candidate", "value", "label", "ignore", "keep")
 
+def runs_table(runs: list[Run], options: ReadOptions, harness: str, notes: list[str]) -> LossTable:
+    runs, aliases = (runs, {}) if options.files == "parts" else told_apart(runs)
+    names = sorted({run.candidate for run in runs})
+    used = _only(names, aliases, options.only)
+    runs = sorted((r for r in runs if r.candidate in used), key=lambda r: (r.task, r.candidate))
+    scale, doubts = _scale(runs, options)
+    for run in runs:
+        counts, figure, agrees = _checked(run, scale, options)
+        details = (f"{'' if agrees else 'MISMATCH: '}{figure}", *run.notes)
+        notes += [f"{run.source.name} ({harness}): {counts}", *(f"  {each}" for each in details)]
+        doubts += run.doubts
+        if not agrees and not run.absent:
+            doubts.append(
+                f"For {quoted(run.candidate)}{run.task and f' on {quoted(run.task)}'}, {figure} "
+                "Check --metric and --filter, and that the log is as the harness wrote it."
+            )
+    runs, about_questions = joined(runs, options)
+    runs = list(_with_absent(runs))
 
-@dataclass(frozen=True)
-class _Entry:
-    log: Log
-    run: Run
-
-
-def logs_table(logs: list[Log], options: ReadOptions, notes: list[str]) -> LossTable:
-    _check_options(logs, options)
-    entries = []
-    for log in _of_chosen_tasks(logs, options.task):
-        with well_formed(log.source, log.harness):
-            entries += [_Entry(log, run) for run in log.runs()]
-    scale = _scale(entries, options)
-    entries = entries if options.files == "parts" else _told_apart(entries)
-    for entry in entries:
-        _check_values(entry, scale, options)
-    _check_same_examples(entries)
-    notes = [*notes, *(note for entry in entries for note in _notes(entry, scale))]
-
-    columns = _columns(_with_absent(entries), options.cluster)
+    columns = [
+        cells_series(each.example for run in runs for each in run.outcomes),
+        cells_series(run.candidate for run in runs for _ in run.outcomes),
+        pl.Series([value for run in runs for value in _values(run)], dtype=pl.Float64),
+    ]
+    if options.cluster:
+        columns.append(cells_series(field_values(runs, options.cluster, "--cluster")))
     layout = Layout(
-        header=("example", "candidate", entries[0].run.measure, options.cluster or ""),
+        header=("example", "candidate", _measure(runs[0]), options.cluster or ""),
         id=(0,),
         candidate=(1,),
         values=(2,),
         cluster=3 if options.cluster else None,
     )
-    part = Partition(entries[0].log.source.name, series_reader(columns, 1))
+    part = Partition(runs[0].source.name, series_reader(columns, 1))
     table = units_table(Passes([(part, Reading(layout, scale, options))]), notes)
-    return replace(table, assumptions=(*_assumptions(entries, options), *table.assumptions))
+    return replace(
+        table,
+        assumptions=(*_assumptions(runs, options), *table.assumptions),
+        warnings=tuple(dict.fromkeys([*doubts, *about_questions, *table.warnings])),
+        columns=Columns(table.names, tuple(sorted({*names} - used))) if options.only else None,
+        aliases=aliases,
+    )
 
 
-def _check_options(logs: list[Log], options: ReadOptions) -> None:
-    first = logs[0]
-    for other in logs:
-        if other.harness != first.harness:
-            raise InputError(
-                f"{first.source.name} is a log of {first.harness} and {other.source.name} one of "
-                f"{other.harness}, so their examples do not match. Give logs of one harness."
-            )
-    for name in _TABLE_OPTIONS:
-        if getattr(options, name):
-            raise InputError(
-                f"--{name} names a column of a table, but {first.source.name} is a log of "
-                f"{first.harness}. Choose from it with --task, --metric or --filter."
-            )
+def _only(names: list[str], aliases: dict[str, str], wanted: tuple[str, ...]) -> set[str]:
+    used = set()
+    for each in wanted or ("*",):
+        meant = named(each, names, aliases)
+        if not (found := {name for name in names if name == meant or fnmatchcase(name, each)}):
+            raise InputError(f"--only {quoted(each)} is none of the candidates {listed(names)}.")
+        used |= found
+    return used
 
 
-def _of_chosen_tasks(logs: list[Log], wanted: tuple[str, ...]) -> list[Log]:
-    tasks = sorted({log.task for log in logs})
-    fitting = [
-        [task for task in tasks if task == each or fnmatchcase(task, each)] for each in wanted
-    ]
-    if not all(fitting) or (not wanted and len(tasks) > 1):
-        raise InputError(
-            f"The logs hold the tasks {listed(tasks, 20)}. Choose one with --task. To certify the "
-            "mean over the examples of several, repeat it or give a pattern such as --task '*'."
-        )
-    chosen = {task for found in fitting for task in found} or tasks
-    return [log for log in logs if log.task in chosen]
+def _measure(run: Run) -> str:
+    return run.metric if run.filter == "none" else f"{run.metric} ({run.filter})"
 
 
-def _scale(entries: list[_Entry], options: ReadOptions) -> Scale:
-    measures = sorted({entry.run.measure for entry in entries})
-    if len(measures) > 1:
-        raise InputError(
-            f"The logs measure different things: {listed(measures)}. Give logs of one measure."
-        )
-    higher = {entry.run.higher_is_better for entry in entries} - {None}
+def _scale(runs: list[Run], options: ReadOptions) -> tuple[Scale, list[str]]:
+    first: dict[str, str] = {}
+    for run in runs:
+        if first.setdefault(run.task, _measure(run)) != _measure(run):
+            both = listed([first[run.task], _measure(run)])
+            raise InputError(f"The logs measure different things: {both}. Give logs of one.")
+    said = {run.metric: run.metrics[run.metric].higher_is_better for run in runs}
+    higher = {run.metrics[run.metric].higher_is_better for run in runs} - {None}
     higher |= {options.direction == "scores"} if options.direction else set()
-    if not higher:
-        raise InputError(
-            f"The logs do not say which way {quoted(measures[0])} is better. Give --scores if "
-            "higher is, or --losses if lower is."
-        )
     if len(higher) > 1:
         raise InputError(
-            f"The logs themselves say which way {quoted(measures[0])} is better, and they disagree "
+            f"The logs themselves say which way {listed(said)} is better, and they disagree "
             "with the direction given or with each other. Leave out --scores and --losses."
         )
-    return checked_scale(options.loss_range, scores=bool(higher.pop()))
+    scores = higher != {False}
+    doubts = [
+        f"The log does not say which way {quoted(metric)} is better, and it was taken that "
+        f"{'higher' if scores else 'lower'} is. Say which with --scores or --losses."
+        for metric, known in said.items()
+        if known is None and not options.direction
+    ]
+    return checked_scale(options.loss_range, scores=scores), doubts
 
 
-def _told_apart(entries: list[_Entry]) -> list[_Entry]:
-    """Two runs of one model on one task are two candidates, since either could be picked."""
-    runs = Counter((entry.run.candidate, entry.log.task) for entry in entries)
-    shared = {candidate for (candidate, _), count in runs.items() if count > 1}
-    for marks in (
-        [entry.log.source.path.parent.name for entry in entries],
-        [entry.run.stamp for entry in entries],
-        [f"{entry.log.source.name} {entry.run.stamp}" for entry in entries],
-    ):
-        renamed = [
-            replace(entry, run=replace(entry.run, candidate=f"{entry.run.candidate} ({mark})"))
-            if entry.run.candidate in shared
-            else entry
-            for entry, mark in zip(entries, marks, strict=True)
-        ]
-        if len({(entry.run.candidate, entry.log.task) for entry in renamed}) == len(entries):
-            break
-    return renamed
+def _values(run: Run) -> Iterator[float]:
+    for each in run.outcomes:
+        try:
+            yield math.nan if (value := each.scores.get(run.metric)) is None else float(value)
+        except (TypeError, ValueError, OverflowError):
+            raise InputError(
+                f"The value {quoted(value)} at {each.place} of {run.source.name} is not a number, "
+                "so it is no bounded score of one example. Choose another --metric."
+            ) from None
 
 
-def _missing(run: Run) -> str:
-    problems = Counter(outcome.problem for outcome in run.outcomes if outcome.is_missing)
-    problems += Counter({"rows are missing from the file": run.absent})
-    return ", ".join(f"{count:,} {problem}" for problem, count in problems.items())
-
-
-def _check_values(entry: _Entry, scale: Scale, options: ReadOptions) -> None:
-    run = entry.run
+def _checked(run: Run, scale: Scale, options: ReadOptions) -> tuple[str, str, bool]:
+    """Words for what was read and for its mean, and whether the harness's own mean agrees."""
+    name, values = run.source.name, np.array([*_values(run)])
     if not run.outcomes and not run.absent:
-        raise InputError(f"{entry.log.source.name} holds no results. Give a log that does.")
-    values = np.array([outcome.value for outcome in run.outcomes]).reshape(-1, 1)
-    to_block(values, scale, allow_missing=True, locate=lambda row, _: run.outcomes[row].place)
-    if options.missing == "refuse" and (missing := _missing(run)):
-        first = [f" The first is {each.place}." for each in run.outcomes if each.is_missing][:1]
+        raise InputError(f"{name} holds no results. Give a log that does.")
+    limits.check_announced(name, run.absent)
+    places = [f"{each.place} of {name}" for each in run.outcomes]
+    to_block(values.reshape(-1, 1), scale, allow_missing=True, locate=lambda row, _: places[row])
+    gaps = np.flatnonzero(np.isnan(values))
+    problems = Counter(run.outcomes[at].problem for at in gaps)
+    problems += Counter({"rows are missing from the file": run.absent})
+    missing = ", ".join(f"{count:,} {problem}" for problem, count in problems.items())
+    figure, agrees = _figure(run, values.tolist())
+    if missing and options.missing == "refuse":
         raise InputError(
-            f"{entry.log.source.name} lacks results of {quoted(run.candidate)}: of "
-            f"{len(run.outcomes) + run.absent:,}, {missing}.{''.join(first)} Leaving them out "
-            f"could flatter it. Run them again, or {COUNT_AS_WORST}. ({' '.join(run.notes)})"
+            f"{name} lacks results of {quoted(run.candidate)}: of {len(values) + run.absent:,}, "
+            f"{missing}.{''.join(f' The first is {places[at]}.' for at in gaps[:1])} Leaving them "
+            f"out could flatter it. Run them again, or {COUNT_AS_WORST}. ({figure})"
         )
+    failed = np.count_nonzero(values == (scale.low if scale.scores else scale.high))
+    counts = f"{counted(len(values), 'row')}, {failed:,} failed, {missing or '0 missing'}"
+    return f"{quoted(run.candidate)} has {counts}.", figure, agrees
 
 
-def _check_same_examples(entries: list[_Entry]) -> None:
-    seen: dict[tuple[str, str], Outcome] = {}
-    for entry in entries:
-        for outcome in entry.run.outcomes:
-            if outcome.content is not None:
-                first = seen.setdefault((entry.log.task, outcome.example), outcome)
-                if first.content != outcome.content:
-                    raise InputError(
-                        f"Document {outcome.example} differs between {first.place} and "
-                        f"{outcome.place}. Run every candidate on the same version of the task."
-                    )
+def _figure(run: Run, values: list[float]) -> tuple[str, bool]:
+    """The harness's own mean beside the same one recomputed, and whether they agree."""
+    if run.errors_as_zero:
+        total, count = float(np.nansum(values)), len(values) + run.absent
+        what = f"{_measure(run)} ({total:g} of {count}, errors as 0)"
+    else:
+        scored: dict[str, list[float]] = {}
+        for each, value in zip(run.outcomes, values, strict=True):
+            if not math.isnan(value):
+                scored.setdefault(each.example, []).append(value)
+        total, count = sum(sum(own) / len(own) for own in scored.values()), len(scored)
+        what = f"{_measure(run)} on {counted(count, 'scored id')}"
+    mean, reported = total / count if count else math.nan, run.metrics[run.metric].reported
+    if isinstance(reported, bool) or not isinstance(reported, int | float):
+        return f"{what} is {mean:.6g}; the log has no figure of its own to check against.", True
+    if math.isclose(reported, mean, abs_tol=1e-6):
+        return f"{what} is {mean:.6g}, as the harness reports.", True
+    return f"{what} is {mean:.6g} in these rows, but the harness reports {reported:.6g}.", False
 
 
-def _notes(entry: _Entry, scale: Scale) -> Iterator[str]:
-    log, run = entry.log, entry.run
-    worst = scale.low if scale.scores else scale.high
-    failed = sum(outcome.value == worst for outcome in run.outcomes)
-    yield (
-        f"{log.source.name} ({log.harness}): {quoted(run.candidate)} has "
-        f"{counted(len(run.outcomes), 'row')}, {failed:,} failed, {_missing(run) or '0 missing'}."
-    )
-    yield from (f"  {note}" for note in run.notes)
-    if run.limited:
-        yield "  The run took only the task's first examples, which are not a random sample."
-
-
-def _with_absent(entries: list[_Entry]) -> list[_Entry]:
+def _with_absent(runs: list[Run]) -> Iterator[Run]:
     """Give a task as many examples as any run announced. The join counts the rest as missing."""
     known: dict[str, set[str]] = {}
-    for entry in entries:
-        known.setdefault(entry.log.task, set()).update(each.example for each in entry.run.outcomes)
-    filled = []
-    for entry in entries:
-        own, examples = {each.example for each in entry.run.outcomes}, known[entry.log.task]
-        if entry.run.absent:
-            examples |= {
-                f"(absent {at})" for at in range(len(examples), len(own) + entry.run.absent)
-            }
-            place = f"a row missing from {entry.log.source.name}"
-            lacking = [Outcome(each, math.nan, place) for each in sorted(examples - own)]
-            entry = replace(entry, run=replace(entry.run, outcomes=entry.run.outcomes + lacking))
-        filled.append(entry)
-    return filled
+    for run in runs:
+        known.setdefault(run.task, set()).update(each.example for each in run.outcomes)
+    for run in runs:
+        own, examples = {each.example for each in run.outcomes}, known[run.task]
+        prefix = run.task and f"{run.task}: "
+        examples |= {f"{prefix}(absent {at})" for at in range(len(examples), len(own) + run.absent)}
+        lacking = [Outcome(each, "a missing row", {}) for each in sorted(examples - own)]
+        yield replace(run, outcomes=run.outcomes + lacking) if run.absent else run
 
 
-def _columns(entries: list[_Entry], cluster: str | None) -> list[pl.Series]:
-    """Example, candidate, value and cluster. Ids restart in each task, so the task is in the id."""
-    rows = [(entry, outcome) for entry in entries for outcome in entry.run.outcomes]
-    examples = [
-        f"{entry.log.task}: {each.example}" if entry.log.task else each.example
-        for entry, each in rows
-    ]
-    columns = [
-        cells_series(examples),
-        cells_series(entry.run.candidate for entry, _ in rows),
-        pl.Series([outcome.value for _, outcome in rows], dtype=pl.Float64),
-    ]
-    if not cluster:
-        return columns
-    fields = [
-        ({"task": entry.log.task} if entry.log.task else {}) | dict(each.fields)
-        for entry, each in rows
-    ]
-    # A result that is missing may have lost its fields, but another of its example may have them.
-    clusters = {
-        example: own[cluster]
-        for example, own in zip(examples, fields, strict=True)
-        if own.get(cluster) is not None
-    }
-    for example, own, (_, outcome) in zip(examples, fields, rows, strict=True):
-        if example not in clusters:
-            raise InputError(
-                f"There is no field {quoted(cluster)} for --cluster at {outcome.place}. Its "
-                f"fields are: {listed(own, 20) or 'none'}."
-            )
-    values = (
-        clusters[example] if own.get(cluster) is None else own[cluster]
-        for example, own in zip(examples, fields, strict=True)
-    )
-    return [*columns, cells_series(values)]
-
-
-def _assumptions(entries: list[_Entry], options: ReadOptions) -> Iterator[Assumption]:
-    tasks = sorted({entry.log.task for entry in entries} - {""})
-    where = f" on {listed(tasks)}" if tasks else ""
+def _assumptions(runs: list[Run], options: ReadOptions) -> Iterator[Assumption]:
+    tasks = sorted({run.task for run in runs} - {""})
+    measure = listed(sorted(set(map(_measure, runs)))) + (f" on {listed(tasks)}" if tasks else "")
     yield Assumption(
-        "declared",
-        f"The measure, {quoted(entries[0].run.measure)}{where}, was chosen before the results "
-        "were seen.",
+        "declared", f"The measure, {measure}, was chosen before the results were seen."
     )
     if len(tasks) > 1 and not options.cluster:
         yield Assumption(
@@ -245,7 +188,7 @@ def _assumptions(entries: list[_Entry], options: ReadOptions) -> Iterator[Assump
             f"The examples of {len(tasks)} tasks were pooled. The risk is the mean over examples, "
             "in which larger tasks weigh more, not the mean over tasks.",
         )
-    if any(entry.run.limited for entry in entries):
+    if any(run.limited for run in runs):
         yield Assumption(
             "declared", "The task's first examples, which alone were run, are like a random sample."
         )

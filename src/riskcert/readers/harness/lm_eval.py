@@ -1,128 +1,127 @@
 """lm-evaluation-harness: the samples files of --log_samples, beside their results file."""
 
-import glob
 import re
-from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from riskcert.certificate.reading import ReadOptions
 from riskcert.errors import InputError
 from riskcert.readers.formats.documents import json_values
+from riskcert.readers.formats.recognition import Format, Glance
 from riskcert.readers.formats.sources import Source
-from riskcert.readers.harness.runs import (
-    Log,
-    Outcome,
-    Run,
-    check_announced,
-    choose,
-    figure_note,
-    number,
-)
+from riskcert.readers.harness import runs
+from riskcert.readers.harness.runs import Log, Metric, Outcome, Run, choose
 
-NAME = "lm-evaluation-harness"
-
-_STAMP = r"\d{4}-\d\d-\d\dT[\d.-]+"
-_BULK = ("target", "arguments", "resps", "filtered_resps")
-_BOOKKEEPING = ("doc_id", "doc", "filter", "metrics", "doc_hash", "prompt_hash", "target_hash")
-_ACCURACIES = r"acc(_.*)?|.*_acc|exact_match|em|f1|pass(@|_at_)\d+|math_verify"
+_NO_METRIC = r"doc(_id)?|target|arguments|(filtered_)?resps|filter|metrics|.*_hash"
 _UNBOUNDED = r".*perplexity|bits_per_byte"
 
 
-def is_samples(record: Any) -> bool:
-    return isinstance(record, dict) and "doc_id" in record and "filtered_resps" in record
+def _is_results(record: Any) -> bool:
+    keys = record if isinstance(record, dict) else {}
+    return "results" in keys and any(k in keys for k in ("n-samples", "n-shot", "higher_is_better"))
 
 
-def is_results(record: Any) -> bool:
-    marks = ("n-samples", "n-shot", "higher_is_better")
-    return (
-        isinstance(record, dict) and "results" in record and any(mark in record for mark in marks)
-    )
+def _recognises(seen: Glance) -> bool:
+    return _is_results(seen.first_value) or runs.has_keys(seen.first_value, "doc_id filtered_resps")
 
 
-def samples_beside(results: Source) -> list[Source]:
-    stamp = re.search(f"{_STAMP}$", results.stem)
-    found = (
-        sorted(results.path.parent.glob(f"samples_*_{glob.escape(stamp[0])}.json*"))
-        if stamp
-        else []
-    )
-    if not found:
+def _open(seen: Glance) -> list[Log]:
+    source, results = seen.source, seen.first_value
+
+    def log(samples: Source, task: str, groups: tuple[str, ...] = ()) -> Log:
+        return Log(samples, lambda: [_run(samples, task, stamp, seen.options)], task, groups)
+
+    if not _is_results(results):
+        named = re.fullmatch(f"samples_(.+)_({runs.STAMP})", source.stem)
+        task, stamp = named.groups() if named else ("", "")
+        return [log(source, task)]
+    stamp = "".join(re.findall(f"{runs.STAMP}$", source.stem))
+    paths = sorted(source.path.parent.glob(f"samples_*_{stamp}.json*")) if stamp else []
+    if not paths:
         raise InputError(
-            f"{results.name} holds only aggregates, and no samples file of the same run is beside "
+            f"{source.name} holds only aggregates, and no samples file of the same run is beside "
             "it. Run the harness with --log_samples."
         )
-    return [
-        replace(results, path=path, name=str(Path(results.name).with_name(path.name)))
-        for path in found
-    ]
+    files = [(p.name.removeprefix("samples_").rpartition(f"_{stamp}")[0], p.name) for p in paths]
+    lost = set(results.get("n-samples") or results.get("configs") or ()) - set(dict(files))
+    files += [(task, f"samples_{task}_{stamp}.jsonl") for task in sorted(lost)]
+
+    def groups_of(task: str) -> tuple[str, ...]:
+        found = [task]
+        for name in found:  # it grows, as groups nest
+            members = (results.get("group_subtasks") or {}).items()
+            found += [group for group, tasks in members if name in tasks and group not in found]
+        return tuple(found[1:])
+
+    return [log(runs.beside(source, name), task, groups_of(task)) for task, name in files]
 
 
-def log(source: Source, options: ReadOptions) -> Log:
-    named = re.fullmatch(f"samples_(.+)_({_STAMP})", source.stem)
-    task, stamp = named.groups() if named else ("", "")
-    return Log(NAME, source, task, lambda: [_run(source, task, stamp, options)])
-
-
-def _results(source: Source, stamp: str) -> Any:
-    for path in sorted(source.path.parent.glob(f"*_{stamp}.json")) if stamp else ():
-        if is_results(record := next(json_values(Source(path, path.name), None), None)):
-            return record
-    return {}
+FORMAT = Format("lm-evaluation-harness", _recognises, _open)
 
 
 def _run(source: Source, task: str, stamp: str, options: ReadOptions) -> Run:
-    results = _results(source, stamp)
-    figures = results.get("results", {}).get(task, {})
-    rows = {
-        at: {key: value for key, value in row.items() if key not in _BULK}
-        | {"doc": row.get("doc") if options.cluster else None}
-        for at, row in enumerate(json_values(source, options.encoding), 1)
+    nearby = sorted(source.path.parent.glob(f"*_{stamp}.json")) if stamp else []
+    records = (next(json_values(Source(path, path.name), None), None) for path in nearby)
+    results: Any = next(filter(_is_results, records), {})
+    figures = {
+        (metric, name): figure
+        for key, figure in results.get("results", {}).get(task, {}).items()
+        for metric, _, name in [key.partition(",")]
+        if name and not metric.endswith("_stderr")
     }
-    chosen = choose(
-        source, "filter", (str(row.get("filter", "none")) for row in rows.values()), options.filter
-    )
-    rows = {at: row for at, row in rows.items() if str(row.get("filter", "none")) == chosen}
-    first = next(iter(rows.values()))
-    if "filter" not in first and len({row["doc_id"] for row in rows.values()}) < len(rows):
+    by_filter: dict[str | None, list[Outcome]] = {}
+    targets, texts = {}, set()
+    for at, row in enumerate(json_values(source, options.encoding) if source.path.exists() else ()):
+        doc = row["doc"] if isinstance(row.get("doc"), dict) else {}
+        scores = {key: each for key, each in row.items() if not re.fullmatch(_NO_METRIC, key)}
+        scores = {key: scores.get(key) for key in row.get("metrics", scores)}
+        asked = runs.digest(row["doc"]) if row.get("doc") else row.get("doc_hash")
+        fields = doc if options.cluster or options.id else {}
+        outcome = Outcome(str(row["doc_id"]), f"row {at + 1}", scores, "unscored", fields, asked)
+        by_filter.setdefault(row.get("filter"), []).append(outcome)
+        targets[outcome.example] = row.get("target")
+        texts.add(
+            hash(max((each for each in doc.values() if type(each) is str), key=len, default=""))
+        )
+
+    filters = [name for _, name in figures] or ["none"]
+    offered = [str(name or "none") for name in by_filter] or filters
+    chosen = choose(source, "filter", offered, options.filter or "", task)
+    outcomes = by_filter.get(chosen) or by_filter.get(None, [])
+    documents = len({each.example for each in outcomes})
+    if None in by_filter and documents < len(outcomes):
         raise InputError(
             f"{source.name} has several rows for a document and does not name their filters. Run "
             "a newer harness, or export one filter's rows as a table."
         )
-    metrics = first.get("metrics") or [key for key in first if key not in _BOOKKEEPING]
-    metric = choose(source, "metric", metrics, options.metric)
+    names = [name for each in outcomes for name in each.scores] or [name for name, _ in figures]
+    metric = choose(source, "metric", names, options.metric or "", task)
     if re.fullmatch(_UNBOUNDED, metric):
         raise InputError(f"{metric} in {source.name} is not bounded. Choose another --metric.")
-
-    outcomes = []
-    for at, row in rows.items():
-        place = f"row {at}, {metric} of {source.name}"
-        fields = row["doc"] if isinstance(row["doc"], dict) else {}
-        value = number(row.get(metric), place)
-        outcomes.append(
-            Outcome(str(row["doc_id"]), value, place, fields=fields, content=row.get("doc_hash"))
+    higher = (results.get("higher_is_better", {}).get(task) or {}).get(metric)
+    if higher is None and not (options.direction or re.fullmatch(runs.ACCURACIES, metric)):
+        raise InputError(
+            f"{source.name} does not say which way {metric} is better. Give --scores if higher "
+            "is, or --losses if lower is."
         )
+    higher = bool(re.fullmatch(runs.ACCURACIES, metric)) or None if higher is None else bool(higher)
+    # Rows that name no filter are those of the first.
+    reported = figures.get((metric, filters[0] if None in by_filter else chosen))
 
     sizes = results.get("n-samples", {}).get(task, {})
-    documents = len({outcome.example for outcome in outcomes})
-    absent = max(0, int(sizes.get("effective", 0)) - documents)
-    check_announced(source, absent)
-    scored = [outcome.value for outcome in outcomes if not outcome.is_missing]
-    notes = [figure_note(f"{metric} ({chosen})", figures.get(f"{metric},{chosen}"), scored)]
-    if not results:
-        notes.append("No results file is beside it, so nothing shows whether rows are missing.")
-    higher = (results.get("higher_is_better", {}).get(task) or {}).get(metric)
+    shots = "/".join(sorted({str(each) for each in results.get("n-shot", {}).values()}))
+    settings = {"num_fewshot": shots, "system_instruction": results.get("system_instruction")}
+    settings["chat_template"] = bool(results.get("chat_template"))
     return Run(
-        candidate=str(
-            results.get("model_name") or (source.path.parent.name if stamp else source.stem)
-        ),
-        measure=metric if chosen == "none" else f"{metric} ({chosen})",
-        outcomes=outcomes,
+        source,
+        str(results.get("model_name") or (source.path.parent.name if stamp else source.stem)),
+        outcomes,
+        {metric: Metric(higher, reported)},
+        filter=chosen,
+        settings=[settings | {"gen_kwargs": results.get("config", {}).get("gen_kwargs")}],
         stamp=stamp,
-        absent=absent,
-        higher_is_better=(bool(re.fullmatch(_ACCURACIES, metric)) or None)
-        if higher is None
-        else bool(higher),
-        limited=sizes.get("effective", 0) < sizes.get("original", 0),
-        notes=notes,
+        absent=max(0, int(sizes.get("effective", 0)) - documents),
+        limited=max(documents, sizes.get("effective", 0)) < sizes.get("original", 0),
+        clues=[texts, runs.answer_key(targets)],
+        notes=["No results file is beside it, so nothing shows whether rows are missing."]
+        * (not results),
     )

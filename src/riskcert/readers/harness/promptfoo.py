@@ -1,208 +1,163 @@
 """promptfoo: JSON, JSON Lines and CSV exports.
 
-Its repeats get test indices of their own, so an example is known by its variables and test case.
+Its repeats get test indices of their own, so an example is known by its variables.
 """
 
-import hashlib
-import json
-import math
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
-from riskcert.certificate.reading import ReadOptions
 from riskcert.errors import InputError
 from riskcert.readers.formats.delimited import first_records
 from riskcert.readers.formats.documents import json_values
-from riskcert.readers.formats.sources import Source
-from riskcert.readers.harness.runs import (
-    Log,
-    Outcome,
-    Run,
-    check_announced,
-    choose,
-    figure_note,
-    number,
-)
+from riskcert.readers.formats.recognition import Format, Glance
+from riskcert.readers.harness.runs import Log, Metric, Outcome, Run, digest, has_keys
 from riskcert.readers.wording import quoted
-
-NAME = "promptfoo"
 
 _RUN_ERROR = 2
 _TITLE_ROWS = 8
-_VERDICTS = {"PASS": 1.0, "FAIL": 0.0, "ERROR": math.nan, "": math.nan}
 _OLD_CELL = re.compile(r"\[(PASS|FAIL|ERROR)\](?: \(([\d.]+))?")
-_DETAILS = r"Status|Score|Named Scores|Metric: .*|Grader Reason|Comment"
+_DETAILS = r"(?i)Status|Score|Named Scores|Metric: .*|Grader Reason|Comment"
+_NO_INPUT = r"Description|sessionIds?|__.*|Messages|Redteam(Tree)?History|(plugin|strategy)Id"
+_UNGRADED = "No assertions"
 
 
-def is_row(record: Any) -> bool:
-    return isinstance(record, dict) and {"promptIdx", "testIdx", "success"} <= record.keys()
+def _recognises(seen: Glance) -> bool:
+    rows = _summary(seen.first_value).get("results")
+    return (
+        has_keys(seen.first_value, "promptIdx testIdx success")
+        or (isinstance(rows, list) and has_keys(next(iter(rows), None), "provider prompt success"))
+        or bool(_header(seen.first_rows)[1])
+    )
 
 
-def is_export(record: Any) -> bool:
-    rows = _summary(record).get("results") if isinstance(record, dict) else None
-    first = rows[0] if isinstance(rows, list) and rows else None
-    return isinstance(first, dict) and {"provider", "prompt", "success"} <= first.keys()
+def _runs(seen: Glance) -> Iterator[Run]:
+    """Tests of one input that differ in their assertions or their session are one example."""
+    runs = list(_json_runs(seen) if seen.is_json else _table_runs(seen))
+    tests: dict[str, set[tuple[Any, str]]] = {}
+    for each in (each for run in runs for each in run.outcomes):
+        tests.setdefault(each.example, set()).add((each.asked, digest(each.fields)))
+    if (count := sum(map(len, tests.values()))) > len(tests) and not (
+        seen.options.repeats or seen.options.id
+    ):
+        raise InputError(
+            f"The {count:,} tests of {seen.source.name} have only {len(tests):,} different inputs, "
+            "since some differ in their assertions or session alone. Demand that all of an input's "
+            "tests pass with --repeats all, or average them with --repeats mean."
+        )
+    asked = {key: digest(key, sorted({each for each, _ in own})) for key, own in tests.items()}
+    for at, run in enumerate(runs):
+        outcomes = [e._replace(asked=e.asked and asked[e.example]) for e in run.outcomes]
+        stamp = f"{seen.source.stem} #{at}"
+        yield replace(run, outcomes=outcomes, metric="success", stamp=stamp, errors_as_zero=True)
 
 
-def is_table(records: Sequence[Sequence[str]]) -> bool:
-    return _header_row(records) is not None
-
-
-def _header_row(records: Sequence[Sequence[str]]) -> int | None:
-    """A candidate is headed "[provider] prompt", before its status or above "[PASS] ..."."""
-    for at, (header, below) in enumerate(pairwise(records[:_TITLE_ROWS])):
-        for name, after, cell in zip(header, [*header[1:], ""], below, strict=False):
-            if name.startswith("[") and (
-                after.strip().casefold() == "status" or _OLD_CELL.match(cell)
-            ):
-                return at
-    return None
-
-
-def json_log(source: Source, options: ReadOptions) -> Log:
-    return Log(NAME, source, "", lambda: _json_runs(source, options))
-
-
-def table_log(source: Source, options: ReadOptions) -> Log:
-    return Log(NAME, source, "", lambda: list(_table_runs(source, options)))
+FORMAT = Format("promptfoo", _recognises, lambda seen: [Log(seen.source, lambda: _runs(seen))])
 
 
 def _summary(export: Any) -> Any:
+    export = export if isinstance(export, dict) else {}
     return export["results"] if isinstance(export.get("results"), dict) else export
 
 
-def _example(variables: Any, *test_case: Any) -> str:
-    shown = ", ".join(f"{key}={value}" for key, value in sorted(variables.items()))[:60]
-    whole = json.dumps([variables, *test_case], sort_keys=True).encode()
-    return f"{shown} #{hashlib.sha256(whole).hexdigest()[:16]}"
+def _header(records: Sequence[Sequence[str]]) -> tuple[int, list[int]]:
+    """Its row, and the columns of "[provider] prompt" before a status, or above "[PASS] ..."."""
+    for top, (header, below) in enumerate(pairwise(records[:_TITLE_ROWS])):
+        columns = zip(header, [*header[1:], ""], below, strict=False)
+        if starts := [
+            at
+            for at, (name, after, cell) in enumerate(columns)
+            if (name.strip() and _OLD_CELL.match(cell))
+            or (name.startswith("[") and after.strip().casefold() == "status")
+        ]:
+            return top, sorted({*starts, *(at for at, n in enumerate(header) if n[:1] == "[")})
+    return 0, []
 
 
-def _json_runs(source: Source, options: ReadOptions) -> list[Run]:
-    rows = list(json_values(source, options.encoding))
+def _outcome(place: str, variables: Any, scores: Any, crashed: bool, reason: Any) -> Outcome:
+    """A test without assertions always passes, which says nothing."""
+    inputs = {key: str(each) for key, each in variables.items() if not re.fullmatch(_NO_INPUT, key)}
+    shown = ", ".join(f"{key}={each}" for key, each in sorted(inputs.items()))[:60]
+    problem = "crashed" if crashed else "unscored (no assertions)" if reason == _UNGRADED else ""
+    example = f"{shown} #{digest(inputs)}"
+    return Outcome(example, place, {} if problem else scores, problem or "unscored", variables)
+
+
+def _json_runs(seen: Glance) -> Iterator[Run]:
+    source, rows = seen.source, list(json_values(seen.source, seen.options.encoding))
     prompts: list[Any] = []
-    if not is_row(rows[0]):
+    if "results" in rows[0]:
         if len(rows) > 1:
             raise InputError(f"{source.name} holds several evaluations. Give each its own file.")
         rows, prompts = _summary(rows[0])["results"], _summary(rows[0]).get("prompts") or []
-    named = (name for row in rows for name in row.get("namedScores") or ())
-    metric = choose(source, "metric", ("success", "score", *named), options.metric or "success")
-
-    by_prompt: dict[Any, list[tuple[int, Any]]] = {at: [] for at in range(len(prompts))}
+    by_prompt: dict[Any, list[Outcome]] = {at: [] for at in range(len(prompts))}
+    names = {}
     for at, row in enumerate(rows, 1):
-        by_prompt.setdefault(
-            int(row["promptIdx"]) if "promptIdx" in row else _name(row), []
-        ).append((at, row))
-    runs, most = [], max(map(len, by_prompt.values()))
+        provider, prompt, case = row["provider"], row["prompt"], row.get("testCase") or {}
+        label = prompt.get("label") or prompt.get("display") or prompt["raw"]
+        name = f"[{provider.get('label') or provider['id']}] {label}"
+        names[index := int(row["promptIdx"]) if "promptIdx" in row else name] = name
+        # `error` is also set when an assertion fails, but then the row was graded.
+        grading = row.get("gradingResult") or {}
+        failure = row.get("failureReason", _RUN_ERROR * bool(row.get("error") and not grading))
+        outcome = _outcome(
+            f"result {at}",
+            case.get("vars") or row.get("vars") or {},
+            {**(row.get("namedScores") or {}), **{k: row.get(k) for k in ("success", "score")}},
+            failure == _RUN_ERROR,
+            _UNGRADED if case.get("assert") == [] and row["success"] else grading.get("reason"),
+        )
+        fields, asked = (
+            {**(case.get("metadata") or {}), **outcome.fields},
+            digest(case.get("assert")),
+        )
+        by_prompt.setdefault(index, []).append(outcome._replace(fields=fields, asked=asked))
+
+    most = max(map(len, by_prompt.values()))
     for index, own in sorted(by_prompt.items()):
         prompt = prompts[index] if index in range(len(prompts)) else {}
+        name = names.get(index) or f"[{prompt['provider']}] {prompt['label']}"
         figures = prompt.get("metrics") or {}
         tests = sum(int(figures.get(f"test{each}Count", 0)) for each in ("Pass", "Fail", "Error"))
-        outcomes = [_outcome(f"result {at} of {source.name}", row, metric) for at, row in own]
-        check_announced(source, tests - len(own))
-        if len(own) < max(tests, most) and len({each.example for each in outcomes}) < len(own):
+        if len(own) < max(tests, most) and len({each.example for each in own}) < len(own):
             raise InputError(
-                f"{source.name} lacks some repeats of {quoted(_name(own[0][1]))}: it has "
-                f"{len(own)} results of {max(tests, most)}. Give the complete export."
+                f"{source.name} lacks some repeats of {quoted(name)}: it has {len(own)} results "
+                f"of {max(tests, most)}. Give the complete export."
             )
-        total = figures.get({"success": "testPassCount", "score": "score"}.get(metric))
-        runs.append(
-            Run(
-                candidate=_name(own[0][1]) if own else f"[{prompt['provider']}] {prompt['label']}",
-                measure=metric,
-                outcomes=outcomes,
-                stamp=f"{source.stem} #{index}",
-                absent=max(0, tests - len(own)),
-                notes=[
-                    _figure(
-                        metric,
-                        float(total) / tests if tests and total is not None else None,
-                        outcomes,
-                    )
-                ],
-            )
-        )
-    return runs
+        comparable = tests and not any("assertions" in each.problem for each in own)
+        metrics = {
+            metric: Metric(True, figures[key] / tests if comparable and key in figures else None)
+            for metric, key in (("success", "testPassCount"), ("score", "score"))
+        }
+        named = {key: Metric(None) for row in rows for key in row.get("namedScores") or ()}
+        yield Run(source, name, own, named | metrics, absent=max(0, tests - len(own)))
 
 
-def _name(row: Any) -> str:
-    provider, prompt = row["provider"], row["prompt"]
-    label = prompt.get("label") or prompt.get("display") or prompt["raw"]
-    return f"[{provider.get('label') or provider['id']}] {label}"
-
-
-def _outcome(place: str, row: Any, metric: str) -> Outcome:
-    # `error` is also set when an assertion fails, but then the row was graded.
-    if "failureReason" in row:
-        crashed = row["failureReason"] == _RUN_ERROR
-    else:
-        crashed = bool(row.get("error")) and not row.get("gradingResult")
-    value = (
-        row[metric]
-        if metric in ("success", "score")
-        else (row.get("namedScores") or {}).get(metric)
-    )
-    case = row.get("testCase") or {}
-    variables = case.get("vars") or row.get("vars") or {}
-    return Outcome(
-        _example(variables, case.get("description"), case.get("assert")),
-        math.nan if crashed else number(value, place),
-        place,
-        "crashed" if crashed else "unscored",
-        {**(case.get("metadata") or {}), **variables},
-    )
-
-
-def _figure(metric: str, reported: float | None, outcomes: list[Outcome]) -> str:
-    values = [0.0 if outcome.is_missing else outcome.value for outcome in outcomes]
-    return figure_note(f"{metric} ({sum(values):g}/{len(values)}, errors as 0)", reported, values)
-
-
-def _table_runs(source: Source, options: ReadOptions) -> Iterator[Run]:
+def _table_runs(seen: Glance) -> Iterator[Run]:
     """Names repeat in the header, so a candidate's details are found by position."""
-    _, records = first_records(source, options.encoding, every=True)
-    top = _header_row(records) or 0
-    header = [name.strip() for name in records[top]]
-    rows = {
-        at: [cell.strip() for cell in row]
-        for at, row in enumerate(records[top + 1 :], top + 2)
-        if "".join(row).strip()
-    }
-    starts = [at for at, name in enumerate(header) if name.startswith("[")]
+    _, records = first_records(seen.source, seen.options.encoding, every=True)
+    top, starts = _header(records)
+    header, *rows = ([cell.strip() for cell in row] for row in records[top:])
     variables = [
         at
-        for at, name in enumerate(header)
-        if name
-        and at not in starts
-        and not (at > starts[0] and re.fullmatch(_DETAILS, name, re.IGNORECASE))
+        for at, title in enumerate(header)
+        if title and at not in starts and not (at > starts[0] and re.fullmatch(_DETAILS, title))
     ]
-    metric = choose(source, "metric", ("success", "score"), options.metric or "success")
-    for start in starts:
-        has_status = header[start + 1 : start + 2] in (["Status"], ["STATUS"], ["status"])
+    for start, end in pairwise([*starts, len(header)]):
         outcomes = []
-        for at, row in rows.items():
-            place = f"row {at}, column {quoted(header[start])} of {source.name}"
+        for at, row in ((at, row) for at, row in enumerate(rows, top + 2) if any(row)):
             if len(row) < len(header) or any(row[len(header) :]):
-                raise InputError(
-                    f"Row {at} of {source.name} has {len(row)} cells, but the header has "
-                    f"{len(header)}. Give the export as promptfoo wrote it."
-                )
-            old = _OLD_CELL.match(row[start])
-            status, score = (
-                row[start + 1 : start + 3] if has_status else old.groups() if old else ("", "")
-            )
-            if (verdict := _VERDICTS.get(status.upper())) is None:
-                raise InputError(
-                    f"The status {quoted(status)} at {place} is unknown. Give PASS, FAIL or ERROR."
-                )
-            value = verdict if metric == "success" or math.isnan(verdict) else number(score, place)
-            fields = {header[each]: row[each] for each in variables}
-            outcomes.append(Outcome(_example(fields), value, place, "crashed", fields))
-        yield Run(
-            candidate=header[start],
-            measure=metric,
-            outcomes=outcomes,
-            stamp=f"{source.stem} #{starts.index(start)}",
-            notes=[_figure(metric, None, outcomes)],
-        )
+                raise ValueError(f"row {at} has {len(row)} cells, and the header {len(header)}")
+            details = {header[each].casefold(): row[each] for each in range(start + 1, end)}
+            if "status" not in details and (old := _OLD_CELL.match(row[start])):
+                reason = _UNGRADED if f"Reason: {_UNGRADED}" in row[start] else ""
+                details = {"status": old[1], "score": old[2], "grader reason": reason}
+            status, place = details.get("status", "").upper(), f"row {at}, column {start + 1}"
+            if status not in ("PASS", "FAIL", "ERROR", ""):
+                raise ValueError(f"the status {quoted(status)} at {place} is unknown")
+            scores = {"success": status == "PASS", "score": details.get("score") or None}
+            own, crashed = {header[each]: row[each] for each in variables}, status in ("ERROR", "")
+            outcomes.append(_outcome(place, own, scores, crashed, details.get("grader reason")))
+        yield Run(seen.source, header[start], outcomes, {"success": Metric(), "score": Metric()})

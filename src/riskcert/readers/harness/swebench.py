@@ -1,88 +1,67 @@
-"""SWE-bench: the harness's report, a map of instances, and lists that need the list of tasks."""
+"""SWE-bench: the harness's report, its reports of instances, and lists of what was resolved."""
 
-import math
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
-from riskcert.certificate.reading import ReadOptions
 from riskcert.errors import InputError
 from riskcert.readers.formats.delimited import first_records
 from riskcert.readers.formats.documents import is_json, json_values
+from riskcert.readers.formats.recognition import Format, Glance
 from riskcert.readers.formats.sources import Source
-from riskcert.readers.harness.runs import Log, Outcome, Run, check_announced, figure_note
+from riskcert.readers.harness.runs import Log, Metric, Outcome, Run, has_keys, name_by_path
 from riskcert.readers.wording import listed, quoted
 
-NAME = "SWE-bench"
+Verdicts = dict[str, bool | str]
+"""Whether each instance was resolved, or why that is not known."""
 
 # An empty patch is the model's own failure. An error may be the harness's, so it is no result.
-_REPORT_LISTS = {
-    "resolved_ids": 1.0,
-    "unresolved_ids": 0.0,
-    "empty_patch_ids": 0.0,
-    "error_ids": math.nan,
-    "incomplete_ids": math.nan,
+_REPORT_LISTS: Verdicts = {
+    "resolved_ids": True,
+    "unresolved_ids": False,
+    "empty_patch_ids": False,
+    "error_ids": "crashed",
+    "incomplete_ids": "not run",
+    "infra_failure_ids": "failed in the infrastructure",
 }
-_PROBLEMS = {"error_ids": "crashed", "incomplete_ids": "not run"}
-_GENERIC_STEMS = ("results", "report", "per_instance_details")
 
 
-def is_log(record: Any) -> bool:
-    return isinstance(record, dict) and (
-        "resolved_ids" in record or _is_map(record) or needs_tasks(record)
-    )
+def _is_map(record: Any) -> bool:
+    return bool(record) and all(has_keys(each, "resolved") for each in record.values())
 
 
-def _is_map(record: dict[str, Any]) -> bool:
-    return bool(record) and all(
-        isinstance(each, dict) and "resolved" in each for each in record.values()
-    )
+def _recognises(seen: Glance) -> bool:
+    record = seen.first_value if isinstance(seen.first_value, dict) else {}
+    others = {"no_generation", "no_logs", "generated", "with_logs", "applied"} & record.keys()
+    has_lists = isinstance(record.get("resolved"), list) and bool(others)
+    return "resolved_ids" in record or has_lists or _is_map(record)
 
 
-def needs_tasks(record: dict[str, Any]) -> bool:
-    others = ("no_generation", "no_logs", "generated", "with_logs", "applied")
-    return isinstance(record.get("resolved"), list) and any(name in record for name in others)
+def _open(seen: Glance) -> list[Log]:
+    source, record = seen.source, seen.first_value
+    if "resolved_ids" in record:
+        return [Log(source, lambda: [_report(source, record)])]
+    if list(record) == [source.path.parent.name]:  # the model's folder has one for each instance
+        folder = source.path.parent.parent
+        source = Source(folder, str(Path(source.name).parent.parent))
+    return [Log(source, lambda: [_listed(source, record, list(_tasks(seen)))], companions=".*")]
 
 
-def task_ids(source: Source, options: ReadOptions) -> list[str]:
+FORMAT = Format("SWE-bench", _recognises, _open)
+
+
+def _tasks(seen: Glance) -> Iterator[str]:
     """From a file with an id on each line, a JSON array, or a table with instance_id."""
-    if is_json(source, options.encoding):
-        found = json_values(source, options.encoding)
-        return [str(each["instance_id"] if isinstance(each, dict) else each) for each in found]
-    _, records = first_records(source, options.encoding, every=True)
-    rows = [[cell.strip() for cell in row] for row in records if "".join(row).strip()]
-    if rows and "instance_id" in rows[0]:
-        return [row[rows[0].index("instance_id")] for row in rows[1:]]
-    return [row[0] for row in rows]
-
-
-def log(source: Source, record: Any, tasks: Callable[[], Sequence[str] | None]) -> Log:
-    def runs() -> list[Run]:
-        if "resolved_ids" in record:
-            return [_report(source, record)]
-        if _is_map(record):
-            return [
-                _run(
-                    source,
-                    [
-                        _outcome(source, each, _verdict(entry["resolved"]))
-                        for each, entry in record.items()
-                    ],
-                )
-            ]
-        return [_lists(source, record, tasks())]
-
-    return Log(NAME, source, "", runs)
-
-
-def _verdict(resolved: Any) -> float:
-    if resolved not in (True, False, None):
-        raise ValueError(f"resolved is {quoted(resolved)}")
-    return math.nan if resolved is None else float(resolved)
-
-
-def _outcome(source: Source, instance: str, value: float, problem: str = "unscored") -> Outcome:
-    fields = {"repo": instance.rpartition("-")[0].replace("__", "/")}
-    return Outcome(instance, value, f"instance {instance} of {source.name}", problem, fields)
+    for source in (each for each in seen.companions if not each.from_folder):
+        if is_json(source, seen.options.encoding):
+            found = json_values(source, seen.options.encoding)
+            yield from (str(e["instance_id"] if isinstance(e, dict) else e) for e in found)
+            continue
+        _, records = first_records(source, seen.options.encoding, every=True)
+        rows = [[cell.strip() for cell in row] for row in records if "".join(row).strip()]
+        at = rows[0].index("instance_id") if rows and "instance_id" in rows[0] else 0
+        yield from (row[at] for row in rows if row[at] != "instance_id")
 
 
 def _ids(record: Any, name: str) -> list[str]:
@@ -91,51 +70,65 @@ def _ids(record: Any, name: str) -> list[str]:
     return found
 
 
-def _run(source: Source, outcomes: list[Outcome], reported: Any = None, absent: int = 0) -> Run:
-    resolved = [float(outcome.value == 1) for outcome in outcomes] + [0.0] * absent
-    folders = [each.name for each in source.path.parents if each.name != "results"]
-    return Run(
-        candidate=folders[0] if source.stem in _GENERIC_STEMS and folders[0] else source.stem,
-        measure="resolved",
-        outcomes=outcomes,
-        absent=absent,
-        notes=[
-            figure_note(f"resolved ({sum(resolved):.0f} of {len(resolved)})", reported, resolved)
-        ],
-    )
+def _run(source: Source, verdicts: Verdicts, reported: Any = None) -> Run:
+    outcomes = [
+        Outcome(each, f"instance {each}", {}, verdict, fields)
+        if isinstance(verdict, str)
+        else Outcome(each, f"instance {each}", {"resolved": verdict}, fields=fields)
+        for each, verdict in verdicts.items()
+        for fields in [{"repo": each.rpartition("-")[0].replace("__", "/")}]
+    ]
+    name = source.path.name if source.path.is_dir() else name_by_path(source)
+    return Run(source, name, outcomes, {"resolved": Metric(True, reported)}, errors_as_zero=True)
 
 
 def _report(source: Source, report: Any) -> Run:
-    """The tasks are those of five lists; `submitted_ids` and `completed_ids` are other sets."""
-    outcomes: dict[str, Outcome] = {}
-    for name, value in _REPORT_LISTS.items():
+    """The tasks are those of these lists; `submitted_ids` and `completed_ids` are other sets."""
+    verdicts: Verdicts = {}
+    for name, verdict in _REPORT_LISTS.items():
         for instance in _ids(report, name):
-            if instance in outcomes and outcomes[instance].value == 1 and value != 1:
+            if verdicts.get(instance) is True and verdict is not True:
                 raise InputError(
                     f"{source.name} lists {quoted(instance)} as resolved and in {name}. Run the "
                     "evaluation again."
                 )
-            outcomes[instance] = _outcome(source, instance, value, _PROBLEMS.get(name, ""))
-    total = int(report["total_instances"])
-    check_announced(source, total - len(outcomes))
-    count = report.get("resolved_instances")
-    reported = int(count) / total if total and count is not None else None
-    return _run(source, list(outcomes.values()), reported, max(0, total - len(outcomes)))
+            verdicts[instance] = verdict
+    total, count = int(report["total_instances"]), report.get("resolved_instances")
+    run = _run(source, verdicts, int(count) / total if total and count is not None else None)
+    return replace(run, absent=max(0, total - len(verdicts)))
 
 
-def _lists(source: Source, record: Any, tasks: Sequence[str] | None) -> Run:
-    if not tasks:
+def _listed(source: Source, record: Any, tasks: list[str]) -> Run:
+    """Neither a map nor a list of the resolved says which tasks were set."""
+    remedy = "Give the list of tasks as one more file, with an id on each line."
+    verdicts: Verdicts = {}
+    if source.path.is_dir():
+        verdicts = {
+            each.name: "without a report" for each in source.path.iterdir() if each.is_dir()
+        }
+        paths = source.path.glob("*/report.json")
+        record = {
+            p.parent.name: next(json_values(Source(p, str(p)), None))[p.parent.name] for p in paths
+        }
+    if is_map := _is_map(record):
+        for each, entry in record.items():
+            if entry["resolved"] not in (True, False, None):
+                raise ValueError(f"resolved is {quoted(entry['resolved'])}")
+            is_unknown = entry["resolved"] is None or entry.get("infra_failure")
+            verdicts[each] = "unscored" if is_unknown else bool(entry["resolved"])
+    elif not tasks:
         raise InputError(
-            f"{source.name} lists the resolved tasks but not all that were tried, so n is unknown. "
-            "Give the list of tasks as one more file, with an id on each line."
+            f"{source.name} lists the resolved tasks but not all that were tried, so n is "
+            f"unknown. {remedy}"
         )
-    resolved, unlogged = set(_ids(record, "resolved")), set(_ids(record, "no_logs"))
-    if strangers := sorted((resolved | unlogged) - set(tasks)):
+    else:
+        verdicts = dict.fromkeys(_ids(record, "resolved"), True)
+        verdicts |= dict.fromkeys(_ids(record, "no_logs"), "without logs")
+    if tasks and (strangers := sorted(verdicts.keys() - tasks)):
         raise InputError(
             f"{source.name} has results for {listed(strangers, 3)}, which the list of tasks lacks. "
             "Give the list that it was run on."
         )
-    values = {each: math.nan if each in unlogged else float(each in resolved) for each in tasks}
-    return _run(
-        source, [_outcome(source, each, value, "without logs") for each, value in values.items()]
-    )
+    rest: Verdicts = dict.fromkeys(tasks, "without a report" if is_map else False)
+    doubt = f"Instances with an empty patch or an error get no report, so n may be short. {remedy}"
+    return replace(_run(source, rest | verdicts), doubts=[doubt] * (not tasks))

@@ -1,0 +1,70 @@
+"""DeepEval: .deepeval/.latest_test_run.json, or a run in its results folder.
+
+A case's name is only its position, so an example is known by its input.
+"""
+
+from typing import Any
+
+from riskcert.readers.formats.recognition import Format, Glance
+from riskcert.readers.harness.runs import Log, Metric, Outcome, Run, digest, has_keys, name_by_path
+
+
+def _test_run(record: Any) -> Any:
+    return record["testRunData"] if has_keys(record, "testRunData") else record
+
+
+def _open(seen: Glance) -> list[Log]:
+    record = _test_run(seen.first_value)
+    cases = [*record["testCases"], *(record.get("conversationalTestCases") or ())]
+    total = int(record.get("testPassed") or 0) + int(record.get("testFailed") or 0)
+    outcomes = [_outcome(at, case) for at, case in enumerate(cases, 1)]
+    is_comparable = total == len(cases) and all(e.scores["success"] is not None for e in outcomes)
+    metrics = {
+        "success": Metric(True, record["testPassed"] / total if is_comparable and total else None)
+    }
+
+    # Versions differ on which way bias and toxicity run, but each verdict shows it.
+    higher: dict[str, set[bool]] = {}
+    for each in (each for case in cases for each in case.get("metricsData") or ()):
+        score, threshold, success = map(each.get, ("score", "threshold", "success"))
+        ways = higher.setdefault(str(each["name"]), set())
+        if None not in (score, threshold, success) and score != threshold and not each.get("error"):
+            ways.add((score > threshold) == success)
+    metrics |= {
+        name: Metric(min(ways) if len(ways) == 1 else None) for name, ways in higher.items()
+    }
+    run = Run(
+        seen.source,
+        name_by_path(seen.source),
+        outcomes,
+        metrics,
+        "success",
+        settings=[dict(record.get("hyperparameters") or {})],
+        absent=max(0, total - len(cases)),
+        errors_as_zero=True,
+    )
+    return [Log(seen.source, lambda: [run])]
+
+
+FORMAT = Format(
+    "DeepEval",
+    lambda seen: (
+        has_keys(_test_run(seen.first_value), "testCases metricsScores")
+        or has_keys(seen.first_value, "testRunData")
+    ),
+    _open,
+)
+
+
+def _outcome(at: int, case: Any) -> Outcome:
+    """DeepEval fails a case whose judge crashed, though nothing is known about the answer."""
+    judged = case.get("metricsData") or ()
+    scores = {str(each["name"]): each.get("score") for each in judged if not each.get("error")}
+    crashed = any(each.get("error") for each in judged)
+    is_judged = (judged or case.get("trace")) and not crashed
+    scores["success"] = case.get("success") if is_judged else None
+    turns = case.get("turns") or case.get("testCases") or [case]
+    asked = case.get("scenario") or turns[0].get("content") or turns[0]["input"]
+    fields = dict(case.get("metadata") or case.get("additionalMetadata") or {})
+    problem = "crashed" if crashed else "unscored"
+    return Outcome(f"{str(asked)[:60]} #{digest(asked)}", f"case {at}", scores, problem, fields)

@@ -1,0 +1,78 @@
+"""HELM: a run's per_instance_stats.json, beside its run_spec.json and stats.json."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from riskcert.errors import InputError
+from riskcert.readers.formats.documents import json_values
+from riskcert.readers.formats.recognition import Format, Glance
+from riskcert.readers.harness import runs
+from riskcert.readers.harness.runs import Log, Metric, Outcome, Run
+
+_BOOKKEEPING = (
+    r"num_.*|training_.*|inference_.*|finish_reason_.*|batch_size|prompt_truncated|max_prob|logprob"
+)
+
+
+def _open(seen: Glance) -> list[Log]:
+    if not (specs := runs.values_beside(seen.source, "run_spec.json")):
+        raise InputError(
+            f"{seen.source.name} names neither its model nor its scenario. Keep HELM's "
+            "run_spec.json beside it."
+        )
+    # The run's name also has the model and the method, which make candidates and not tasks.
+    scenario, _, rest = specs[0]["name"].partition(":")
+    arguments = dict(each.partition("=")[::2] for each in rest.split(",") if each)
+    own = sorted((specs[0]["scenario_spec"].get("args") or {}).items())
+    task = f"{scenario}:{','.join(f'{key}={value}' for key, value in own)}".removesuffix(":")
+    return [
+        Log(seen.source, lambda: [_run(seen, specs[0], arguments, task)], task, None, r".*\.json")
+    ]
+
+
+FORMAT = Format(
+    "HELM",
+    lambda seen: runs.has_keys(seen.first_value, "instance_id train_trial_index stats"),
+    _open,
+)
+
+
+def _means(stats: Any) -> Iterator[tuple[str, str, Any]]:
+    """Split, name and mean. Names repeat under each perturbation of the questions."""
+    for stat in stats:
+        if not stat["name"].get("perturbation"):
+            yield str(stat["name"].get("split")), stat["name"]["name"], stat.get("mean")
+
+
+def _run(seen: Glance, spec: Any, arguments: dict[str, str], task: str) -> Run:
+    source = seen.source
+    splits: dict[str, dict[tuple[str, int], dict[str, Any]]] = {}
+    for entry in json_values(source, seen.options.encoding):
+        for split, name, mean in () if entry.get("perturbation") else _means(entry["stats"]):
+            trial = str(entry["instance_id"]), entry["train_trial_index"]
+            splits.setdefault(split, {}).setdefault(trial, {})[name] = mean
+    wanted = seen.options.filter or ("test" if "test" in splits else "")
+    chosen = runs.choose(source, "filter", splits, wanted, task)
+    totals = _means(runs.values_beside(source, "stats.json"))
+    reported = {name: mean for split, name, mean in totals if split == chosen}
+    metrics = {
+        name: Metric(bool(re.fullmatch(runs.ACCURACIES, name)) or None, reported.get(name))
+        for scores in splits[chosen].values()
+        for name in scores
+        if not re.fullmatch(_BOOKKEEPING, name)
+    }
+    outcomes = [
+        Outcome(instance, f"instance {instance}, trial {trial}", scores)
+        for (instance, trial), scores in splits[chosen].items()
+    ]
+    return Run(
+        source,
+        str(spec["adapter_spec"]["model"]),
+        outcomes,
+        metrics,
+        filter=chosen,
+        settings=[arguments, spec["adapter_spec"]],
+        absent=max(0, int(reported.get("num_instances") or 0) - len({e.example for e in outcomes})),
+        notes=[f"The split {n} is left out; --filter {n} takes it." for n in splits if n != chosen],
+    )

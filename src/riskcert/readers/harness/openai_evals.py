@@ -1,0 +1,48 @@
+"""OpenAI evals: JSON Lines with a spec, a final report, and several events for each sample."""
+
+from typing import Any
+
+from riskcert.readers.formats.documents import json_values
+from riskcert.readers.formats.recognition import Format, Glance
+from riskcert.readers.harness.runs import Log, Metric, Outcome, Run, has_keys
+
+
+def _recognises(seen: Glance) -> bool:
+    first = seen.first_value
+    return has_keys(first, "spec") and has_keys(first["spec"], "completion_fns eval_name")
+
+
+def _open(seen: Glance) -> list[Log]:
+    return [Log(seen.source, lambda: [_run(seen)], str(seen.first_value["spec"]["eval_name"]))]
+
+
+FORMAT = Format("OpenAI evals", _recognises, _open)
+
+
+def _run(seen: Glance) -> Run:
+    samples: dict[str, dict[str, Any]] = {}
+    report, matches = None, 0
+    for event in json_values(seen.source, seen.options.encoding):
+        report = event.get("final_report", report)
+        if event.get("sample_id") is None:
+            continue
+        scores = samples.setdefault(str(event["sample_id"]), {})
+        if event["type"] == "match":  # a sample with several is right only if all are
+            scores["correct"] = scores.get("correct", True) and event["data"]["correct"]
+            matches += 1
+        elif event["type"] == "metrics":
+            scores |= {k: v for k, v in event["data"].items() if isinstance(v, int | float)}
+    metrics = {name: Metric(None) for scores in samples.values() for name in scores}
+    if matches:
+        one_each = matches == sum("correct" in scores for scores in samples.values())
+        metrics["correct"] = Metric(True, report.get("accuracy") if report and one_each else None)
+    unfinished = "The log has no final report, so samples may be missing. Run the eval to its end."
+    return Run(
+        seen.source,
+        "+".join(seen.first_value["spec"]["completion_fns"]),
+        [Outcome(each, f"sample {each}", scores, asked=each) for each, scores in samples.items()],
+        metrics,
+        "correct" if matches else "",
+        stamp=seen.source.stem,
+        doubts=[unfinished] * (report is None),
+    )

@@ -1,0 +1,202 @@
+"""Logs are joined and pooled by what was asked, and their runs are named by what differs."""
+
+import json
+from pathlib import Path
+
+import pytest
+from harness_logs import (
+    STAMP,
+    WORST,
+    exact_limit,
+    figures,
+    inspect_archive,
+    inspect_log,
+    lm_eval_rows,
+    promptfoo_rows,
+    write_lm_eval,
+)
+
+import riskcert
+from riskcert.certificate.reading import ReadOptions
+from riskcert.readers.opening import open_table
+
+GOOD, POOR = [["C"]] * 18 + [["I"]] * 2, [["C"]] * 4 + [["I"]] * 16
+
+
+def compare(cli, *arguments):
+    result = cli.run("compare", *arguments, "--json")
+    assert result.exit_code == 0, result.stderr
+    return json.loads(result.stdout)
+
+
+class TestJoining:
+    @pytest.mark.parametrize(
+        ("key", "levels"), [("level", ("easy", "hard")), ("lang", ("en", "ja"))]
+    )
+    def test_different_questions_are_not_joined_by_id(self, cli, key, levels):
+        for model, level in zip("ab", levels, strict=True):
+            log = inspect_log(GOOD, model=model, about=level, task_args={key: level})
+            cli.write(f"logs/{model}.eval", inspect_archive(log))
+        assert "asks one thing in logs/a.eval and another" in cli.refusal("logs", *WORST)
+        assert cli.certify("logs", "--id", "id")["n"] == 20
+
+    @pytest.mark.parametrize("subjects", [("algebra", "anatomy"), ("law", "art")])
+    def test_nor_are_old_files_that_name_no_task(self, cli, subjects):
+        for each in subjects:
+            cli.write(f"old/model_{each}.jsonl", json.dumps(lm_eval_rows([1, 0], about=each)))
+        assert "asks one thing" in cli.refusal("old")
+
+    @pytest.mark.parametrize("keys", [("q", "a"), ("text", "label")])
+    def test_the_order_of_a_documents_keys_is_no_difference(self, cli, keys):
+        for model, order in {"a": keys, "b": keys[::-1]}.items():
+            rows = [
+                row | {"doc": dict.fromkeys(order, at), "doc_hash": f"{model}{at}"}
+                for at, row in enumerate(lm_eval_rows([1] * 18 + [0] * 2))
+            ]
+            write_lm_eval(cli, f"out/{model}", {"quiz": rows}, model=model)
+        assert cli.certify("out")["upper"] == pytest.approx(exact_limit(2, 20, candidates=2))
+
+    def test_shuffled_questions_are_paired_with_their_like(self, cli):
+        plain = compare(cli, *self.two_logs(cli, lambda at: at), "--baseline", "a")
+        shuffled = compare(cli, *self.two_logs(cli, lambda at: 19 - at), "--baseline", "a")
+        assert (shuffled["upper"], shuffled["data_hash"]) == (plain["upper"], plain["data_hash"])
+
+    @staticmethod
+    def two_logs(cli, new_id):
+        other = inspect_log(POOR, model="b")
+        for sample in other["samples"]:
+            system = {"id": "x", "role": "system", "content": "Be brief."}
+            text = [{"type": "text", "text": sample["input"]}]
+            sample |= {
+                "id": new_id(sample["id"]),
+                "input": [system, {"role": "user", "content": text}],
+            }
+        return cli.write("a.json", inspect_log(GOOD, model="a")), cli.write("b.json", other)
+
+    @pytest.mark.parametrize("copies", [2, 5])
+    def test_one_input_under_many_ids_is_a_doubt(self, cli, copies):
+        log = inspect_log(GOOD)
+        for sample in log["samples"]:
+            sample["input"] = f"question {sample['id'] // copies}"
+        assert cli.certify(cli.write("a.json", log))["n"] == 20
+        assert [f"{20 // copies} different inputs" in each for each in cli.warnings] == [True]
+        assert (cli.certify("a.json", "--id", "input")["n"], cli.warnings) == (20 // copies, ())
+        assert (cli.certify("a.json", "--id", "task", "--id", "id")["n"], cli.warnings) == (20, ())
+
+    def test_logs_mix_with_nothing_else(self, cli):
+        log = cli.write("a.json", inspect_log([["C"]]))
+        assert "not both" in cli.refusal(log, cli.write("t.csv", ["id,a", "0,1"]))
+        assert "one harness" in cli.refusal(log, cli.write("p.jsonl", promptfoo_rows([True])))
+        assert "column of a table" in cli.refusal(log, "--value", "x")
+        other = cli.write("b.json", inspect_log([["C"]], model="b", scorer="exact"))
+        assert "measure different things" in cli.refusal(log, other)
+
+
+class TestPooling:
+    @pytest.mark.parametrize("tasks", [("quiz", "quiz_cot"), ("bbh_few", "bbh_zero", "bbh_cot")])
+    def test_a_suite_that_asks_everything_again(self, cli, tasks):
+        write_lm_eval(cli, "out", dict.fromkeys(tasks, lm_eval_rows([1] * 18 + [0] * 2)))
+        assert "ask the same questions" in cli.refusal("out", "--task", "*")
+        assert figures(cli.certify("out", "--task", "*", "--files", "parts")) == (20, 0.9)
+        assert cli.warnings == ()
+        rivals = cli.certify("out", "--task", "*", "--files", "candidates")
+        assert rivals["upper"] == pytest.approx(exact_limit(2, 20, len(tasks)))
+
+    @pytest.mark.parametrize(("whole", "subset"), [("main", "diamond"), ("all", "hard")])
+    def test_a_subset_counts_once(self, cli, whole, subset):
+        rows = lm_eval_rows([1] * 20)
+        again = [row | {"doc_id": at, "acc": 0} for at, row in enumerate(rows[12:])]
+        write_lm_eval(cli, "out", {whole: rows, subset: again})
+        assert figures(cli.certify("out", "--task", "*")) == (20, 0.8)
+        assert ["share 8 questions" in each for each in cli.warnings] == [True]
+
+    def test_a_subset_whose_choices_were_shuffled_is_a_doubt(self, cli):
+        tasks = {"main": lm_eval_rows([1] * 30), "diamond": lm_eval_rows([1] * 12)}
+        for row in tasks["diamond"]:
+            row["doc"]["answer"] = "B"
+        write_lm_eval(cli, "out", tasks)
+        cli.certify("out", "--task", "*")
+        assert ["same questions in other words" in each for each in cli.warnings] == [True]
+        assert cli.certify("out", "--task", "*", "--id", "q")["n"] == 30
+
+    def test_so_is_a_prompt_written_into_the_inputs(self, cli):
+        for task in ("plain", "cot"):
+            log = inspect_log(GOOD, task=task, about=task)
+            for sample in log["samples"]:
+                sample["target"] = str(sample["id"] ** 2)
+            cli.write(f"logs/{task}.json", log)
+        cli.certify("logs", "--task", "*")
+        assert ["same questions in other words" in each for each in cli.warnings] == [True]
+        assert (cli.certify("logs", "--id", "id")["n"], cli.names) == (
+            20,
+            ("task=cot", "task=plain"),
+        )
+
+    def test_other_tasks_are_pooled_only_when_asked(self, cli):
+        for task in ("law", "art"):
+            cli.write(f"logs/{task}.json", inspect_log(GOOD, task=task, about=task))
+        assert "Choose one with --task" in cli.refusal("logs")
+        assert (figures(cli.certify("logs", "--task", "*")), cli.warnings) == ((40, 0.9), ())
+
+
+class TestNames:
+    @pytest.mark.parametrize(
+        ("one", "other", "names"),
+        [
+            (
+                {"task_args": {"prompt": "cot", "n": 1}},
+                {"task_args": {"prompt": "plain", "n": 1}},
+                None,
+            ),
+            ({"task_args": {"k": 5}}, {}, ("k=5", "k=default")),
+            ({"task": "few"}, {"task": "zero"}, ("task=few", "task=zero")),
+            ({"model_generate_config": {"top_k": 1}}, {}, ("top_k=1", "top_k=default")),
+        ],
+    )
+    def test_runs_are_named_by_what_differs(self, cli, one, other, names):
+        names = names or ("prompt=cot", "prompt=plain")
+        cli.write("logs/z.eval", inspect_archive(inspect_log(GOOD, **one)))
+        cli.write("logs/a.eval", inspect_archive(inspect_log(POOR, **other)))
+        assert cli.certify("logs")["upper"] == pytest.approx(exact_limit(2, 20, candidates=2))
+        assert (cli.names, cli.warnings) == (names, ())
+        by_name = compare(cli, "logs", "--baseline", names[1], "-o", "c.json")
+        assert (by_name["predictor"]["name"], by_name["upper"] < 0) == (names[0], True)
+        assert compare(cli, "logs", "--baseline", "./logs/a.eval") == by_name
+        assert riskcert.compare(riskcert.read("logs"), baseline=Path("logs/a.eval")).upper < 0
+        assert cli.run("verify", "c.json", "--data", "logs").exit_code == 0
+        assert cli.run("compare", "logs", "--baseline", "logs").exit_code == 2
+
+    def test_a_prompt_in_the_solver(self, cli):
+        for name, text in {"a": "Be\nbrief.", "b": "Think first."}.items():
+            plan = {"steps": [{"solver": "system_message", "params": {"template": text}}]}
+            cli.write(f"logs/{name}.json", inspect_log(GOOD) | {"plan": plan})
+        compare(cli, "logs", "--baseline", "logs/a.json")
+        assert cli.names == ("template=Be brief.", "template=Think first.")
+
+    def test_models_prompts_and_reruns_together(self, cli):
+        runs = {"a": "x cot", "b": "x cot", "c": "x plain", "d": "y cot"}
+        for name, (model, prompt) in zip(runs, map(str.split, runs.values()), strict=True):
+            cli.write(f"logs/{name}.json", inspect_log(GOOD, model=model, task_args={"p": prompt}))
+        cli.certify("logs")
+        assert cli.names == ("x (p=cot) (a)", "x (p=cot) (b)", "x (p=plain)", "y")
+
+    def test_runs_of_lm_eval(self, cli):
+        write_lm_eval(cli, "out/first", {"quiz": lm_eval_rows([1, 1])})
+        write_lm_eval(cli, "out/second", {"quiz": lm_eval_rows([0, 1])})
+        assert cli.certify("out")["predictor"]["name"] == "m (first)"
+        write_lm_eval(cli, "out/first", {"quiz": lm_eval_rows([1, 1])}, **{"n-shot": {"quiz": 5}})
+        for baseline in ("out/second", f"out/second/results_{STAMP}.json", "m (second)"):
+            certificate = compare(cli, "out", "--baseline", baseline)
+            assert certificate["predictor"]["name"] == "num_fewshot=5"
+
+    def test_only_names_the_candidates(self, cli):
+        for prompt, values in {"cot": GOOD, "cot2": POOR, "broken": [[None], ["C"]]}.items():
+            cli.write(f"logs/{prompt}.json", inspect_log(values, task_args={"prompt": prompt}))
+        assert "1 crashed" in cli.refusal("logs")
+        both = riskcert.certify(open_table("logs", ReadOptions(only=("prompt=cot*",))))
+        assert both.upper == pytest.approx(exact_limit(2, 20, candidates=2))
+        table = open_table("logs", ReadOptions(only=("logs/cot.json",)))
+        assert table.columns.used == table.names == ("prompt=cot",)
+        assert table.columns.left_out == ("prompt=broken", "prompt=cot2")
+        with pytest.raises(riskcert.InputError, match="none of the candidates"):
+            open_table("logs", ReadOptions(only=("plain",)))
