@@ -17,6 +17,14 @@ def test_run_errors_are_missing(cli):
 def test_an_old_csv_keeps_its_first_row(cli, header):
     cli.write("a.csv", [header, "1,[FAIL] (0.50) no", '2,"[PASS] (1.00) yes\nok"', "3,[PASS] ok"])
     assert cli.certify("a.csv")["upper"] == pytest.approx(exact_limit(1, 3))
+    cli.write("a.csv", ["My run,", header, "1,", "2,[PASS] (1.00) yes"])
+    assert figures(cli.certify("a.csv", *WORST)) == (2, 0.5)
+    assert "no header" in cli.refusal(cli.write("a.csv", ["1,[FAIL] (0.0)", "2,[PASS] (1.0)"]))
+
+
+def test_a_table_with_such_remarks_is_still_a_table(cli):
+    cli.write("t.csv", ["id,notes,small", "1,[PASS] fine,1", "2,[PASS] not really,0"])
+    assert figures(cli.certify("t.csv", "--scores")) == (2, 0.5)
 
 
 @pytest.mark.parametrize("name", ["error_rate", "rudeness"])

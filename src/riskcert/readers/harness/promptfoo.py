@@ -17,7 +17,7 @@ from riskcert.readers.harness.runs import Log, Metric, Outcome, Run, digest, has
 from riskcert.readers.wording import quoted
 
 _RUN_ERROR = 2
-_TITLE_ROWS = 8
+_FIRST_ROWS = 16
 _OLD_CELL = re.compile(r"\[(PASS|FAIL|ERROR)\](?: \(([\d.]+))?")
 _DETAILS = r"(?i)Status|Score|Named Scores|Metric: .*|Grader Reason|Comment"
 _NO_INPUT = r"Description|sessionIds?|__.*|Messages|Redteam(Tree)?History|(plugin|strategy)Id"
@@ -63,16 +63,16 @@ def _summary(export: Any) -> Any:
 
 
 def _header(records: Sequence[Sequence[str]]) -> tuple[int, list[int]]:
-    """Its row, and the columns of "[provider] prompt" before a status, or above "[PASS] ..."."""
-    for top, (header, below) in enumerate(pairwise(records[:_TITLE_ROWS])):
-        columns = zip(header, [*header[1:], ""], below, strict=False)
-        if starts := [
-            at
-            for at, (name, after, cell) in enumerate(columns)
-            if (name.strip() and _OLD_CELL.match(cell))
-            or (name.startswith("[") and after.strip().casefold() == "status")
-        ]:
-            return top, sorted({*starts, *(at for at, n in enumerate(header) if n[:1] == "[")})
+    """Its row, and the columns of "[provider] prompt" before a status, or above "[PASS] (1.00)"."""
+    cells = (each for row in records[1:_FIRST_ROWS] for each in enumerate(row))
+    old = {(at, bool(found[2])) for at, cell in cells if (found := _OLD_CELL.match(cell))}
+    marked, has_scores = {at for at, _ in old}, any(scored for _, scored in old)
+    for top, row in enumerate(records[:_FIRST_ROWS]):
+        bracketed = {at for at, name in enumerate(row) if re.match(r"\[(?!PASS|FAIL|ERROR)", name)}
+        judged = {at for at, name in enumerate(row[1:]) if name.strip().casefold() == "status"}
+        is_title = sum(map(bool, row)) < min(2, max(map(len, records)))
+        if bracketed & (judged | marked) or (has_scores and not is_title):
+            return top, sorted(bracketed | judged | marked)
     return 0, []
 
 
@@ -140,6 +140,8 @@ def _table_runs(seen: Glance) -> Iterator[Run]:
     _, records = first_records(seen.source, seen.options.encoding, every=True)
     top, starts = _header(records)
     header, *rows = ([cell.strip() for cell in row] for row in records[top:])
+    if _OLD_CELL.match(header[starts[0]]):
+        raise ValueError("it has no header")
     variables = [
         at
         for at, title in enumerate(header)
