@@ -10,7 +10,7 @@ import pytest
 
 import riskcert
 from riskcert import Monitor
-from riskcert.monitoring import repeats, sources, target
+from riskcert.monitoring import feeds, repeats, target
 
 RELEASED = Path(__file__).parents[1] / "fixtures/released"
 ROWS = [[0, 1], [0.5, 0], [1, 0]]
@@ -71,7 +71,7 @@ def test_every_spelling_gives_the_same_rows(monitor, content, flags):
     ],
 )
 def test_headers_are_told_from_rows(monitor, monkeypatch, content, names, scores):
-    monkeypatch.setattr(sources, "_BATCH_BYTES", 1)
+    monkeypatch.setattr(feeds, "_BATCH_BYTES", 1)
     result = monitor(content, direction="--scores")
     assert field(result, "data_hash") == hash_of(scores, names, direction="scores")
 
@@ -94,7 +94,7 @@ def test_headers_are_told_from_rows(monitor, monkeypatch, content, names, scores
         ("a\n0\n".encode("utf-16"), [], "UTF-8"),
         ("", [], "No row came"),
         ("a\n0\n", ["--min-score", "0.5"], "--max-risk"),
-        ("a\n0\n", ["-o", "in.txt"], "different files"),
+        ("a\n0\n", ["-o", "in.txt"], "also an input"),
         ("a\n0\n", ["--state", "nowhere/state.json"], "Cannot write"),
     ],
 )
@@ -167,7 +167,7 @@ def test_options_may_change_until_a_row_is_counted(monitor, remedy):
 
 
 def test_bad_opening_lines_wait_for_a_number(monitor, monkeypatch):
-    monkeypatch.setattr(sources, "_BATCH_BYTES", 1)
+    monkeypatch.setattr(feeds, "_BATCH_BYTES", 1)
     content, flags = "seq,a\nbad\nbad\n", ["--missing", "worst", "--state", "state"]
     assert "no sequence number follows" in monitor(content, *flags).stderr
     result = monitor(content + "3,0\n1,0\n", *flags)
@@ -233,8 +233,8 @@ def test_lines_are_read_alike_in_a_batch_and_alone(monitor, monkeypatch):
         content = "a,b,notes\n" + as_csv(rng.choice(cells, (3, 3))) + "0,0,0\n"
         results = []
         for size in (1 << 20, 4):
-            monkeypatch.setattr(sources, "_BATCH_BYTES", size)
-            results.append(monitor(content, "--missing", "worst"))
+            monkeypatch.setattr(feeds, "_BATCH_BYTES", size)
+            results.append(monitor(content, "--missing", "worst", "--only", "a", "--only", "b"))
         assert field(results[0], "n") == 4
         assert results[0].stdout == results[1].stdout, content
 

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 from riskcert import InputError, Monitor
-from riskcert.monitoring.sources import GrowingFile
+from riskcert.monitoring.feeds import GrowingFile
 
 LOSSES = (np.random.default_rng(0).random((60_000, 2)) < 0.2).astype(int)
 LINES = [f"{number},{a},{b}\n".encode() for number, (a, b) in enumerate(LOSSES.tolist())]
@@ -170,3 +170,13 @@ def test_a_followed_file_may_not_be_cut_or_changed(followed, replaced, content):
     written.replace(path)
     with pytest.raises(InputError, match="no longer begins"):
         source.whole_lines()
+
+
+def test_two_monitors_cannot_share_a_state(start, tmp_path):
+    first = start("--state", "state")
+    first.stdin.write(HEADER + b"".join(LINES[:20]))
+    wait_for_rows(tmp_path / "state", 20)
+    second = start("--state", "state")
+    _, errors = second.communicate(b"".join(LINES[20:30]), 60)
+    assert (second.returncode, b"Another monitor is using state" in errors) == (2, True)
+    assert Monitor.load(tmp_path / "state").n == 20

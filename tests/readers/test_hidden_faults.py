@@ -29,7 +29,7 @@ def read(cli, lines, **options):
 )
 def test_a_name_alone_does_not_decide_what_is_a_candidate(cli, name, cell):
     lines = rows(f"id,a,{name}", "{i},{b}," + cell)
-    with pytest.raises(InputError, match=f"'{name}'.*--keep.*--ignore"):
+    with pytest.raises(InputError, match=f"'{name}'.*keep=.*ignore="):
         read(cli, lines)
     assert read(cli, lines, keep=name).names == ("a", name)
     assert read(cli, lines, ignore=name).names == ("a",)
@@ -145,7 +145,7 @@ def test_headers_and_first_rows(cli, lines, n):
     [["NA", "1"], ["1,NA,0", "1,1,0"], ["correct", "pass", "fail"], ["q1,x,1,0", "q2,y,0,1"]],
 )
 def test_a_first_row_in_doubt(cli, lines):
-    with pytest.raises(InputError, match="--no-header"):
+    with pytest.raises(InputError, match="header=False"):
         read(cli, lines)
 
 
@@ -181,17 +181,17 @@ def test_a_resampled_dask_frame_is_refused_as_in_pandas():
 
 def test_masks_survive_in_a_list_of_rows():
     rows = [np.ma.masked_array([0, 0], [1, 1])] * 9
-    with pytest.raises(riskcert.InputError, match="--missing worst"):
+    with pytest.raises(riskcert.InputError, match='missing="worst"'):
         riskcert.certify(rows)
     assert riskcert.certify(rows, missing="worst").upper == 1
 
 
-def test_an_unused_column_of_clusters_gets_a_note():
+def test_an_unused_column_of_clusters_gets_a_warning():
     frame = {
         "id": list(range(40)),
         "passage": [f"p{row // 4}" for row in range(40)],
         "loss": [0] * 40,
     }
     for cluster, noted in ((None, True), ("passage", False)):
-        notes = riskcert.read(frame, direction="losses", cluster=cluster).notes
-        assert any("say --cluster 'passage'" in note for note in notes) == noted
+        warnings = riskcert.read(frame, direction="losses", cluster=cluster).warnings
+        assert any("--cluster 'passage'" in each for each in warnings) == noted

@@ -1,13 +1,24 @@
 import gzip
+import importlib
 import io
+import os
+import signal
+import subprocess
+import sys
+import tracemalloc
 
 import numpy as np
 import openpyxl
 import pytest
 from harness_logs import inspect_archive, inspect_log, swebench_report
 
+import riskcert
 from riskcert.readers import limits
 from riskcert.readers.formats import streams
+
+zstd = importlib.import_module(
+    "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
+)
 
 
 def test_a_long_cell_is_read(cli):
@@ -68,3 +79,30 @@ def test_a_log_that_announces_too_much(cli):
 def test_pickled_arrays_are_not_loaded(cli):
     np.save(buffer := io.BytesIO(), np.array([{}], dtype=object))
     assert "NumPy array" in cli.refusal(cli.write("a.npy", buffer.getvalue()), "--losses")
+
+
+def test_json_lines_are_never_all_in_memory(cli):
+    def peak(count):
+        lines = (b'{"a":1,"notes":"%s"}\n' % (b"x" * 500)) * count
+        cli.write("t.jsonl.zst", zstd.compress(lines))
+        tracemalloc.start()
+        n = riskcert.certify(scores="t.jsonl.zst").n
+        _, most = tracemalloc.get_traced_memory()
+        tracemalloc.stop()
+        assert n == count
+        return most
+
+    peak(10)
+    assert peak(40_000) < 1.3 * peak(10_000)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+def test_the_copy_of_standard_input_goes_on_sigterm(tmp_path):
+    command = [sys.executable, "-m", "riskcert", "certify", "-", "--losses"]
+    environment = os.environ | {"TMPDIR": str(tmp_path)}
+    with subprocess.Popen(command, stdin=subprocess.PIPE, env=environment) as process:
+        process.stdin.write(b"0\n" * 500_000)  # more than a pipe holds, so copying has begun
+        assert list(tmp_path.glob("riskcert-*"))
+        process.terminate()
+        assert process.wait(60) == 128 + signal.SIGTERM
+    assert not list(tmp_path.glob("riskcert-*"))

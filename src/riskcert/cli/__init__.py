@@ -2,11 +2,14 @@
 
 import contextlib
 import io
+import signal
 import sys
 
 
 def main() -> None:
     """Exit status 1 says that a gate or a verification failed, so no accident may end with it."""
+    # Left to itself, SIGTERM would end the process before its scratch files are removed.
+    signal.signal(signal.SIGTERM, lambda number, _frame: sys.exit(128 + number))
     try:
         from riskcert.cli.app import app
 

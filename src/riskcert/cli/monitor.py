@@ -17,8 +17,8 @@ from riskcert.errors import InputError, with_flags
 
 if TYPE_CHECKING:
     from riskcert.certificate.document import Certificate
-    from riskcert.monitoring.session import Request, Session
-    from riskcert.monitoring.sources import Source
+    from riskcert.monitoring.feeds import Feed
+    from riskcert.monitoring.session import Assignment, Session
     from riskcert.monitoring.target import Target, Verdict
 
 
@@ -65,6 +65,17 @@ def monitor(
     value: Annotated[
         str | None, typer.Option(metavar="COLUMN", help="Monitor this column alone.")
     ] = None,
+    only: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="These are the candidates. Repeatable; * is a wildcard."),
+    ] = None,
+    strict: Annotated[
+        bool, typer.Option("--strict", help="Refuse where there would be a warning.")
+    ] = False,
+    totals: Annotated[
+        Literal["skip", "keep"] | None,
+        typer.Option(help="Skip rows labelled as totals, or keep them as examples."),
+    ] = None,
     ignore: Annotated[
         list[str] | None,
         typer.Option(metavar="COLUMN", help="Leave this out. Repeatable; * is a wildcard."),
@@ -91,8 +102,9 @@ def monitor(
     Exit status: 0 certified, or no target; 1 ruled out, or ended undecided; 2 bad input.
     """
     from riskcert.certificate.reading import ReadOptions
-    from riskcert.monitoring.session import Request, Session
-    from riskcert.monitoring.sources import open_source
+    from riskcert.monitoring.feeds import open_feed
+    from riskcert.monitoring.session import Assignment, Session
+    from riskcert.monitoring.state import locked
     from riskcert.monitoring.target import Target
     from riskcert.readers.weights import read_weights
     from riskcert.rules.budget import Budget
@@ -102,7 +114,7 @@ def monitor(
     if not 0 <= every <= math.inf:
         raise InputError(f"--every is {every}. Give a number of seconds, or inf for no reports.")
     _check_paths(file, state, output)
-    request = Request(
+    asked = Assignment(
         reading=ReadOptions(
             direction="scores" if scores else "losses" if losses else None,
             loss_range=loss_range,
@@ -111,6 +123,9 @@ def monitor(
             value=value,
             ignore=tuple(ignore or ()),
             keep=tuple(keep or ()),
+            only=tuple(only or ()),
+            strict=strict,
+            totals=totals,
             decimal=decimal,
             header=header,
         ),
@@ -121,18 +136,21 @@ def monitor(
         sequence=sequence,
         state=state,
     )
-    with _interruptions() as interrupted:
-        source = open_source(file, follow=follow)
-        session = Session(source, request, note)
-        _watch(session, request, every, interrupted)
-        _note_leftovers(session, source)
-    if session.tracker is None:
-        raise InputError(f"No row came from {source.name}. End each row with LF or CRLF.")
+    with locked(state), _interruptions() as interrupted:
+        feed = open_feed(file, follow=follow)
+        session = Session(feed, asked, note)
+        _watch(session, asked, every, interrupted)
+        _note_leftovers(session, feed)
+        if session.tracker is None:
+            raise InputError(f"No row came from {feed.name}. End each row with LF or CRLF.")
+        warnings = session.review(final=True)
 
-    certificate = request.certificate(session.tracker, session.verdict)
+    for warning in warnings:
+        note(f"Warning: {warning}")
+    certificate = asked.certificate(session.tracker, session.verdict)
     deliver(certificate, as_json=as_json, output=output)
-    if request.target.is_set:
-        sentence = _conclusion(certificate, request.target, session.verdict)
+    if asked.target.is_set:
+        sentence = _conclusion(certificate, asked.target, session.verdict)
         typer.echo(sentence if as_json else f"\n{sentence}", err=as_json)
         raise typer.Exit(0 if session.verdict == "certified" else 1)
 
@@ -163,13 +181,13 @@ def _interruptions() -> Iterator[Callable[[], bool]]:
 
 
 def _watch(
-    session: "Session", request: "Request", every: float, interrupted: Callable[[], bool]
+    session: "Session", asked: "Assignment", every: float, interrupted: Callable[[], bool]
 ) -> None:
     from riskcert.report.wording import claim_clause
 
     def report() -> None:
         if session.tracker and session.tracker.summary.n:
-            claim = session.tracker.certificate(request.target.predictor, listed=0).claims[0]
+            claim = session.tracker.certificate(asked.target.predictor, listed=0).claims[0]
             note(f"n = {claim.n}: {claim_clause(claim)}")
 
     reported, reported_at = session.n, time.monotonic()
@@ -182,26 +200,26 @@ def _watch(
     except InputError as error:
         report()
         session.save()
-        if not session.n or request.state is None:
+        if not session.n or asked.state is None:
             raise
         kept = (
-            f"The {session.n} rows counted so far are kept in {request.state}; another range or "
+            f"The {session.n} rows counted so far are kept in {asked.state}; another range or "
             "other columns need a new state file."
         )
         raise InputError(f"{with_flags(error)} {kept}") from error
     session.save()
 
 
-def _note_leftovers(session: "Session", source: "Source") -> None:
+def _note_leftovers(session: "Session", feed: "Feed") -> None:
     if session.replayed:
         note(f"Passed over {session.replayed} lines whose numbers were already counted.")
     if session.bad_lines:
         note(f"Counted {session.bad_lines} bad or incomplete lines as the worst result.")
-    if source.ended and (unfinished := source.pending.rpartition(b"\n")[2].strip()):
-        line = source.lines_taken + source.pending.count(b"\n") + 1
+    if feed.ended and (unfinished := feed.pending.rpartition(b"\n")[2].strip()):
+        line = feed.lines_taken + feed.pending.count(b"\n") + 1
         shown = unfinished[:40].decode(errors="replace")
         note(
-            f"Line {line} of {source.name} ({shown!r}) has no line ending, so it may be half "
+            f"Line {line} of {feed.name} ({shown!r}) has no line ending, so it may be half "
             "written. It is not counted until it has one."
         )
 

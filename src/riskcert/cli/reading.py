@@ -71,6 +71,10 @@ def _open(
     label: Annotated[
         str | None, _column("--label", "Holds the right answer; the rest are predictions.")
     ] = None,
+    only: Annotated[
+        list[str] | None,
+        _flag("--only", _COLUMNS, "These are the candidates. Repeatable; * is a wildcard.", "NAME"),
+    ] = None,
     ignore: Annotated[
         list[str] | None, _column("--ignore", "Leave this out. Repeatable; * is a wildcard.")
     ] = None,
@@ -124,6 +128,7 @@ def _open(
         candidate=candidate or (),
         value=value,
         label=label,
+        only=only or (),
         ignore=ignore or (),
         keep=keep or (),
         header=header,

@@ -45,6 +45,7 @@ class LossTable:
     the file was saved; `notes` say what was read and go to the user alone. `warnings` are
     doubts about the reading, each with the option that settles it; they go into the certificate.
     `aliases` are other ways to name a candidate, such as the real path of its log.
+    `refusals` are those among them that are so grave that `read` raises them.
     """
 
     names: tuple[str, ...]
@@ -56,6 +57,7 @@ class LossTable:
     assumptions: tuple[Assumption, ...] = ()
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
+    refusals: tuple[str, ...] = ()
     columns: Columns | None = None
     aliases: Mapping[str, str] = field(default_factory=dict)
 

@@ -13,21 +13,32 @@ from riskcert.certificate.document import Certificate
 from riskcert.certificate.reading import ReadOptions
 from riskcert.errors import InputError, with_flags
 from riskcert.evidence.blocks import to_block
-from riskcert.monitoring.layout import Layout, find_layout, opening_size
-from riskcert.monitoring.lines import LineParser, Lines
-from riskcert.monitoring.repeats import IdWindow, id_hashes
+from riskcert.monitoring.feeds import Feed, GrowingFile
+from riskcert.monitoring.repeats import WINDOW, IdWindow, id_hashes
 from riskcert.monitoring.sequence import Numbering, sift
-from riskcert.monitoring.sources import GrowingFile, Source
 from riskcert.monitoring.state import Bookmark, load_state, save_state
 from riskcert.monitoring.target import Target, Verdict
 from riskcert.monitoring.tracker import LEADERS_LISTED, Settings, Tracker
 from riskcert.readers.arrays import table_scale
-from riskcert.readers.cells import Notation
+from riskcert.readers.columns.doubts import Findings, winner_doubts
+from riskcert.readers.streaming import (
+    LineReader,
+    Lines,
+    StreamLayout,
+    bytes_in,
+    open_stream,
+    resumed_size,
+)
+from riskcert.readers.units.hidden_repeats import Sightings
+from riskcert.readers.units.survey import totals_in_doubt
+from riskcert.readers.wording import Doubt, listed, refuse_if_due
 from riskcert.rules.budget import Budget
 from riskcert.rules.selection.priors import Weights
 
 _SAVE_SECONDS = 0.5
 _BAD_LINES_NAMED = 10
+# In fewer rows, a chance pattern could pass for a grave doubt.
+_FIRST_REVIEW = 64
 _MOST_UNPLACED = 1000
 # A slice and the arrays made from it stay in the processor's cache.
 _SLICE_CELLS = 1 << 15
@@ -35,7 +46,7 @@ _FLAGS = {"loss_range": "--range", "direction": "--scores or --losses"}
 
 
 @dataclass(frozen=True, kw_only=True)
-class Request:
+class Assignment:
     """What the user asked for. Only the target and the missing rule may change on resuming."""
 
     reading: ReadOptions
@@ -53,11 +64,11 @@ class Request:
 
     def certificate(self, tracker: Tracker, verdict: Verdict) -> Certificate:
         """Ruling a target out takes a lower bound for every candidate, so all are then listed."""
-        listed = len(tracker.settings.names) if verdict == "ruled out" else LEADERS_LISTED
+        shown = len(tracker.settings.names) if verdict == "ruled out" else LEADERS_LISTED
         reading = (
             replace(self.reading, missing="worst") if tracker.summary.missing else self.reading
         )
-        return tracker.certificate(self.target.predictor, listed=listed, reading=reading)
+        return tracker.certificate(self.target.predictor, listed=shown, reading=reading)
 
     def settings(self, names: tuple[str, ...]) -> Settings:
         return Settings.chosen(
@@ -67,25 +78,29 @@ class Request:
     @property
     def fixed_reading(self) -> ReadOptions:
         scale = table_scale(self.reading)
-        return replace(self.reading, missing="refuse", loss_range=(scale.low, scale.high))
+        return replace(
+            self.reading, missing="refuse", strict=False, loss_range=(scale.low, scale.high)
+        )
 
 
 class Session:
-    """One run over a source. `step` does a little work and never waits for long."""
+    """One run over a feed. `step` does a little work and never waits for long."""
 
-    def __init__(self, source: Source, request: Request, note: Callable[[str], None]) -> None:
-        self._source, self._request, self._note = source, request, note
-        self._notation = Notation(table_scale(request.reading), request.reading.decimal)
+    def __init__(self, feed: Feed, asked: Assignment, note: Callable[[str], None]) -> None:
+        self._feed, self._asked, self._note = feed, asked, note
         self.tracker: Tracker | None = None
         self.verdict: Verdict = "undecided"
         self.numbering = Numbering()
         self.replayed = self.bad_lines = self._too_little = 0
-        self._layout: Layout | None = None
-        self._parser: LineParser | None = None
-        self._window = IdWindow()
+        self.layout: StreamLayout | None = None
+        self._read: LineReader | None = None
+        self._window, self._seen = IdWindow(), Sightings()
+        self._earlier_doubts: tuple[Doubt, ...] = ()
+        self._repeats: tuple[Doubt, ...] = ()
+        self._judged, self._next_review = 0, _FIRST_REVIEW if feed.follow else 0
         self._unsaved, self._saved_at = False, -np.inf
-        if request.state is not None and request.state.exists():
-            self._resume(request.state)
+        if asked.state is not None and asked.state.exists():
+            self._resume(asked.state)
 
     @property
     def n(self) -> int:
@@ -93,48 +108,71 @@ class Session:
 
     @property
     def finished(self) -> bool:
-        return self.verdict != "undecided" or self._source.ended
+        return self.verdict != "undecided" or self._feed.ended
 
     def step(self) -> None:
         """Count the lines that have arrived, up to a verdict or a bad line."""
-        if data := self._source.whole_lines(beyond=self._too_little):
-            if self._parser is None or self.tracker is None:
+        if data := self._feed.whole_lines(beyond=self._too_little):
+            if self._read is None or self.tracker is None:
                 self._begin(data)
-            else:
-                self._count(self.tracker, self._parser(data))
+            elif len(data) > self._too_little or self._feed.ended:
+                self._look_again(data)
+                self._count(self.tracker, data)
         if time.monotonic() - self._saved_at >= _SAVE_SECONDS:
             self.save()
 
+    def review(self, *, final: bool = False) -> tuple[str, ...]:
+        """The warnings that `certify` would give, or its refusal. Only the end has a winner."""
+        assert self.layout
+        reading = self._asked.reading
+        if (repeats := tuple(self._seen.judged(reading, has_repeats=False)[1])) != self._repeats:
+            self._repeats, self._unsaved = repeats, True
+            self.save()
+        found = self.layout.findings or Findings()
+        doubts = [*found.doubts, *self._earlier_doubts, *self._repeats]
+        if final and self.tracker:
+            doubts += winner_doubts(
+                self.layout.oddities, self.tracker.summary, seek_judge=not reading.only
+            )
+        warnings = tuple(dict.fromkeys(each.text for each in doubts))
+        refuse_if_due((each.text for each in doubts if each.grave), warnings, strict=reading.strict)
+        return warnings
+
     def save(self) -> None:
         """Before the first row there is nothing to keep, so every option may still change."""
-        if self._unsaved and self._request.state and self.tracker and self.n and self._layout:
-            source = self._source
+        if self._unsaved and self._asked.state and self.tracker and self.n and self.layout:
+            feed = self._feed
             bookmark = Bookmark(
-                reading=self._request.fixed_reading,
-                layout=self._layout,
-                prefix=source.prefix if isinstance(source, GrowingFile) else None,
+                reading=self._asked.fixed_reading,
+                layout=self.layout,
+                prefix=feed.prefix if isinstance(feed, GrowingFile) else None,
                 numbering=self.numbering,
                 recent_ids=self._window.saved(),
+                doubts=tuple(dict.fromkeys(self._earlier_doubts + self._repeats)),
             )
-            save_state(self._request.state, self.tracker, bookmark)
+            save_state(self._asked.state, self.tracker, bookmark)
             self._unsaved, self._saved_at = False, time.monotonic()
 
     def _resume(self, path: Path) -> None:
         tracker, bookmark = load_state(path)
-        source, request = self._source, self._request
-        if bookmark is None or (bookmark.prefix is not None) != isinstance(source, GrowingFile):
+        feed, asked = self._feed, self._asked
+        if bookmark is None or (bookmark.prefix is not None) != isinstance(feed, GrowingFile):
             origin = "Python" if bookmark is None else "a file" if bookmark.prefix else "a pipe"
             raise InputError(
                 f"The rows in {path} came from {origin}, so nothing says which rows of "
-                f"{source.name} are new. Resume it in the same way, or name a new state file."
+                f"{feed.name} are new. Resume it in the same way, or name a new state file."
             )
-        _check_unchanged(path, tracker.settings, bookmark, request)
-        self._layout, self.numbering = bookmark.layout, bookmark.numbering
-        if bookmark.prefix is not None and isinstance(source, GrowingFile):
-            source.resume(bookmark.prefix)
-            self._parser = LineParser(bookmark.layout, self._notation)
+        _check_unchanged(path, tracker.settings, bookmark, asked)
+        self.layout, self.numbering = bookmark.layout, bookmark.numbering
+        if bookmark.prefix is not None and isinstance(feed, GrowingFile):
+            feed.resume(bookmark.prefix)
+            self._read = LineReader(feed.name, bookmark.layout, asked.reading)
         else:
             self.numbering = replace(self.numbering, latest=None)
+        if bookmark.prefix is None or bookmark.layout.findings is None:
+            feed.opening = None
+        # An opening is seen again, and raises its own doubts again.
+        self._earlier_doubts = bookmark.doubts if feed.opening is None else ()
         if bookmark.recent_ids and not self._window.restore(bookmark.recent_ids):
             self._note(
                 f"The ids in {path} were hashed by another version of Polars or on another "
@@ -144,51 +182,126 @@ class Session:
         after = "" if last is None else f", up to number {last}"
         self._note(f"Resumed from {path}: {tracker.summary.n} rows are counted{after}.")
         self._adopt(tracker)
+        self._look_again(b"")
 
     def _begin(self, data: bytes) -> None:
-        source, request = self._source, self._request
-        piped = not isinstance(source, GrowingFile)
-        layout = find_layout(
-            data, source.name, request.reading, request.sequence, self._layout, piped=piped
-        )
-        self._too_little = 0 if layout else len(data)
-        if layout is None:
+        feed, asked = self._feed, self._asked
+        if layout := self.layout:
+            size = resumed_size(data, feed.name, layout, asked.reading)
+        else:
+            layout, size = self._opened(data) or (None, None)
+        self._too_little = len(data) if size is None else 0
+        if layout is None or size is None:
             return
-        if request.state and layout.sequence is None and piped:
+        if asked.state and layout.sequence is None and not isinstance(feed, GrowingFile):
             raise InputError(
-                f"To resume {source.name} with no row lost or counted twice, each row needs a "
+                f"To resume {feed.name} with no row lost or counted twice, each row needs a "
                 "sequence number. Add a column of consecutive whole numbers and name it with "
                 "--sequence, or monitor a file."
             )
         if self.tracker is None:
-            self._adopt(Tracker(request.settings(layout.names)))
-            self._note(layout.describe(source.name))
-        self._parser = LineParser(layout, self._notation)
-        size = opening_size(data, layout)
-        source.take(size, data.count(b"\n", 0, size))
-        self._layout, self._unsaved = self._layout or layout, True
+            self._adopt(Tracker(asked.settings(layout.used.used)))
+            self._note(layout.describe(feed.name))
+        self.layout, self._read = layout, LineReader(feed.name, layout, asked.reading)
+        self._judged, self._unsaved = len(data), True
+        feed.take(size, data.count(b"\n", 0, size))
+
+    def _opened(self, data: bytes) -> tuple[StreamLayout, int] | None:
+        feed, asked = self._feed, self._asked
+        piped = not isinstance(feed, GrowingFile)
+        return open_stream(data, feed.name, asked.reading, asked.sequence, piped=piped)
+
+    def _look_again(self, data: bytes) -> None:
+        """More of the first rows may show another id or a doubt. The candidates cannot change."""
+        taken, before, name = self._feed.opening, self.layout, self._feed.name
+        if taken is None or before is None or len(taken) + len(data) <= self._judged:
+            return
+        self._judged = len(taken) + len(data)
+        try:
+            now, size = self._opened(taken + data) or (before, len(taken))
+            if (now.separator, now.header, now.used.used) != (
+                before.separator,
+                before.header,
+                before.used.used,
+            ):
+                raise InputError(
+                    f"The first rows of {name} gave the candidates {listed(before.used.used)}, but "
+                    f"later ones give {listed(now.used.used)}. Name them with --only."
+                )
+        except InputError as error:  # still more rows may settle it
+            doubts = (Doubt(with_flags(error), grave=True),)
+            self.layout = replace(
+                before, findings=replace(before.findings or Findings(), doubts=doubts)
+            )
+            return
+        self.layout, self._read = now, LineReader(name, now, self._asked.reading)
+        self._window, self._seen = IdWindow(), Sightings()
+        if size < len(taken):
+            lines = self._read(taken[size:])
+            counted = ~lines.batch.totals() & ~lines.anonymous
+            if lines.numbers is not None:
+                counted &= np.isin(
+                    np.arange(len(counted)), np.unique(lines.numbers, return_index=True)[1]
+                )
+            self._seen = Sightings.of(lines.batch.where(counted))
+            if lines.ids:
+                hashes = id_hashes(lines.ids)[counted]
+                if (repeat := self._window.first_repeat(hashes)) is not None:
+                    raise InputError(
+                        f"A row of {name}: {_repetition(lines, np.flatnonzero(counted)[repeat])}"
+                    )
+                self._window.add(hashes)
 
     def _adopt(self, tracker: Tracker) -> None:
-        self.tracker, self.verdict = tracker, self._request.target.verdict(tracker)
+        self.tracker, self.verdict = tracker, self._asked.target.verdict(tracker)
 
-    def _count(self, tracker: Tracker, lines: Lines) -> None:
-        worst = self._request.reading.missing == "worst"
+    def _examples(self, data: bytes) -> Lines | None:
+        """The lines up to a row of totals, which waits until it is known to be the last."""
+        assert self._read
+        lines = self._read(data)
+        if not (totals := lines.batch.totals()).any():
+            return lines
+        if not totals[0]:
+            return self._read(data[: bytes_in(data, int(totals.argmax()))])
+        if self._asked.reading.totals == "skip":
+            self._feed.take(bytes_in(data, 1), 1)
+        elif totals.all() and self._feed.ended:
+            self._note(f"{self._place(0)} holds totals, and is passed over.")
+        elif not totals.all():
+            raise totals_in_doubt(
+                self._place(0).replace("Line", "line", 1), "has a label such as Total or Mean"
+            )
+        self._too_little = 0 if self._asked.reading.totals else len(data)
+        return None
+
+    def _count(self, tracker: Tracker, data: bytes) -> None:
+        self._too_little = 0
+        if (lines := self._examples(data)) is None:
+            return
+        worst = self._asked.reading.missing == "worst"
         new, error, sifted = np.ones(len(lines.values), dtype=np.bool_), None, None
         if lines.numbers is not None:
             if (sifted := sift(self.numbering, lines.numbers)) is None:
                 self._wait_for_a_number(lines, worst=worst)
+                self._too_little = len(data)
                 return
-            new, error, self._too_little = sifted.new, sifted.fault, 0
+            new, error = sifted.new, sifted.fault
         stopping = (lines.impossible if worst else lines.flawed)[: len(new)] & new
         if stopping.any():
             new = new[: stopping.argmax()]
-            error = lines.complaint(len(new))
+            error = _complaint(lines, len(new))
         if lines.ids:
             watched = new & ~lines.anonymous[: len(new)]
             hashes = _chosen(id_hashes(lines.ids), watched)
             if (repeat := self._window.first_repeat(hashes)) is not None:
                 new = new[: np.flatnonzero(watched)[repeat]]
-                error = lines.repetition(len(new))
+                error = _repetition(lines, len(new))
+        if lines.batch.layout.findings.clues:
+            fresh = np.pad(new, (0, len(lines.values) - len(new)))
+            self._seen = self._seen.latest(WINDOW) + Sightings.of(lines.batch.where(fresh))
+        if (rows := self.n + int(new.sum())) >= self._next_review:
+            self._next_review = min(2 * rows, rows + WINDOW)
+            self.review()
 
         added = self._add(tracker, _chosen(lines.values, new))
         if self.verdict != "undecided":
@@ -200,32 +313,31 @@ class Session:
             self._window.add(hashes[: np.count_nonzero(watched[:stop])])
         self.replayed += stop - added
         self._name_bad_lines(lines, np.flatnonzero(lines.flawed[:stop] & new))
-        self._source.take(lines.size_of(stop), stop)
+        self._feed.take(len(data) if data.count(b"\n") == stop else bytes_in(data, stop), stop)
         self._unsaved = True
         if error:
-            raise InputError(f"{self._place(0)}: {with_flags(error)}")
+            raise InputError(f"{self._place(0)}: {error}")
 
     def _wait_for_a_number(self, lines: Lines, *, worst: bool) -> None:
         """Bad lines that open a stream may have been counted before. The next number tells."""
         if not worst:
-            raise InputError(f"{self._place(0)}: {lines.complaint(0)}")
-        if self._source.ended or len(lines.values) > _MOST_UNPLACED:
+            raise InputError(f"{self._place(0)}: {_complaint(lines, 0)}")
+        if self._feed.ended or len(lines.values) > _MOST_UNPLACED:
             raise InputError(
                 f"{self._place(0)}: {lines.fault(0)}, and no sequence number follows to say which "
                 "row it is. Correct the line, or send a numbered row before or after it."
             )
-        self._too_little = len(lines.data)
 
     def _add(self, tracker: Tracker, values: np.ndarray) -> int:
         """Add rows up to the first that decides the target, and say how many."""
         added, most = 0, max(16, _SLICE_CELLS // values.shape[1])
         while True:
-            self.verdict, count = self._request.target.look(tracker, values[added:])
+            self.verdict, count = self._asked.target.look(tracker, values[added:])
             if not count:
                 return added
             for start in range(added, added + count, most):
                 rows = values[start : min(start + most, added + count)]
-                block = to_block(rows, self._notation.scale, allow_missing=True)
+                block = to_block(rows, tracker.settings.scale, allow_missing=True)
                 tracker.summary += tracker.summarise(block)
             added += count
 
@@ -235,7 +347,29 @@ class Session:
         self.bad_lines += len(rows)
 
     def _place(self, row: int) -> str:
-        return f"Line {self._source.lines_taken + row + 1} of {self._source.name}"
+        return f"Line {self._feed.lines_taken + row + 1} of {self._feed.name}"
+
+
+def _complaint(lines: Lines, row: int) -> str:
+    if lines.impossible[row]:
+        remedy = "declare the true range with --range LO HI"
+    else:
+        remedy = "count such lines as the worst result with --missing worst"
+    return (
+        f"{lines.fault(row)}. Correct the line, {remedy}, "
+        "or leave out a column that is no candidate with --ignore."
+    )
+
+
+def _repetition(lines: Lines, row: int) -> str:
+    batch, ids = lines.batch, lines.batch.layout.id
+    return (
+        f"its id {listed(batch.key(at)[int(row)] for at in ids)} in "
+        f"{listed(batch.layout.header[at] for at in ids)} was counted before, and a repeat is no "
+        "new example. Send one row for each example, or use riskcert certify, which combines "
+        "repeats. If these are different examples, name the columns that tell them apart with "
+        "--id, or leave this one out with --ignore."
+    )
 
 
 def _chosen(rows: np.ndarray, wanted: np.ndarray) -> np.ndarray:
@@ -244,7 +378,7 @@ def _chosen(rows: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     return rows if wanted.all() else rows[wanted]
 
 
-def _check_unchanged(path: Path, saved: Settings, bookmark: Bookmark, request: Request) -> None:
+def _check_unchanged(path: Path, saved: Settings, bookmark: Bookmark, asked: Assignment) -> None:
     def refuse(flag: str, detail: str) -> InputError:
         return InputError(
             f"{path} was started with another {flag}{detail}. Settings must be fixed before the "
@@ -254,11 +388,11 @@ def _check_unchanged(path: Path, saved: Settings, bookmark: Bookmark, request: R
     numbered = bookmark.layout.sequence
     sequence = None if numbered is None else bookmark.layout.columns[numbered]
     before = asdict(bookmark.reading) | {"delta": saved.delta, "attempts": saved.attempts}
-    now = asdict(request.fixed_reading) | dataclasses.asdict(request.budget)
-    before["sequence"], now["sequence"] = sequence, request.sequence or sequence
+    now = asdict(asked.fixed_reading) | dataclasses.asdict(asked.budget)
+    before["sequence"], now["sequence"] = sequence, asked.sequence or sequence
     for name, value in before.items():
         if now[name] != value:
             raise refuse(_FLAGS.get(name, f"--{name}"), f": {value!r}, not {now[name]!r}")
-    asked = request.settings(saved.names)
-    if (asked.prior_origin, asked.prior) != (saved.prior_origin, saved.prior):
+    wanted = asked.settings(saved.names)
+    if (wanted.prior_origin, wanted.prior) != (saved.prior_origin, saved.prior):
         raise refuse("--prior or --tried", "")

@@ -3,11 +3,14 @@
 import hashlib
 import json
 import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Annotated, Literal
 
 import msgspec
 import numpy as np
+from filelock import FileLock, Timeout
 
 from riskcert.atomic import write_atomically
 from riskcert.certificate.proofs.selection import Masses
@@ -17,10 +20,11 @@ from riskcert.errors import InputError
 from riskcert.evidence.blocks import checked_scale
 from riskcert.evidence.summary import Summary
 from riskcert.evidence.tally import Tally
-from riskcert.monitoring.layout import Layout
 from riskcert.monitoring.repeats import RecentIds
 from riskcert.monitoring.sequence import Numbering
 from riskcert.monitoring.tracker import Settings, Tracker
+from riskcert.readers.streaming import StreamLayout
+from riskcert.readers.wording import Doubt
 
 STATE_VERSION = 1
 
@@ -39,10 +43,11 @@ class Bookmark(Record, frozen=True, kw_only=True):
     """How a stream is read and how far. A pipe has no `prefix`, and resumes by `numbering`."""
 
     reading: ReadOptions
-    layout: Layout
+    layout: StreamLayout
     prefix: Prefix | None
     numbering: Numbering
     recent_ids: RecentIds | None
+    doubts: tuple[Doubt, ...] = ()
 
 
 class _State(Record, frozen=True, kw_only=True):
@@ -63,6 +68,20 @@ class _Label(msgspec.Struct):
 class _Envelope(_Label, forbid_unknown_fields=True):
     sha256: str
     state: msgspec.Raw
+
+
+@contextmanager
+def locked(path: Path | None) -> Iterator[None]:
+    """Two monitors with one state would overwrite each other's rows. A kill frees the lock."""
+    with ExitStack() as stack:
+        try:
+            if path is not None:
+                stack.enter_context(FileLock(f"{os.path.realpath(path)}.lock", timeout=0))
+        except Timeout:
+            raise InputError(
+                f"Another monitor is using {path}. Stop it, or give this one its own --state."
+            ) from None
+        yield
 
 
 def save_state(path: str | os.PathLike[str], tracker: Tracker, bookmark: Bookmark | None) -> None:

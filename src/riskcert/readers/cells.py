@@ -88,6 +88,11 @@ def are_values(cells: Sequence[str]) -> list[bool]:
     return found
 
 
+def as_label(cells: pl.Series) -> pl.Series:
+    """Empty where there is no label: N/A is not a class that N/A predicts."""
+    return as_answer(cells).replace(["n/a", "na", "<na>", "#n/a", "nan", "null", "?"], "")
+
+
 def is_verdict(cell: str) -> bool:
     return cell.lower() in _VERDICTS
 

@@ -11,6 +11,7 @@ from riskcert.errors import InputError
 from riskcert.evidence.blocks import checked_scale
 from riskcert.evidence.table import LossTable
 from riskcert.readers.arrays import array_table
+from riskcert.readers.wording import refuse_if_due
 
 
 def read(
@@ -25,6 +26,7 @@ def read(
     candidate: str | Sequence[str] = (),
     value: str | None = None,
     label: str | None = None,
+    only: str | Sequence[str] = (),
     ignore: str | Sequence[str] = (),
     keep: str | Sequence[str] = (),
     header: bool | None = None,
@@ -51,6 +53,7 @@ def read(
         cluster: Examples that share this column are reduced to one unit.
         repeats: Rows with one id are averaged ("mean", the default), or "all" must pass.
         id, candidate, value, label: The columns with these roles, if their names do not say so.
+        only: These are the candidates, and nothing else is. * is a wildcard.
         ignore, keep: Columns to leave out, and columns to take as candidates whatever they seem.
         header, totals, files, decimal, encoding, sheet: Settle a file that is refused as
             ambiguous. The refusal names the option.
@@ -61,49 +64,38 @@ def read(
         progress: Show progress on standard error.
 
     Returns:
-        The table. Its `names` are the candidates, and its `notes` say what was read.
+        The table. Its `names` are the candidates, its `notes` say what was read, and its
+        `warnings` what is in doubt.
 
     Examples:
         >>> read([[0, 1], [0, 0], [1, 1]], direction="losses").names
         ('0', '1')
     """
-    scale = checked_scale(loss_range)
     chosen = {
-        "direction": direction,
-        "loss_range": None if loss_range is None else (scale.low, scale.high),
-        "missing": missing,
-        "cluster": cluster,
-        "repeats": repeats,
-        "value": value,
-        "label": label,
-        "header": header,
-        "totals": totals,
-        "files": files,
-        "decimal": decimal,
-        "encoding": encoding,
-        "sheet": sheet,
-        "metric": metric,
-        "filter": filter,
-        "strict": strict,
+        name: given for name, given in locals().items() if name in ReadOptions.__struct_fields__
     }
-    lists = {"id": id, "candidate": candidate, "ignore": ignore, "keep": keep, "task": task}
-    listed = {name: [given] if isinstance(given, str) else given for name, given in lists.items()}
+    scale = checked_scale(loss_range)
+    chosen["loss_range"] = None if loss_range is None else (scale.low, scale.high)
+    for name in ("id", "candidate", "ignore", "keep", "only", "task"):
+        chosen[name] = [chosen[name]] if isinstance(chosen[name], str) else chosen[name]
     try:
-        options = msgspec.convert(chosen | listed, ReadOptions)
+        options = msgspec.convert(chosen, ReadOptions)
     except msgspec.ValidationError as error:
         raise InputError(
             f"A reading option is wrong: {error}. See help(riskcert.read) for the choices."
         ) from error
     table = open_table(source, options, scheduler=scheduler, progress=progress)
-    if strict and table.warnings:
-        raise InputError(f"--strict allows no doubt. {' '.join(table.warnings)}")
+    refuse_if_due(table.refusals, table.warnings, strict=strict)
     return table
 
 
 def open_table(
     source: Any, options: ReadOptions, *, scheduler: str | None = None, progress: bool = False
 ) -> LossTable:
-    """Each kind of source imports only what it needs: an array needs no Polars."""
+    """The table with its `refusals` unraised, so that an earlier certificate can be checked.
+
+    Each kind of source imports only what it needs: an array needs no Polars.
+    """
     if isinstance(source, str | os.PathLike):
         source = [source]
     items = source if isinstance(source, list | tuple) and source else [None]
@@ -120,8 +112,8 @@ def open_table(
 
         return dask_array_table(source, options, scheduler, progress)
 
-    from riskcert.readers.formats.documents import records_sheet
     from riskcert.readers.formats.frames import FRAME, frame_sheet
+    from riskcert.readers.formats.records import records_sheet
     from riskcert.readers.units.arrangement import sheets_table
 
     if is_dask:
@@ -129,7 +121,7 @@ def open_table(
 
         sheet = dask_sheet(source, scheduler)
     else:
-        sheet = frame_sheet(source) if is_frame else records_sheet(FRAME, source, first_row=0)
+        sheet = frame_sheet(source) if is_frame else records_sheet(FRAME, list(source), first_row=0)
     return sheets_table([sheet], options, scheduler=scheduler, progress=progress)
 
 

@@ -1,13 +1,15 @@
 """A table as it was saved, before its columns have roles. Every table format yields one."""
 
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
+
+from riskcert.readers.wording import Doubt
 
 CHUNK_CELLS = 1 << 22
 
@@ -57,6 +59,8 @@ class Chunk:
 
 
 Reader = Callable[[Request], Iterator[Chunk]]
+Faults = dict[int, str]
+"""What is wrong with some lines of a stream, by their places in a batch."""
 Take = Callable[[list[int], int, int], Iterable[pl.Series]]
 
 
@@ -72,7 +76,8 @@ class Partition:
 class Sheet:
     """`parts` are delayed for a Dask frame, so `first_rows` is the way to look at some rows.
 
-    The first `index_levels` columns are the index of a frame.
+    The first `index_levels` columns are the index of a frame. `doubts` are about how the file was
+    saved, each under the name that --ignore would give to settle it.
     """
 
     name: str
@@ -81,13 +86,19 @@ class Sheet:
     first_rows: Reader
     notes: tuple[str, ...] = ()
     index_levels: int = 0
+    shows_percentages: bool = False
+    doubts: Mapping[str, Doubt] = field(default_factory=dict)
 
     @classmethod
     def of(
         cls, name: str, header: Iterable[str], read: Reader, notes: Iterable[str] = ()
     ) -> "Sheet":
-        names = (tidy_name(text) or f"Unnamed: {at}" for at, text in enumerate(header))
-        return cls(name, tuple(names), [Partition(name, read)], read, tuple(notes))
+        return cls(name, tidy_header(header), [Partition(name, read)], read, tuple(notes))
+
+
+def tidy_header(header: Iterable[str]) -> tuple[str, ...]:
+    names = text_series(list(header))
+    return tuple(tidy_name(text) or f"Unnamed: {at}" for at, text in enumerate(names))
 
 
 def tidy_name(text: str) -> str:

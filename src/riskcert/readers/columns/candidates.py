@@ -17,7 +17,7 @@ _BESIDE_RESULTS = (Role.MEASUREMENT, Role.REMARK, Role.CONTENT, Role.GROUP, Role
 
 
 @dataclass(frozen=True)
-class Judge:
+class CandidateTest:
     """With a `label`, results are predictions."""
 
     sheet: str

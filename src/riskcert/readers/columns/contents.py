@@ -1,5 +1,6 @@
 """What a column's first cells say about its role."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,6 +13,7 @@ from riskcert.readers.cells import Notation, as_key, as_text
 from riskcert.readers.columns.names import Role, role_of
 from riskcert.readers.sheets import Request, Sheet
 
+SAMPLE_ROWS = 1000
 _SAMPLE_CELLS = 200_000
 _SURE_COUNTER = 8
 
@@ -36,6 +38,32 @@ class Column:
     def keys(self) -> pl.Series:
         return as_key(self.cells)
 
+    @cached_property
+    def first(self) -> str:
+        """The first result, as it was written."""
+        return str(self.cells[int(np.argmin(np.isnan(self.numbers)))])
+
+    @cached_property
+    def path(self) -> tuple[str, str]:
+        """What it is nested under, and its own name. The dot in gpt-3.5 nests nothing."""
+        found = re.fullmatch(r"(.*[^\W\d])\.([^\W\d].*)", self.name)
+        return (found[1], found[2]) if found else ("", self.name)
+
+    def pairs_with(self, other: "Column") -> int:
+        return pl.DataFrame({"one": self.keys, "other": other.keys}).n_unique()
+
+    @cached_property
+    def is_constant(self) -> bool:
+        return bool(len(self.present) and (self.present == self.present[0]).all())
+
+    @property
+    def is_varying_number(self) -> bool:
+        return not (self.is_mostly_text or self.is_constant or self.is_empty)
+
+    @property
+    def is_prose(self) -> bool:
+        return bool(self.keys.str.contains(" ").sum() * 2 > len(self.keys))
+
     @property
     def is_empty(self) -> bool:
         return not len(self.present) and not self.unreadable.any()
@@ -53,7 +81,7 @@ class Column:
     def is_mostly_text(self) -> bool:
         return bool(self.unreadable.sum() > len(self.present))
 
-    @property
+    @cached_property
     def is_whole(self) -> bool:
         return bool(len(self.present) and (self.present == np.floor(self.present)).all())
 
@@ -64,7 +92,7 @@ class Column:
 
     @property
     def looks_like_results(self) -> bool:
-        return bool(not self.is_mostly_text and self.in_range.all() and len({*self.present}) > 1)
+        return self.is_varying_number and bool(self.in_range.all())
 
     def could_be_id(self, *, first: bool) -> bool:
         """Text or serial numbers. Further right, text with gaps or few values is only a remark."""
@@ -103,7 +131,7 @@ def sample_columns(sheets: list[Sheet], notation: Notation) -> tuple[list[Column
     How many are taken depends on the width alone, so the roles do not depend on the partitioning.
     """
     header = sheets[0].header
-    wanted = min(1000, max(20, _SAMPLE_CELLS // len(header)))
+    wanted = min(SAMPLE_ROWS, max(20, _SAMPLE_CELLS // len(header)))
     request = Request(tuple(range(len(header))), limit=wanted + 1)
     pieces: list[list[pl.Series]] = []
     rows: list[int] = []

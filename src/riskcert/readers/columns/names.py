@@ -12,6 +12,7 @@ _EXAMPLES = "example|sample|instance|question|item|input|test_case|case|doc|docu
 _CALLS = "trace|span|request|response|completion|generation|prediction|output|result|log"
 _EXPENSES = "latency|cost|tokens|token_count|time|duration|runtime|elapsed"
 _CLUSTERS = "cluster|group|passage|article|conversation|session|repo|repository|patient|user"
+_MEASURES = "accuracy|precision|recall|f1|bleu|rouge.?|faithfulness|relevanc[ey]"
 _UNITS = "s|ms|sec|seconds|usd"
 
 
@@ -88,12 +89,21 @@ def may_be_cluster(name: str) -> bool:
     return re.fullmatch(rf"({_CLUSTERS})(_(id|name))?", plain(name)) is not None
 
 
+def measure_in(name: str) -> str | None:
+    """The measure that a name such as macro_f1 or relevance/v1/score ends in."""
+    if re.search(r"/(v\d+/score|value)$", name):
+        return name
+    found = re.search(rf"(?:^|_)({_MEASURES})$", plain(name))
+    return found[1] if found else None
+
+
 def matching(header: Sequence[str], wanted: str) -> list[int]:
-    """The columns of that exact name, or else spelled much like it, or else fitting its *."""
+    """The columns of that exact name, or else fitting its *, spelled much like it, or nested."""
     exact = [at for at, name in enumerate(header) if name == wanted]
     if "*" in wanted:
         return exact or [at for at, name in enumerate(header) if fnmatchcase(name, wanted)]
-    return exact or [at for at, name in enumerate(header) if plain(name) == plain(wanted)]
+    alike = exact or [at for at, name in enumerate(header) if plain(name) == plain(wanted)]
+    return alike or [at for at, name in enumerate(header) if name.endswith(f".{wanted}")]
 
 
 def no_such_column(sheet: str, header: Sequence[str], wanted: str, flag: str) -> InputError:

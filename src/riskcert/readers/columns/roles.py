@@ -1,21 +1,22 @@
-"""Which columns hold the ids, the candidates and the results. Doubt is a refusal, not a guess."""
+"""Which columns hold the ids, the candidates and the results."""
 
 from collections import Counter
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
 
 import numpy as np
-import polars as pl
 
 from riskcert.certificate.reading import ReadOptions
 from riskcert.certificate.records import Scale
 from riskcert.errors import InputError
 from riskcert.readers.cells import Notation
-from riskcert.readers.columns.candidates import Judge
+from riskcert.readers.columns import doubts
+from riskcert.readers.columns.candidates import CandidateTest
 from riskcert.readers.columns.contents import Column, ends_in_totals, sample_columns
-from riskcert.readers.columns.names import Role, matching, may_be_cluster, no_such_column, plain
+from riskcert.readers.columns.doubts import Findings, Oddity
+from riskcert.readers.columns.names import Role, matching, no_such_column, plain
 from riskcert.readers.sheets import Sheet
-from riskcert.readers.wording import listed, quoted
+from riskcert.readers.wording import Doubt, listed, quoted
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,9 +26,10 @@ class Layout:
     `guessed_id` is set where nothing but its place made a column the id, so repeats prove nothing.
     `numbered` ids are a saved row index, which a split must not tell from no index.
     `watched` columns must not differ between an example's repeats.
-    `telltales` may show repeats that the ids hide.
     `guessed_parts` is set where nothing says that files with these columns are not rivals.
     `totals_in` are the columns where a totals row has its label; `totals_row` has none.
+    `unused` is None for a harness's log, whose columns are riskcert's own.
+    `chosen` is set where --only named columns, so that it has no candidates left to choose.
     """
 
     header: tuple[str, ...]
@@ -40,11 +42,23 @@ class Layout:
     guessed_id: bool = False
     numbered: bool = False
     watched: tuple[int, ...] = ()
-    telltales: tuple[int, ...] = ()
     guessed_parts: bool = False
     totals_in: tuple[int, ...] = ()
     totals_row: int | None = None
-    notes: tuple[str, ...] = ()
+    unused: tuple[int, ...] | None = None
+    chosen: bool = False
+    findings: Findings = field(default_factory=Findings)
+    note: str = ""
+
+    @property
+    def is_open(self) -> bool:
+        """Whether --only is yet to be applied. A log's reader has applied it."""
+        return self.unused is not None and not self.chosen
+
+    @property
+    def oddities(self) -> dict[str, Oddity]:
+        names = dict(zip(self.values, self.names, strict=False))
+        return {names[each.at]: each for each in self.findings.oddities if each.at in names}
 
 
 _FREE_TO_VARY = (
@@ -66,7 +80,7 @@ def find_layout(sheets: list[Sheet], options: ReadOptions, scale: Scale) -> Layo
     columns, rows, complete = sample_columns(sheets, notation) if header else ([], [], True)
     if not rows:
         raise InputError(f"{name} is empty. Give a table with at least one row of results.")
-    finder = _Finder(name, columns, options)
+    finder = _Finder(name, columns, options, any(each.shows_percentages for each in sheets))
     layout = finder.layout()
     results = [columns[at] for at in layout.values]
     one_part = len(sheets) == len(sheets[0].parts) == 1
@@ -79,19 +93,23 @@ def find_layout(sheets: list[Sheet], options: ReadOptions, scale: Scale) -> Layo
 class _Finder:
     """Gives out roles in turn; `free` holds the columns that have none yet."""
 
-    def __init__(self, name: str, columns: list[Column], options: ReadOptions) -> None:
+    def __init__(
+        self, name: str, columns: list[Column], options: ReadOptions, shows_percentages: bool
+    ) -> None:
         self.name, self.columns, self.options = name, columns, options
         self.header = tuple(column.name for column in columns)
-        ignored = {at for wanted in options.ignore for at in matching(self.header, wanted)}
-        self.free = [
-            column
-            for column in columns
-            if column.at not in ignored
-            and not (column.name.startswith("Unnamed: ") and column.is_empty)
+        self.shows_percentages = shows_percentages
+        self.blank = [
+            each for each in columns if each.name.startswith("Unnamed: ") and each.is_empty
         ]
-        self.kept = self._take(
-            [columns[at] for wanted in options.keep for at in matching(self.header, wanted)]
-        )
+        self.free = columns
+        self.ignored = self._take(self._matching(options.ignore))
+        self._take(self.blank)
+        self.kept = self._take(self._matching(options.keep))
+        self.only = self._take(self._matching(each for each in options.only if "*" not in each))
+
+    def _matching(self, names: Iterable[str]) -> list[Column]:
+        return [self.columns[at] for wanted in names for at in matching(self.header, wanted)]
 
     def _take(self, columns: list[Column]) -> list[Column]:
         taken = set(columns)
@@ -126,10 +144,11 @@ class _Finder:
         )
         values, label = self._given("--value", options.value), self._given("--label", options.label)
         cluster = self._given("--cluster", options.cluster)
-        if set(values + self.kept) & set(ids + candidate + label + cluster):
+        self.kept = [each for each in self.kept if each not in label]  # its cells are all classes
+        if set(values + self.kept + self.only) & set(ids + candidate + label + cluster):
             raise InputError("A column of results cannot have another role too. Check the flags.")
 
-        self.judge = Judge(self.name, label[0] if label else None)
+        self.test = CandidateTest(self.name, label[0] if label else None)
         candidate = candidate or self._candidate_column(ids)
         ids = ids or self._named_id()
         guessed = [] if ids else self._guessed_id()
@@ -138,9 +157,16 @@ class _Finder:
             ids = guessed = cluster
         if candidate and not ids:
             raise self._no_id(candidate)
-        values = values or self._results(long=bool(candidate))
+        if not candidate:
+            self.only += self._take(
+                [each for each in self._matching(options.only) if self._fits(each)]
+            )
+        # In a long table, or for files that are a candidate each, --only names no column.
+        given = values or self.only
+        values = given or self._results(long=bool(candidate))
         values = sorted({*values, *([] if candidate else self.kept)}, key=lambda each: each.at)
-        self._check_names(values)
+        self._check_names(self._one(values, "the results", "--value") if candidate else values)
+        unused = {*self.columns} - {*values, *ids, *candidate, *label, *cluster, *self.blank}
 
         first = self.columns[:1] if self.columns[0] not in values + candidate else []
         return Layout(
@@ -156,10 +182,42 @@ class _Finder:
             watched=_positions(
                 each for each in self.free if each.role not in _FREE_TO_VARY and not options.repeats
             ),
-            telltales=_positions(each for each in self.free if not cluster and _is_telltale(each)),
             totals_in=_positions(dict.fromkeys(ids[:1] + first + candidate[:1])),
-            notes=(self._note(ids, candidate, values), *([] if cluster else self._cluster_notes())),
+            unused=tuple(sorted(_positions(unused))),
+            chosen=bool(self.only),
+            findings=self._findings(values, long=bool(candidate), given=bool(given)),
+            note=self._note(ids, candidate, values),
         )
+
+    def _fits(self, column: Column) -> bool:
+        """For a wildcard, which names no id and no text."""
+        return column in self.free and (self.test.predicts(column) or not column.is_text)
+
+    def _findings(self, values: list[Column], *, long: bool, given: bool) -> Findings:
+        options, label = self.options, self.test.label
+        clues = tuple(doubts.clues(self.free))
+
+        def raised() -> Iterator[Doubt]:
+            if self.shows_percentages and values[0].scale.high == 100:
+                for column in (each for each in values if 0 < each.present.max(initial=0) <= 1):
+                    text = (
+                        f"The workbook shows percentages, and the column {quoted(column.name)} "
+                        "holds fractions such as 0.4 for 40%. Leave out --range, or save it as CSV."
+                    )
+                    yield Doubt(text, grave=True)
+            if not (long or options.cluster):
+                yield from doubts.crossed(self.free, clues)
+            if label and label not in self._matching(options.keep):
+                yield from doubts.absent_labels(label)
+            if not (label or given) and long:
+                yield from doubts.second_value(values[0], self.free)
+            elif not (label or given or self.kept):
+                yield from doubts.measures(values, self.free)
+            if not (label or given or long or values[0].role is Role.VALUE):
+                yield from doubts.dropped(values, self.free)
+
+        odd = () if given or label else doubts.oddities(values, self.kept)
+        return Findings(tuple(raised()), clues, tuple(odd))
 
     def _candidate_column(self, ids: list[Column]) -> list[Column]:
         """The column that makes the table long, if there is one."""
@@ -177,10 +235,10 @@ class _Finder:
         """A wide table may call its one candidate "model"."""
         if self.options.value or self._with_role(Role.VALUE, Role.PREDICTION):
             return False
-        if ids and ids[0].keys.n_unique() < _pairs(column, ids[0]) == len(column.keys):
+        if ids and ids[0].keys.n_unique() < column.pairs_with(ids[0]) == len(column.keys):
             return False  # it tells all the rows of an example apart, as numbered models do
         if self.options.label:
-            return self.judge.predicts(column)
+            return self.test.predicts(column)
         return not column.is_mostly_text and bool(column.in_range.any() or len(self.free) <= 2)
 
     def _named_id(self) -> list[Column]:
@@ -201,20 +259,20 @@ class _Finder:
     def _guessed_id(self) -> list[Column]:
         """The most varied column of text or serial numbers that has no other role, or an index."""
         others = self._with_role(Role.UNKNOWN, Role.CONTENT, Role.SETTING)
-        others = [each for each in others if not self.judge.predicts(each)]
+        others = [each for each in others if not self.test.predicts(each)]
         fitting = [each for each in others if each.could_be_id(first=each is others[0])]
         fitting.sort(key=lambda each: -each.keys.n_unique())
         return self._take((fitting or self._with_role(Role.INDEX))[:1])
 
     def _results(self, *, long: bool) -> list[Column]:
-        label = self.judge.label
+        label = self.test.label
         role = Role.PREDICTION if label else Role.VALUE
         titled = [each for each in self._with_role(role) if label or not each.is_text]
         named = [each for each in titled if not each.is_empty]
         if long and titled:
             return self._one(named or titled, "the results", "--value")
         usable = [
-            each for each in self.free if self.judge.could_be_result(each, has_named=bool(named))
+            each for each in self.free if self.test.could_be_result(each, has_named=bool(named))
         ]
         # An empty column of errors says that nothing crashed.
         usable = [each for each in usable if plain(each.name) != "error" or not each.is_empty]
@@ -224,12 +282,12 @@ class _Finder:
             raise InputError(
                 f"In {self.name}, the columns {listed(each.name for each in usable)} could be "
                 f"candidates, or different measures of one. Name the results with --value, or if "
-                f"all are candidates, say --keep {quoted(named[0].name)}."
+                f"all are candidates, say --keep {quoted(named[0].name)} or list them with --only."
             )
         self._take(usable)
         if not named and (results := usable + self.kept):
             for column in self.free:
-                self.judge.check_left_out(column, results)
+                self.test.check_left_out(column, results)
         return usable
 
     def _no_id(self, candidate: list[Column]) -> InputError:
@@ -256,25 +314,18 @@ class _Finder:
             )
 
     def _note(self, ids: list[Column], candidate: list[Column], values: list[Column]) -> str:
-        groups = {"Id": ids, "candidate": candidate, "results": values, "not used": self.free}
+        groups = {
+            "Id": ids,
+            "candidate": candidate,
+            "results": values,
+            "not used": self.free + self.ignored,
+        }
         roles = [
             f"{role}: {listed((each.name for each in columns), 30) or 'none'}"
             for role, columns in groups.items()
             if columns or role == "Id"
         ]
         return f"Columns of {self.name}. {'; '.join(roles)}."
-
-    def _cluster_notes(self) -> list[str]:
-        return [
-            f"Rows share values of {quoted(each.name)}, but count as independent. If they were "
-            f"drawn in such groups, the bound is too low: say --cluster {quoted(each.name)}."
-            for each in self.free
-            if may_be_cluster(each.name) and 1 < each.keys.n_unique() < len(each.keys)
-        ]
-
-
-def _is_telltale(column: Column) -> bool:
-    return column.role in (Role.RUN, Role.OTHER_ID, Role.CONTENT) or plain(column.name) == "prompt"
 
 
 def _positions(columns: Iterable[Column]) -> tuple[int, ...]:
@@ -283,8 +334,4 @@ def _positions(columns: Iterable[Column]) -> tuple[int, ...]:
 
 def _differs_within(column: Column, example: Column) -> bool:
     """Whether the column is no property of the example: it varies for one, or for none at all."""
-    return column.keys.n_unique() == 1 or _pairs(column, example) > example.keys.n_unique()
-
-
-def _pairs(column: Column, example: Column) -> int:
-    return pl.DataFrame({"example": example.keys, "column": column.keys}).n_unique()
+    return column.keys.n_unique() == 1 or column.pairs_with(example) > example.keys.n_unique()

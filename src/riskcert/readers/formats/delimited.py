@@ -1,7 +1,7 @@
-"""CSV and its relatives, a block at a time.
+"""CSV and its relatives, a block of rows at a time.
 
-Polars parses a block whose quotes are regular. The standard library parses the rest, since it
-takes a quote inside a cell for text, and it finds the row where Polars only finds a fault.
+Polars turns rows into cells. It takes standard quoting only, so the standard library first respells
+rows that have a quote inside a bare cell, padding around a quoted one, or spaces for separators.
 """
 
 import csv
@@ -10,7 +10,8 @@ import re
 from collections.abc import Iterable, Iterator, Sized
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
+from types import SimpleNamespace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -21,19 +22,23 @@ from numpy.typing import NDArray
 from riskcert.certificate.reading import ReadOptions
 from riskcert.errors import InputError
 from riskcert.readers import limits
+from riskcert.readers.cells import are_values
 from riskcert.readers.formats.headers import LOOKAHEAD, commonest, find_header
-from riskcert.readers.formats.read_ahead import read_ahead
 from riskcert.readers.formats.sources import Source
 from riskcert.readers.formats.streams import Block, text_blocks
-from riskcert.readers.sheets import Chunk, Request, Sheet
+from riskcert.readers.sheets import CHUNK_CELLS, Chunk, Faults, Request, Sheet
 from riskcert.readers.wording import quoted
 
-GLANCE_BYTES = 1 << 18
+_GLANCE_BYTES = 1 << 18
 _GLANCE_CELLS = 20_000
 _NO_SEPARATOR = "\x1f"
 # As numpy.savetxt and R's write.table make it.
 _SPACED_ROW = re.compile(r'\s*("[^"]*"|\S+)( +([-+.\de]+|"[^"]*"|TRUE|FALSE|NA|nan))+\s*')
 
+_NEWLINE, _QUOTE = b'\n"'
+_FEWEST_DIGIT_COLUMNS = 16
+
+Ends = NDArray[np.intp]
 _Item = TypeVar("_Item", bound=Sized)
 
 
@@ -43,10 +48,10 @@ def first_records(
     """The separator, and the first rows (or all of them) split at it."""
 
     def lines() -> Iterator[str]:
-        blocks = text_blocks(source, encoding, longest=limits.ROW_BYTES, size=GLANCE_BYTES)
+        blocks = text_blocks(source, encoding, longest=limits.ROW_BYTES, size=_GLANCE_BYTES)
         return text_lines(block for block, _ in blocks)
 
-    separator = _find_separator(_enough(lines(), 10 * LOOKAHEAD, GLANCE_BYTES))
+    separator = find_separator(lines())
     records = split_records(source.name, lines(), separator, first_row=1)
     return separator, list(records) if every else _enough(records, LOOKAHEAD, _GLANCE_CELLS)
 
@@ -62,9 +67,9 @@ def _enough(items: Iterable[_Item], most: int, total_length: int) -> list[_Item]
     return taken
 
 
-def _find_separator(lines: list[str]) -> str:
+def find_separator(lines: Iterable[str]) -> str:
     """The one that splits the largest share of rows into the same number of cells."""
-    filled = [line for line in lines if line.strip()]
+    filled = [line for line in _enough(lines, 10 * LOOKAHEAD, _GLANCE_BYTES) if line.strip()]
     only_numbers = all(re.fullmatch(r"\s*-?\d+(,\d+)?\s*", line) for line in filled[1:])
     if not filled or (only_numbers and not re.search("[,;\t|]", filled[0])):
         return _NO_SEPARATOR
@@ -111,67 +116,92 @@ def split_records(
         ) from error
 
 
-_NEWLINE, _QUOTE = b'\n"'
-_FEWEST_DIGIT_COLUMNS = 16
-_KEY_BYTES = 96
-
-
 def delimited_sheet(source: Source, options: ReadOptions) -> Sheet:
     separator, records = first_records(source, options.encoding)
     header = find_header(source.name, records, options.header)
-    file = _File(source, options.encoding, separator, len(header.names), header.rows_before_data)
-    return Sheet.of(source.name, header.names, file.read, header.notes)
+    dialect = Dialect(source.name, separator, len(header.names))
 
+    def read(request: Request) -> Iterator[Chunk]:
+        size = _GLANCE_BYTES if request.limit else None
+        blocks = text_blocks(source, options.encoding, longest=limits.ROW_BYTES, size=size)
+        return dialect.chunks(blocks, header.rows_before_data, request)
 
-def _heads(block: bytes, starts: NDArray[np.intp], stops: NDArray[np.intp]) -> bytes:
-    spans = map(slice, starts.tolist(), stops.tolist())
-    return b"\n".join(map(block.__getitem__, spans)) + b"\n"
+    return Sheet.of(source.name, header.names, read, header.notes)
 
 
 @dataclass(frozen=True)
-class _File:
-    source: Source
-    encoding: str | None
+class Dialect:
+    """How the rows of one file or stream are split."""
+
+    name: str
     separator: str
     width: int
-    rows_before_data: int
 
-    def read(self, request: Request) -> Iterator[Chunk]:
-        chunks = self._chunks(request)
-        return chunks if request.limit else read_ahead(chunks)
+    def chunks(self, blocks: Iterator[Block], above: int, request: Request) -> Iterator[Chunk]:
+        """The rows of a file, after the first `above`."""
+        done = 0
+        for block, ends, share in self._whole_rows(blocks):
+            if passed := min(len(ends), max(0, above - done)):
+                start = int(ends[passed - 1]) + 1
+                block, ends, done = block[start:], ends[passed:] - start, done + passed
+            if len(ends):
+                self._check_spans(block, ends, done)
+                chunk = self._parse(block, ends, request) or self._trimmed(block, done, request)
+                yield replace(chunk, rows=chunk.rows + done, share=share)
+                done += len(ends)
 
-    def _chunks(self, request: Request) -> Iterator[Chunk]:
-        size = GLANCE_BYTES if request.limit else None
-        blocks = text_blocks(self.source, self.encoding, longest=limits.ROW_BYTES, size=size)
+    def lines(self, block: bytes, request: Request) -> tuple[Chunk, Faults]:
+        """The rows of a stream. Each line is one, so a bad line never takes others with it."""
+        ends = None if b"\r" in block else self._row_ends(block)
+        count = np.count_nonzero(np.frombuffer(block, np.uint8) == _NEWLINE)
+        chunk = self._parse(block, ends, request) if ends is not None and len(ends) else None
+        # Polars fills a short line with nulls.
+        if chunk and len(chunk.rows) == count and not chunk.cells[:, -1].has_nulls():
+            return chunk, {}
+        records, faults = [], {}
+        for at, line in enumerate(text_lines([block])):
+            if (record := self.split(line)) is None:
+                faults[at] = "a quote is not closed where its cell ends, or a line break is in it"
+            elif len(record) != self.width or record == ["```"]:
+                found = f"has {len(record)} cells, not {self.width}"
+                faults[at] = f"it {found}" if line.strip() else "it is blank"
+            records.append([""] * self.width if record is None or at in faults else record)
+        return self._of_records(records, request), faults
+
+    def split(self, line: str) -> list[str] | None:
+        with suppress(InputError):
+            return next(split_records(self.name, [line], self.separator, first_row=1)) or [""]
+        return None
+
+    def _whole_rows(self, blocks: Iterator[Block]) -> Iterator[tuple[bytes, Ends, float]]:
         pending, done = b"", 0
         for block, share in blocks:
             block = pending + block
-            ends = self._row_ends(block)
             # A quoted cell that spans blocks would be scanned again with each of them.
-            if ends is None or len(pending) > limits.MIB:
-                yield from self._read_slowly(chain([(block, share)], blocks), done, request)
-                return
+            if (ends := self._row_ends(block)) is None or len(pending) > limits.MIB:
+                pending = block
+                break
             cut = int(ends[-1]) + 1 if len(ends) else 0
-            block, pending = block[:cut], block[cut:]
-            above = min(len(ends), max(0, self.rows_before_data - done))
-            if above:
-                start = int(ends[above - 1]) + 1
-                block, ends, done = block[start:], ends[above:] - start, done + above
-            if len(ends):
-                chunk = self._parse(block, ends, done, request)
-                if chunk is None:
-                    yield from self._read_slowly([(block, share)], done, request)
-                else:
-                    yield replace(chunk, share=share)
-                done += len(ends)
-        yield from self._read_slowly([(pending, 0.0)], done, request)
+            yield block[:cut], ends, share
+            pending, done = block[cut:], done + len(ends)
+        shares: list[float] = []
 
-    def _row_ends(self, block: bytes) -> NDArray[np.intp] | None:
-        """The line feeds outside quotes, or None if some quote is not at the edge of a cell."""
-        codes = np.frombuffer(block, dtype=np.uint8)
-        ends = np.flatnonzero(codes == _NEWLINE)
+        def rest() -> Iterator[bytes]:
+            for block, share in chain([(pending, 0.0)], blocks):
+                shares.append(share)
+                yield block
+
+        records = split_records(self.name, text_lines(rest()), self.separator, first_row=done + 1)
+        while some := _enough(records, CHUNK_CELLS, CHUNK_CELLS // 64):
+            yield *self._respelled(some), sum(shares)
+            shares.clear()
+
+    def _row_ends(self, block: bytes) -> Ends | None:
+        """The line feeds outside quotes, or None if the quoting is not standard."""
         if self.separator == " ":
             return None
+        codes = np.frombuffer(block, dtype=np.uint8)
+        ends = np.flatnonzero(codes == _NEWLINE)
         if _QUOTE not in block:
             return ends
         quotes = np.flatnonzero(codes == _QUOTE)
@@ -181,70 +211,85 @@ class _File:
             return None
         return np.compress(np.searchsorted(quotes, ends) % 2 == 0, ends)
 
-    def _parse(
-        self, block: bytes, ends: NDArray[np.intp], done: int, request: Request
-    ) -> Chunk | None:
-        rows = np.arange(len(ends)) + done + 1
-        starts = np.concatenate([[0], ends[:-1] + 1])
-        if digits := self._parse_digits(block, starts, ends, request):
+    def _respelled(self, records: list[list[str]]) -> tuple[bytes, Ends]:
+        rows: list[str] = []
+        sink = SimpleNamespace(write=rows.append)
+        csv.writer(sink, delimiter=self.separator, lineterminator="\n").writerows(
+            [] if record == [""] else record for record in records
+        )
+        encoded = list(map(str.encode, rows))
+        return b"".join(encoded), np.cumsum(list(map(len, encoded))) - 1
+
+    def _check_spans(self, block: bytes, ends: Ends, done: int) -> None:
+        """Two stray quotes make one cell of all the rows between them."""
+        if _QUOTE not in block or block.count(b"\n") == len(ends):
+            return
+        for at, (start, end) in enumerate(pairwise([-1, *ends.tolist()])):
+            lines = block[start + 1 : end].decode().split("\n")
+            if len(lines) > 1 and {line.count(self.separator) for line in lines} == {
+                self.width - 1
+            }:
+                kinds = {tuple(are_values(line.split(self.separator))) for line in lines}
+                if len(kinds) == 1 and any(kinds.pop()):
+                    raise InputError(
+                        f"Row {done + at + 1} of {self.name} has a quote that is closed only "
+                        f"{len(lines) - 1} lines on, but each line looks like a row. Remove the "
+                        'stray quotes, or put their cells in quotes and write "" for each.'
+                    )
+
+    def _trimmed(self, block: bytes, done: int, request: Request) -> Chunk:
+        """Rows with more cells than the header has, which must be empty."""
+        records = list(split_records(self.name, text_lines([block]), self.separator, first_row=1))
+        for row, record in enumerate(records, done + 1):
+            if extra := [cell for cell in record[self.width :] if cell.strip()]:
+                raise InputError(
+                    f"Row {row} of {self.name} has {len(record)} cells, but the header has "
+                    f"{self.width}: {quoted(extra[0])} is under no column. Put quotes around cells "
+                    f"that hold the separator {self.separator!r}, or name the column."
+                )
+        return self._of_records([record[: self.width] for record in records], request)
+
+    def _of_records(self, records: list[list[str]], request: Request) -> Chunk:
+        if (chunk := self._parse(*self._respelled(records), request)) is None:
+            raise InputError(f"{self.name} cannot be split into cells. Save it again as CSV.")
+        return chunk
+
+    def _parse(self, block: bytes, ends: Ends, request: Request) -> Chunk | None:
+        """Rows are numbered from 1. None if one has too many cells."""
+        rows, starts = np.arange(len(ends)) + 1, np.concatenate([[0], ends[:-1] + 1])
+        if digits := self._digits(block, starts, ends, request):
             return Chunk(digits[0], rows, numbers=digits[1])
-        if (keys := self._parse_keys(block, starts, ends, request)) is not None:
-            return Chunk(keys, rows)
         values = set(request.values) - set(request.text)
-        for kind in (pl.UInt8, pl.Float64, pl.String) if values else (pl.String,):
-            cells = self._polars(block, self.width, dict.fromkeys(values, kind), request)
+        kinds = [pl.Float64] if b"." in block else [pl.UInt8, pl.Float64]
+        # Leaving columns out is faster, but hides rows with too many cells.
+        width = self.width if request.values or request.limit else request.columns[-1] + 1
+        for kind in [*kinds, pl.String] if values else [pl.String]:
+            schema = [kind if at in values else pl.String for at in range(width)]
+            cells = self._cells(block, schema, partial=width < self.width)
             if cells is not None and cells.height == len(rows):
+                # In a table of one column, an empty line is how a missing result is written.
+                gaps = (b"```", b"") if self.width > 1 else (b"```",)
                 kept = np.ones(len(rows), dtype=bool)
                 initials = np.frombuffer(block, np.uint8)[starts]
                 for at in np.flatnonzero(np.isin(initials, list(b"\n `"))):
-                    kept[at] = not self._is_gap([block[starts[at] : ends[at]].decode()])
+                    kept[at] = block[starts[at] : ends[at]].strip(b" ") not in gaps
                 return Chunk(cells, rows).where(kept)
         return None
 
-    def _is_gap(self, record: list[str]) -> bool:
-        """In a table of one column, an empty line is how a missing result is written."""
-        gaps = (
-            ("```", "") if self.width > 1 else ("```",)
-        )  # a fence ends a table pasted from Markdown
-        return len(record) <= 1 and "".join(record).strip(" ") in gaps
-
-    def _polars(
-        self, block: bytes, width: int, kinds: dict[int, Any], request: Request
-    ) -> pl.DataFrame | None:
-        # Leaving columns out is faster, but hides rows with too many cells.
-        partial = not request.values and not request.limit
-        width = request.columns[-1] + 1 if partial else width
-        schema = {str(at): kinds.get(at, pl.String) for at in range(width)}
+    def _cells(self, block: bytes, kinds: list[Any], *, partial: bool) -> pl.DataFrame | None:
+        schema = {str(at): kind for at, kind in enumerate(kinds)}
         header = self.separator.join(schema).encode() + b"\n"
-        try:
+        with suppress(pl.exceptions.PolarsError):
             return pl.read_csv(
                 header + block,
                 schema=schema,
                 separator=self.separator,
                 truncate_ragged_lines=partial,
             )
-        except pl.exceptions.PolarsError:
-            return None
+        return None
 
-    def _parse_keys(
-        self, block: bytes, starts: NDArray[np.intp], ends: NDArray[np.intp], request: Request
-    ) -> pl.DataFrame | None:
-        """The first cells of long rows, from their first bytes. One more shows them whole."""
-        if (
-            request.values
-            or request.limit
-            or _QUOTE in block
-            or (ends - starts).min() <= 2 * _KEY_BYTES
-        ):
-            return None
-        after = request.columns[-1] + 1
-        cells = self._polars(
-            _heads(block, starts, starts + _KEY_BYTES), after + 1, {}, Request((after,))
-        )
-        return None if cells is None or cells[str(after)].has_nulls() else cells
-
-    def _parse_digits(
-        self, block: bytes, starts: NDArray[np.intp], ends: NDArray[np.intp], request: Request
+    def _digits(
+        self, block: bytes, starts: Ends, ends: Ends, request: Request
     ) -> tuple[pl.DataFrame, NDArray[np.uint8]] | None:
         """Rows that end in many one-digit cells, as wide 0-1 tables do, need no parser there.
 
@@ -257,51 +302,20 @@ class _File:
             or request.values != tuple(range(first, self.width))
             or max(request.text, default=-1) >= first
             or (ends - starts).min() <= span
+            or b"." in block[ends[0] - span : ends[0]]
         ):
             return None
-        tails = sliding_window_view(np.frombuffer(block, np.uint8), span)[ends - span]
-        pairs = tails.view("<u2")
+        pairs = sliding_window_view(np.frombuffer(block, np.uint8), span)[ends - span].view("<u2")
         pairs -= np.uint16(ord(self.separator) + (ord("0") << 8))
         # What is left of a separator and a digit is the digit, in the high byte.
         if np.bitwise_or.reduce(pairs, axis=None) & 0xFF or pairs.max() >> 8 > 9:
             return None
-        cells = self._polars(
-            _heads(block, starts, ends - span), first + 1, {first: pl.UInt8}, request
-        )
-        if cells is None or cells.height != len(ends) or cells[str(first)].has_nulls():
+        heads = map(block.__getitem__, map(slice, starts.tolist(), (ends - span).tolist()))
+        kinds = [*[pl.String] * first, pl.UInt8]
+        cells = self._cells(b"\n".join(heads) + b"\n", kinds, partial=False)
+        if cells is None or cells.height != len(ends) or cells[:, -1].has_nulls():
             return None
         numbers = np.empty((len(ends), count), dtype=np.uint8)
-        numbers[:, 0] = cells[str(first)].to_numpy()
+        numbers[:, 0] = cells[:, -1].to_numpy()
         np.right_shift(pairs, 8, out=numbers[:, 1:], casting="unsafe")
         return cells, numbers
-
-    def _read_slowly(self, blocks: Iterable[Block], done: int, request: Request) -> Iterator[Chunk]:
-        shares, columns = [], request.columns
-
-        def contents() -> Iterator[bytes]:
-            for block, share in blocks:
-                shares.append(share)
-                yield block
-
-        records = split_records(
-            self.source.name, text_lines(contents()), self.separator, first_row=done + 1
-        )
-        data = (
-            (row, self._fitted(record, row, columns))
-            for row, record in enumerate(records, done + 1)
-            if row > self.rows_before_data and not self._is_gap(record)
-        )
-        schema = dict.fromkeys(map(str, request.columns), pl.String)
-        while batch := list(islice(data, max(1, request.chunk_rows // 8))):
-            cells = pl.DataFrame([record for _, record in batch], schema=schema, orient="row")
-            yield Chunk(cells, np.array([row for row, _ in batch]), sum(shares))
-            shares.clear()
-
-    def _fitted(self, record: list[str], row: int, columns: list[int]) -> list[str]:
-        if extra := [cell for cell in record[self.width :] if cell.strip()]:
-            raise InputError(
-                f"Row {row} of {self.source.name} has {len(record)} cells, but the header has "
-                f"{self.width}: {quoted(extra[0])} is under no column. Put quotes around cells "
-                f"that hold the separator {self.separator!r}, or name the column."
-            )
-        return [record[at] if at < len(record) else "" for at in columns]

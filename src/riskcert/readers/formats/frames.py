@@ -1,7 +1,7 @@
 """Polars and pandas frames. Their rows are numbered from 0, as in Python."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -23,11 +23,28 @@ def frame_sheet(frame: Any) -> Sheet:
         frame = frame.to_frame()
     if not isinstance(frame, Mapping) and not hasattr(type(frame), "iloc"):
         frame = pl.DataFrame(frame)  # from Polars itself, or anything else that speaks Arrow
-        return Sheet.of(FRAME, frame.columns, series_reader(frame.get_columns(), 0))
+        fields = flattened(frame.schema)
+        columns = frame.select(field.alias(str(at)) for at, (_, field) in enumerate(fields))
+        return Sheet.of(FRAME, (name for name, _ in fields), series_reader(list(columns), 0))
     if isinstance(frame, Mapping):
         return columns_sheet(FRAME, frame, first_row=0)
     numbered = type(frame.index).__name__ == "RangeIndex" and frame.index.name is None
     return pandas_sheet(frame, FRAME, with_index=not numbered)
+
+
+def flattened(
+    schema: Mapping[str, Any], prefix: str = "", column: Callable[[int], pl.Expr] = pl.nth
+) -> list[tuple[str, pl.Expr]]:
+    """Structs give columns such as scores.small, as nested JSON does."""
+    fields = []
+    for at, (name, kind) in enumerate(schema.items()):
+        if isinstance(kind, pl.Struct):
+            # Polars would take some names for patterns.
+            inner = column(at).struct.rename_fields(list(map(str, range(len(kind.fields)))))
+            fields += flattened(kind.to_schema(), f"{prefix}{name}.", inner.struct.__getitem__)
+        else:
+            fields.append((prefix + name, column(at)))
+    return fields
 
 
 def pandas_sheet(frame: Any, name: str, *, with_index: bool) -> Sheet:
@@ -85,5 +102,4 @@ def columns_sheet(name: str, columns: Mapping[Any, Any], *, first_row: int) -> S
             f"The columns of {name} have from {min(lengths)} to {max(lengths)} cells. Give every "
             "column a cell for each row."
         )
-    header = text_series(list(map(str, columns)))
-    return Sheet.of(name, header, series_reader(series, first_row))
+    return Sheet.of(name, map(str, columns), series_reader(series, first_row))

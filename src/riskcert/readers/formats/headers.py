@@ -1,5 +1,6 @@
 """Where a table starts among the first rows of a text file or a worksheet."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -20,6 +21,7 @@ class Header:
     names: list[str]
     rows_before_data: int
     notes: tuple[str, ...]
+    is_written: bool = True
 
 
 @dataclass(frozen=True)
@@ -56,13 +58,17 @@ def find_header(name: str, records: Sequence[Sequence[str]], declared: bool | No
 
     index = _first_row(rows)
     first, notes = rows[index], []
+    is_header = _is_header(name, first, rows[index + 1 :]) if declared is None else declared
+    while index and not is_header and _lacks_results(rows[index - 1], rows[index:]):
+        index -= 1
+        first = rows[index]
     if index:
         titles = listed((" ".join(row.cells).strip() for row in rows[:index]), 3)
         notes.append(f"{name}: passed over {counted(index, 'title row')}: {titles}.")
-    if not (_is_header(name, first, rows[index + 1 :]) if declared is None else declared):
+    if not is_header:
         notes.append(f"{name} has no header, so its columns are named by position, from 0.")
         start = first.at if index else 0
-        return Header(list(map(str, range(len(first.cells)))), start, tuple(notes))
+        return Header(list(map(str, range(len(first.cells)))), start, tuple(notes), False)
     unnamed = [""] if _lacks_index_name(first, rows[index + 1 :]) else []
     names = [first.cells[0].removeprefix("# "), *first.cells[1:]]  # as numpy.savetxt marks it
     return Header(unnamed + names, first.at + 1, tuple(notes))
@@ -84,6 +90,12 @@ def _first_row(rows: list[_Row]) -> int:
         if set_apart and filled and not row.has_values and rows[at + 1].has_values:
             return at
     return index
+
+
+def _lacks_results(row: _Row, below: list[_Row]) -> bool:
+    """A short row is an example, not a title, unless the ids below follow a pattern and it not."""
+    own, *others = (re.sub(r"\d+", "0", each.cells[0]) for each in (row, *below))
+    return own in others or (len({*others}) > 2 and len(row.cells) == len(below[0].cells))
 
 
 def _lacks_index_name(header: _Row, below: list[_Row]) -> bool:

@@ -1,5 +1,6 @@
-"""Parquet, a slice of rows at a time."""
+"""Parquet, a slice of rows at a time: any table, and the details that lighteval writes."""
 
+import re
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from pathlib import PurePath
@@ -9,43 +10,72 @@ import polars as pl
 
 from riskcert.certificate.reading import ReadOptions
 from riskcert.readers.columns.names import Role, role_of
+from riskcert.readers.formats.frames import flattened
 from riskcert.readers.formats.sources import Source, readable
 from riskcert.readers.sheets import Chunk, Request, Sheet, sliced
 
 # Each scan has a cost of its own. Polars' own batches would decode a whole row group at once.
 _CHUNKS_PER_SCAN = 6
+_STAMP = r"\d{4}-\d\d-\d\dT[\d.:-]+"
 
 
-def _folder_columns(source: Source, options: ReadOptions) -> dict[str, str]:
-    """A partitioned data set keeps a column such as the model in its folders' names alone."""
-    pairs = (folder.partition("=") for folder in PurePath(source.name).parent.parts)
-    named = (*options.id, *options.candidate, options.cluster)
-    return {
-        name: unquote(value)
-        for name, sign, value in pairs
-        if sign and (name in named or role_of(name) in (Role.CANDIDATE, Role.SETTING))
-    }
+def _parsing(source: Source) -> AbstractContextManager[None]:
+    faults = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
+    return readable(source.name, *faults, kind="Parquet")
+
+
+def _scan(source: Source) -> pl.LazyFrame:
+    return pl.scan_parquet(source.path, glob=False, hive_partitioning=False)
+
+
+def _fields(source: Source) -> dict[str, pl.Expr]:
+    with _parsing(source):
+        return dict(flattened(_scan(source).collect_schema()))
 
 
 def parquet_sheet(source: Source, options: ReadOptions) -> Sheet:
-    constants = {name: pl.lit(value) for name, value in _folder_columns(source, options).items()}
+    """A partitioned data set keeps a column such as the model in its folders' names alone."""
+    pairs = (folder.partition("=") for folder in PurePath(source.name).parent.parts)
+    named = (*options.id, *options.candidate, options.cluster)
+    constants = {
+        name: pl.repeat(unquote(value), pl.len())
+        for name, sign, value in pairs
+        if sign and (name in named or role_of(name) in (Role.CANDIDATE, Role.SETTING))
+    }
+    return _sheet(source, _fields(source) | constants)
 
-    def parsing() -> AbstractContextManager[None]:
-        faults = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
-        return readable(source.name, *faults, kind="Parquet")
 
-    def scan() -> pl.LazyFrame:
-        rows = pl.scan_parquet(source.path, glob=False, hive_partitioning=False)
-        return rows.with_columns(**constants)
+def is_lighteval(source: Source) -> bool:
+    groups = {name.partition(".")[0] for name in _fields(source) if "." in name}
+    return {"doc", "model_response", "metric"} <= groups and "doc.query" in _fields(source)
+
+
+def lighteval_sheet(source: Source) -> Sheet:
+    """The folder names the model. Ids restart in each task, and some tasks have none."""
+    fields, folder = _fields(source), source.path.parent
+    model = (folder.parent if re.fullmatch(_STAMP, folder.name) else folder).name
+    task = re.fullmatch(rf"details_(.+)_{_STAMP}\.parquet", source.path.name)
+    own = fields.get("doc.id", pl.lit("")).cast(pl.String)
+    example = pl.when(own != "").then(own).otherwise(fields["doc.query"])
+    columns = {
+        "model": pl.repeat(model, pl.len()),
+        "doc.id": pl.lit(f"{task[1]}: " if task else "") + example,
+        "doc.query": fields["doc.query"],
+    }
+    return _sheet(source, columns | {k: v for k, v in fields.items() if k.startswith("metric.")})
+
+
+def _sheet(source: Source, fields: dict[str, pl.Expr]) -> Sheet:
+    columns = [field.alias(str(at)) for at, field in enumerate(fields.values())]
 
     def take(wanted: list[int], start: int, count: int) -> list[pl.Series]:
-        with parsing():
-            return scan().slice(start, count).select(pl.nth(wanted)).collect().get_columns()
+        with _parsing(source):
+            rows = _scan(source).slice(start, count)
+            return rows.select(columns[at] for at in wanted).collect().get_columns()
 
     def read(request: Request) -> Iterator[Chunk]:
-        with parsing():
-            height = scan().select(pl.len()).collect().item()
+        with _parsing(source):
+            height = _scan(source).select(pl.len()).collect().item()
         return sliced(height, take, 1, chunks_per_take=_CHUNKS_PER_SCAN)(request)
 
-    with parsing():
-        return Sheet.of(source.name, scan().collect_schema().names(), read)
+    return Sheet.of(source.name, fields, read)

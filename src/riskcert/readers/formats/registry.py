@@ -1,49 +1,62 @@
 """The formats in which a table may be saved."""
 
+import re
+from dataclasses import replace
+
 from riskcert.errors import InputError
-from riskcert.readers.formats import npy
+from riskcert.readers.formats import npy, parquet
 from riskcert.readers.formats.delimited import delimited_sheet
-from riskcert.readers.formats.documents import json_values, records_sheet
-from riskcert.readers.formats.parquet import parquet_sheet
 from riskcert.readers.formats.recognition import Format, Glance, recognise
-from riskcert.readers.formats.streams import Archive
+from riskcert.readers.formats.records import json_sheet
+from riskcert.readers.formats.streams import file_encoding
 from riskcert.readers.formats.workbooks import workbook_sheet
 from riskcert.readers.sheets import Sheet
-
-
-def _workbook(seen: Glance) -> Sheet:
-    with Archive(seen.source) as archive:
-        return workbook_sheet(archive, seen.options)
-
-
-def _json(seen: Glance) -> Sheet:
-    values = json_values(seen.source, seen.options.encoding)
-    return records_sheet(seen.source.name, values, first_row=1)
-
+from riskcert.readers.wording import Doubt, quoted
 
 TABLE_FORMATS: tuple[Format[Sheet], ...] = (
     Format(
-        "Parquet",
-        lambda seen: seen.start.startswith(b"PAR1"),
-        lambda seen: parquet_sheet(seen.source, seen.options),
+        "lighteval",
+        lambda seen: seen.start.startswith(b"PAR1") and parquet.is_lighteval(seen.source),
+        lambda seen: parquet.lighteval_sheet(seen.source),
     ),
     Format(
-        ".npy",
+        "Parquet",
+        lambda seen: seen.start.startswith(b"PAR1"),
+        lambda seen: parquet.parquet_sheet(seen.source, seen.options),
+    ),
+    Format(
+        "NumPy",
         lambda seen: seen.start.startswith(npy.MAGIC),
         lambda seen: npy.array_sheet(seen.source),
     ),
-    Format("xlsx", lambda seen: "xl/workbook.xml" in seen.members, _workbook),
-    Format("JSON", lambda seen: seen.is_json, _json),
+    Format(
+        "xlsx",
+        lambda seen: "xl/workbook.xml" in seen.members,
+        lambda seen: workbook_sheet(seen.source, seen.options),
+    ),
+    Format("JSON", lambda seen: seen.is_json, lambda seen: json_sheet(seen.source, seen.options)),
     Format(
         "CSV", lambda seen: seen.is_text, lambda seen: delimited_sheet(seen.source, seen.options)
     ),
 )
 
 
-def open_sheet(glance: Glance) -> Sheet:
-    if (known := recognise(TABLE_FORMATS, glance)) is None:
+def open_sheet(seen: Glance) -> Sheet:
+    if (known := recognise(TABLE_FORMATS, seen)) is None:
         raise InputError(
-            f"{glance.source.name} is not in a format that riskcert reads. Save it as one of "
-            f"{', '.join(each.name for each in TABLE_FORMATS)}; unpack an archive first."
+            f"{seen.source.name} is not in a format that riskcert reads. Save it as CSV, TSV, "
+            "Parquet, JSON Lines, xlsx or .npy; unpack an archive first."
         )
-    return known.open(glance)
+    sheet = known.open(seen)
+    guessed = seen.is_text and not seen.options.encoding and file_encoding(seen.source)
+    if not guessed or guessed.startswith("utf"):
+        return sheet
+    said = "not UTF-8, and was read as Windows-1252"
+    # Western words have an accent here and there; another alphabet comes out as nothing else.
+    garbled = [name for name in sheet.header if re.search(r"[^\0-\x7f]{3}", name)]
+    doubts = {
+        name: Doubt(f"The file is {said}, which gives the name {quoted(name)}. Give --encoding.")
+        for name in garbled[:1]
+    }
+    note = f"{sheet.name} is {said}. Name any other encoding with --encoding."
+    return replace(sheet, notes=(note, *sheet.notes), doubts={**sheet.doubts, **doubts})

@@ -9,7 +9,7 @@ import tempfile
 import weakref
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO
 
@@ -23,12 +23,16 @@ _EXTENSION = re.compile(r"(?i)\.[a-z]{2,7}(\.(gz|bz2|xz|zst))?$")
 
 @dataclass(frozen=True)
 class Source:
-    """A file, and the name that messages give it. A pipe's copy lasts as long as its Source."""
+    """A file, and the name that messages give it. A pipe's copy lasts as long as its Source.
+
+    `found` keeps what took a pass over the file to find out.
+    """
 
     path: Path
     name: str
     from_folder: bool = False
     piped: bool = False
+    found: dict[str, str | None] = field(default_factory=dict, compare=False, repr=False)
 
     @property
     def stem(self) -> str:
@@ -51,7 +55,7 @@ def readable(name: str, *faults: type[BaseException], kind: str = "a file") -> I
     caught: tuple[type[BaseException], ...] = (OSError, *faults)
     try:
         yield
-    except InputError:
+    except (InputError, MemoryError):
         raise
     except caught as error:
         reason = getattr(error, "strerror", None) or str(error).partition("\n")[0][:200]

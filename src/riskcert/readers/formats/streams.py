@@ -1,14 +1,14 @@
 """A file's bytes, decompressed, and its text as UTF-8 with plain line ends."""
 
-import bz2
 import codecs
-import gzip
-import lzma
+import io
 import re
 import sys
-import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import IO, Any
+
+from xopen import xopen
 
 from riskcert.errors import InputError
 from riskcert.readers import limits
@@ -16,10 +16,7 @@ from riskcert.readers.formats.sources import Source, readable
 
 if sys.version_info >= (3, 14):
     import zipfile
-
-    from compression import zstd
 else:
-    from backports import zstd
     from backports.zstd import zipfile
 
 BLOCK_BYTES = 8 * limits.MIB
@@ -27,32 +24,24 @@ BLOCK_BYTES = 8 * limits.MIB
 Block = tuple[bytes, float]
 """Some bytes, and the share of the file that they came from."""
 
-_DAMAGE = (EOFError, zlib.error, lzma.LZMAError, zstd.ZstdError)
-_DECOMPRESSORS: dict[bytes, Callable[[IO[bytes]], Any]] = {
-    b"\x1f\x8b": gzip.open,
-    b"BZh": bz2.open,
-    b"\xfd7zXZ": lzma.open,
-    b"\x28\xb5\x2f\xfd": zstd.open,
-}
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
-_WINDOWS = {
-    0xDC00 + byte: bytes([byte]).decode("cp1252", "ignore") or chr(byte) for byte in range(128, 256)
-}
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]
+_UNMARKED = ["utf_16_le", "utf_16_be"]
+
+
+@contextmanager
+def _opened(source: Source) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
+    """The file, and its decompressed content. Each decompressor has errors of its own."""
+    with readable(source.name, Exception), io.FileIO(source.path) as file:
+        file.name = ""  # so that the content names the compression, not the extension
+        raw = io.BufferedReader(file)
+        yield raw, xopen(raw, "rb", threads=0)
 
 
 def byte_blocks(source: Source, size: int) -> Iterator[Block]:
-    with readable(source.name, *_DAMAGE), source.path.open("rb") as raw:
-        magic, stream = raw.peek(8), raw
-        for start, decompress in _DECOMPRESSORS.items():
-            if magic.startswith(start):
-                stream = decompress(raw)
+    with _opened(source) as (raw, stream):
         total, position, expanded = max(1, source.path.stat().st_size), 0, 0
         while block := stream.read(size):
+            block += stream.readline(size)
             expanded += len(block)
             limits.check_expansion(source.name, total, expanded)
             share, position = (raw.tell() - position) / total, raw.tell()
@@ -63,6 +52,33 @@ def first_bytes(source: Source) -> bytes:
     return next(byte_blocks(source, 4096), (b"", 0))[0]
 
 
+def encoding_of(sample: bytes) -> str:
+    """Unicode wherever it fits, since a few signs such as ✓ also pass for Windows-1252."""
+    from charset_normalizer import from_bytes
+
+    is_wide = sample.count(0) * 4 > len(sample)
+    # The sample may end inside a character.
+    whole = (
+        sample + bytes(-len(sample) % 4) if 0 in sample else sample.rstrip(bytes(range(128, 256)))
+    )
+    fitting = from_bytes(
+        whole,
+        cp_isolation=_ENCODINGS + _UNMARKED * is_wide,
+        threshold=100,
+        preemptive_behaviour=False,
+    )
+    return min((each.encoding for each in fitting), key=lambda name: not name.startswith("utf"))
+
+
+def file_encoding(source: Source) -> str | None:
+    """That of the first lines which are not plain ASCII, if there are any."""
+    if "encoding" not in source.found:
+        blocks = (block for block, _ in byte_blocks(source, limits.MIB))
+        sample = next((each for each in blocks if 0 in each or not each.isascii()), b"")
+        source.found["encoding"] = encoding_of(sample) if sample else None
+    return source.found["encoding"]
+
+
 def is_text(source: Source, encoding: str | None) -> bool:
     """A stray control character in a cell does not make a file binary."""
     start, _ = next(_utf8_blocks(source, encoding, 4096), (b"", 0))
@@ -70,8 +86,7 @@ def is_text(source: Source, encoding: str | None) -> bool:
 
 
 def _utf8_blocks(source: Source, encoding: str | None, size: int) -> Iterator[Block]:
-    encoding = encoding or _wide_encoding(first_bytes(source))
-    if encoding is None:
+    if (encoding := encoding or file_encoding(source)) is None:
         yield from byte_blocks(source, size)
         return
     try:
@@ -87,19 +102,10 @@ def _utf8_blocks(source: Source, encoding: str | None, size: int) -> Iterator[Bl
         ) from error
 
 
-def _wide_encoding(start: bytes) -> str | None:
-    for mark, encoding in _MARKS.items():
-        if start.startswith(mark):
-            return encoding
-    if start.count(0) * 4 > len(start):
-        return "utf-16-le" if start[1::2].count(0) > start[::2].count(0) else "utf-16-be"
-    return None
-
-
 def text_blocks(
     source: Source, encoding: str | None, *, longest: int, size: int | None = None
 ) -> Iterator[Block]:
-    """Whole lines, each ending in a line feed. Bytes that are not UTF-8 are Windows-1252."""
+    """Whole lines of UTF-8, each ending in a line feed."""
     pending, owed, first = bytearray(), 0.0, True
     for block, share in _utf8_blocks(source, encoding, size or BLOCK_BYTES):
         if first:
@@ -118,14 +124,7 @@ def text_blocks(
 
 
 def _plain(block: bytes) -> bytes:
-    if b"\r" in block:
-        block = re.sub(rb"\r\r?\n|\r", b"\n", block)
-    if not block.isascii():
-        try:
-            block.decode()
-        except UnicodeDecodeError:
-            return block.decode(errors="surrogateescape").translate(_WINDOWS).encode()
-    return block
+    return re.sub(rb"\r\r?\n|\r", b"\n", block) if b"\r" in block else block
 
 
 class Archive:
@@ -139,8 +138,7 @@ class Archive:
         self._expanded = 0
 
     def _readable(self) -> Any:
-        faults = (zipfile.BadZipFile, RuntimeError, ValueError, OverflowError, *_DAMAGE)
-        return readable(self.source.name, *faults, kind="a zip archive")
+        return readable(self.source.name, Exception, kind="a zip archive")
 
     def read(self, member: str) -> bytes:
         """The last member of this name."""

@@ -1,6 +1,7 @@
 """Excel workbooks."""
 
 import re
+from dataclasses import replace
 
 import fastexcel
 import polars as pl
@@ -10,31 +11,32 @@ from riskcert.errors import InputError
 from riskcert.readers import limits
 from riskcert.readers.cells import are_values
 from riskcert.readers.formats.headers import LOOKAHEAD, find_header
-from riskcert.readers.formats.sources import readable
+from riskcert.readers.formats.sources import Source, readable
 from riskcert.readers.formats.streams import Archive
 from riskcert.readers.sheets import Sheet, series_reader
 from riskcert.readers.wording import listed, quoted
 
 _CELL = re.compile(rb"""\br=["']([A-Z]{1,7})(\d{1,10})["']""")
+_STYLES = "xl/styles.xml"
+_PERCENT_STYLE = re.compile(rb'<(\w+:)?xf [^>]*numFmtId="(9|10)"|formatCode="[^"]*[0#] ?%')
 
 
-def workbook_sheet(archive: Archive, options: ReadOptions) -> Sheet:
-    name = archive.source.name
-    _check_size(archive)
+def workbook_sheet(source: Source, options: ReadOptions) -> Sheet:
+    name = source.name
+    with Archive(source) as archive:
+        _check_size(archive)
+        styles = archive.read(_STYLES) if _STYLES in archive.names else b""
     with readable(name, fastexcel.FastExcelError, kind="a workbook"):
-        book = fastexcel.read_excel(archive.source.path.read_bytes())
+        book = fastexcel.read_excel(source.path.read_bytes())
         sheet = _chosen_sheet(name, book, options.sheet)
         columns = _columns(book, sheet)
     top = pl.DataFrame(columns).head(LOOKAHEAD).fill_null("").rows()
     header = find_header(name, top, options.header)
     notes = [f"{name}: read the sheet {quoted(sheet)}."] if len(book.sheet_names) > 1 else []
     data = [column.slice(header.rows_before_data) for column in columns]
-    return Sheet.of(
-        name,
-        header.names,
-        series_reader(data, header.rows_before_data + 1),
-        (*notes, *header.notes),
-    )
+    read = series_reader(data, header.rows_before_data + 1)
+    table = Sheet.of(name, header.names, read, (*notes, *header.notes))
+    return replace(table, shows_percentages=bool(_PERCENT_STYLE.search(styles)))
 
 
 def _check_size(archive: Archive) -> None:

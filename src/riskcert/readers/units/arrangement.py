@@ -1,6 +1,7 @@
 """One table from one or more sheets: its parts, or a file for each candidate."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import PurePath
 
@@ -13,8 +14,9 @@ from riskcert.readers.columns.roles import Layout, find_layout
 from riskcert.readers.formats.sources import without_extension
 from riskcert.readers.sheets import Sheet
 from riskcert.readers.units.batches import Passes, Reading
+from riskcert.readers.units.pooling import chosen_candidates
 from riskcert.readers.units.reduction import units_table
-from riskcert.readers.wording import counted, listed
+from riskcert.readers.wording import counted, listed, refuse_if_due
 
 _RUN_NAME = re.compile(r"(?i)(^|[^a-z])(run|seed|rep|repeat|trial)[\W_]?\d")
 _PART_NAME = re.compile(
@@ -28,34 +30,62 @@ def sheets_table(
     sheets: list[Sheet], options: ReadOptions, *, scheduler: str | None, progress: bool
 ) -> LossTable:
     scale = table_scale(options)
-    _check_options(sheets, options)
+    check_options(sheets, options)
     alike: dict[tuple[str, ...], list[Sheet]] = {}
     for sheet in sheets:
         alike.setdefault(sheet.header, []).append(sheet)
     shared = {header: find_layout(group, options, scale) for header, group in alike.items()}
     notes = [note for sheet in sheets for note in sheet.notes]
-    notes += [note for layout in shared.values() for note in layout.notes]
+    notes += [layout.note for layout in shared.values()]
     layouts = [shared[sheet.header] for sheet in sheets]
     if len(sheets) > 1:
         layouts, how = _arranged(sheets, layouts, options)
         notes.append(f"Read {counted(len(sheets), 'file')} {how}.")
     parts = [
         (part, Reading(layout, scale, options))
-        for sheet, layout in zip(sheets, layouts, strict=True)
-        for part in sheet.parts
+        for sheet, layout in zip(sheets, _narrowed(layouts, options.only), strict=True)
+        for part in (sheet.parts if layout.values else ())
     ]
-    return units_table(Passes(parts, scheduler, progress), notes)
+    doubts = [
+        doubt
+        for sheet in sheets
+        for name, doubt in sheet.doubts.items()
+        if name not in options.ignore
+    ]
+    doubts += [doubt for layout in shared.values() for doubt in layout.findings.doubts]
+    try:
+        return units_table(Passes(parts, scheduler, progress), notes, doubts)
+    except InputError:
+        # A faulty cell is likely a symptom of the wrong reading.
+        refuse_if_due((each.text for each in doubts if each.grave), (), strict=False)
+        raise
 
 
-def _check_options(sheets: list[Sheet], options: ReadOptions) -> None:
+def _narrowed(layouts: list[Layout], only: tuple[str, ...]) -> Iterator[Layout]:
+    """--only names columns, or else the candidates that are named after their files."""
+    if not only or any(each.candidate for each in layouts):
+        yield from layouts
+        return
+    every = list(dict.fromkeys(name for each in layouts for name in each.names))
+    columns = [each.header[at] for each in layouts if each.chosen for at in each.values]
+    only = tuple(each for each in only if matching(every, each) or not matching(columns, each))
+    chosen = chosen_candidates(every, only or ("*",))
+    for each in layouts:
+        kept = [at for at, name in enumerate(each.names) if name in chosen]
+        names = tuple(each.names[at] for at in kept)
+        yield replace(each, names=names, values=tuple(each.values[at] for at in kept))
+
+
+def check_options(sheets: list[Sheet], options: ReadOptions, *, wide: bool = False) -> None:
     if options.task or options.metric or options.filter:
         raise InputError(
             f"--task, --metric and --filter choose from harness logs, but {sheets[0].name} is a "
             "table. Name its column of results with --value."
         )
-    for flag, names in (("--ignore", options.ignore), ("--keep", options.keep)):
+    lists = {"--ignore": options.ignore, "--keep": options.keep, "--only": options.only * wide}
+    for flag, names in lists.items():
         for wanted in names:
-            if not any(matching(sheet.header, wanted) for sheet in sheets):
+            if not any(matching((*sheet.header, *sheet.doubts), wanted) for sheet in sheets):
                 raise no_such_column(sheets[0].name, sheets[0].header, wanted, flag)
 
 

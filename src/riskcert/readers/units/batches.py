@@ -14,8 +14,17 @@ from riskcert.certificate.records import Scale
 from riskcert.errors import InputError, with_flags
 from riskcert.evidence.blocks import LossBlock, to_block
 from riskcert.progress import progress_bar
-from riskcert.readers.cells import Notation, as_answer, as_identity, as_key, as_text, is_typed
-from riskcert.readers.columns.names import Role
+from riskcert.readers.cells import (
+    Notation,
+    as_answer,
+    as_identity,
+    as_key,
+    as_label,
+    as_text,
+    is_typed,
+)
+from riskcert.readers.columns.doubts import partly_labelled
+from riskcert.readers.columns.names import Role, matching
 from riskcert.readers.columns.roles import Layout
 from riskcert.readers.sheets import Chunk, Partition, Request
 from riskcert.readers.wording import COUNT_AS_WORST, quoted
@@ -176,9 +185,15 @@ class RowBatch:
     def _marks(self, predictions: list[pl.Series], label: int) -> NDArray[np.float64]:
         scale = self.reading.scale
         right, wrong = (scale.high, scale.low) if scale.scores else (scale.low, scale.high)
-        labels = as_answer(self.chunk.column(label))
-        if self.reading.options.missing == "refuse":
-            self.keys((label,))
+        options, header = self.reading.options, self.layout.header
+        are_classes = any(label in matching(header, each) for each in options.keep)
+        labels = (as_answer if are_classes else as_label)(self.chunk.column(label))
+        if options.missing == "refuse" and len(absent := (labels == "").arg_true()):
+            raise InputError(
+                f"No label at {self.place(absent[0], label)}: the cell says "
+                f"{quoted(self.key(label)[absent[0]])}. Fill it in, or {COUNT_AS_WORST}. If that "
+                f"is a class, say --keep {quoted(header[label])}."
+            )
         marks = np.empty((len(self), len(predictions)))
         for at, answers in enumerate(map(as_answer, predictions)):
             marks[:, at] = np.where((answers == labels).to_numpy(), right, wrong)
@@ -201,13 +216,13 @@ class RowBatch:
         except InputError as error:
             row, column = faults[0]
             is_text = unreadable.any() and unreadable[row, column]
-            raise self._explained(error, row, column, numbers[row, column], bool(is_text)) from None
+            raise self._explained(error, row, column, numbers, bool(is_text)) from None
 
     def _explained(
-        self, error: InputError, row: int, column: int, number: float, is_text: bool
+        self, error: InputError, row: int, column: int, numbers: NDArray[Any], is_text: bool
     ) -> InputError:
         at = self.layout.values[column]
-        if not (is_text or np.isnan(number)):
+        if not (is_text or np.isnan(numbers[row, column])):
             return InputError(
                 f"{with_flags(error)} Leave out a column that holds no results with --ignore."
             )
@@ -216,6 +231,13 @@ class RowBatch:
             return InputError(
                 f"The value {quoted(cell)} at {place} {self._notation.complaint(cell)}"
             )
+        empty = np.isnan(numbers).mean(axis=0)
+        if empty.min() == 0 and 0.5 < empty[column] < 1:
+            sparse, full = (
+                self.layout.header[self.layout.values[each]]
+                for each in (column, int(empty.argmin()))
+            )
+            return InputError(f"No value at {place}. {partly_labelled(sparse, full)}")
         says = f"says {quoted(cell)}" if cell else "is empty or NaN"
         return InputError(
             f"No value at {place}: the cell {says}. Fill it in, delete the row if it is no "
@@ -271,10 +293,6 @@ def _on_worker(
     request: Callable[[Reading], Request], work: Work[Result], part: Partition, reading: Reading
 ) -> list[Result]:
     return list(work(_batches(part, reading, request(reading), lambda _share: None)))
-
-
-def keys_only(reading: Reading) -> Request:
-    return reading.request(values=False)
 
 
 def with_values(reading: Reading) -> Request:

@@ -4,7 +4,7 @@ Sums are integers on the grid, so they do not depend on the order of the rows. A
 once, up for the upper side and down for the lower.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -15,11 +15,34 @@ from riskcert.errors import InputError
 from riskcert.evidence.blocks import GRID_STEPS, LossBlock
 from riskcert.readers import limits
 from riskcert.readers.arrays import slice_rows
-from riskcert.readers.units.batches import Passes, RowBatch, keys_only, with_values
+from riskcert.readers.columns.names import matching
+from riskcert.readers.sheets import Request
+from riskcert.readers.units.batches import Passes, Reading, RowBatch, with_values
 from riskcert.readers.wording import listed, quoted
 
 Grid = NDArray[np.int64]
-Choice = Callable[[RowBatch], RowBatch]
+Counts = NDArray[np.int32]
+RowFilter = Callable[[RowBatch], RowBatch]
+
+
+def _means(upper: Grid, lower: Grid, counts: Counts) -> tuple[Grid, Grid]:
+    divisor = np.maximum(counts, 1)
+    return (upper + divisor - 1) // divisor, lower // divisor
+
+
+@dataclass(frozen=True)
+class Reducer:
+    """How the runs of an example become one loss: `combine` adds them up in any order."""
+
+    combine: np.ufunc
+    finish: Callable[[Grid, Grid, Counts], tuple[Grid, Grid]]
+    fate: str
+
+
+REDUCERS = {
+    "mean": Reducer(np.add, _means, "they are averaged"),
+    "all": Reducer(np.maximum, lambda up, low, _: (up.clip(max=GRID_STEPS), low), "all must pass"),
+}
 
 
 @dataclass(frozen=True)
@@ -33,7 +56,7 @@ class Pool:
     names: tuple[str, ...]
     upper: Grid
     lower: Grid
-    counts: NDArray[np.int32]
+    counts: Counts
     missing: int
 
     def blocks(self) -> Iterator[LossBlock]:
@@ -81,13 +104,8 @@ class _Piece:
     names: tuple[str, ...]
     upper: Grid
     lower: Grid
-    sizes: NDArray[np.int32]
+    sizes: Counts
     missing: int
-
-
-def _means(upper: Grid, lower: Grid, counts: NDArray[np.int32]) -> tuple[Grid, Grid]:
-    divisor = np.maximum(counts, 1)
-    return (upper + divisor - 1) // divisor, lower // divisor
 
 
 def _key_frame(batch: RowBatch, by_cluster: bool) -> pl.DataFrame:
@@ -100,7 +118,11 @@ def _key_frame(batch: RowBatch, by_cluster: bool) -> pl.DataFrame:
     return pl.DataFrame(keys)
 
 
-def _census(passes: Passes, choose: Choice, by_cluster: bool) -> tuple[pl.DataFrame, pl.Series]:
+def _keys_only(reading: Reading) -> Request:
+    return reading.request(values=False)
+
+
+def _census(passes: Passes, choose: RowFilter, by_cluster: bool) -> tuple[pl.DataFrame, pl.Series]:
     def distinct(batches: Iterator[RowBatch]) -> Iterator[tuple[pl.DataFrame, list[str]]]:
         for batch in batches:
             keys = _key_frame(choose(batch.examples(values=False)), by_cluster)
@@ -108,7 +130,7 @@ def _census(passes: Passes, choose: Choice, by_cluster: bool) -> tuple[pl.DataFr
             yield keys.drop("candidate", strict=False).unique(), list(names)
 
     frames, names = [], set()
-    for frame, found in passes.run("Listing examples", keys_only, distinct):
+    for frame, found in passes.run("Listing examples", _keys_only, distinct):
         frames.append(frame)
         names.update(found)
     keys = pl.concat(frames).unique()
@@ -123,22 +145,50 @@ def _census(passes: Passes, choose: Choice, by_cluster: bool) -> tuple[pl.DataFr
     return keys, pl.Series(list(names), dtype=pl.String).sort()
 
 
+def chosen_candidates(names: Sequence[str], only: Sequence[str]) -> list[str]:
+    """The candidates that --only chooses."""
+    for wanted in only:
+        if not matching(names, wanted):
+            raise InputError(
+                f"No candidate is {wanted!r}, for --only. Choose from {listed(names, 20)}."
+            )
+    return [names[at] for at in sorted({at for each in only for at in matching(names, each)})]
+
+
 def pool(
-    passes: Passes, rows: int, *, choose: Choice, by_cluster: bool, worst_repeat: bool
+    passes: Passes,
+    rows: int,
+    reducer: Reducer,
+    *,
+    choose: RowFilter = lambda batch: batch,
+    by_cluster: bool = False,
+    fill_runs: bool = False,
 ) -> Pool:
-    """Reduce the chosen rows of each example, or each cluster, to their mean or their worst."""
+    """Reduce the chosen rows of each example, or each cluster.
+
+    With `fill_runs`, a candidate is due as many runs of each example as it has of any.
+    """
+    # The examples are those of every candidate: the chosen ones may have crashed on the hard ones.
     keys, names = _census(passes, choose, by_cluster)
+    first = passes.readings[0]
+    if narrowed := bool(first.options.only and first.layout.candidate and first.layout.is_open):
+        names = pl.Series(chosen_candidates(names.to_list(), first.options.only))
     widest = max(len(reading.layout.values) for reading in passes.readings)
     if limits.too_sparse(len(keys) * len(names), rows * widest):
         raise InputError(
             f"Only {rows:,} rows cover {len(keys):,} examples and {len(names):,} candidates, so "
             "nearly all results are missing. Check --id and --candidate."
         )
-    how = np.maximum if worst_repeat else np.add
+    how = reducer.combine
 
     def reduce(batches: Iterator[RowBatch]) -> Iterator[_Piece]:
         for batch in batches:
-            if len(batch := choose(batch.examples(values=True))):
+            batch = choose(batch.examples(values=True))
+            if narrowed and batch.layout.candidate:
+                batch = batch.where(
+                    batch.keys(batch.layout.candidate).is_in(list(names)).to_numpy()
+                )
+            if len(batch):
                 groups, block = _Groups(_key_frame(batch, by_cluster)), batch.losses()
                 upper, lower = (groups.reduce(how, side) for side in block.on_grid())
                 yield _Piece(
@@ -157,11 +207,10 @@ def pool(
         upper[cells], lower[cells] = how(upper[cells], piece.upper), how(lower[cells], piece.lower)
         counts[cells] += piece.sizes[:, None]
         missing += piece.missing
-    if not worst_repeat:
-        upper, lower = _means(upper, lower, counts)
-    absent = counts == 0
-    upper[absent] = GRID_STEPS
-    return Pool(keys, tuple(names), upper, lower, counts, missing + int(absent.sum()))
+    due = np.maximum(counts, counts.max(axis=0) if fill_runs else 1)
+    upper, lower = reducer.finish(how(upper, (due - counts) * np.int64(GRID_STEPS)), lower, due)
+    absent, counts = int((due - counts).sum()), due if fill_runs else counts
+    return Pool(keys, tuple(names), upper, lower, counts, missing + absent)
 
 
 def _positions(ordered: pl.Series, wanted: pl.Series) -> NDArray[np.intp]:

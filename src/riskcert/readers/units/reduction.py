@@ -2,20 +2,24 @@
 
 import functools
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from riskcert.certificate.reading import Columns
 from riskcert.certificate.records import Assumption
 from riskcert.errors import InputError
 from riskcert.evidence.blocks import LossBlock
+from riskcert.evidence.summary import Summariser
 from riskcert.evidence.table import LocalRows, LossTable, Rows, Total
 from riskcert.readers.arrays import slice_rows
-from riskcert.readers.units.batches import Passes, RowBatch, with_values
-from riskcert.readers.units.pooling import Pool, changed_while_read, pool
+from riskcert.readers.columns.doubts import winner_doubts
+from riskcert.readers.columns.roles import Layout
+from riskcert.readers.units.batches import Passes, Reading, RowBatch, with_values
+from riskcert.readers.units.pooling import REDUCERS, Pool, Reducer, changed_while_read, pool
 from riskcert.readers.units.survey import Survey, is_repeated, survey
-from riskcert.readers.wording import COUNT_AS_WORST, counted, quoted
+from riskcert.readers.wording import COUNT_AS_WORST, Doubt, counted, quoted
 
 # Up to this size a table is checked as it is opened, so that its notes can count what is missing.
 _SMALL_CELLS = 1 << 21
@@ -71,45 +75,44 @@ def _placed(batch: RowBatch, start: int | None, repeats: int) -> Iterator[LossBl
         )
 
 
-def units_table(passes: Passes, notes: list[str]) -> LossTable:
+def units_table(passes: Passes, notes: list[str], doubts: Sequence[Doubt] = ()) -> LossTable:
     """Join the parts on their ids, then reduce repeats, then clusters."""
     reading, found = passes.readings[0], survey(passes)
     options, layout = reading.options, reading.layout
     stacked = bool(layout.names) and all(
         each.layout.names == layout.names for each in passes.readings
     )
-    clustered, worst_repeat = layout.cluster is not None, options.repeats == "all"
-    names, examples, most, missing = layout.names, found.rows, 1, None
+    clustered, reducer = layout.cluster is not None, REDUCERS[options.repeats or "mean"]
+    names, examples, most, doubts = layout.names, found.rows, 1, [*doubts, *found.doubts]
     pooled: Pool | None = None
 
     if stacked and clustered and not len(found.repeated):
-        pooled = pool(passes, found.rows, choose=_every, by_cluster=True, worst_repeat=False)
+        pooled = pool(passes, found.rows, REDUCERS["mean"], by_cluster=True)
     elif not stacked or len(found.repeated):
-        whole = clustered or not stacked
-        choose = _every if whole else lambda batch: batch.where(is_repeated(batch, found.repeated))
-        pooled = pool(
-            passes, found.rows, choose=choose, by_cluster=False, worst_repeat=worst_repeat
-        )
-        _check_complete(pooled, options.missing)
-        examples = len(pooled.keys) + (0 if whole else found.rows - int(pooled.counts[:, 0].sum()))
-        most = int(pooled.counts.max())
-        fewest = int(pooled.counts[pooled.counts > 0].min()) if examples == len(pooled.keys) else 1
+        pooled, singles = _by_example(passes, found, reducer, whole=clustered or not stacked)
+        examples, most = len(pooled.keys) + singles, int(pooled.counts.max())
+        fewest = 1 if singles else int(pooled.counts[pooled.counts > 0].min())
         if most > 1:
             span = f"{fewest} to {most}" if fewest < most else most
-            fate = "all must pass" if worst_repeat else "they are averaged"
-            notes = [*notes, f"Each example has {span} repeats; {fate}."]
+            notes = [*notes, f"Each example has {span} repeats; {reducer.fate}."]
+            doubts += _unequal_runs(pooled, singles, found, reading)
         if clustered:
             pooled = pooled.by_cluster()
     if pooled and stacked:
         pooled = _in_order(pooled, names)
 
     rows: Rows
+    odd = {name: each for part in passes.readings for name, each in part.layout.oddities.items()}
+    missing: int | None = None
     if pooled and (clustered or examples == len(pooled.keys)):
         rows, names, missing = LocalRows(pooled.blocks), pooled.names, pooled.missing
     else:
         rows = _StreamedRows(passes, found, pooled)
-        if options.missing == "worst" or found.rows * len(names) <= _SMALL_CELLS:
-            missing = rows.total(operator.attrgetter("missing"))
+    is_small = found.rows * len(names) <= _SMALL_CELLS
+    if odd or options.missing == "worst" or (is_small and missing is None):
+        summary = rows.total(Summariser(names))
+        missing = summary.missing
+        doubts += winner_doubts(odd, summary, seek_judge=bool(layout.names and not layout.chosen))
 
     counts = [
         counted(found.rows, "row"),
@@ -119,6 +122,7 @@ def units_table(passes: Passes, notes: list[str]) -> LossTable:
     counts += [counted(len(pooled.keys), "cluster")] if pooled and clustered else []
     counts += ["no repeats"] if most == 1 else []
     counts += [] if missing is None else [f"{missing:,} missing"]
+    worst_repeat = options.repeats == "all"
     return LossTable(
         names=names,
         scale=reading.scale,
@@ -128,11 +132,79 @@ def units_table(passes: Passes, notes: list[str]) -> LossTable:
         averaged=clustered or (most > 1 and not worst_repeat),
         assumptions=tuple(_assumptions(most > 1, worst_repeat, options.cluster, options.label)),
         notes=(*notes, *found.notes, f"Read {', '.join(counts)}."),
+        warnings=tuple(dict.fromkeys(each.text for each in doubts)),
+        refusals=tuple(each.text for each in doubts if each.grave),
+        columns=_columns([each.layout for each in passes.readings]),
     )
 
 
-def _every(batch: RowBatch) -> RowBatch:
-    return batch
+def _by_example(
+    passes: Passes, found: Survey, reducer: Reducer, *, whole: bool
+) -> tuple[Pool, int]:
+    """The pooled examples, and how many others occur once and can stay in their file."""
+    options = passes.readings[0].options
+    if whole or found.runs:
+        pooled = pool(passes, found.rows, reducer)
+        _check_complete(pooled, options.missing)
+        if options.missing == "worst" and _lacks_runs(pooled, found):
+            pooled = pool(passes, found.rows, reducer, fill_runs=True)
+        return pooled, 0
+    pooled = pool(
+        passes,
+        found.rows,
+        reducer,
+        choose=lambda batch: batch.where(is_repeated(batch, found.repeated)),
+    )
+    return pooled, found.rows - int(pooled.counts[:, 0].sum())
+
+
+def _lacks_runs(pooled: Pool, found: Survey) -> bool:
+    """A column of runs with few values says that every example was to have them all."""
+    due = pooled.counts.max(axis=0)
+    return bool(found.runs and found.runs[1] <= 2 * due.max() and (pooled.counts < due).any())
+
+
+def _unequal_runs(pooled: Pool, singles: int, found: Survey, reading: Reading) -> Iterator[Doubt]:
+    options, counts = reading.options, pooled.counts
+    most = counts.max(axis=1)
+    if options.repeats == "all" and (unfair := (counts > 0) & (counts < most[:, None])).any():
+        row, column = np.argwhere(unfair)[0].tolist()
+        text = (
+            f"The candidates have unequal runs: {quoted(pooled.names[column])} has "
+            f"{counts[row, column]} of the example {quoted(pooled.keys['key'][row])} and another "
+            f"{most[row]}. All of fewer runs pass more easily. Make them equal, or say "
+            "--repeats mean."
+        )
+        yield Doubt(text, grave=True)
+    is_log = reading.layout.unused is None  # which has said itself what is absent
+    if options.repeats == "mean" or (is_log and not options.repeats):
+        return
+    if found.runs and _lacks_runs(pooled, found):
+        text = (
+            f"Some examples lack a value of {quoted(found.runs[0])} that others have, and runs "
+            f"that crashed would flatter the rest. Add them, or {COUNT_AS_WORST}. If the number of "
+            "runs had nothing to do with the results, say --repeats mean."
+        )
+        yield Doubt(text, grave=True)
+    elif singles or ((counts > 0) & (counts < counts.max(axis=0))).any():
+        layout, usual = reading.layout, np.median(np.append(most, np.ones(singles)))
+        text = (
+            f"Examples have unequal numbers of rows, up to {most.max():,}, and each weighs the "
+            "same however many it has. If some runs are lost, the bound may be too low. For the "
+            "mean over examples, say --repeats mean."
+        )
+        if not (options.id or options.repeats):
+            key = quoted(layout.header[layout.id[0]])
+            text += f" For the mean over rows, if those are independent, say --ignore {key}."
+        yield Doubt(text, bool(most.max() >= 5 * usual) and not (options.id or options.repeats))
+
+
+def _columns(layouts: list[Layout]) -> Columns | None:
+    if layouts[0].unused is None:
+        return None
+    used = dict.fromkeys(each.header[at] for each in layouts for at in each.values)
+    unused = dict.fromkeys(each.header[at] for each in layouts for at in each.unused or ())
+    return Columns(tuple(used), tuple(name for name in unused if name not in used))
 
 
 def _in_order(pooled: Pool, names: tuple[str, ...]) -> Pool:

@@ -1,4 +1,4 @@
-"""A first pass over the keys alone: how many rows, which are totals, and which ids repeat."""
+"""A first pass without the results: how many rows, which are totals, and what repeats."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,29 +8,36 @@ import polars as pl
 from numpy.typing import NDArray
 
 from riskcert.errors import InputError
+from riskcert.readers.formats.frames import FRAME
 from riskcert.readers.sheets import Request
-from riskcert.readers.units.batches import Passes, Reading, RowBatch, keys_only
-from riskcert.readers.units.telltales import check_telltales, three_readings
-from riskcert.readers.wording import counted, listed, quoted
+from riskcert.readers.units.batches import Passes, Reading, RowBatch
+from riskcert.readers.units.hidden_repeats import Sightings, three_readings
+from riskcert.readers.wording import Doubt, counted, listed, quoted
 
 Hashes = NDArray[np.uint64]
 
 
 @dataclass(frozen=True)
 class Survey:
-    """`repeated` holds, sorted, the hashes that more than one row has."""
+    """`repeated` holds, sorted, the hashes that more than one row has.
+
+    `runs` is a column that numbers the repeats, and how many values it has for each candidate.
+    """
 
     rows: int
     repeated: Hashes
+    runs: tuple[str, float] | None
     notes: tuple[str, ...]
+    doubts: tuple[Doubt, ...]
 
 
 @dataclass(frozen=True)
-class _Sighting:
+class _Count:
     rows: int
     empty: int
     totals: list[str]
     hashes: Hashes
+    seen: Sightings
 
 
 def is_repeated(batch: RowBatch, repeated: Hashes) -> NDArray[np.bool_]:
@@ -42,13 +49,18 @@ def is_repeated(batch: RowBatch, repeated: Hashes) -> NDArray[np.bool_]:
 
 
 def survey(passes: Passes) -> Survey:
-    sightings = list(passes.run("Reading ids", keys_only, _sight))
-    rows, empty = sum(each.rows for each in sightings), sum(each.empty for each in sightings)
-    totals = [place for each in sightings for place in each.totals]
+    def request(reading: Reading) -> Request:
+        clues = reading.layout.findings.clues
+        return reading.request(values=False, also=tuple(clue.at for clue in clues))
+
+    counts = list(passes.run("Reading ids", request, _count))
+    rows, empty = sum(each.rows for each in counts), sum(each.empty for each in counts)
+    totals = [place for each in counts for place in each.totals]
     if not rows:
         raise InputError("The table has no row with an id. Give at least one row of results.")
-    hashes = np.concatenate([each.hashes for each in sightings])
-    del sightings
+    hashes = np.concatenate([each.hashes for each in counts])
+    seen = sum((each.seen for each in counts), Sightings())
+    del counts
     hashes.sort()
     repeated = np.unique(hashes[1:][hashes[1:] == hashes[:-1]])
     if len(repeated):
@@ -56,11 +68,11 @@ def survey(passes: Passes) -> Survey:
     notes = [f"Passed over {counted(empty, 'empty row')}."] if empty else []
     if totals:
         notes.append(f"Passed over totals at {'; '.join(totals[:8])}. --totals keep keeps them.")
-    notes += check_telltales(passes, has_repeats=bool(len(repeated)))
-    return Survey(rows, repeated, tuple(notes))
+    hints, doubts = seen.judged(passes.readings[0].options, has_repeats=bool(len(repeated)))
+    return Survey(rows, repeated, seen.runs(), (*notes, *hints), tuple(doubts))
 
 
-def _sight(batches: Iterator[RowBatch]) -> Iterator[_Sighting]:
+def _count(batches: Iterator[RowBatch]) -> Iterator[_Count]:
     """Only a label at the end of its file marks totals for sure."""
     first_total: tuple[int, str] | None = None
     for batch in batches:
@@ -69,14 +81,15 @@ def _sight(batches: Iterator[RowBatch]) -> Iterator[_Sighting]:
         if batch.reading.options.totals is None:
             first_total = first_total or next(zip(totals, places, strict=True), None)
             if first_total and len(examples) and examples.chunk.rows[-1] > first_total[0]:
-                raise _totals_in_doubt(first_total[1], "has a label such as Total or Mean")
+                raise totals_in_doubt(first_total[1], "has a label such as Total or Mean")
             if batch.layout.totals_row in totals and not batch.labelled_totals().any():
-                raise _totals_in_doubt(places[-1], "holds the sums or means of the rows above it")
+                raise totals_in_doubt(places[-1], "holds the sums or means of the rows above it")
         hashes = examples.result_hashes() if batch.layout.id else np.empty(0, dtype=np.uint64)
-        yield _Sighting(len(examples), len(batch) - len(examples) - len(totals), places, hashes)
+        empty = len(batch) - len(examples) - len(totals)
+        yield _Count(len(examples), empty, places, hashes, Sightings.of(examples))
 
 
-def _totals_in_doubt(place: str, why: str) -> InputError:
+def totals_in_doubt(place: str, why: str) -> InputError:
     return InputError(
         f"The table may have totals: {place} {why}. Pass over such rows with "
         "--totals skip, or if they are examples, say --totals keep."
@@ -138,6 +151,7 @@ def _unsure_id(batch: RowBatch) -> InputError:
     name = quoted(batch.layout.header[at])
     return InputError(
         f"The value {quoted(batch.keys((at,))[0])} at {batch.place(0, at)} occurs in other rows "
-        f"too. {three_readings(name)} (In Python these "
-        "are options of riskcert.read; reset_index(drop=True) drops a frame's index.)"
+        f"too. {three_readings(name)}"
+        + " reset_index(drop=True) drops a frame's index."
+        * (FRAME in batch.part)
     )

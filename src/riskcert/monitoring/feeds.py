@@ -14,6 +14,7 @@ from typing import BinaryIO
 
 from riskcert.errors import InputError
 from riskcert.monitoring.state import Prefix
+from riskcert.readers.streaming import OPENING_LINES
 
 _BATCH_BYTES = 1 << 21
 _PIPE_BYTES = 1 << 16
@@ -22,15 +23,19 @@ _WAIT_SECONDS = 0.05
 _TAIL_BYTES = 1 << 12
 
 
-class Source(ABC):
+class Feed(ABC):
     """A line is offered once its line ending has arrived, since "0.1" may yet become "0.15".
 
     Blank lines are held back until something follows them, so those at the very end are no rows.
+    `opening` has all that was taken, for as long as that is too little to be sure of the columns.
     """
+
+    follow = True
 
     def __init__(self, name: str) -> None:
         self.name = name
         self.pending = b""
+        self.opening: bytes | None = b""
         self.lines_taken = 0
         self.ended = False
 
@@ -47,6 +52,9 @@ class Source(ABC):
         return self.pending[:end]
 
     def take(self, size: int, lines: int) -> None:
+        if self.opening is not None:
+            is_early = self.lines_taken + lines < OPENING_LINES
+            self.opening = self.opening + self.pending[:size] if is_early else None
         self.pending = self.pending[size:]
         self.lines_taken += lines
 
@@ -61,7 +69,7 @@ class Source(ABC):
         """Add to `pending`, or set `ended`."""
 
 
-class Pipe(Source):
+class Pipe(Feed):
     """Standard input or a named pipe. A thread reads, since Windows cannot poll a pipe."""
 
     def __init__(self, name: str, path: Path | None) -> None:
@@ -94,12 +102,12 @@ class Pipe(Source):
         self.pending = b"".join([self.pending, *chunks])
 
 
-class GrowingFile(Source):
+class GrowingFile(Feed):
     """A file that is only ever added to. It may be replaced by a longer copy of itself."""
 
     def __init__(self, path: Path, *, follow: bool) -> None:
         super().__init__(str(path))
-        self._path, self._follow = path, follow
+        self._path, self.follow = path, follow
         self._size = 0
         self._hash = hashlib.sha256()
         self._tail = b""
@@ -113,6 +121,8 @@ class GrowingFile(Source):
     def resume(self, prefix: Prefix) -> None:
         with self._opened() as file:
             self._pass_over(file, prefix)
+            file.seek(0)
+            self.opening = file.read(prefix.size) if prefix.lines < OPENING_LINES else None
 
     def take(self, size: int, lines: int) -> None:
         taken = memoryview(self.pending)[:size]
@@ -122,7 +132,7 @@ class GrowingFile(Source):
         super().take(size, lines)
 
     def _receive(self) -> None:
-        if self._exhausted and self._follow:
+        if self._exhausted and self.follow:
             time.sleep(_WAIT_SECONDS)
         with self._opened() as file:
             if _identity(file) != self._identity:
@@ -134,7 +144,7 @@ class GrowingFile(Source):
             before, wanted = self.pending, len(self.pending) + _BATCH_BYTES
             self.pending = file.read(wanted)
         self._exhausted = len(self.pending) < wanted
-        self.ended = not self._follow and self.pending == before
+        self.ended = not self.follow and self.pending == before
 
     def _pass_over(self, file: BinaryIO, prefix: Prefix) -> None:
         digest, tail, left = hashlib.sha256(), b"", prefix.size
@@ -166,7 +176,7 @@ class GrowingFile(Source):
             raise _unreadable(self.name, error) from error
 
 
-def open_source(name: str, *, follow: bool) -> Source:
+def open_feed(name: str, *, follow: bool) -> Feed:
     if name == "-":
         return Pipe("standard input", None)
     path = Path(name)

@@ -1,0 +1,187 @@
+"""Whatever a monitor reads, it reads as certify does."""
+
+import csv
+import io
+import json
+import os
+import re
+import tempfile
+from pathlib import Path
+from unittest.mock import patch
+
+import numpy as np
+import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+
+import riskcert
+from riskcert.certificate.reading import ReadOptions
+from riskcert.errors import InputError
+from riskcert.evidence.summary import Summariser
+from riskcert.monitoring import feeds
+from riskcert.monitoring.session import Assignment, Session
+from riskcert.monitoring.target import Target
+from riskcert.rules.budget import Budget
+
+RESULTS = {
+    "digits": lambda i, u: int(u < 0.7),
+    "fractions": lambda i, u: round(u, 2),
+    "words": lambda i, u: "pass" if u < 0.6 else "FAIL",
+    "percentages": lambda i, u: f"{u:.0%}",
+    "gaps": lambda i, u: None if u < 0.1 else int(u < 0.7),
+}
+OTHERS = {
+    "serial": lambda i, u: i,
+    "names": lambda i, u: f"Q{i}",
+    "questions": lambda i, u: f'Why, "é" {i}?',
+    "repeats": lambda i, u: f"What is {i % 12}?",
+    "topics": lambda i, u: "law" if u < 0.5 else "art",
+    "status": lambda i, u: "success",
+    "one": lambda i, u: 1,
+    "late": lambda i, u: "oops" if i < 2 else int(u < 0.5),
+}
+RIVALS = ["a", "b", "gpt4|v1", "x, y", "Größe", "m.small", "reasoning", "score"]
+BESIDE = ["id", "question", "problem", "status", "run", "model", "notes", "latency", "user_id"]
+
+
+def columns(names, kinds, fewest):
+    pairs = st.tuples(st.sampled_from(names), st.sampled_from(list(kinds)))
+    return st.lists(pairs, min_size=fewest, max_size=fewest + 2, unique_by=lambda each: each[0])
+
+
+@st.composite
+def tables(draw):
+    chosen = draw(
+        st.permutations(draw(columns(BESIDE, OTHERS, 0)) + draw(columns(RIVALS, RESULTS, 1)))
+    )
+    random = np.random.default_rng(draw(st.integers(0, 9)))
+    header = [name for name, _ in chosen]
+    rows = [
+        [(RESULTS | OTHERS)[kind](i, random.random()) for _, kind in chosen]
+        for i in range(draw(st.sampled_from([1, 3, 12, 36, 90])))
+    ]
+    if draw(st.integers(0, 4)) == 0:
+        rows.append(["Average", *[0.5] * (len(header) - 1)])
+    if (separator := draw(st.sampled_from([",", ";", "\t", "|", None]))) is None:
+        return "".join(json.dumps(dict(zip(header, row, strict=True))) + "\n" for row in rows)
+    text = io.StringIO()
+    text.write(draw(st.sampled_from(["", "", "\ufeff", "Results\n\n"])))
+    csv.writer(
+        text,
+        delimiter=separator,
+        lineterminator=draw(st.sampled_from(["\n", "\r\n"])),
+        quoting=draw(st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL])),
+    ).writerows([header] * (draw(st.integers(0, 5)) > 0) + rows)
+    return text.getvalue()
+
+
+def monitored(path, missing):
+    reading = ReadOptions(direction="scores", missing=missing)
+    asked = Assignment(reading=reading, target=Target(), budget=Budget(0.05))
+    session = Session(feeds.open_feed(str(path), follow=False), asked, lambda _note: None)
+    while not session.finished:
+        session.step()
+    if session.tracker is None:
+        raise InputError("no rows")
+    summary = session.tracker.summary
+    return summary.names, summary.data_hash, session.review(final=True), session.layout.used
+
+
+def certified(path, missing):
+    table = riskcert.read(path, direction="scores", missing=missing)
+    summary = table.rows.total(Summariser(table.names))
+    return table.names, summary.data_hash, table.warnings, table.columns
+
+
+def test_a_monitor_reads_any_table_as_certify_does_or_refuses_it():
+    outcomes = []
+
+    @settings(max_examples=int(os.environ.get("FUZZ_ROUNDS", "150")))
+    @given(tables(), st.sampled_from(["refuse", "worst"]), st.sampled_from([1 << 21, 150]))
+    @example("id,a,b\n0,1,1\n1,0,1\nAverage,0.5,1\n", "refuse", 4)
+    def alike(text, missing, batch):
+        with tempfile.TemporaryDirectory() as folder, patch.object(feeds, "_BATCH_BYTES", batch):
+            (path := Path(folder, "in.txt")).write_bytes(text.encode())
+            try:
+                found = monitored(path, missing)
+            except InputError:
+                outcomes.append("refused")
+                return
+            try:
+                assert found == certified(path, missing)
+            except InputError as error:
+                # --missing worst lets a monitor count a broken line against the claim.
+                if missing != "worst" or not re.search("not a number|where the row", str(error)):
+                    raise
+                return
+            outcomes.append("doubted" if found[2] else "read")
+
+    alike()
+    assert outcomes.count("read") > 30
+    assert {"refused", "doubted"} <= {*outcomes}
+
+
+def table(header, row, count=200):
+    lines = (row.format(i=i, q=i % 20, a=int(i % 10 < 7), b=int(i % 5 > 0)) for i in range(count))
+    return "\n".join([header, *lines, ""])
+
+
+@pytest.mark.parametrize(
+    ("text", "flag"),
+    [
+        (table("id,base,reasoning", "{i},{a},{b}"), "--keep"),
+        (table("key,small,median", "{i},{a},{b}"), "--keep"),
+        (table("id,question,a", "{i},What is {q}?,{a}"), "--cluster"),
+        (table("uid,input,small", "{i},Sort {q},{a}"), "--cluster"),
+        (table("id,status,a,b", "{i},success,{a},{b}"), "--only"),
+    ],
+    ids=range(5),
+)
+def test_both_refuse_in_the_same_words(run, text, flag):
+    Path("in.csv").write_text(text)
+    watched, whole = (run(command, "in.csv", "--scores") for command in ("monitor", "certify"))
+    assert watched.exit_code == whole.exit_code == 2
+    assert watched.stderr.endswith(whole.stderr)
+    assert flag in whole.stderr
+
+
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        (table("id,a,b", "{i},{a},{b}") + "Average,0.7,0.8\n", ("a", "b")),
+        (table("item,u,v", "q{i},{a},{b}") + "Total,140,160\nMean,0.7,0.8\n", ("u", "v")),
+        (table("id,gpt4|v1,llama|v1", "{i},{a},{b}"), ("gpt4|v1", "llama|v1")),
+        (table("key,a;1,b;1", "{i},{a},{b}"), ("a;1", "b;1")),
+    ],
+    ids=range(4),
+)
+def test_both_read_the_same_rows(tmp_path, text, names):
+    (path := tmp_path / "in.csv").write_text(text)
+    assert monitored(path, "refuse") == certified(path, "refuse")
+    assert monitored(path, "refuse")[0] == names
+
+
+def test_totals_among_the_rows_need_a_flag(run):
+    Path("in.csv").write_text("id,a\n1,1\nMean,1\n2,0\n")
+    assert "--totals skip" in run("monitor", "in.csv", "--scores").stderr
+    for choice, n in (("skip", 2), ("keep", 3)):
+        result = run("monitor", "in.csv", "--scores", "--json", "--totals", choice)
+        assert json.loads(result.stdout)["n"] == n
+
+
+def test_questions_that_recur_after_the_first_rows_are_seen_and_not_forgotten(run, monkeypatch):
+    monkeypatch.setattr(feeds, "_BATCH_BYTES", 9000)
+    lines = "".join(f"{i},What is {i % 1200}?,{i % 2}\n" for i in range(2400))
+    Path("in.csv").write_text("id,problem,a\n" + lines)
+    command = "monitor", "in.csv", "--scores", "--state", "state"
+    run(*command)
+    again = run(*command, "--strict")
+    assert (again.exit_code, "--id 'problem'" in again.stderr) == (2, True)
+
+
+def test_candidates_cannot_change_as_rows_arrive(run, monkeypatch):
+    monkeypatch.setattr(feeds, "_BATCH_BYTES", 20)
+    Path("in.csv").write_text("a,b\n" + "1,soon\n" * 3 + "1,0\n" * 9)
+    result = run("monitor", "in.csv", "--scores")
+    assert (result.exit_code, "--only" in result.stderr) == (2, True)
+    assert run("monitor", "in.csv", "--scores", "--ignore", "b").exit_code == 0
