@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 TABLE := examples/digits_sweep.csv
 
-.PHONY: demo test lint wheel-check
+.PHONY: demo test test-lowest lint wheel-check
 
 demo: .venv/core-installed
 	@mkdir -p build
@@ -16,6 +16,17 @@ demo: .venv/core-installed
 
 test: .venv/dev-installed
 	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile
+
+# The core's tests at the lower limits in pyproject.toml, without torch. The slow tests of coverage
+# and of processes are left to `make test`, as are the schema and the surface, whose records follow
+# the development versions.
+LOWEST := build/lowest
+NOT_AT_LOWEST := '*/riskcert/torch' '*/tests/torch_models' '*/tests/audit' '*/test_coverage.py' \
+	'*/test_live.py' '*/test_browser.py' '*/test_docs.py' '*/test_public_surface.py'
+
+test-lowest: $(LOWEST)/installed
+	$(LOWEST)/bin/python -m pytest --numprocesses 2 --dist loadfile --quiet --disable-warnings \
+		$(addprefix --ignore-glob ,$(NOT_AT_LOWEST)) -k 'not published_schema'
 
 lint: .venv/dev-installed
 	$(BIN)/ruff check .
@@ -35,3 +46,12 @@ $(BIN)/python:
 .venv/dev-installed: pyproject.toml requirements-dev.txt | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --requirement requirements-dev.txt --editable .
 	@touch $@ .venv/core-installed
+
+$(LOWEST)/installed: pyproject.toml .ci/lowest-pins
+	$(PYTHON) -m venv --clear $(LOWEST)
+	$(PYTHON) .ci/lowest-pins sklearn dask > $(LOWEST)/pins.txt
+	grep -E '^(hypothesis|jsonschema|mpmath|openpyxl|pytest|pytest-xdist)==' requirements-dev.txt \
+		>> $(LOWEST)/pins.txt
+	$(LOWEST)/bin/python -m pip install --quiet --requirement $(LOWEST)/pins.txt pandas pyarrow \
+		--editable .
+	@touch $@

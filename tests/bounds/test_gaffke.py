@@ -78,7 +78,8 @@ def issued(column, delta):
 
 def test_published_values():
     seventeenths = [Fraction(k, 17) for k in (1, 2, 5, 9, 11)]
-    assert float(exact_tail(seventeenths, Fraction(7, 10))) == pytest.approx(0.024958423828125)
+    tail = exact_tail(seventeenths, Fraction(7, 10))
+    assert int(tail.p) / int(tail.q) == pytest.approx(0.024958423828125)
     ratings = np.repeat([0, 0.5, 1], [3, 5, 2])
     ends = bounds.gaffke(losses=np.c_[1 - ratings, ratings], delta=0.025)
     assert [3 - 2 * ends[0], 1 + 2 * ends[1]] == pytest.approx([1.427626, 2.418615], abs=1e-6)

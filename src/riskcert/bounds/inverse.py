@@ -82,7 +82,7 @@ def kl_lower(q: Reals, c: Reals) -> Reals:
 @quiet
 def _in_blocks(invert: Callable[[Reals, Reals], Reals], q: Reals, c: Reals) -> Reals:
     # Python's own floats would raise where NumPy's divide by zero.
-    q, c = np.float64(q), np.float64(c)
+    q, c = (np.asarray(each, dtype=np.float64)[()] for each in (q, c))
     both = np.broadcast(q, c)
     if both.size <= _BLOCK:
         return np.where(c == 0, q, invert(q, c))

@@ -17,8 +17,6 @@ from harness_logs import (
 )
 
 import riskcert
-from riskcert.certificate.reading import ReadOptions
-from riskcert.readers.opening import open_table
 
 GOOD, POOR = [["C"]] * 18 + [["I"]] * 2, [["C"]] * 4 + [["I"]] * 16
 
@@ -193,10 +191,10 @@ class TestNames:
         for prompt, values in {"cot": GOOD, "cot2": POOR, "broken": [[None], ["C"]]}.items():
             cli.write(f"logs/{prompt}.json", inspect_log(values, task_args={"prompt": prompt}))
         assert "1 crashed" in cli.refusal("logs")
-        both = riskcert.certify(open_table("logs", ReadOptions(only=("prompt=cot*",))))
-        assert both.upper == pytest.approx(exact_limit(2, 20, candidates=2))
-        table = open_table("logs", ReadOptions(only=("logs/cot.json",)))
+        both = cli.certify("logs", "--only", "prompt=cot*", "-o", "c.json")
+        assert both["upper"] == pytest.approx(exact_limit(2, 20, candidates=2))
+        assert cli.run("verify", "c.json", "--data", "logs").exit_code == 0
+        table = riskcert.read("logs", only="logs/cot.json")
         assert table.columns.used == table.names == ("prompt=cot",)
         assert table.columns.left_out == ("prompt=broken", "prompt=cot2")
-        with pytest.raises(riskcert.InputError, match="none of the candidates"):
-            open_table("logs", ReadOptions(only=("plain",)))
+        assert "none of the candidates" in cli.refusal("logs", "--only", "plain")
