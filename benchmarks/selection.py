@@ -15,8 +15,8 @@ import riskcert
 from riskcert import bounds
 from riskcert.evidence.fingerprint import RowHasher
 from riskcert.evidence.tally import Tally
-from riskcert.rules.methods.bound import choose_method
-from riskcert.rules.methods.statistics import Statistics, pac_bayes_bounds
+from riskcert.rules.methods.bound import Setting, Statistics
+from riskcert.rules.methods.table import BOUNDS
 from riskcert.rules.selection.mixture import best_mixture
 from riskcert.rules.selection.priors import Prior
 
@@ -51,14 +51,12 @@ def large_table() -> None:
 
 
 def mixture_bound(bound: str, tally: Tally, prior: Prior) -> float:
-    method = choose_method(
-        bound, n=tally.n, delta=0.05, typical_kl=prior.typical_kl(), two_sided=False, lam=None
-    )
+    method = BOUNDS[bound].plan(Setting(n=tally.n, delta=0.05, typical_kl=prior.typical_kl()))
     posterior = best_mixture(method, tally, prior.masses)
     masses = prior.masses[posterior.members]
     kl = bounds.kl_categorical(posterior=posterior.weights, prior=masses)
     each = Statistics.of_candidates(tally.select(posterior.members), masses, method.bets)
-    return float(pac_bayes_bounds(method, "upper", each.mixed(posterior.weights, kl))[0])
+    return float(method.uppers("upper", each.mixed(posterior.weights, kl))[0])
 
 
 def many_candidates() -> None:

@@ -12,7 +12,7 @@ from scipy.special import logsumexp
 from scipy.stats import binom
 
 from riskcert import InputError, audit, bounds
-from riskcert.audit.adversary import Bound, Samples
+from riskcert.audit.adversary import Contender, Samples
 from riskcert.audit.problems import at_worst_risk, best_of
 from riskcert.audit.stopping import watched_coin
 from riskcert.audit.tables import _LOSS_CHANCES, _LOSS_VALUES, extremes
@@ -67,13 +67,13 @@ def test_a_row_depends_on_the_seed_and_not_on_other_rows(quick):
 @pytest.mark.parametrize(
     ("method", "function", "argument"),
     [
-        ("exact", "riskcert.bounds.occam", "prior"),
+        ("exact", "riskcert.rules.methods.per_candidate.priced_budget", "kl"),
         ("betting", "riskcert.bounds.betting", "kl"),
         ("catoni", "riskcert.bounds.catoni", "kl"),
         ("kl", "riskcert.bounds.pac_bayes_kl", "kl"),
-        ("tiered-betting", "riskcert.rules.methods.statistics.tiered_betting", "kl"),
+        ("tiered-betting", "riskcert.rules.methods.per_candidate.tiered_betting", "kl"),
         ("monitor", "riskcert.bounds.betting", "kl"),
-        ("certify-tried", "riskcert.bounds.occam", "prior"),
+        ("certify-tried", "riskcert.rules.methods.per_candidate.priced_budget", "kl"),
         ("sub-gaussian", "riskcert.rules.calculation.declared_tail", "kl"),
     ],
 )
@@ -81,7 +81,7 @@ def test_a_product_that_forgets_its_complexity_is_caught(monkeypatch, method, fu
     sound = pkgutil.resolve_name(function)
 
     def forgetful(**arguments):
-        return sound(**arguments | {argument: 0 * arguments[argument] + (argument == "prior")})
+        return sound(**arguments | {argument: 0 * arguments[argument]})
 
     monkeypatch.setattr(function, forgetful)
     samples = 3000 if method in ("monitor", "sub-gaussian") else 300
@@ -91,7 +91,7 @@ def test_a_product_that_forgets_its_complexity_is_caught(monkeypatch, method, fu
 def test_the_adversary_is_nearly_as_good_as_the_worst_posterior():
     n, lam, delta, risks = 200, 0.3, 0.3, np.full(20, 0.5)
     errors = np.random.default_rng(0).binomial(n, risks, (3000, 20))
-    bound = Bound.of_function(lambda **arguments: bounds.hoeffding(**arguments, lam=lam))
+    bound = Contender.of_function(lambda **arguments: bounds.hoeffding(**arguments, lam=lam))
     found = bound.margins(Samples.of_errors(errors, n, risks, Prior.uniform(20)), delta)
     # For a bound that is linear in the posterior, the change of measure gives the worst exactly.
     moment = logsumexp(lam * (n * risks - errors), axis=1, b=1 / 20)
@@ -108,7 +108,7 @@ def test_watching_agrees_with_trying_every_path():
     lower, upper = interval(risk=paths.cumsum(axis=1) / sizes, kl=0, n=sizes, delta=0)
     chances = np.where(paths, 0.4, 0.6).prod(axis=1)
     expected = chances @ ((lower > 0.4) | (upper < 0.4)).any(axis=1)
-    outcome = watched_coin(Bound.of_function(interval, two_sided=True), 10, 0.4).outcome(0.05)
+    outcome = watched_coin(Contender.of_function(interval, two_sided=True), 10, 0.4).outcome(0.05)
     assert outcome.failure_rate == pytest.approx(expected)
 
 
@@ -120,7 +120,7 @@ def test_the_worst_risk_agrees_with_a_fine_grid():
 
 
 def test_simulated_extremes_agree_with_the_exact_best():
-    bound = Bound.of_function(lambda risk, **_: risk + 0.1201)
+    bound = Contender.of_function(lambda risk, **_: risk + 0.1201)
     margins = extremes(bound).margins(0.05, np.random.default_rng(0), 4000)
     exact = best_of(10_000, 200, 0.3, lambda errors, _: errors / 200 + 0.1201).outcome(0.05)
     assert (margins < 0).mean() == pytest.approx(exact.failure_rate, abs=0.03)

@@ -156,7 +156,7 @@ def test_bets_cannot_be_given_more_than_all_the_weight(check):
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
-        (lambda d: d.update(format_version=2, novelty=1), "newer"),
+        (lambda d: d.update(format_version=3, novelty=1), "newer"),
         (lambda d: d["proofs"][0].update(rule="os.system"), "unknown rule 'os.system'"),
         (lambda d: d.update(bound="magic"), "unknown rule 'magic'"),
         (lambda d: d.update(upper=math.nan), "damaged"),
@@ -210,7 +210,8 @@ def contains(new, old):
 def test_every_rule_has_a_released_certificate():
     from riskcert.certificate.proofs import KNOWN_RULES
 
-    proofs = [proof for path in RELEASED for proof in json.loads(path.read_bytes())["proofs"]]
+    saved = [*RELEASED, *(ROOT / "tests/fixtures/version2").glob("*.json")]
+    proofs = [proof for path in saved for proof in json.loads(path.read_bytes())["proofs"]]
     assert {proof["rule"] for proof in proofs} == KNOWN_RULES
 
 

@@ -13,7 +13,8 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import Ridge
 
-from riskcert.bounds.votes import out_of_bag_bets, out_of_bag_upper
+from riskcert.bounds.votes import out_of_bag_upper
+from riskcert.certificate.ladders import out_of_bag_bets
 from riskcert.evidence.rows import splitting
 from riskcert.sklearn import (
     CertifiedClassifier,

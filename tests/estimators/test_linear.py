@@ -94,9 +94,8 @@ def test_a_data_free_prior_pays_for_the_rows_that_name_its_classes(place, set_as
     assert model.certificate_.n == 400 - set_aside
     assert {proof.prior_weight for proof in model.certificate_.proofs} == {weight}
     assert np.isfinite(model.intercept_).all()
-    (split,) = [each.text for each in model.certificate_.assumptions if "by position" in each.text]
-    assert "looking at all the labels" in split
-    assert "never" not in split
+    assert any("looking at all the labels" in each.text for each in model.certificate_.assumptions)
+    assert not any("never" in each.text for each in model.certificate_.assumptions)
 
 
 def test_a_learnt_prior_copes_with_the_units_of_features():

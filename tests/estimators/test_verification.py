@@ -12,8 +12,8 @@ from sklearn.ensemble import RandomForestClassifier
 import riskcert
 from riskcert.rules.assembly import issue
 from riskcert.rules.budget import Budget
+from riskcert.rules.out_of_bag import argue_out_of_bag
 from riskcert.sklearn import PACBayesLinearClassifier, certify_forest
-from riskcert.sklearn.forest import certifying as forest
 from riskcert.sklearn.forest.pairs import PairCounts
 
 
@@ -77,5 +77,5 @@ def test_a_genuine_certificate_is_never_refused(rows, wrong, overlap, delta):
     both = max(round(errors * overlap), 2 * errors - rows)
     together = np.where(np.eye(20, dtype=bool), errors, both)
     counts = PairCounts(np.full((20, 20), rows), together, np.full((20, 20), errors))
-    certificate = issue([forest._argue(counts, both / rows, delta)], Budget(delta))
+    certificate = issue([argue_out_of_bag(counts.rates(), 20, both / rows, delta)], Budget(delta))
     assert riskcert.verify(certificate).certificate == certificate

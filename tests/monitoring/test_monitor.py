@@ -14,7 +14,8 @@ from scipy.stats import binom, binomtest
 
 import riskcert
 from riskcert import InputError, Monitor
-from riskcert.report.gate import Gate
+from riskcert.certificate.gate import Limit
+from riskcert.rules.assembly import with_gate
 
 
 def coins(rows, risks, seed=0):
@@ -173,7 +174,7 @@ def test_a_verdict_agrees_with_the_gate_to_the_last_digit(target):
     claim, seen = monitor.certify().claims[0], set()
     edge = claim.upper if target == "max_risk" else 1 - claim.upper
     for limit in edge + np.arange(-2, 3) * math.ulp(edge):
-        passed, _ = Gate(**{target: limit}).judge(claim)
+        passed = with_gate(monitor.certify(), Limit(**{target: limit})).gate.passed
         assert (monitor.verdict(**{target: limit}) == "certified") == passed
         seen.add(bool(passed))
     assert seen == {True, False}

@@ -1,12 +1,14 @@
 import ast
+import graphlib
 import subprocess
 import sys
+from collections import Counter
 
 from conftest import ROOT
 
 SOURCE = ROOT / "src/riskcert"
 
-BASE = {"errors", "progress", "atomic", "splits"}
+BASE = {"errors", "progress", "atomic", "splits", "text"}
 DATA = BASE | {"certificate", "evidence"}
 ISSUER = DATA | {"bounds", "rules", "readers", "tables"}
 MAY_IMPORT = {
@@ -16,38 +18,76 @@ MAY_IMPORT = {
     "evidence": DATA,
     "readers": DATA,
     "verifier": DATA | {"readers"},
-    "rules": DATA | {"bounds"},
+    "rules": DATA | {"bounds", "verifier"},
     "tables": ISSUER,
     "monitoring": ISSUER,
     "sklearn": ISSUER,
     "torch": ISSUER,
     "audit": ISSUER | {"monitoring"},
-    "report": DATA | {"bounds", "verifier"},
+    "report": DATA | {"rules", "verifier"},
     "cli": ISSUER | {"monitoring", "audit", "report", "verifier"},
 }
-# str() and notebooks look for their hooks on the certificate itself.
-EXCEPTIONS = {("certificate/document.py", "report")}
+TREES = {
+    ".".join(path.relative_to(SOURCE).with_suffix("").parts).removesuffix(".__init__"): ast.parse(
+        path.read_text(encoding="utf-8")
+    )
+    for path in SOURCE.rglob("*.py")
+    if path.parent != SOURCE or not path.name.startswith("__")
+}
 
 
-def imported_layers(path):
-    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+def imports(tree):
+    """The package's modules that a module imports, also inside functions and for type checking."""
+    for node in ast.walk(tree):
         if isinstance(node, ast.ImportFrom):
-            assert node.level == 0, f"{path} has a relative import"
+            assert node.level == 0, "imports are absolute"
             names = [f"{node.module}.{alias.name}" for alias in node.names]
         else:
             names = [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
-        yield from (name.split(".")[1] for name in names if name.startswith("riskcert."))
+        for name in (n.removeprefix("riskcert.") for n in names if n.startswith("riskcert.")):
+            yield name if name in TREES else name.rpartition(".")[0] or name
+
+
+IMPORTS = {module: set(imports(tree)) for module, tree in TREES.items()}
+
+
+def layer(module):
+    return module.partition(".")[0]
+
+
+def imported_by(package):
+    return {
+        other for module, others in IMPORTS.items() if layer(module) == package for other in others
+    }
 
 
 def test_imports_run_one_way():
-    strays = set()
-    for path in SOURCE.rglob("*.py"):
-        relative = path.relative_to(SOURCE)
-        layer = relative.parts[0].removesuffix(".py")
-        if not layer.startswith("__"):
-            others = set(imported_layers(path)) - MAY_IMPORT[layer] - {layer}
-            strays |= {(relative.as_posix(), other) for other in others}
-    assert strays == EXCEPTIONS
+    strays = {
+        (module, other)
+        for module, others in IMPORTS.items()
+        for other in others
+        if layer(other) not in {layer(module), *MAY_IMPORT[layer(module)]}
+    }
+    assert strays == set()
+
+
+def test_there_is_no_import_circle():
+    assert len(list(graphlib.TopologicalSorter(IMPORTS).static_order())) == len(TREES)
+
+
+def test_the_report_gets_its_curves_ready_made_and_the_rules_only_ask_what_can_be_replayed():
+    assert {m for m in imported_by("report") if layer(m) == "rules"} == {"rules.projection"}
+    assert {m for m in imported_by("rules") if layer(m) == "verifier"} == {"verifier.methods.table"}
+
+
+def test_one_name_means_one_thing():
+    names = Counter(
+        node.name
+        for tree in TREES.values()
+        for node in tree.body
+        if isinstance(node, ast.ClassDef) and not node.name.startswith("_")
+    )
+    assert [name for name, count in names.items() if count > 1] == []
 
 
 def modules_after(code):

@@ -8,8 +8,10 @@ import msgspec
 import numpy as np
 
 import riskcert
+from riskcert.certificate.families import SUPPLIED
 from riskcert.certificate.proofs.posterior import Sampling
-from riskcert.certificate.records import Predictor, Scale
+from riskcert.certificate.quantities import ERROR_RATE
+from riskcert.certificate.records import Scale
 from riskcert.evidence.blocks import to_block
 from riskcert.evidence.summary import Summariser
 from riskcert.rules.assembly import issue
@@ -48,7 +50,7 @@ def named(names):
     table = np.arange(200)[:, None] < 20 + np.arange(len(names))
     summary = Summariser(names)(to_block(table, Scale()))
     prior = Prior.uniform(len(names))
-    event = Event(summary, prior, 0.05, bound="exact", scale=Scale(), loss="0-1")
+    event = Event(summary, prior, 0.05, ERROR_RATE)
     return issue([event.argue([Choice.on(at) for at in range(len(names))])], Budget(0.05))
 
 
@@ -63,9 +65,8 @@ def tailed(bound, **changes):
 
 
 def posterior(kind="randomised", **changes):
-    given = {"risk": 0.08, "divergence": 40.0, "n": 5000, "delta": 0.05, "loss": "0-1"}
-    predictor = Predictor(kind, "the network")
-    argument = argue_posterior(predictor=predictor, scale=Scale(), **given | changes)
+    given = {"risk": 0.08, "divergence": 40.0, "n": 5000, "delta": 0.05}
+    argument = argue_posterior(family=SUPPLIED, single_draw=kind == "fixed", **given | changes)
     return issue([argument], Budget(0.05), model_hash="sha256:" + "ab" * 32, seeds={"draws": 7})
 
 

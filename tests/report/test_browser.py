@@ -8,7 +8,7 @@ from report.specimens import HOSTILE_NAMES, RELEASED, fractions, specimen
 
 import riskcert
 from riskcert import report
-from riskcert.report.text import printable
+from riskcert.text import printable
 
 AWKWARD = [
     *("hostile", "huge mixture", "grid", "vacuous", "all wrong", "no rows", "one draw"),

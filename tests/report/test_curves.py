@@ -9,7 +9,7 @@ import riskcert
 from riskcert.certificate.proofs.calculation import CalculationProof
 from riskcert.certificate.proofs.posterior import Sampling
 from riskcert.certificate.proofs.selection import SelectionProof
-from riskcert.report.curves import against_lambda, against_n
+from riskcert.rules.projection import against_lambda, against_n
 
 
 def height(curve, at):

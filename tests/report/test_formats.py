@@ -13,9 +13,16 @@ from report.specimens import HOSTILE_NAMES, NAMES, lowered, named, specimen
 
 import riskcert
 from riskcert import report
-from riskcert.certificate.records import Assumption, LedgerEntry
-from riskcert.report import wording
-from riskcert.report.text import printable
+from riskcert.certificate.document import headline
+from riskcert.certificate.families import CANDIDATES
+from riskcert.certificate.quantities import ERROR_RATE
+from riskcert.certificate.records import Scale
+from riskcert.evidence.blocks import to_block
+from riskcert.evidence.summary import Summariser
+from riskcert.rules.assembly import issue
+from riskcert.rules.budget import Budget
+from riskcert.rules.selection.holdout import argue_holdout
+from riskcert.text import printable
 
 MARKDOWN = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 PLAIN_TAGS = {"div", "h2", "h3", "p", "strong", "ul", "li", "pre", "code", "blockquote"}
@@ -45,7 +52,7 @@ def test_every_kind_states_its_guarantee_and_assumptions_in_text(name):
         assert all(printable(text) in text_of(tree) for text in [str(certificate), *declared])
     assert {element.tag for element in markdown.iter()} <= PLAIN_TAGS
     table = [row[:2] for row in rows(markdown)]
-    assert all(list(part) in table for part in wording.part_figures(certificate.claims[0]))
+    assert all(list(part) in table for part in headline(certificate).part_figures())
 
 
 def test_figures_are_the_ones_worked_out_by_hand():
@@ -65,11 +72,9 @@ def test_the_ledger_shows_each_share_and_the_reserve():
 
 
 def test_a_long_ledger_is_summed_and_what_is_left_of_delta_is_shown():
-    certificate = specimen("best")
-    extra = LedgerEntry(0.001, "spare", "spare")
-    longer = msgspec.structs.replace(
-        certificate, delta=0.1, ledger=certificate.ledger + (extra,) * 40
-    )
+    summary = Summariser(["a"])(to_block(np.zeros((50, 1)), Scale()))
+    shares = [0.05] + [0.001] * 40
+    longer = issue([argue_holdout(summary, d, ERROR_RATE, CANDIDATES) for d in shares], Budget(0.1))
     assert rows(read_markdown(longer))[-3:-1] == [
         ["26 more shares", "0.026"],
         ["not spent", "0.01"],
@@ -129,10 +134,9 @@ def test_any_punctuation_stays_text(name):
 
 
 @pytest.mark.parametrize("text", ["1. one", "- two", "---", "+ three", "    four", "# five", "> 6"])
-def test_an_assumption_cannot_start_a_block(text):
-    assumed = (*specimen("best").assumptions, Assumption("declared", text))
-    markdown = read_markdown(msgspec.structs.replace(specimen("best"), assumptions=assumed))
-    assert text.strip() in [text_of(item) for item in markdown.iter("li")]
+def test_a_note_cannot_start_a_block(text):
+    markdown = read_markdown(msgspec.structs.replace(specimen("best"), notes={text: "x"}))
+    assert f"{text.strip()}: x" in [text_of(item) for item in markdown.iter("li")]
 
 
 @pytest.mark.parametrize("format", ["html", "markdown", "junit"])
@@ -157,7 +161,7 @@ def test_an_unknown_format_is_refused():
 def test_heavy_libraries_load_only_when_they_are_needed(tmp_path):
     specimen("best").save(tmp_path / "c.json")
     script = (
-        "import sys, riskcert.report.wording\n"
+        "import sys, riskcert.report\n"
         "assert not {'jinja2', 'matplotlib', 'numpy'} & set(sys.modules)\n"
         "riskcert.report.render('c.json', 'markdown'), riskcert.load('c.json')._repr_html_()\n"
         "assert 'matplotlib' not in sys.modules\n"

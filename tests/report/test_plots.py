@@ -33,7 +33,7 @@ def test_the_parts_lead_from_the_sample_to_the_bound_in_the_users_units():
 
 
 def test_candidates_are_drawn_at_both_of_their_bounds():
-    claims = specimen("scores").claims
+    claims = specimen("scores").claims[:11]
     ax = drawn(specimen("scores"), "candidates")
     expected = [1 - claim.upper for claim in claims] + [1 - claim.lower for claim in claims]
     assert line(ax, "certified").get_xdata() == pytest.approx(expected)

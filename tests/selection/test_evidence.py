@@ -1,5 +1,4 @@
-import functools
-import operator
+from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
@@ -8,20 +7,24 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from riskcert import InputError
+from riskcert.certificate.quantities import Mean
 from riskcert.certificate.records import Scale
 from riskcert.evidence.blocks import GRID_STEPS, checked_scale, to_block
-from riskcert.evidence.summary import Summariser
+from riskcert.evidence.queries import Query, ask
+from riskcert.evidence.table import LocalRows, LossTable
 from riskcert.splits import in_share, shuffled_positions, text_keys
 
 NAMES = ("a", "b", "c")
 
 
 def summarise(values, names=NAMES, cuts=(), **split):
-    summariser, blocks, start = Summariser(names, **split), [], 0
+    blocks, start = [], 0
     for part in np.split(values, cuts):
         blocks.append(to_block(part, Scale(), allow_missing=True).placed(start=start))
         start += len(part)
-    return functools.reduce(operator.add, map(summariser, blocks))
+    table = LossTable(names=names, scale=Scale(), rows=LocalRows(lambda: blocks), options=None)
+    answers = ask(table, [Query(Mean(), **split)])
+    return replace(answers.summaries[0], digest=answers.digest, missing=answers.missing)
 
 
 @pytest.fixture

@@ -18,8 +18,9 @@ from riskcert.certificate.proofs.posterior import Sampling
 from riskcert.certificate.proofs.recursive import Stage
 from riskcert.rules.assembly import issue
 from riskcert.rules.budget import Budget
+from riskcert.rules.recursive import argue_recursive
 from riskcert.torch import fit_recursive, stages
-from riskcert.torch.recursion import argue_recursive
+from riskcert.torch.statements import RANDOM_NETWORK
 
 SAMPLING = Sampling(passes=3, block=2)
 STAGES = (
@@ -30,7 +31,8 @@ STAGES = (
 
 
 def certificate_of(chain=STAGES, free_gamma=False):
-    return issue([argue_recursive(chain, 0.05, free_gamma=free_gamma)], Budget(0.05))
+    argument = argue_recursive(chain, 0.05, RANDOM_NETWORK, free_gamma=free_gamma)
+    return issue([argument], Budget(0.05))
 
 
 @pytest.mark.parametrize("gamma", [Fraction(0), Fraction(3, 10), Fraction(1)])

@@ -13,10 +13,10 @@ import numpy as np
 from scipy.special import rel_entr, softmax
 
 from riskcert.audit.problems import Counts, Floats
-from riskcert.certificate.proofs.selection import BoundName
+from riskcert.certificate.proofs.methods import Side
 from riskcert.evidence.tally import Tally
-from riskcert.rules.methods.bound import OCCAM_BOUNDS, Method, Side, choose_method
-from riskcert.rules.methods.statistics import Statistics, occam_bounds, pac_bayes_bounds
+from riskcert.rules.methods.bound import Method, Setting, Statistics
+from riskcert.rules.methods.table import bound_named
 from riskcert.rules.selection.priors import Prior
 
 _TILTS = np.array([2, 3, 4.5, 6.5, 9, 13, 20, 40, 1e4])
@@ -85,7 +85,7 @@ class Samples:
 
 
 @dataclass(frozen=True)
-class Bound:
+class Contender:
     """`uppers(samples, delta, side)` gives samples × posteriors of bounds, and of true risks."""
 
     uppers: Callable[[Samples, float, Side], tuple[Floats, Floats]]
@@ -108,25 +108,25 @@ class Bound:
     def of_method(cls, choose: Callable[[Samples, float], Method], *, two_sided: bool) -> Self:
         def uppers(samples: Samples, delta: float, side: Side) -> tuple[Floats, Floats]:
             method, count = choose(samples, delta), len(samples.sizes)
-            if method.bound in OCCAM_BOUNDS:
+            if method.bound.per_candidate:
                 # A mixture gets the mean of its candidates' bounds, so one candidate is the worst.
                 prior = np.tile(samples.prior.masses, count)
-                bounds, truths = occam_bounds(method, side, samples.tally(), prior), samples.risks
+                statistics = Statistics.of_candidates(samples.tally(), prior, method.bets)
+                truths = samples.risks
             else:
                 statistics, truths = samples.attack(method.bets)
-                bounds = pac_bayes_bounds(method, side, statistics)
-            return bounds.reshape(count, -1), truths
+            return method.uppers(side, statistics).reshape(count, -1), truths
 
         return cls(uppers, two_sided)
 
     @classmethod
-    def named(cls, name: BoundName, *, two_sided: bool) -> Self:
+    def named(cls, name: str, *, two_sided: bool) -> Self:
         """A bound of `certify`, with the grid and the shares of δ that it would get there."""
 
         def choose(samples: Samples, delta: float) -> Method:
             n, kl = int(samples.sizes[0]), samples.prior.typical_kl()
-            return choose_method(
-                name, n=n, delta=delta, typical_kl=kl, two_sided=two_sided, lam=None
+            return bound_named(name).plan(
+                Setting(n=n, delta=delta, typical_kl=kl, two_sided=two_sided)
             )
 
         return cls.of_method(choose, two_sided=two_sided)

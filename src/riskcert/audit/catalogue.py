@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator
 from functools import partial
-from typing import get_args
 
 from riskcert import bounds
-from riskcert.audit.adversary import Bound
+from riskcert.audit.adversary import Contender
 from riskcert.audit.derandomised import derandomised_methods
 from riskcert.audit.front_doors import front_doors
 from riskcert.audit.pitfalls import pitfalls
@@ -14,8 +13,8 @@ from riskcert.audit.problems import Subject
 from riskcert.audit.stages import staged_methods
 from riskcert.audit.stopping import watched_candidates, watched_coin
 from riskcert.audit.tables import fixed_size_problems
-from riskcert.certificate.proofs.selection import BoundName
 from riskcert.monitoring.tracker import anytime_method
+from riskcert.rules.methods.table import BOUNDS
 
 
 def subjects() -> list[Subject]:
@@ -32,27 +31,27 @@ def subjects() -> list[Subject]:
 
 
 def _table_bounds() -> Iterator[Subject]:
-    for name in get_args(BoundName):
-        one_side, both = (Bound.named(name, two_sided=sides) for sides in (False, True))
-        yield Subject(name, fixed_size_problems(one_side, fractional=name != "exact"))
+    for name, bound in BOUNDS.items():
+        one_side, both = (Contender.named(name, two_sided=sides) for sides in (False, True))
+        yield Subject(name, fixed_size_problems(one_side, fractional=not bound.zero_one_only))
         yield Subject(f"{name}-two-sided", fixed_size_problems(both))
 
 
 def _functions() -> Iterator[Subject]:
     """The functions of `riskcert.bounds` that no table's certificate goes through."""
     functions = {
-        "hoeffding-grid": Bound.of_function(bounds.hoeffding_grid),
-        "hoeffding-interval": Bound.of_function(
+        "hoeffding-grid": Contender.of_function(bounds.hoeffding_grid),
+        "hoeffding-interval": Contender.of_function(
             partial(bounds.hoeffding_two_sided, lam=0.6), two_sided=True
         ),
-        "kl-interval": Bound.of_function(bounds.pac_bayes_kl_two_sided, two_sided=True),
+        "kl-interval": Contender.of_function(bounds.pac_bayes_kl_two_sided, two_sided=True),
     }
     for name, bound in functions.items():
         yield Subject(name, fixed_size_problems(bound))
 
 
 def _watched() -> Iterator[Subject]:
-    monitor = Bound.of_method(lambda _, delta: anytime_method(delta), two_sided=True)
+    monitor = Contender.of_method(lambda _, delta: anytime_method(delta), two_sided=True)
     coins = [watched_coin(monitor, 2000, risk) for risk in (0.5, 0.02)]
     yield Subject("monitor", [*coins, watched_candidates(monitor)])
     for name, function in {
@@ -60,4 +59,4 @@ def _watched() -> Iterator[Subject]:
         "anytime-catoni": partial(bounds.catoni, c=0.3),
         "anytime-kl": partial(bounds.pac_bayes_kl, moment="2sqrt(n)"),
     }.items():
-        yield Subject(name, [watched_coin(Bound.of_function(function), 10000)])
+        yield Subject(name, [watched_coin(Contender.of_function(function), 10000)])

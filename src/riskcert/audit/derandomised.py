@@ -7,7 +7,7 @@ from riskcert.audit.problems import (
     SLOW,
     Enumerated,
     Floats,
-    Outcome,
+    Performance,
     Simulated,
     Subject,
     at_worst_risk,
@@ -16,10 +16,10 @@ from riskcert.bounds.linear_models import gibbs_risk_up, mean_weights_upper
 from riskcert.bounds.votes import (
     Moments,
     best_shift,
-    out_of_bag_bets,
     out_of_bag_upper,
     vote_bounds,
 )
+from riskcert.certificate.ladders import out_of_bag_bets
 
 
 def _out_of_bag_vote(voters: int = 4, n: int = 600, risk: float = 0.3) -> Simulated:
@@ -57,7 +57,7 @@ def _mean_weights(n: int = 60) -> Enumerated:
     """Three classes, two inputs: the mean weights narrowly miss one and are sure of the other."""
     weights = np.array([[0.0, 12.0], [1e-6, 0.0], [-12.0, 0.0]])
 
-    def outcome(delta: float) -> Outcome:
+    def outcome(delta: float) -> Performance:
         samples = (np.repeat(np.eye(2), [missed, n - missed], axis=0) for missed in range(n + 1))
         risks = [gibbs_risk_up(rows, np.zeros(n, dtype=np.intp), weights) for rows in samples]
         gibbs = np.asarray(bounds.catoni(risk=risks, kl=0, n=n, delta=delta, c=0.8))

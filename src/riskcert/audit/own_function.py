@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from riskcert.audit.adversary import Bound
+from riskcert.audit.adversary import Contender
 from riskcert.audit.problems import Floats, Subject
 from riskcert.audit.stopping import watched_candidates, watched_coin
 from riskcert.audit.tables import fixed_size_problems
@@ -26,7 +26,7 @@ def subject_of(function: Callable[..., Any], *, anytime: bool) -> Subject:
         rows = (dict(zip(arguments, row, strict=True)) for row in zip(*columns, strict=True))
         return np.array([_called(function, name, row) for row in rows])
 
-    bound = Bound.of_function(upper)
+    bound = Contender.of_function(upper)
     problems = fixed_size_problems(bound)
     if anytime:
         problems += [watched_coin(bound, 1000), watched_candidates(bound)]

@@ -5,12 +5,12 @@ from functools import partial
 import numpy as np
 
 from riskcert import bounds
-from riskcert.audit.adversary import Bound
+from riskcert.audit.adversary import Contender
 from riskcert.audit.posteriors import sampled_posterior
 from riskcert.audit.problems import (
     Enumerated,
     Floats,
-    Outcome,
+    Performance,
     Subject,
     best_of,
     chances_of_errors,
@@ -31,7 +31,7 @@ def _optimised_c(*, risk: Floats | float, kl: Floats | float, n: int, delta: flo
     return bounds.kl_inverse_upper(risk, (kl - np.log(delta)) / n)
 
 
-def _opposed_pair(delta: float) -> Outcome:
+def _opposed_pair(delta: float) -> Performance:
     """Two examples z ~ Bernoulli(0.05), and two candidates with the losses z and 1 − z."""
     margins = []
     for ones, first in enumerate((0.81, 0.0, 0.0)):
@@ -39,14 +39,14 @@ def _opposed_pair(delta: float) -> Outcome:
         kl = bounds.kl_categorical(posterior=posterior, prior=[0.8, 0.2])
         risk = float(posterior @ [ones / 2, 1 - ones / 2])
         margins.append(_optimised_c(risk=risk, kl=kl, n=2, delta=delta) - posterior @ [0.05, 0.95])
-    return Outcome.of(np.array(margins), chances_of_errors(2, 0.05))
+    return Performance.of(np.array(margins), chances_of_errors(2, 0.05))
 
 
-def _floored_losses(delta: float) -> Outcome:
+def _floored_losses(delta: float) -> Performance:
     """A loss of 0.99 with chance 0.03, whose sum is rounded down to a count of errors."""
     errors = np.arange(101) * 99 // 100
     upper = np.asarray(bounds.clopper_pearson(errors=errors, n=100, delta=delta))
-    return Outcome.of(upper - 0.99 * 0.03, chances_of_errors(100, 0.03))
+    return Performance.of(upper - 0.99 * 0.03, chances_of_errors(100, 0.03))
 
 
 def _prior_on_the_best(bound: partial[object], count: int) -> Enumerated:
@@ -54,7 +54,10 @@ def _prior_on_the_best(bound: partial[object], count: int) -> Enumerated:
 
 
 def pitfalls() -> list[Subject]:
-    best_lambda, best_c = Bound.of_function(_optimised_lambda), Bound.of_function(_optimised_c)
+    best_lambda, best_c = (
+        Contender.of_function(_optimised_lambda),
+        Contender.of_function(_optimised_c),
+    )
     hoeffding = partial(bounds.hoeffding, lam=0.5)
     winner = best_of(
         100, 200, 0.3, lambda k, delta: bounds.clopper_pearson(errors=k, n=200, delta=delta)

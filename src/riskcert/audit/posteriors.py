@@ -10,7 +10,7 @@ from riskcert.audit.adversary import divergence, tilted
 from riskcert.audit.problems import (
     Enumerated,
     Floats,
-    Outcome,
+    Performance,
     Simulated,
     Subject,
     at_worst_risk,
@@ -18,15 +18,13 @@ from riskcert.audit.problems import (
 )
 from riskcert.bounds.disintegrated import single_draw_catoni, single_draw_kl
 from riskcert.bounds.sampling import sampled_risk_upper
+from riskcert.certificate.families import SUPPLIED
 from riskcert.certificate.proofs.posterior import Sampling
-from riskcert.certificate.records import Predictor, Scale
 from riskcert.rules.calculation import calculate_with_tails
 from riskcert.rules.posterior import argue_posterior
 
 _CANDIDATES = 20
-_argue = partial(
-    argue_posterior, predictor=Predictor("randomised", "a draw"), loss="0-1", scale=Scale()
-)
+_argue = partial(argue_posterior, family=SUPPLIED)
 
 
 def sampled_posterior(*, declared_block: int) -> Enumerated:
@@ -34,7 +32,7 @@ def sampled_posterior(*, declared_block: int) -> Enumerated:
     n, passes, draws = 2000, 2, 40
     sampling = Sampling(passes=passes, block=declared_block)
 
-    def outcome(delta: float) -> Outcome:
+    def outcome(delta: float) -> Performance:
         arguments = (
             _argue(risk=wrong / draws, divergence=0.0, n=n, delta=delta, sampling=sampling)
             for wrong in range(draws + 1)
@@ -44,7 +42,7 @@ def sampled_posterior(*, declared_block: int) -> Enumerated:
     return Enumerated("100 rows a draw", n, outcome)
 
 
-def _estimate_alone(delta: float) -> Outcome:
+def _estimate_alone(delta: float) -> Performance:
     return at_worst_risk(np.asarray(sampled_risk_upper(np.arange(41) / 40, 40, delta)))
 
 

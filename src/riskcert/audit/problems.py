@@ -25,7 +25,7 @@ def failed(margins: Floats) -> NDArray[np.bool_]:
     return ~(margins >= 0)
 
 
-class Outcome(NamedTuple):
+class Performance(NamedTuple):
     failure_rate: float
     mean_slack: float
 
@@ -40,7 +40,7 @@ class Enumerated:
 
     name: str
     n: int
-    outcome: Callable[[float], Outcome]
+    outcome: Callable[[float], Performance]
     delta: float | None = None
 
 
@@ -70,7 +70,7 @@ def chances_of_errors(n: int, risk: float | Floats) -> Floats:
     return np.asarray(binom.pmf(np.arange(n + 1), n, risk))
 
 
-def at_worst_risk(upper: Floats, lower: Floats | None = None) -> Outcome:
+def at_worst_risk(upper: Floats, lower: Floats | None = None) -> Performance:
     """The worst of all true risks, given the bounds for 0, 1, …, n errors.
 
     The set of samples that fail changes only where the risk crosses a bound, so the chance of
@@ -79,8 +79,8 @@ def at_worst_risk(upper: Floats, lower: Floats | None = None) -> Outcome:
     edges = np.concatenate([upper + _NUDGE, [] if lower is None else lower - _NUDGE])
     risks = np.append(edges[(edges > 0) & (edges < 1)], 0.3)[:, None]
     margins = upper - risks if lower is None else np.minimum(upper - risks, risks - lower)
-    outcomes = list(map(Outcome.of, margins, chances_of_errors(len(upper) - 1, risks)))
-    return Outcome(max(each.failure_rate for each in outcomes), outcomes[-1].mean_slack)
+    outcomes = list(map(Performance.of, margins, chances_of_errors(len(upper) - 1, risks)))
+    return Performance(max(each.failure_rate for each in outcomes), outcomes[-1].mean_slack)
 
 
 def best_of(
@@ -88,9 +88,9 @@ def best_of(
 ) -> Enumerated:
     """The empirical best of independent 0-1 candidates, bounded by `upper(errors, delta)`."""
 
-    def outcome(delta: float) -> Outcome:
+    def outcome(delta: float) -> Performance:
         all_worse = binom.sf(np.arange(-1, n + 1), n, risk) ** count
         bounds = np.asarray(upper(np.arange(n + 1), delta), dtype=np.float64)
-        return Outcome.of(bounds - risk, -np.diff(all_worse))
+        return Performance.of(bounds - risk, -np.diff(all_worse))
 
     return Enumerated(f"best of {count}", n, outcome)

@@ -8,18 +8,18 @@ from scipy.stats import multinomial
 
 from riskcert import bounds
 from riskcert.audit.adversary import divergence
-from riskcert.audit.problems import Enumerated, Floats, Outcome, Simulated, Subject
+from riskcert.audit.problems import Enumerated, Floats, Performance, Simulated, Subject
 from riskcert.bounds.recursive import best_gamma, next_stage, split_kl
 
 
 def _three_values(n: int = 40) -> Enumerated:
     knots, chances = [Fraction(0), Fraction(1, 2), Fraction(1)], [0.2, 0.7, 0.1]
 
-    def outcome(delta: float) -> Outcome:
+    def outcome(delta: float) -> Performance:
         counts = [(n - a - b, a, b) for a in range(n + 1) for b in range(n + 1 - a)]
         kl = np.asarray(bounds.pac_bayes_kl(risk=np.arange(n + 1) / n, kl=0, n=n, delta=delta / 2))
         uppers = [float(split_kl(knots, [kl[a + b], kl[b]])) for _, a, b in counts]
-        return Outcome.of(np.array(uppers) - 0.45, multinomial.pmf(counts, n, chances))
+        return Performance.of(np.array(uppers) - 0.45, multinomial.pmf(counts, n, chances))
 
     return Enumerated("one, three values", n, outcome)
 

@@ -3,23 +3,23 @@
 import numpy as np
 from scipy.special import logsumexp
 
-from riskcert.audit.adversary import Bound, Samples
+from riskcert.audit.adversary import Contender, Samples
 from riskcert.audit.problems import (
     Counts,
     Enumerated,
     Floats,
-    Outcome,
+    Performance,
     Simulated,
     chances_of_errors,
     failed,
 )
-from riskcert.rules.methods.bound import Side
+from riskcert.certificate.proofs.methods import Side
 from riskcert.rules.selection.priors import Prior
 
 _WATCHING_BETS = -np.expm1(-np.geomspace(0.01, 4, 10))
 
 
-def watched_coin(bound: Bound, horizon: int, risk: float = 0.5) -> Enumerated:
+def watched_coin(bound: Contender, horizon: int, risk: float = 0.5) -> Enumerated:
     """The exact chance that one 0-1 candidate's bound is wrong at any n up to the horizon.
 
     The bound must grow with the number of errors. The slack is that at the horizon.
@@ -39,7 +39,7 @@ def watched_coin(bound: Bound, horizon: int, risk: float = 0.5) -> Enumerated:
             low[unsettled[wrong]], high[unsettled[~wrong]] = middle[wrong] + 1, middle[~wrong]
         return low
 
-    def outcome(delta: float) -> Outcome:
+    def outcome(delta: float) -> Performance:
         errors = fewest_safe(delta, "upper")
         successes = fewest_safe(delta, "lower") if bound.two_sided else np.zeros_like(errors)
         surviving = np.ones(1)
@@ -49,8 +49,8 @@ def watched_coin(bound: Bound, horizon: int, risk: float = 0.5) -> Enumerated:
             surviving[n + 1 - successes[n - 1] :] = 0
             surviving[surviving < 1e-200] = 0  # subnormal numbers are slow
         at_horizon = bound.margins(samples(np.arange(horizon + 1), horizon), delta)
-        slack = Outcome.of(at_horizon, chances_of_errors(horizon, risk)).mean_slack
-        return Outcome(max(0.0, 1 - float(surviving.sum())), slack)
+        slack = Performance.of(at_horizon, chances_of_errors(horizon, risk)).mean_slack
+        return Performance(max(0.0, 1 - float(surviving.sum())), slack)
 
     return Enumerated(f"watched, risk {risk}", horizon, outcome)
 
@@ -70,7 +70,7 @@ def luckiest_moments(errors: Counts, risk: float) -> Counts:
     return np.asarray(np.maximum(*fortunes).argmax(axis=1) + 1)
 
 
-def watched_candidates(bound: Bound, candidates: int = 5, horizon: int = 300) -> Simulated:
+def watched_candidates(bound: Contender, candidates: int = 5, horizon: int = 300) -> Simulated:
     def margins(delta: float, rng: np.random.Generator, count: int) -> Floats:
         risk = 0.3
         errors = (rng.random((count, horizon, candidates)) < risk).cumsum(axis=1)

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from riskcert.audit.adversary import Bound, Samples
+from riskcert.audit.adversary import Contender, Samples
 from riskcert.audit.problems import (
     Enumerated,
     Floats,
-    Outcome,
+    Performance,
     Problem,
     Simulated,
     at_worst_risk,
@@ -30,7 +30,7 @@ _LOSS_CHANCES = np.array(
 )
 
 
-def fixed_size_problems(bound: Bound, *, fractional: bool = True) -> list[Problem]:
+def fixed_size_problems(bound: Contender, *, fractional: bool = True) -> list[Problem]:
     if bound.two_sided:
         return [one_candidate(bound), extremes(bound)]
     problems: list[Problem] = [one_candidate(bound), two_candidates(bound)]
@@ -38,8 +38,8 @@ def fixed_size_problems(bound: Bound, *, fractional: bool = True) -> list[Proble
     return [*problems, fractional_losses(bound)] if fractional else problems
 
 
-def one_candidate(bound: Bound, n: int = 60) -> Enumerated:
-    def outcome(delta: float) -> Outcome:
+def one_candidate(bound: Contender, n: int = 60) -> Enumerated:
+    def outcome(delta: float) -> Performance:
         errors = np.arange(n + 1)[:, None]
         samples = Samples.of_errors(errors, n, np.array([0.5]), Prior.uniform(1))
         upper, *gain = (bound.uppers(samples.side(s), delta, s)[0][:, 0] for s in bound.sides)
@@ -48,17 +48,19 @@ def one_candidate(bound: Bound, n: int = 60) -> Enumerated:
     return Enumerated("one, worst risk", n, outcome)
 
 
-def two_candidates(bound: Bound, n: int = 20) -> Enumerated:
-    def outcome(delta: float) -> Outcome:
+def two_candidates(bound: Contender, n: int = 20) -> Enumerated:
+    def outcome(delta: float) -> Performance:
         risks, prior = np.array([0.3, 0.6]), Prior.given([0.7, 0.3], "ab")
         errors = np.indices((n + 1, n + 1)).reshape(2, -1).T
         chances = np.outer(*(chances_of_errors(n, risk) for risk in risks)).ravel()
-        return Outcome.of(bound.margins(Samples.of_errors(errors, n, risks, prior), delta), chances)
+        return Performance.of(
+            bound.margins(Samples.of_errors(errors, n, risks, prior), delta), chances
+        )
 
     return Enumerated("two, unequal", n, outcome)
 
 
-def many_candidates(bound: Bound, candidates: int = 20, n: int = 200) -> Simulated:
+def many_candidates(bound: Contender, candidates: int = 20, n: int = 200) -> Simulated:
     def margins(delta: float, rng: np.random.Generator, count: int) -> Floats:
         risks = np.full(candidates, 0.3)
         errors = rng.binomial(n, risks, (count, candidates))
@@ -67,7 +69,7 @@ def many_candidates(bound: Bound, candidates: int = 20, n: int = 200) -> Simulat
     return Simulated(f"{candidates} equal", n, margins)
 
 
-def extremes(bound: Bound, tried: int = 10_000, kept: int = 8, n: int = 200) -> Simulated:
+def extremes(bound: Contender, tried: int = 10_000, kept: int = 8, n: int = 200) -> Simulated:
     """The best and worst few of very many equal candidates: here the KL is most of the bound."""
 
     def margins(delta: float, rng: np.random.Generator, count: int) -> Floats:
@@ -83,7 +85,7 @@ def extremes(bound: Bound, tried: int = 10_000, kept: int = 8, n: int = 200) -> 
     return Simulated(f"extremes of {tried}", n, margins)
 
 
-def fractional_losses(bound: Bound, n: int = 100) -> Simulated:
+def fractional_losses(bound: Contender, n: int = 100) -> Simulated:
     def margins(delta: float, rng: np.random.Generator, count: int) -> Floats:
         # Tallies add up, so a sample's is its counts times the tally of one row of each value.
         block = to_block(_LOSS_VALUES[None], Scale())

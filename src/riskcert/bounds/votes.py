@@ -14,7 +14,6 @@ and a handful of bets costs far less than the ln ξ(n) of the kl bound.
 Rounding: the moments are rounded outward, and the formulas on them are exact rationals.
 """
 
-import math
 from fractions import Fraction
 from typing import NamedTuple
 
@@ -24,8 +23,6 @@ from riskcert.bounds.bets import betting, log_loss_up
 from riskcert.bounds.rounding import float_up, up
 
 _HALF = Fraction(1, 2)
-_C_RATIO = 2.0
-_LARGEST_C = 2.5
 
 
 class Moments(NamedTuple):
@@ -39,14 +36,6 @@ class Moments(NamedTuple):
     @classmethod
     def of_uppers(cls, wrong: float, right: float, both_wrong: float, alike: float) -> "Moments":
         return cls(Fraction(wrong), 1 - Fraction(right), Fraction(both_wrong), 1 - Fraction(alike))
-
-
-def out_of_bag_bets(n: int, delta: float) -> tuple[float, ...]:
-    """Bets for every variance: the first suits a rate of ½, and the last a rate of 0."""
-    ladder = [math.sqrt(-12 * math.log(delta) / max(n, 1))]
-    while ladder[-1] < _LARGEST_C:
-        ladder.append(ladder[-1] * _C_RATIO)
-    return tuple(-math.expm1(-min(c, _C_RATIO * _LARGEST_C)) for c in ladder)
 
 
 def out_of_bag_upper(*, rate: float, n: int, delta: float, bets: tuple[float, ...]) -> float:

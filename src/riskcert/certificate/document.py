@@ -1,13 +1,17 @@
 """The certificate itself."""
 
 import os
+import pkgutil
 from typing import Annotated
 
 import msgspec
 
 from riskcert.atomic import write_atomically
+from riskcert.certificate import version1
+from riskcert.certificate.gate import Gate
+from riskcert.certificate.premises import Premise
 from riskcert.certificate.proofs import AnyProof
-from riskcert.certificate.reading import ReadOptions
+from riskcert.certificate.reading import Columns, ReadOptions
 from riskcert.certificate.records import (
     Assumption,
     Claim,
@@ -17,18 +21,40 @@ from riskcert.certificate.records import (
     Probability,
     Record,
 )
+from riskcert.certificate.statement import Statement
+from riskcert.text import printable
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 MIRRORED = ("upper", "lower", "empirical_risk", "n", "kl", "kl_reason", "bound", "predictor")
 """The fields that the top level repeats from the first claim."""
+
+# Notebooks look for their hook on the object, but the view belongs to the report. Like an entry
+# point, it is found by name when a notebook asks.
+_NOTEBOOK_VIEW = "riskcert.report.html:notebook_fragment"
 
 
 class Certificate(Record, frozen=True, kw_only=True):
     """With probability at least 1 − `delta` over the sample, all of `claims` hold together.
 
-    `upper`, `lower`, `empirical_risk`, `n`, `kl`, `bound` and `predictor` repeat the first claim.
-    All figures are losses: for scores, the top of the range minus the score.
+    All figures are losses: for scores, the top of the range minus the score. `str()` gives the
+    guarantee in a sentence, followed by any warnings.
+
+    Attributes:
+        upper: The first claim's bound on the true risk. `lower`, `empirical_risk`, `n`, `kl`,
+            `kl_reason`, `bound` and `predictor` repeat the first claim too.
+        delta: The chance that any claim is wrong. `ledger` lists its shares.
+        claims: The statements, each with the position of its proof in `proofs`.
+        assumptions: What was checked, and what is taken on the issuer's word.
+        warnings: Doubts about the input, each with the option that settles it.
+        gate: Whether the claims met a limit, as `gate.passed`, or None if none was set.
+        notes: The issuer's own words, which nothing checks.
+
+    Examples:
+        >>> import riskcert
+        >>> certificate = riskcert.certify([1] * 40 + [0] * 160, max_risk=0.3)
+        >>> round(certificate.upper, 5), certificate.gate.passed
+        (0.25225, True)
     """
 
     format_version: int
@@ -41,6 +67,10 @@ class Certificate(Record, frozen=True, kw_only=True):
     kl_reason: str | None
     bound: str
     predictor: Predictor
+    warnings: tuple[str, ...] = ()
+    gate: Gate | None = None
+    notes: dict[str, str] = msgspec.field(default_factory=dict)
+    attempts: Annotated[int, msgspec.Meta(ge=1, le=2**63 - 1)] = 1
     ledger: tuple[LedgerEntry, ...]
     assumptions: tuple[Assumption, ...]
     claims: Annotated[tuple[Claim, ...], msgspec.Meta(min_length=1)]
@@ -48,30 +78,65 @@ class Certificate(Record, frozen=True, kw_only=True):
     model_hash: str | None
     seeds: dict[str, int]
     reading: ReadOptions | None
+    columns: Columns | None = None
+    premises: tuple[Premise, ...] = ()
     proofs: tuple[AnyProof, ...]
 
+    def __post_init__(self) -> None:
+        # Here rather than in `load`, since an estimator's pickle holds its certificate too.
+        if self.format_version == 1:
+            found = version1.recovered(self.proofs, self.claims, self.assumptions, self.data_hash)
+            for name, value in found.items():
+                msgspec.structs.force_setattr(self, name, value)
+
     def to_json(self) -> str:
-        """The text that `save` writes."""
-        return msgspec.json.format(msgspec.json.encode(self), indent=1).decode() + "\n"
+        """Return the text that `save` writes.
+
+        Examples:
+            >>> import json, riskcert
+            >>> json.loads(riskcert.certify([0, 0, 1]).to_json())["n"]
+            3
+        """
+        saved = version1.as_saved(msgspec.to_builtins(self)) if self.format_version == 1 else self
+        return msgspec.json.format(msgspec.json.encode(saved), indent=1).decode() + "\n"
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the certificate as JSON. An earlier file is replaced whole or not at all."""
+        """Write the certificate as JSON.
+
+        Args:
+            path: The file. An earlier one is replaced whole or not at all.
+
+        Examples:
+            >>> import riskcert, tempfile
+            >>> with tempfile.TemporaryDirectory() as folder:
+            ...     riskcert.certify([0, 0, 1]).save(f"{folder}/certificate.json")
+        """
         write_atomically(path, self.to_json().encode())
 
     def __repr__(self) -> str:
-        shown = ", ".join(
-            f"{name}={getattr(self, name)!r}"
-            for name in ("upper", "lower", "empirical_risk", "n", "delta", "bound", "predictor")
-        )
-        return f"Certificate({shown})"
+        names = ["upper", "lower", "empirical_risk", "n", "delta", "bound", "predictor"]
+        names += [name for name in ("gate", "warnings") if getattr(self, name)]
+        return f"Certificate({', '.join(f'{name}={getattr(self, name)!r}' for name in names)})"
 
-    # Python and notebooks look for these hooks on the object, so they reach up to the report layer.
     def __str__(self) -> str:
-        from riskcert.report.wording import guarantee_sentence
-
-        return guarantee_sentence(self)
+        lines = [guarantee(self), *(f"Warning: {printable(text)}" for text in self.warnings)]
+        return "\n".join(lines)
 
     def _repr_html_(self) -> str:
-        from riskcert.report.html import notebook_fragment
+        return str(pkgutil.resolve_name(_NOTEBOOK_VIEW)(self))
 
-        return notebook_fragment(self)
+
+def statements(certificate: Certificate) -> list[Statement]:
+    """Each claim with the quantity that its proof is about."""
+    quantities = [proof.about() for proof in certificate.proofs]
+    return [Statement(claim, quantities[claim.proof]) for claim in certificate.claims]
+
+
+def headline(certificate: Certificate) -> Statement:
+    claim = certificate.claims[0]
+    return Statement(claim, certificate.proofs[claim.proof].about())
+
+
+def guarantee(certificate: Certificate) -> str:
+    """The first claim, as a sentence."""
+    return printable(headline(certificate).sentence(certificate.delta))

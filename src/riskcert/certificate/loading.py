@@ -8,7 +8,10 @@ from typing import Any
 import msgspec
 
 from riskcert.certificate.document import FORMAT_VERSION, Certificate
+from riskcert.certificate.families import FAMILIES
+from riskcert.certificate.premises import WORDING
 from riskcert.certificate.proofs import KNOWN_BOUNDS, KNOWN_RULES
+from riskcert.certificate.version1 import ADDED_FIELDS
 from riskcert.errors import InputError
 
 
@@ -25,7 +28,24 @@ class _RuleNames(msgspec.Struct):
 
 
 def load(path: str | os.PathLike[str]) -> Certificate:
-    """Read a saved certificate. This checks its form; `verify` checks what it claims."""
+    """Read a saved certificate. This checks its form; `verify` checks what it claims.
+
+    Args:
+        path: A file that any version of riskcert up to this one saved.
+
+    Returns:
+        The certificate.
+
+    Raises:
+        InputError: The file is damaged, names an unknown rule or has a newer format.
+
+    Examples:
+        >>> import riskcert, tempfile
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     riskcert.certify([0, 0, 1]).save(f"{folder}/certificate.json")
+        ...     load(f"{folder}/certificate.json").n
+        3
+    """
     try:
         content = Path(path).read_bytes()
     except OSError as error:
@@ -37,17 +57,21 @@ def parse(content: bytes, origin: str) -> Certificate:
     try:
         # A shell's redirection may have added a byte-order mark or written UTF-16.
         text = content.decode(json.detect_encoding(content))
-        _check_version(msgspec.json.decode(text, type=_Version).format_version, origin)
+        _check_version(text, origin)
         rules = {proof.rule for proof in msgspec.json.decode(text, type=_RuleNames).proofs}
         _refuse_unknown(rules - KNOWN_RULES, origin)
         certificate = msgspec.json.decode(text, type=Certificate)
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
         raise InputError(
             f"{origin} is damaged or is not a riskcert certificate: {error}. "
-            "Restore it from a copy or issue it again."
+            "Restore it from a copy or issue it again. If a newer riskcert issued it, upgrade."
         ) from error
     bounds = {certificate.bound, *(claim.bound for claim in certificate.claims)}
-    _refuse_unknown(bounds - KNOWN_BOUNDS, origin)
+    families = {leaf.family.code for proof in certificate.proofs for leaf in proof.leaves()}
+    premises = {premise.code for premise in certificate.premises}
+    _refuse_unknown(
+        (bounds - KNOWN_BOUNDS) | (families - FAMILIES.keys()) | (premises - WORDING.keys()), origin
+    )
     return certificate
 
 
@@ -57,7 +81,8 @@ def json_schema() -> dict[str, Any]:
     return dialect | msgspec.json.schema(Certificate)
 
 
-def _check_version(version: int, origin: str) -> None:
+def _check_version(text: str, origin: str) -> None:
+    version = msgspec.json.decode(text, type=_Version).format_version
     if version > FORMAT_VERSION:
         raise InputError(
             f"{origin} has format version {version}, newer than the {FORMAT_VERSION} that this "
@@ -65,6 +90,9 @@ def _check_version(version: int, origin: str) -> None:
         )
     if version < 1:
         raise InputError(f"{origin} is damaged: no format version {version} exists.")
+    fields = msgspec.json.decode(text, type=dict[str, msgspec.Raw])
+    if any((name in fields) != (version > 1) for name in ADDED_FIELDS):
+        raise InputError(f"{origin} is damaged: its fields are not those of version {version}.")
 
 
 def _refuse_unknown(names: set[str], origin: str) -> None:

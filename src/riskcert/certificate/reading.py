@@ -1,8 +1,9 @@
 """How a table was read, kept in the certificate so that `verify --data` reads it the same way."""
 
+import heapq
 from typing import Literal
 
-from riskcert.certificate.records import Record
+from riskcert.certificate.records import Count, Record
 
 
 class ReadOptions(Record, frozen=True, kw_only=True, omit_defaults=True):
@@ -36,7 +37,18 @@ class ReadOptions(Record, frozen=True, kw_only=True, omit_defaults=True):
 
 
 class Columns(Record, frozen=True):
-    """The columns of a table whose cells were certified, and those that had no part in it."""
+    """The columns of a table whose cells were certified, and those that had no part in it.
+
+    A certificate names the first of each in sorted order, and counts the rest.
+    """
 
     used: tuple[str, ...]
     left_out: tuple[str, ...] = ()
+    more_used: Count = 0
+    more_left_out: Count = 0
+
+    def abridged(self, most: int = 100) -> "Columns":
+        used, left_out = (tuple(heapq.nsmallest(most, each)) for each in (self.used, self.left_out))
+        return Columns(
+            used, left_out, len(self.used) - len(used), len(self.left_out) - len(left_out)
+        )

@@ -4,7 +4,7 @@ These are the file format. A field's meaning is permanent, a field added later h
 changed behaviour gets a new rule or a new format version.
 """
 
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
@@ -17,27 +17,6 @@ NonNegative = Annotated[float, Meta(ge=0)]
 
 class Record(Struct, frozen=True, forbid_unknown_fields=True):
     """Plain, frozen data."""
-
-
-class Proof(Record, frozen=True, tag_field="rule"):
-    """All that the verifier needs to replay some claims, apart from their shares of δ."""
-
-    bounds: ClassVar[tuple[str, ...]] = ()
-    """The names that claims resting on this rule may give as their `bound`."""
-
-    def premises(self, unit: str) -> tuple[str, ...]:
-        """What the evidence takes on trust. A certificate must declare each in these very words."""
-        return ()
-
-
-def premises_of(proof: Proof, unit: str) -> tuple[str, ...]:
-    """The words are part of the file format: the verifier looks for them."""
-    return (
-        f"Each {unit} was drawn independently from one distribution, "
-        "which is the one that the guarantee is about.",
-        "The bound, its settings and δ were chosen before the results were seen.",
-        *proof.premises(unit),
-    )
 
 
 class Scale(Record, frozen=True):
@@ -66,11 +45,12 @@ class Part(Record, frozen=True):
 class Claim(Record, frozen=True, kw_only=True):
     """One statement. Figures are losses in the units of `scale`, which is null if unbounded.
 
-    `subject` names the class of a class risk, or the baseline that a difference subtracts.
-    `unit` is what `n` counts and the risk averages over. `proof` indexes the certificate's proofs.
+    Every field follows from the proof at `proof`, and the verifier derives it again. `subject`
+    names the class of a class risk, or the baseline that a difference subtracts. `unit` is what `n`
+    counts and the risk averages over.
     """
 
-    quantity: Literal["risk", "class risk", "difference"] = "risk"
+    quantity: str = "risk"
     subject: str | None = None
     predictor: Predictor
     loss: str
@@ -99,7 +79,7 @@ class LedgerEntry(Record, frozen=True):
 
 
 class Assumption(Record, frozen=True):
-    """Something the guarantee needs, either checked when issuing or taken on the user's word."""
+    """A premise in words: either checked when issuing, or taken on the user's word."""
 
     status: Literal["declared", "checked"]
     text: str

@@ -10,6 +10,7 @@ from riskcert.cli.audit import audit
 from riskcert.cli.bound import bound
 from riskcert.cli.certify import certify
 from riskcert.cli.compare import compare
+from riskcert.cli.help import ListsBounds
 from riskcert.cli.monitor import monitor
 from riskcert.cli.output import note
 from riskcert.cli.overwriting import refuse_overwriting_input
@@ -73,4 +74,6 @@ def _with_exit_status(command: Callable[..., None]) -> Callable[..., None]:
 
 
 for _command in (certify, verify, compare, plan, monitor, audit, report, bound):
-    app.command()(_with_exit_status(_command))
+    app.command(cls=ListsBounds if _command in (certify, bound) else None)(
+        _with_exit_status(_command)
+    )

@@ -102,7 +102,7 @@ def _show(findings: Sequence["Finding"], delta: float) -> None:
     from rich.table import Table
     from rich.text import Text
 
-    from riskcert.report.text import printable
+    from riskcert.text import printable
 
     table = Table(box=box.MARKDOWN)
     for title in _COLUMNS:

@@ -14,9 +14,8 @@ def bound(
         str,
         typer.Argument(
             metavar="NAME",
-            help="For a loss in [0, 1]: kl, hoeffding, catoni, mcallester, quadratic, thiemann; "
-            "or, for one model, exact and chernoff. For an unbounded loss: sub-gaussian, "
-            "sub-gamma or second-moment.",
+            help="For a loss in [0, 1], one of the bounds listed below. For an unbounded loss: "
+            "sub-gaussian, sub-gamma or second-moment.",
         ),
     ],
     risk: Annotated[float, typer.Option(metavar="R", help="The mean loss on the sample.")],
@@ -34,13 +33,15 @@ def bound(
     tail_scale: Annotated[
         float | None, typer.Option(metavar="C", help="The declared scale of a sub-gamma tail.")
     ] = None,
+    note: options.Notes = None,
     as_json: options.AsJson = False,
     output: options.Output = None,
 ) -> None:
     """Calculate a bound from an empirical risk and a KL that you already have."""
     from riskcert.certificate.proofs.calculation import CalculationProof, TailProof
+    from riskcert.rules.assembly import with_notes
     from riskcert.rules.calculation import calculate, calculate_with_tails
-    from riskcert.rules.methods.bound import standard_name
+    from riskcert.rules.methods.table import standard_name
 
     name = standard_name(name)
     if name in CalculationProof.bounds:
@@ -68,4 +69,4 @@ def bound(
     else:
         known = ", ".join(CalculationProof.bounds + TailProof.bounds)
         raise InputError(f"The calculator has no bound called {name!r}. Choose from {known}.")
-    deliver(certificate, as_json=as_json, output=output)
+    deliver(with_notes(certificate, options.notes_of(note)), as_json=as_json, output=output)

@@ -25,9 +25,7 @@ def certify(
         str | None,
         typer.Option(
             metavar="NAME",
-            help="exact (default for the best of 0-1 losses), tiered-betting (for the best of "
-            "others), betting (for mixtures), chernoff, hoeffding, catoni, kl, mcallester, "
-            "quadratic, thiemann or coin-betting.",
+            help="One of the bounds listed below. The default suits the losses.",
         ),
     ] = None,
     lam: options.Lambda = None,
@@ -49,15 +47,15 @@ def certify(
     two_sided: options.TwoSided = False,
     max_risk: options.MaxRisk = None,
     min_score: options.MinScore = None,
+    require: options.Require = None,
+    note: options.Notes = None,
     as_json: options.AsJson = False,
     output: options.Output = None,
 ) -> None:
     """Bound the true risk of the best candidate in a table or in evaluation logs."""
     from riskcert.readers.weights import read_weights
-    from riskcert.report.gate import Gate
     from riskcert.tables import guarantee
 
-    gate = Gate(max_risk, min_score)
     certificate = guarantee.certify(
         table,
         delta,
@@ -71,5 +69,9 @@ def certify(
         tried=tried,
         two_sided=two_sided,
         attempts=attempts,
+        max_risk=max_risk,
+        min_score=min_score,
+        require=require or (),
+        note=options.notes_of(note),
     )
-    deliver(certificate, as_json=as_json, output=output, gate=gate)
+    deliver(certificate, as_json=as_json, output=output)

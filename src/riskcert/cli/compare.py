@@ -24,6 +24,8 @@ def compare(
     two_sided: options.TwoSided = False,
     max_risk: options.MaxRisk = None,
     min_score: options.MinScore = None,
+    require: options.Require = None,
+    note: options.Notes = None,
     as_json: options.AsJson = False,
     output: options.Output = None,
 ) -> None:
@@ -32,11 +34,18 @@ def compare(
     The gate is on the best candidate's difference: --max-risk 0 demands that it is no worse than
     the baseline, and --min-score 0.02 that it scores at least 0.02 more.
     """
-    from riskcert.report.gate import Gate
     from riskcert.tables import comparison
 
-    gate = Gate(max_risk, min_score)
     certificate = comparison.compare(
-        table, delta, baseline=baseline, tried=tried, two_sided=two_sided, attempts=attempts
+        table,
+        delta,
+        baseline=baseline,
+        tried=tried,
+        two_sided=two_sided,
+        attempts=attempts,
+        max_risk=max_risk,
+        min_score=min_score,
+        require=require or (),
+        note=options.notes_of(note),
     )
-    deliver(certificate, as_json=as_json, output=output, gate=gate)
+    deliver(certificate, as_json=as_json, output=output)

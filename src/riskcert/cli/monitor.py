@@ -183,12 +183,12 @@ def _interruptions() -> Iterator[Callable[[], bool]]:
 def _watch(
     session: "Session", asked: "Assignment", every: float, interrupted: Callable[[], bool]
 ) -> None:
-    from riskcert.report.wording import claim_clause
+    from riskcert.certificate.document import headline
 
     def report() -> None:
         if session.tracker and session.tracker.summary.n:
-            claim = session.tracker.certificate(asked.target.predictor, listed=0).claims[0]
-            note(f"n = {claim.n}: {claim_clause(claim)}")
+            first = headline(session.tracker.certificate(asked.target.predictor, listed=0))
+            note(f"n = {first.claim.n}: {first.clause()}")
 
     reported, reported_at = session.n, time.monotonic()
     try:

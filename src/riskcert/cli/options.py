@@ -13,6 +13,17 @@ def _checked_delta(delta: float) -> float:
     return delta
 
 
+def _checked_notes(notes: list[str] | None) -> list[str] | None:
+    keys = [note.partition("=")[0] for note in notes or () if "=" in note[1:]]
+    if len(set(keys)) < len(notes or ()):
+        raise typer.BadParameter("Give each note as KEY=VALUE, with a key of its own.")
+    return notes
+
+
+def notes_of(notes: list[str] | None) -> dict[str, str]:
+    return {key: value for key, _, value in (note.partition("=") for note in notes or ())}
+
+
 Delta = Annotated[
     float,
     typer.Option(
@@ -52,6 +63,23 @@ MinScore = Annotated[
     float | None,
     typer.Option(
         "--min-score", metavar="X", help="Exit 1 unless the certified score is at least X."
+    ),
+]
+Require = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--require",
+        metavar="NAME|all",
+        help="The gate reads this candidate, not the best one. Repeatable.",
+    ),
+]
+Notes = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--note",
+        metavar="KEY=VALUE",
+        callback=_checked_notes,
+        help="Record a note of your own, such as commit=9f2c. Repeatable.",
     ),
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]

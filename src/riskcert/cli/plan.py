@@ -33,7 +33,7 @@ def plan(
     as_json: options.AsJson = False,
 ) -> None:
     """Find how many examples a target needs, or the bound to expect."""
-    from riskcert.report.wording import rounded
+    from riskcert.certificate.statement import rounded
     from riskcert.tables import planning
 
     found = planning.plan(

@@ -24,14 +24,15 @@ def report(
     min_score: options.MinScore = None,
 ) -> None:
     """Verify a certificate, and write a report that a reviewer or a CI server can read."""
+    from riskcert.certificate.gate import Limit
     from riskcert.certificate.loading import load
     from riskcert.report import save
-    from riskcert.report.gate import Gate
+    from riskcert.report.gate import gate_line, regated
 
     save(certificate, output, max_risk=max_risk, min_score=min_score)
     note(f"Verified the certificate and saved the report to {output}.")
-    if verdict := Gate(max_risk, min_score).judge(load(certificate).claims[0]):
-        passed, sentence = verdict
-        typer.echo(sentence)
-        if not passed:
+    loaded = load(certificate)
+    if gate := regated(loaded, Limit(max_risk, min_score)):
+        typer.echo(gate_line(loaded, gate))
+        if not gate.passed:
             raise typer.Exit(1)

@@ -22,14 +22,21 @@ def verify(
     """Replay a certificate in ball arithmetic, independently of the code that issued it."""
     from rich.console import Console
 
-    from riskcert.report.terminal import show_list
-    from riskcert.report.wording import guarantee_sentence
+    from riskcert.certificate.document import guarantee
+    from riskcert.report.gate import gate_line
+    from riskcert.report.terminal import show_list, show_origin, show_warnings
     from riskcert.verifier import verification
 
     if more_data and not data:
         raise InputError(f"Unexpected {more_data[0]}. Give one certificate, and data after --data.")
     result = verification.verify(certificate, data=[*data, *(more_data or ())] if data else None)
-    typer.echo(f"Verified. {guarantee_sentence(result.certificate)}")
-    console = Console()
+    typer.echo(f"Verified. {guarantee(result.certificate)}")
+    console, checked = Console(), result.certificate
+    unsaid = result.warnings
+    if checked.gate:
+        typer.echo(gate_line(checked, checked.gate))
+        unsaid = tuple(text for text in unsaid if text not in checked.warnings)
+    show_warnings(console, unsaid)
+    show_origin(console, checked, result.columns)
     show_list(console, "Recomputed", result.recomputed)
     show_list(console, "Only declared", result.declared)

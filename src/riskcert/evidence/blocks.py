@@ -2,8 +2,8 @@
 
 import functools
 import math
-from collections.abc import Callable, Collection
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -26,6 +26,7 @@ class LossBlock:
     `steps` is 1 if every entry is 0 or 1, and GRID_STEPS otherwise. `lower` is the very array
     `upper` where nothing was rounded or missing. A missing result spans the whole range.
     `start` is the position of the first unit, which stands in for `ids` where there are none.
+    `labels` holds a text for each unit under each name, such as its class.
     """
 
     upper: Integers
@@ -34,6 +35,7 @@ class LossBlock:
     missing: int = 0
     ids: Collection[str] | None = None
     start: int | None = None
+    labels: Mapping[str, NDArray[Any]] = field(default_factory=dict)
 
     @classmethod
     def from_grid(cls, upper: Integers, lower: Integers, missing: int = 0) -> "LossBlock":

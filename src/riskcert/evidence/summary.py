@@ -1,12 +1,15 @@
 """The mergeable summary of a table: all that certifying needs from its rows."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+import numpy as np
 
 from riskcert.evidence.blocks import LossBlock
 from riskcert.evidence.fingerprint import Digest, RowHasher, table_hash
 from riskcert.evidence.tally import Tally
-from riskcert.splits import in_share
+
+_NO_DIGEST = np.zeros(2, dtype=np.uint64)
 
 
 @dataclass(frozen=True)
@@ -14,7 +17,7 @@ class Summary:
     """Files, streams and clusters all add these up, so they all give the same certificate.
 
     `losses` is rounded up, for upper bounds. `gains` is one minus the loss rounded down, for lower
-    bounds. Units set aside for a prior are in `set_aside` and the digest, and in nothing else.
+    bounds. Units set aside for a prior are in `set_aside` and in nothing else.
     """
 
     names: tuple[str, ...]
@@ -30,8 +33,7 @@ class Summary:
 
     @property
     def data_hash(self) -> str:
-        units = self.n + (self.set_aside.n if self.set_aside else 0)
-        return table_hash(self.names, units, self.digest)
+        return table_hash(self.names, self.n, self.digest)
 
     def __add__(self, other: "Summary") -> "Summary":
         return Summary(
@@ -44,21 +46,22 @@ class Summary:
         )
 
 
-class Summariser:
-    """Turns blocks into summaries, setting a seeded `share` of the units aside if asked."""
+def summarise(
+    names: tuple[str, ...], block: LossBlock, set_aside: LossBlock | None = None
+) -> Summary:
+    """The summary of some rows, with no digest."""
+    losses = Tally.of_rows(block.upper, block.steps)
+    floor = losses if block.lower is block.upper else Tally.of_rows(block.lower, block.steps)
+    aside = Tally.of_rows(set_aside.upper, set_aside.steps) if set_aside else None
+    return Summary(names, losses, floor.mirrored(), _NO_DIGEST, block.missing, aside)
 
-    def __init__(self, names: Sequence[str], *, share: float | None = None, seed: int = 0) -> None:
+
+class Summariser:
+    """Turns the blocks of a stream into summaries whose digests identify its rows."""
+
+    def __init__(self, names: Sequence[str]) -> None:
         self._names = tuple(names)
         self._hash_rows = RowHasher(self._names)
-        self._share = share
-        self._seed = seed
 
     def __call__(self, block: LossBlock) -> Summary:
-        kept, set_aside = block, None
-        if self._share is not None:
-            chosen = in_share(block.keys(), self._share, self._seed)
-            kept, set_aside = block.rows(~chosen), Tally.of_rows(block.upper[chosen], block.steps)
-        losses = Tally.of_rows(kept.upper, kept.steps)
-        floor = losses if kept.lower is kept.upper else Tally.of_rows(kept.lower, kept.steps)
-        digest = self._hash_rows(block)
-        return Summary(self._names, losses, floor.mirrored(), digest, block.missing, set_aside)
+        return replace(summarise(self._names, block), digest=self._hash_rows(block))

@@ -7,8 +7,9 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Protocol, Self, TypeVar
 
+from riskcert.certificate.premises import Premise
 from riskcert.certificate.reading import Columns, ReadOptions
-from riskcert.certificate.records import Assumption, Scale
+from riskcert.certificate.records import Scale
 from riskcert.evidence.blocks import LossBlock
 
 
@@ -41,7 +42,7 @@ class LossTable:
     """A table ready to certify, with repeats and clusters already reduced to one row each.
 
     `averaged` says that a row is a mean of several results, so its loss is not 0-1 by nature even
-    if every row happens to be. `assumptions` go into the certificate, so they do not depend on how
+    if every row happens to be. `premises` go into the certificate, so they do not depend on how
     the file was saved; `notes` say what was read and go to the user alone. `warnings` are
     doubts about the reading, each with the option that settles it; they go into the certificate.
     `aliases` are other ways to name a candidate, such as the real path of its log.
@@ -54,7 +55,7 @@ class LossTable:
     options: ReadOptions
     unit: str = "example"
     averaged: bool = False
-    assumptions: tuple[Assumption, ...] = ()
+    premises: tuple[Premise, ...] = ()
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
     refusals: tuple[str, ...] = ()

@@ -53,6 +53,17 @@ class Tally:
         masses[1:] += passed_on[:-1]  # a loss of 1 passes nothing on, so columns do not mix
         return cls(n, masses.reshape(columns, knots))
 
+    @classmethod
+    def like(cls, histogram: NDArray[np.float64], n: int, *, whole: bool) -> "Tally":
+        """One candidate whose n rows have these shares on the knots. It is for projections."""
+        if whole:
+            return cls.of_errors(np.array([round(histogram[-1] * n)]), n)
+        masses = np.zeros((1, _INTERVALS + 1), dtype=np.int64)
+        masses[0, :: _INTERVALS // (len(histogram) - 1)] = np.minimum(
+            histogram * n * _ROW_MASS, 2**62
+        )
+        return cls(n, masses)
+
     @property
     def is_zero_one(self) -> bool:
         return bool(self.masses.shape[1] == 2)

@@ -20,7 +20,7 @@ from riskcert.monitoring.state import Bookmark, load_state, save_state
 from riskcert.monitoring.target import Target, Verdict
 from riskcert.monitoring.tracker import LEADERS_LISTED, Settings, Tracker
 from riskcert.readers.arrays import table_scale
-from riskcert.readers.columns.doubts import Findings, winner_doubts
+from riskcert.readers.columns.doubts import ColumnFindings, winner_doubts
 from riskcert.readers.streaming import (
     LineReader,
     Lines,
@@ -128,7 +128,7 @@ class Session:
         if (repeats := tuple(self._seen.judged(reading, has_repeats=False)[1])) != self._repeats:
             self._repeats, self._unsaved = repeats, True
             self.save()
-        found = self.layout.findings or Findings()
+        found = self.layout.findings or ColumnFindings()
         doubts = [*found.doubts, *self._earlier_doubts, *self._repeats]
         if final and self.tracker:
             doubts += winner_doubts(
@@ -231,7 +231,7 @@ class Session:
         except InputError as error:  # still more rows may settle it
             doubts = (Doubt(with_flags(error), grave=True),)
             self.layout = replace(
-                before, findings=replace(before.findings or Findings(), doubts=doubts)
+                before, findings=replace(before.findings or ColumnFindings(), doubts=doubts)
             )
             return
         self.layout, self._read = now, LineReader(name, now, self._asked.reading)

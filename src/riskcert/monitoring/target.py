@@ -8,11 +8,13 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from riskcert.certificate.limit import Limit
+from riskcert.certificate.document import headline, statements
+from riskcert.certificate.gate import Limit
+from riskcert.certificate.proofs.methods import Side
+from riskcert.certificate.quantities import Mean
 from riskcert.certificate.records import Scale
 from riskcert.monitoring.tracker import Tracker
-from riskcert.rules.methods.bound import Side
-from riskcert.rules.methods.statistics import Floats
+from riskcert.rules.methods.bound import Floats
 from riskcert.tables.guarantee import PredictorChoice
 
 Verdict = Literal["certified", "ruled out", "undecided"]
@@ -38,7 +40,7 @@ class Target(Limit):
     def look(self, tracker: Tracker, waiting: Floats) -> tuple[Verdict, int]:
         """The verdict now, and how many of the `waiting` rows to count before the next look."""
         scale, n = tracker.settings.scale, tracker.summary.n
-        if (ceiling := self.ceiling(scale)) is None:
+        if (ceiling := self.ceiling(Mean(scale=scale))) is None:
             return "undecided", len(waiting)
         # The target as a loss in [0, 1], or just below it.
         least_loss = Fraction(0 if scale.scores else scale.low)
@@ -53,10 +55,10 @@ class Target(Limit):
         steps, below, above = _excursions(ahead, scale, limit)
         may_certify, may_rule_out = self._may_decide(tracker, limit, below, above)
 
-        if may_certify[0] and self.is_met(tracker.certificate(self.predictor, listed=0).claims[0]):
+        if may_certify[0] and self.is_met(headline(tracker.certificate(self.predictor, listed=0))):
             return "certified", 0
         if may_rule_out[0]:
-            claims = tracker.certificate("best", listed=len(tracker.settings.names)).claims
+            claims = statements(tracker.certificate("best", listed=len(tracker.settings.names)))
             if all(map(self.is_ruled_out, claims)):
                 return "ruled out", 0
         quiet = int(steps[~(may_certify | may_rule_out)].max(initial=0))

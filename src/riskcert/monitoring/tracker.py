@@ -13,38 +13,27 @@ import numpy as np
 
 from riskcert.certificate.document import Certificate
 from riskcert.certificate.proofs.selection import PriorOrigin
+from riskcert.certificate.quantities import Mean
 from riskcert.certificate.reading import ReadOptions
 from riskcert.certificate.records import Fraction01, Probability, Record, Scale
 from riskcert.errors import InputError
 from riskcert.evidence.blocks import LossBlock
+from riskcert.evidence.queries import missing_premises
 from riskcert.evidence.summary import Summariser, Summary
-from riskcert.rules.assembly import declared, issue
+from riskcert.rules.assembly import issue
 from riskcert.rules.budget import Budget
-from riskcert.rules.methods.bound import Method, choose_method
+from riskcert.rules.methods.bound import Method, Setting
+from riskcert.rules.methods.table import bound_named, planned
 from riskcert.rules.selection.event import Event
 from riskcert.rules.selection.priors import Choice, Prior, Weights
-from riskcert.tables.arguments import table_assumptions
 from riskcert.tables.guarantee import PredictorChoice
 
 LEADERS_LISTED = 10
 
-_STREAM_ASSUMPTIONS = (
-    declared(
-        "The distribution does not drift: early rows, late rows and the cases to come all follow "
-        "it. The monitor does not detect drift, and its bounds mean nothing after one."
-    ),
-    declared(
-        "Each row is a new example, and the order of the rows has nothing to do with their "
-        "results. The bounds then hold at every moment at once, so the monitor could stop at any."
-    ),
-)
-
 
 def anytime_method(delta: float) -> Method:
     """The monitor's bets and shares of δ, which depend on neither n nor the prior."""
-    return choose_method(
-        "betting", n=0, delta=delta, typical_kl=0.0, two_sided=True, lam=None, anytime=True
-    )
+    return planned(bound_named("betting"), Setting(n=0, delta=delta, two_sided=True, anytime=True))
 
 
 class Settings(Record, frozen=True, kw_only=True):
@@ -111,13 +100,13 @@ class Tracker:
     ) -> Certificate:
         """The headline's claim, then those of the `listed` best candidates."""
         summary, scale = self.summary, self.settings.scale
+        loss = "0-1" if summary.losses.is_zero_one and summary.n else "bounded"
         event = Event(
             summary,
             self.prior,
             self.budget.available,
-            bound="betting",
-            scale=scale,
-            loss="0-1" if summary.losses.is_zero_one and summary.n else "bounded",
+            Mean(loss, scale),
+            bound=self.method.bound,
             two_sided=True,
             anytime=True,
         )
@@ -128,11 +117,7 @@ class Tracker:
         return issue(
             [event.argue([headline, *(Choice.on(h) for h in leaders if h != alone)])],
             self.budget,
-            assumptions=[
-                *_STREAM_ASSUMPTIONS,
-                *table_assumptions(summary, scale),
-                *self.prior.assumptions("example"),
-            ],
+            premises=missing_premises(summary.missing),
             data_hash=summary.data_hash,
             reading=reading,
         )

@@ -21,7 +21,7 @@ from riskcert.errors import InputError
 from riskcert.readers.arrays import table_scale
 from riskcert.readers.cells import ANY_RESULT, are_values, as_identity, is_missing
 from riskcert.readers.columns.contents import SAMPLE_ROWS
-from riskcert.readers.columns.doubts import Findings, Oddity
+from riskcert.readers.columns.doubts import ColumnFindings, Oddity
 from riskcert.readers.columns.names import Role, matching, no_such_column, plain, role_of
 from riskcert.readers.columns.roles import Layout, find_layout
 from riskcert.readers.formats.delimited import Dialect, find_separator
@@ -52,10 +52,10 @@ class StreamLayout(Record, frozen=True, kw_only=True):
     candidates: tuple[Count, ...]
     id: tuple[Count, ...]
     sequence: Count | None
-    findings: Findings | None = None
+    findings: ColumnFindings | None = None
 
     def __post_init__(self) -> None:
-        found = self.findings or Findings()
+        found = self.findings or ColumnFindings()
         marked = [each.at for each in found.clues] + [each.at for each in found.oddities]
         if max(*self.candidates, *self.id, *marked, self.sequence or 0, 0) >= len(self.columns):
             raise ValueError("its layout names a column that it does not have")
@@ -69,7 +69,7 @@ class StreamLayout(Record, frozen=True, kw_only=True):
     @property
     def oddities(self) -> dict[str, Oddity]:
         names = tidy_header(self.columns)
-        return {names[each.at]: each for each in (self.findings or Findings()).oddities}
+        return {names[each.at]: each for each in (self.findings or ColumnFindings()).oddities}
 
     def describe(self, source: str) -> str:
         names, others = self.used.used, self.used.left_out
@@ -125,7 +125,7 @@ class LineReader:
             names=stream.used.used,
             id=stream.id,
             totals_in=tuple(dict.fromkeys(stream.id[:1] + first)),
-            findings=stream.findings or Findings(),
+            findings=stream.findings or ColumnFindings(),
         )
         self._reading = Reading(layout, table_scale(options), options)
         also = (*(clue.at for clue in layout.findings.clues), stream.sequence)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Literal
 
 from riskcert.atomic import write_atomically
 from riskcert.certificate.document import Certificate
+from riskcert.certificate.gate import Limit
 from riskcert.errors import InputError
 
 if TYPE_CHECKING:
@@ -34,21 +35,30 @@ def render(
     max_risk: float | None = None,
     min_score: float | None = None,
 ) -> str:
-    """The report as text. With `max_risk` or `min_score` it also says whether that gate passes.
+    """Verify a certificate and write it up for a reader.
 
-    >>> import riskcert
-    >>> certificate = riskcert.certify([1] * 40 + [0] * 160, tried=100)
-    >>> "is at most 0.3061" in render(certificate, "markdown")
-    True
+    Args:
+        certificate: A certificate, or the file that holds one.
+        format: "html" for a self-contained page, "markdown", or "junit" for a CI server.
+        max_risk: Also say whether the certified risk is at most this, in place of its own gate.
+        min_score: Or whether the certified score is at least this.
+
+    Returns:
+        The report as text.
+
+    Examples:
+        >>> import riskcert
+        >>> certificate = riskcert.certify([1] * 40 + [0] * 160, tried=100)
+        >>> "is at most 0.3061" in render(certificate, "markdown")
+        True
     """
     from riskcert.report import html, junit, markdown
     from riskcert.report.content import Report
-    from riskcert.report.gate import Gate
 
     writers = {"html": html.page, "markdown": markdown.document, "junit": junit.suite}
     if format not in writers:
         raise InputError(f"There is no format called {format!r}. Choose from {', '.join(writers)}.")
-    return writers[format](Report(certificate, Gate(max_risk, min_score)))
+    return writers[format](Report(certificate, Limit(max_risk, min_score)))
 
 
 def save(
@@ -58,9 +68,18 @@ def save(
     max_risk: float | None = None,
     min_score: float | None = None,
 ) -> None:
-    """Write the report in the format of the path's extension: .html, .md or .xml (JUnit).
+    """Write the report that `render` gives to a file.
 
-    An earlier file is replaced whole or not at all, and the certificate's own file never is.
+    Args:
+        certificate: A certificate, or the file that holds one. That file is never overwritten.
+        path: Ends in .html, .md or .xml (JUnit). An earlier file is replaced whole or not at all.
+        max_risk: As for `render`.
+        min_score: As for `render`.
+
+    Examples:
+        >>> import riskcert, tempfile
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     save(riskcert.certify([1] * 40 + [0] * 160), f"{folder}/report.md")
     """
     if not isinstance(certificate, Certificate) and _same_file(certificate, path):
         raise InputError(f"{path} is the certificate itself. Give the report another name.")
@@ -80,10 +99,23 @@ def plot(
     *,
     ax: "Axes | None" = None,
 ) -> "Axes":
-    """Draw one of the page's plots on `ax`, or on a new pyplot figure, and return the axes.
+    """Draw one of the page's plots.
 
-    "parts" is the sum that gives the bound, "candidates" the claims side by side, and "weights"
-    the prior against the posterior. "n" and "lambda" are projections, marked as not guaranteed.
+    Args:
+        certificate: A certificate, or the file that holds one.
+        kind: "parts" is the sum that gives the bound, "candidates" the claims side by side, and
+            "weights" the prior against the posterior. "n" and "lambda" are projections, marked as
+            not guaranteed.
+        ax: The axes to draw on. By default, those of a new pyplot figure.
+
+    Returns:
+        The axes.
+
+    Examples:
+        >>> import riskcert
+        >>> from matplotlib.figure import Figure
+        >>> plot(riskcert.certify([1] * 40 + [0] * 160), "n", ax=Figure().subplots()).get_xscale()
+        'log'
     """
     from riskcert.report.plots import draw
     from riskcert.verifier.verification import verify

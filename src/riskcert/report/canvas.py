@@ -7,9 +7,8 @@ from matplotlib.axes import Axes
 from matplotlib.font_manager import FontProperties
 from matplotlib.textpath import text_to_path
 
-from riskcert.certificate.records import Claim
-from riskcert.report import wording
-from riskcert.report.text import printable, shortened
+from riskcert.certificate.statement import Statement
+from riskcert.text import printable, shortened
 
 WIDTH = 4.4
 # Mid-tones, which show on a light and on a dark background.
@@ -22,9 +21,9 @@ _LONGEST_LINE = 65
 _LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
 
 
-def shown(claim: Claim, loss: float) -> float:
+def shown(statement: Statement, loss: float) -> float:
     """Where a loss lies on an axis that is in the user's terms."""
-    return float(wording.in_user_terms(claim, float(loss)))
+    return float(statement.in_user_terms(float(loss)))
 
 
 def _fitted(text: str, points: float) -> str:

@@ -8,17 +8,18 @@ from dataclasses import dataclass
 from decimal import ROUND_FLOOR, Context
 from pathlib import Path
 
-from riskcert.certificate.document import Certificate
-from riskcert.certificate.records import Claim
-from riskcert.report import explanations, wording
-from riskcert.report.gate import Gate
-from riskcert.report.text import shortened
+from riskcert.certificate.document import Certificate, guarantee, statements
+from riskcert.certificate.gate import Limit
+from riskcert.certificate.statement import confidence
+from riskcert.report import explanations, origin
+from riskcert.report.gate import gate_line, regated
+from riskcert.text import shortened
 from riskcert.verifier.verification import verify
 
 _CLAIMS_SHOWN = 100
 _SHARES_SHOWN = 16
 _LABEL_LENGTH = 200
-_NO_GATE = Gate()
+_NO_LIMIT = Limit()
 
 
 @dataclass(frozen=True)
@@ -33,45 +34,55 @@ class ClaimTable:
 
 
 class Report:
-    """It can be built only from a certificate that verifies."""
+    """It can be built only from a certificate that verifies. A `limit` replaces its own gate."""
 
-    def __init__(self, source: Certificate | str | os.PathLike[str], gate: Gate = _NO_GATE) -> None:
+    def __init__(
+        self, source: Certificate | str | os.PathLike[str], limit: Limit = _NO_LIMIT
+    ) -> None:
         self.verification = verify(source)
         self.certificate = certificate = self.verification.certificate
-        self.claim = claim = certificate.claims[0]
-        self.verdict = gate.judge(claim)
+        self.statements = statements(certificate)
+        self.first, self.claim = self.statements[0], certificate.claims[0]
+        gate = regated(certificate, limit) or certificate.gate
+        self.verdict = (gate.passed, gate_line(certificate, gate)) if gate else None
         self.file_name = _file_name(source)
-        self.label = shortened(wording.claim_label(claim), _LABEL_LENGTH)
-        self.sentence = wording.guarantee_sentence(certificate)
-        self.method = wording.method_line(certificate)
+        self.label = shortened(self.first.label(), _LABEL_LENGTH)
+        self.sentence = guarantee(certificate)
+        self.method = self.first.method(certificate.delta)
+        self.origin = {
+            key: lines
+            for key, lines in (
+                ("columns", origin.column_lines(certificate.columns)),
+                ("notes", origin.note_lines(certificate)),
+            )
+            if lines
+        }
         self.meaning = explanations.meaning(certificate)
         self.limits = explanations.limits(certificate)
 
     def highlights(self) -> list[tuple[str, str]]:
         """The few figures to remember, each with its caption."""
-        claim, quantity = self.claim, explanations.quantity(self.claim)
-        sign = "≥" if wording.speaks_of_scores(claim) else "≤"
-        figures = [(f"{sign} {wording.guaranteed(claim)}", f"certified {quantity}")]
+        claim, first = self.claim, self.first
+        sign = "≥" if first.scores else "≤"
+        figures = [(f"{sign} {first.guaranteed()}", f"certified {first.quantity.title()}")]
         if claim.n:
-            figures.append((wording.observed(claim), "on the sample"))
+            figures.append((first.observed(), "on the sample"))
         counted = claim.unit + "s" * (claim.n != 1)
         if explanations.is_out_of_bag(self.certificate):
             counted = f"out-of-bag {counted}, at least"
         return [
             *figures,
             (f"{claim.n:,}", counted),
-            (wording.confidence(self.certificate.delta), "confidence"),
+            (confidence(self.certificate.delta), "confidence"),
         ]
 
     def parts(self) -> list[tuple[str, str, str]]:
         """The name, figure and explanation of each row of the sum."""
-        rows = zip(
-            wording.part_figures(self.claim), explanations.part_notes(self.claim), strict=True
-        )
+        rows = zip(self.first.part_figures(), explanations.part_notes(self.claim), strict=True)
         return [(*figure, note) for figure, note in rows]
 
     def claims(self) -> ClaimTable | None:
-        claims = self.certificate.claims[:_CLAIMS_SHOWN]
+        claims = self.statements[:_CLAIMS_SHOWN]
         if len(claims) == 1:
             return None
         columns = {
@@ -79,14 +90,18 @@ class Report:
         }
         # A column that would say the same in every row is left out.
         for title, cells in {
-            "measure": [explanations.quantity(claim) for claim in claims],
-            "n": [f"{claim.n:,}" for claim in claims],
+            "measure": [each.quantity.title() for each in claims],
+            "n": [f"{each.claim.n:,}" for each in claims],
         }.items():
             if len(set(cells)) > 1:
                 columns[title] = cells
-        columns["on the sample"] = [wording.observed(c) if c.n else "" for c in claims]
-        for end in _ends(self.claim):
-            cells = [_limits(claim)[end] or "" for claim in claims]
+        columns["on the sample"] = [each.observed() if each.claim.n else "" for each in claims]
+        limits = [
+            dict(zip(each.ends(), (each.guaranteed(), each.at_best()), strict=True))
+            for each in claims
+        ]
+        for end in self.first.ends():
+            cells = [each[end] or "" for each in limits]
             if any(cells):
                 columns[end] = cells
         lead = explanations.LEADS["claims"]
@@ -104,7 +119,8 @@ class Report:
     def ledger(self) -> list[tuple[str, str, float]]:
         """Each share's purpose, its figure and its fraction of δ."""
         delta = self.certificate.delta
-        shares = [(entry.purpose, entry.delta) for entry in self.certificate.ledger]
+        spent = (entry for entry in self.certificate.ledger if entry.key != "unspent")
+        shares = [(entry.purpose, entry.delta) for entry in spent]
         unspent = delta - math.fsum(share for _, share in shares)
         if len(shares) > _SHARES_SHOWN:
             shares.sort(key=lambda share: -share[1])
@@ -139,15 +155,6 @@ class Report:
             "Seeds": ", ".join(f"{name} = {seed}" for name, seed in certificate.seeds.items()),
         }
         return [(name, text) for name, text in facts.items() if text]
-
-
-def _ends(claim: Claim) -> tuple[str, str]:
-    """The words for the guaranteed end of a claim, then for its other end."""
-    return ("at least", "at most") if wording.speaks_of_scores(claim) else ("at most", "at least")
-
-
-def _limits(claim: Claim) -> dict[str, str | None]:
-    return dict(zip(_ends(claim), (wording.guaranteed(claim), wording.at_best(claim)), strict=True))
 
 
 def _share_figure(share: float) -> str:

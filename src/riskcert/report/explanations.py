@@ -3,14 +3,16 @@
 from collections.abc import Sequence
 from decimal import Decimal
 
-from riskcert.certificate.document import Certificate
+from riskcert.certificate.document import Certificate, headline
 from riskcert.certificate.proofs.recursive import RecursiveProof
 from riskcert.certificate.proofs.selection import SelectionProof
 from riskcert.certificate.proofs.votes import OutOfBagProof
 from riskcert.certificate.records import Claim
-from riskcert.report import wording
+from riskcert.certificate.statement import Statement, confidence
 
 HEADINGS = {
+    "columns": "Columns",
+    "notes": "The issuer's own notes, which nothing checks",
     "meaning": "What this says",
     "limits": "What it does not say",
     "parts": "Where the bound comes from",
@@ -66,22 +68,17 @@ _OTHER_MODELS = {
 }
 
 
-def quantity(claim: Claim) -> str:
-    """What the claim's figures measure, such as "accuracy" or "difference in error rate"."""
-    prefix = "difference in " if claim.quantity == "difference" else ""
-    return prefix + wording.measure(claim)
+def shared_baseline(said: Sequence[Statement]) -> str | None:
+    baselines = {statement.quantity.baseline for statement in said}
+    return baselines.pop() if len(baselines) == 1 else None
 
 
-def shared_baseline(claims: Sequence[Claim]) -> str | None:
-    subjects = {claim.subject if claim.quantity == "difference" else None for claim in claims}
-    return subjects.pop() if len(subjects) == 1 else None
-
-
-def row_labels(claims: Sequence[Claim]) -> list[str]:
+def row_labels(said: Sequence[Statement]) -> list[str]:
     """A baseline that all the claims share is left out, and equal labels gain their bound."""
-    if shared_baseline(claims) is not None:
-        return [claim.predictor.name or claim.predictor.description for claim in claims]
-    labels = [wording.claim_label(claim) for claim in claims]
+    claims, baseline = [statement.claim for statement in said], shared_baseline(said)
+    labels = [statement.label() for statement in said]
+    if baseline is not None:
+        labels = [label.removesuffix(f" − {baseline}") for label in labels]
     if len(set(labels)) == len(labels):
         return labels
     if len(set(labels)) == 1 and len({claim.bound for claim in claims}) == len(claims):
@@ -95,10 +92,10 @@ def is_out_of_bag(certificate: Certificate) -> bool:
 
 
 def meaning(certificate: Certificate) -> list[str]:
-    claim = certificate.claims[0]
+    first, claim = headline(certificate), certificate.claims[0]
     reliability = (
         "If the whole procedure were repeated on many fresh samples, at least "
-        f"{wording.confidence(certificate.delta)} of its certificates would be right."
+        f"{confidence(certificate.delta)} of its certificates would be right."
     )
     proof = certificate.proofs[claim.proof]
     if isinstance(proof, SelectionProof) and proof.anytime:
@@ -106,16 +103,16 @@ def meaning(certificate: Certificate) -> list[str]:
             " This one holds at every sample size at once, so it was safe to watch the results "
             "and stop at any time."
         )
-    if claim.vacuous or not claim.n:
+    if first.vacuous or not claim.n:
         nothing = (
             "This bound is the worst value possible. It is true of every model, so it promises "
             "nothing about this one."
         )
         return [nothing, reliability]
-    units = f"{claim.unit}s" + (" of that class" if claim.quantity == "class risk" else "")
+    units = first.quantity.population()
     truth = (
-        f"The true {quantity(claim)} is the average over all {units} from the same source, "
-        f"including those that nobody has seen yet. {_in_everyday_terms(claim)}"
+        f"The true {first.quantity.title()} is the average over all {units} from the same source, "
+        f"including those that nobody has seen yet. {_in_everyday_terms(first)}"
     )
     sample = f"On the sample of {claim.n:,} that the bound uses"
     if is_out_of_bag(certificate):
@@ -123,22 +120,22 @@ def meaning(certificate: Certificate) -> list[str]:
     elif isinstance(proof, RecursiveProof):
         sample = f"On the {claim.n:,} {units} of the last stage of training"
     allowance = (
-        f"{sample}, the {quantity(claim)} was {wording.observed(claim)}. But a sample can flatter "
+        f"{sample}, the {first.quantity.title()} was {first.observed()}. But a sample can flatter "
         "a model: by luck, and more so if the model was chosen or trained on it. The certified "
-        f"figure, {wording.guaranteed(claim)}, allows for that."
+        f"figure, {first.guaranteed()}, allows for that."
     )
     return [truth.rstrip(), allowance, reliability]
 
 
-def _in_everyday_terms(claim: Claim) -> str:
-    scores = wording.speaks_of_scores(claim)
-    if claim.quantity == "difference":
+def _in_everyday_terms(statement: Statement) -> str:
+    scores, baseline = statement.scores, statement.quantity.baseline
+    if baseline is not None:
         side = "above" if scores else "below"
-        return f"A difference {side} zero means that it does better than {claim.subject}."
-    if wording.measure(claim) not in ("accuracy", "error rate"):
+        return f"A difference {side} zero means that it does better than {baseline}."
+    if statement.quantity.measure() not in ("accuracy", "error rate"):
         return ""
     # The printed figure is already rounded against the model, so it gives a whole count.
-    figure = Decimal(wording.guaranteed(claim))
+    figure = Decimal(statement.guaranteed())
     size = 10 ** max(2, -int(figure.normalize().as_tuple().exponent))
     count = f"{int(figure * size):,} of every {size:,}"
     outcome = f"at least {count} right" if scores else f"at most {count} wrong"
@@ -152,7 +149,7 @@ def limits(certificate: Certificate) -> list[str]:
         "has drifted.",
         f"It is an average. It promises nothing for one {claim.unit}, or for a subgroup that it "
         "does not name.",
-        f"The {wording.confidence(certificate.delta)} is how reliable the method is, not how "
+        f"The {confidence(certificate.delta)} is how reliable the method is, not how "
         "often the model is right.",
         _OTHER_MODELS[claim.predictor.kind],
     ]
@@ -165,7 +162,7 @@ def limits(certificate: Certificate) -> list[str]:
 
 
 def part_notes(claim: Claim) -> list[str]:
-    """A note for each row of `wording.part_figures`, empty for a part that has none."""
+    """A note for each row of `Statement.part_figures`, empty for a part that has none."""
     measured = "What was measured." if claim.n else "With no data, the worst value stands in."
     return [measured, *(_PARTS.get(part.name, "") for part in claim.parts[1:]), ""]
 

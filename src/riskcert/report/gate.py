@@ -1,27 +1,74 @@
-"""A pass or fail for continuous integration."""
+"""A gate's verdict in words, for continuous integration."""
 
-from riskcert.certificate.limit import Limit
-from riskcert.certificate.records import Claim
-from riskcert.report.wording import in_user_terms, measure, rounded
+from decimal import Decimal
+
+from riskcert.certificate.document import Certificate, statements
+from riskcert.certificate.gate import Gate, Limit, gated, of_candidates
+from riskcert.certificate.proofs.selection import SelectionProof
+from riskcert.certificate.statement import Statement
+from riskcert.text import printable, shortened
+
+_NAME_LENGTH = 80
 
 
-class Gate(Limit):
-    """A limit that explains its verdict."""
+def regated(certificate: Certificate, limit: Limit) -> Gate | None:
+    """The gate at another limit, on the candidates that the certificate's own gate reads."""
+    return limit.gate(statements(certificate), certificate.gate.require if certificate.gate else ())
 
-    def judge(self, claim: Claim) -> tuple[bool, str] | None:
-        """Whether the claim passes and a sentence that says why, or None if there is no limit."""
-        passed = self.is_met(claim)
-        if self.min_score is not None:
-            score = in_user_terms(claim, claim.upper)
-            margin = min(abs(claim.upper), 100 * abs(float(score) - self.min_score))
-            found = f"{measure(claim)} is {rounded(score, upward=False, like=margin)}"
-            demand = f"{'at least' if passed else 'below'} the required {self.min_score!r}"
-        elif self.max_risk is not None:
-            margin = min(abs(claim.upper), 100 * abs(claim.upper - self.max_risk))
-            found = f"risk is {rounded(claim.upper, upward=True, like=margin)}"
-            demand = f"{'within' if passed else 'above'} the limit of {self.max_risk!r}"
-        else:
-            return None
-        difference = "difference in " if claim.quantity == "difference" else ""
-        verdict = "passed" if passed else "failed"
-        return passed, f"Gate {verdict}: the certified {difference}{found}, {demand}."
+
+def gate_line(certificate: Certificate, gate: Gate) -> str:
+    """One line with the outcome, whom it is about, and any warnings."""
+    limit, said = Limit(gate.max_risk, gate.min_score), statements(certificate)
+    read = gated(said, gate.require)
+    worst = max(read, key=lambda statement: statement.claim.upper)
+    whose = f" of {_name(worst)}" if gate.require else ""
+    line = f"Gate {'passed' if gate.passed else 'failed'}: {_finding(worst, limit, whose)}."
+    if len(read) > 1:
+        failing = sum(not limit.is_met(statement) for statement in read)
+        line += f" That is the worst of the {len(read)} required, of which {failing} fail."
+    elif gate.passed and not gate.require:
+        line += _passed_over(certificate, said, limit)
+    return printable(" ".join([line, *(f"Warning: {text}" for text in certificate.warnings)]))
+
+
+def _name(statement: Statement) -> str:
+    predictor = statement.claim.predictor
+    return shortened(predictor.name or predictor.description, _NAME_LENGTH)
+
+
+def _finding(statement: Statement, limit: Limit, whose: str) -> str:
+    passed, quantity, upper = limit.is_met(statement), statement.quantity, statement.claim.upper
+    if limit.min_score is not None:
+        measure, value = quantity.title(), limit.min_score
+        demand = f"{'at least' if passed else 'below'} the required {value!r}"
+    else:
+        # The limit is on the loss, even where the rest of the output shows scores.
+        statement = Statement(statement.claim, quantity, as_loss=True)
+        measure = "risk" if quantity.baseline is None else "difference in risk"
+        value = limit.max_risk or 0.0
+        demand = f"{'within' if passed else 'above'} the limit of {limit.max_risk!r}"
+    figure, side = statement.guaranteed(), 1 if limit.min_score is None else -1
+    if passed and side * (Decimal(figure) - Decimal(repr(value))) > 0:  # rounded past the limit
+        margin = abs(float(statement.in_user_terms(upper)) - value)
+        figure = statement.figure(upper, upward=True, like=100 * margin or 1e-16)
+    return f"the certified {measure}{whose} is {figure}, {demand}"
+
+
+def _passed_over(certificate: Certificate, said: list[Statement], limit: Limit) -> str:
+    """What a gate on the best of several candidates does not say."""
+    proof = certificate.proofs[said[0].claim.proof].leaves()[0]
+    if not isinstance(proof, SelectionProof) or certificate.reading is None:
+        return ""
+    listed, count = list(of_candidates(said).values()), proof.candidate_count
+    if count == 1 or said[0].claim.predictor.name is None:
+        return ""
+    failing = sum(not limit.is_met(statement) for statement in listed)
+    # Those that are not listed have no better bounds than the last that is.
+    if len(listed) == count or not limit.is_met(listed[-1]):
+        outcome = f"{failing + count - len(listed)} would fail"
+    else:
+        outcome = f"the first {len(listed)} would pass"
+    return (
+        f" It read {_name(said[0])} alone, out of {count} candidates; {outcome}. "
+        "--require names those that must pass."
+    )

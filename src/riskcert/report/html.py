@@ -7,9 +7,8 @@ from html import escape
 from markupsafe import Markup
 
 from riskcert.certificate.document import Certificate
-from riskcert.certificate.records import Claim
+from riskcert.certificate.statement import Statement
 from riskcert.errors import RiskcertError
-from riskcert.report import wording
 from riskcert.report.content import Report
 from riskcert.report.templating import fill
 
@@ -37,7 +36,7 @@ def page(report: Report) -> str:
         "page.html.jinja",
         escape,
         report=report,
-        gauge=_gauge(report.claim),
+        gauge=_gauge(report.first),
         plots=plots,
         drawings={kind: Markup(inline_svg(plot, kind)) for kind, plot in plots.items()},
         attachment=base64.b64encode(saved).decode() if len(saved) <= _LARGEST_ATTACHMENT else None,
@@ -50,20 +49,21 @@ def notebook_fragment(certificate: Certificate) -> str:
         report = Report(certificate)
     except RiskcertError as error:
         return fill("refusal.html.jinja", escape, reason=str(error).rstrip("."))
-    return fill("notebook.html.jinja", escape, report=report, gauge=_gauge(report.claim))
+    return fill("notebook.html.jinja", escape, report=report, gauge=_gauge(report.first))
 
 
-def _gauge(claim: Claim) -> _Gauge | None:
+def _gauge(statement: Statement) -> _Gauge | None:
+    claim = statement.claim
     if claim.scale is None or not claim.n:
         return None
     low, high = claim.scale.low, claim.scale.high
-    if claim.quantity == "difference":
+    if statement.quantity.baseline is not None:
         low, high = low - high, high - low
 
     def place(loss: float) -> float:
-        value = float(wording.in_user_terms(claim, loss))
+        value = float(statement.in_user_terms(loss))
         return round(min(max((value / 2 - low / 2) / (high / 2 - low / 2), 0), 1) * 100, 2)
 
-    best = 100 * wording.speaks_of_scores(claim) if claim.lower is None else place(claim.lower)
+    best = 100 * statement.scores if claim.lower is None else place(claim.lower)
     start, end = sorted((place(claim.upper), best))
     return _Gauge(f"{low:g}", f"{high:g}", start, end, place(claim.empirical_risk))

@@ -14,12 +14,13 @@ from matplotlib.ticker import (
     StrMethodFormatter,
 )
 
-from riskcert.certificate.document import Certificate
+from riskcert.certificate.document import Certificate, headline, statements
 from riskcert.certificate.proofs.selection import SelectionProof
-from riskcert.certificate.records import Claim
+from riskcert.certificate.statement import Statement
 from riskcert.errors import InputError
-from riskcert.report import canvas, curves, explanations, wording
+from riskcert.report import canvas, explanations
 from riskcert.report.canvas import ALLOWANCE, CERTIFIED, MEASURED, shown
+from riskcert.rules import projection
 
 _ROWS = 11
 _CURVE_HEIGHT = 3.3
@@ -65,52 +66,53 @@ def _plot(certificate: Certificate, kind: str) -> Plot | None:
 
 
 def _parts(certificate: Certificate) -> Plot | None:
-    claim = certificate.claims[0]
-    rows = wording.part_figures(claim)
+    first, claim = headline(certificate), certificate.claims[0]
+    rows = first.part_figures()
     if not 2 <= len(claim.parts) <= _ROWS:
         return None
 
     def draw(ax: Axes) -> None:
-        base = claim.scale.low if claim.scale and claim.quantity != "difference" else 0.0
-        reached = [shown(claim, loss) for loss in accumulate(part.value for part in claim.parts)]
-        starts, ends = [base, *reached[:-1], base], [*reached, shown(claim, claim.upper)]
+        base = claim.scale.low if claim.scale and first.quantity.baseline is None else 0.0
+        reached = [shown(first, loss) for loss in accumulate(part.value for part in claim.parts)]
+        starts, ends = [base, *reached[:-1], base], [*reached, shown(first, claim.upper)]
         colours = [MEASURED, *[ALLOWANCE] * (len(rows) - 2), CERTIFIED]
         widths = [end - start for start, end in zip(starts, ends, strict=True)]
         ax.use_sticky_edges = False
         ax.margins(x=0.01)
         ax.barh(range(len(rows)), widths, 0.26, starts, color=colours, edgecolor=colours)
-        canvas.label_rows(ax, rows, explanations.quantity(claim))
+        canvas.label_rows(ax, rows, first.quantity.title())
 
     listed = ", ".join(" ".join(row) for row in rows)
     return Plot(draw, canvas.rows_height(len(rows)) - 0.25, f"The parts of the bound: {listed}")
 
 
 def _candidates(certificate: Certificate) -> Plot | None:
-    first = certificate.claims[0]
-    axis = explanations.quantity(first)
+    first = headline(certificate)
+    axis = first.quantity.title()
     alike = [
-        claim
-        for claim in certificate.claims
-        if claim.n and (claim.scale, explanations.quantity(claim)) == (first.scale, axis)
+        each
+        for each in statements(certificate)
+        if each.claim.n and (each.claim.scale, each.quantity.title()) == (first.claim.scale, axis)
     ]
-    claims = alike[:_ROWS]
+    said = alike[:_ROWS]
+    claims = [each.claim for each in said]
     if len(claims) < 2:
         return None
 
     def draw(ax: Axes) -> None:
         rows = range(len(claims))
-        seen = [shown(claim, claim.empirical_risk) for claim in claims]
-        worst = [shown(claim, claim.upper) for claim in claims]
-        best = [shown(c, c.empirical_risk if c.lower is None else c.lower) for c in claims]
+        seen = [shown(first, claim.empirical_risk) for claim in claims]
+        worst = [shown(first, claim.upper) for claim in claims]
+        best = [shown(first, c.empirical_risk if c.lower is None else c.lower) for c in claims]
         two_sided = [row for row in rows if claims[row].lower is not None]
         ax.hlines(rows, best, worst, color=ALLOWANCE, linewidth=2.5)
         ax.plot(seen, rows, "o", color=MEASURED, label="on the sample")
         ends = [*worst, *(best[row] for row in two_sided)]
         ax.plot(ends, [*rows, *two_sided], "D", color=CERTIFIED, label="certified")
-        if first.quantity == "difference":
+        if first.quantity.baseline is not None:
             ax.axvline(0, color=MEASURED, linewidth=0.8, linestyle=":", label="no difference")
         some = f" (the first {len(claims)} of {len(alike):,})" if len(alike) > _ROWS else ""
-        labels = zip(explanations.row_labels(claims), map(wording.guaranteed, claims), strict=True)
+        labels = zip(explanations.row_labels(said), map(Statement.guaranteed, said), strict=True)
         canvas.label_rows(ax, list(labels), axis + some)
         canvas.legend(ax, columns=3)
 
@@ -165,16 +167,17 @@ def _members(certificate: Certificate) -> list[tuple[str, float, float]]:
 
 
 def _against_n(certificate: Certificate) -> Plot | None:
-    claim, curve = certificate.claims[0], curves.against_n(certificate)
+    first, claim = headline(certificate), certificate.claims[0]
+    curve = projection.against_n(certificate)
     if curve is None:
         return None
 
     def draw(ax: Axes) -> None:
-        _projection(ax, claim, curve, "projection", f"{claim.unit}s (n)")
+        _projection(ax, first, curve, "projection", f"{claim.unit}s (n)")
         ax.xaxis.set_major_formatter(EngFormatter(sep="", usetex=False, useMathText=False))
-        seen = shown(claim, claim.empirical_risk)
+        seen = shown(first, claim.empirical_risk)
         ax.axhline(seen, color=MEASURED, linewidth=1.2, label="on the sample")
-        ax.plot(claim.n, shown(claim, claim.upper), "D", color=CERTIFIED, label="certified")
+        ax.plot(claim.n, shown(first, claim.upper), "D", color=CERTIFIED, label="certified")
         canvas.legend(ax, columns=1)
 
     description = f"The bound against the sample size, {explanations.NOT_GUARANTEED}"
@@ -182,20 +185,21 @@ def _against_n(certificate: Certificate) -> Plot | None:
 
 
 def _against_lambda(certificate: Certificate) -> Plot | None:
-    claim, curve = certificate.claims[0], curves.against_lambda(certificate)
+    first, claim = headline(certificate), certificate.claims[0]
+    curve = projection.against_lambda(certificate)
     if curve is None or curve.upper.min() == curve.upper.max():  # vacuous at every λ
         return None
     paid = curve.paid
 
     def draw(ax: Axes) -> None:
         name = f"any one {curve.symbol}" if paid else "classic bound"
-        _projection(ax, claim, curve, name, curve.symbol)
+        _projection(ax, first, curve, name, curve.symbol)
         ax.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
         ax.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
-        ax.axhline(shown(claim, claim.upper), color=CERTIFIED, linewidth=1.2, label="certified")
+        ax.axhline(shown(first, claim.upper), color=CERTIFIED, linewidth=1.2, label="certified")
         if paid:
             near = (curve.at[0] <= paid.at) & (paid.at <= curve.at[-1])
-            heights = [shown(claim, upper) for upper in paid.upper[near]]
+            heights = [shown(first, upper) for upper in paid.upper[near]]
             ax.plot(paid.at[near], heights, "o", color=CERTIFIED, label="values it may use")
         canvas.legend(ax, columns=1)
 
@@ -204,11 +208,13 @@ def _against_lambda(certificate: Certificate) -> Plot | None:
     return Plot(draw, _CURVE_HEIGHT, description, lead)
 
 
-def _projection(ax: Axes, claim: Claim, curve: curves.Curve, name: str, across: str) -> None:
-    heights = [shown(claim, upper) for upper in curve.upper]
+def _projection(
+    ax: Axes, first: Statement, curve: projection.Curve, name: str, across: str
+) -> None:
+    heights = [shown(first, upper) for upper in curve.upper]
     label = f"{name}, {explanations.NOT_GUARANTEED}"
     ax.plot(curve.at, heights, "--", color=ALLOWANCE, linewidth=1.8, label=label)
-    canvas.label_curve(ax, across, explanations.quantity(claim))
+    canvas.label_curve(ax, across, first.quantity.title())
     ax.set_xscale("log")
     ax.xaxis.set_minor_locator(NullLocator())
 

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from riskcert.report.canvas import WIDTH
 from riskcert.report.plots import Plot
-from riskcert.report.text import printable
+from riskcert.text import printable
 
 _INK = "#010101"
 _STYLE = {

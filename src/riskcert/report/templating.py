@@ -8,7 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from riskcert.report import explanations
-from riskcert.report.text import printable
+from riskcert.text import printable
 
 
 def fill(template: str, escape: Callable[[str], str], /, **values: Any) -> str:

@@ -8,24 +8,44 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from riskcert.certificate.document import Certificate
-from riskcert.report import wording
-from riskcert.report.text import printable
+from riskcert.certificate.document import Certificate, guarantee, statements
+from riskcert.certificate.reading import Columns
+from riskcert.certificate.statement import Statement
+from riskcert.report import origin
+from riskcert.report.explanations import HEADINGS
+from riskcert.text import printable
 
 _CLAIMS_SHOWN = 10
 
 
 def show_certificate(certificate: Certificate, console: Console) -> None:
-    console.print(Text(wording.guarantee_sentence(certificate), style="bold"), soft_wrap=True)
+    first, *_ = said = statements(certificate)
+    console.print(Text(guarantee(certificate), style="bold"), soft_wrap=True)
+    show_warnings(console, certificate.warnings)
 
-    _heading(console, f"Parts of the bound ({wording.method_line(certificate)})")
-    _figures(console, None, wording.part_figures(certificate.claims[0]))
+    _heading(console, f"Parts of the bound ({first.method(certificate.delta)})")
+    _figures(console, None, first.part_figures())
 
-    if len(certificate.claims) > 1:
-        _show_claims(certificate, console)
+    if len(said) > 1:
+        # The leaders of a long list are enough, but each other proof asks a question of its own.
+        shown = [each for at, each in enumerate(said) if at < _CLAIMS_SHOWN or each.claim.proof]
+        _show_claims(shown, console)
+        if hidden := len(said) - len(shown):
+            console.print(f"  and {hidden} more in the certificate", highlight=False)
+    show_origin(console, certificate, certificate.columns)
     for status, title in (("declared", "Assumed, not checked"), ("checked", "Checked")):
         texts = [item.text for item in certificate.assumptions if item.status == status]
         show_list(console, title, texts)
+
+
+def show_warnings(console: Console, warnings: Sequence[str]) -> None:
+    for text in warnings:
+        console.print(_text(f"Warning: {text}"), style="yellow", soft_wrap=True)
+
+
+def show_origin(console: Console, certificate: Certificate, columns: Columns | None) -> None:
+    show_list(console, HEADINGS["columns"], origin.column_lines(columns))
+    show_list(console, HEADINGS["notes"], origin.note_lines(certificate))
 
 
 def show_list(console: Console, title: str, items: Sequence[str]) -> None:
@@ -36,23 +56,14 @@ def show_list(console: Console, title: str, items: Sequence[str]) -> None:
         console.print(Text(lines), soft_wrap=True)
 
 
-def _show_claims(certificate: Certificate, console: Console) -> None:
-    claims = certificate.claims[:_CLAIMS_SHOWN]
-    ends = ["at most", "at least"][:: -1 if wording.speaks_of_scores(claims[0]) else 1]
-    columns = 4 if any(claim.lower is not None for claim in claims) else 3
+def _show_claims(said: Sequence[Statement], console: Console) -> None:
+    columns = 4 if any(each.claim.lower is not None for each in said) else 3
     rows = (
-        (
-            wording.claim_label(c),
-            wording.observed(c),
-            wording.guaranteed(c),
-            wording.at_best(c) or "",
-        )
-        for c in claims
+        (each.label(), each.observed(), each.guaranteed(), each.at_best() or "") for each in said
     )
     _heading(console, "These bounds hold together, at the same δ")
-    _figures(console, ("", "on the sample", *ends)[:columns], (row[:columns] for row in rows))
-    if hidden := len(certificate.claims) - len(claims):
-        console.print(f"  and {hidden} more in the certificate", highlight=False)
+    header = ("", "on the sample", *said[0].ends())
+    _figures(console, header[:columns], (row[:columns] for row in rows))
 
 
 def _heading(console: Console, title: str) -> None:

@@ -1,75 +1,107 @@
 """Putting arguments together on one ledger."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from fractions import Fraction
 
 from msgspec.structs import replace
 
-from riskcert.certificate.document import FORMAT_VERSION, MIRRORED, Certificate
-from riskcert.certificate.proofs import AnyProof
-from riskcert.certificate.reading import ReadOptions
-from riskcert.certificate.records import Assumption, Claim, LedgerEntry, premises_of
-from riskcert.errors import RiskcertError
+from riskcert.bounds.rounding import float_down, share_of
+from riskcert.certificate.document import FORMAT_VERSION, MIRRORED, Certificate, statements
+from riskcert.certificate.gate import Limit, Required
+from riskcert.certificate.ledger import assumptions_of, purpose_of
+from riskcert.certificate.premises import Premise
+from riskcert.certificate.reading import Columns, ReadOptions
+from riskcert.certificate.records import LedgerEntry
+from riskcert.errors import InputError, RiskcertError
 from riskcert.rules.budget import Budget
+from riskcert.rules.claims import Argument
 
-
-@dataclass(frozen=True)
-class Argument:
-    """A proof, the shares of δ that it spends, the claims that follow and what they assume."""
-
-    proof: AnyProof
-    shares: tuple[LedgerEntry, ...]
-    claims: tuple[Claim, ...]
-    assumptions: tuple[Assumption, ...] = ()
-
-
-def declared(text: str) -> Assumption:
-    return Assumption("declared", text)
-
-
-def checked(text: str) -> Assumption:
-    return Assumption("checked", text)
+# Shares are rounded down, which leaves far less than this much of δ over.
+_CRUMB = 1e-10
 
 
 def issue(
     arguments: Sequence[Argument],
     budget: Budget,
     *,
-    assumptions: Iterable[Assumption] = (),
+    premises: Iterable[Premise] = (),
+    warnings: Iterable[str] = (),
     data_hash: str | None = None,
     model_hash: str | None = None,
     seeds: Mapping[str, int] | None = None,
     reading: ReadOptions | None = None,
+    columns: Columns | None = None,
 ) -> Certificate:
-    """The certificate of all the arguments together. The first claim is its headline."""
-    claims: list[Claim] = []
-    ledger: list[LedgerEntry] = []
-    for index, argument in enumerate(arguments):
-        claims += (replace(claim, proof=index) for claim in argument.claims)
-        ledger += (replace(share, proof=index) for share in argument.shares)
-    ledger += budget.reserve()
-    if sum(Fraction(entry.delta) for entry in ledger) > Fraction(budget.delta):
-        raise RiskcertError("The shares of delta exceed it. This is a fault in riskcert.")
+    """The certificate of all the arguments together. The first claim is its headline.
 
-    premises = [premises_of(each.proof, each.claims[0].unit) for each in arguments]
-    stated = [
-        *(declared(text) for needed in premises for text in needed),
-        *assumptions,
-        *(assumption for argument in arguments for assumption in argument.assumptions),
-    ]
-    if budget.attempts > 1:
-        stated.append(declared(f"This is one of at most {budget.attempts} attempts on these rows."))
+    `premises` say how the evidence was gathered. Those that a proof implies are added here.
+    """
+    claims = tuple(
+        replace(claim, proof=index) if index else claim
+        for index, argument in enumerate(arguments)
+        for claim in argument.claims
+    )
+    proofs = tuple(argument.proof for argument in arguments)
+    # A record that the proofs imply anyway could be changed with no effect on what is said.
+    said = set(assumptions_of(proofs, (), budget.attempts))
+    by_words = {each.worded(): each for each in premises}
+    recorded = tuple(each for words, each in by_words.items() if words not in said)
     return Certificate(
         format_version=FORMAT_VERSION,
         **{name: getattr(claims[0], name) for name in MIRRORED},
         delta=budget.delta,
-        ledger=tuple(ledger),
-        assumptions=tuple(dict.fromkeys(stated)),
-        claims=tuple(claims),
+        warnings=tuple(dict.fromkeys(map(_as_text, warnings))),
+        attempts=budget.attempts,
+        ledger=_ledger(arguments, budget),
+        assumptions=assumptions_of(proofs, recorded, budget.attempts),
+        claims=claims,
         data_hash=data_hash,
         model_hash=model_hash,
         seeds=dict(seeds or {}),
         reading=reading,
-        proofs=tuple(argument.proof for argument in arguments),
+        columns=columns and columns.abridged(),
+        premises=recorded,
+        proofs=proofs,
     )
+
+
+def with_gate(certificate: Certificate, limit: Limit, require: Required = ()) -> Certificate:
+    return replace(certificate, gate=limit.gate(statements(certificate), require))
+
+
+def with_notes(certificate: Certificate, notes: Mapping[str, object] | None) -> Certificate:
+    if notes is None:
+        return certificate
+    if not isinstance(notes, Mapping):
+        raise InputError(f'The notes are {notes!r}. Give a mapping, such as {{"commit": "9f2c"}}.')
+    written = {_as_text(key): _as_text(value) for key, value in notes.items()}
+    return replace(certificate, notes=written)
+
+
+def _as_text(value: object) -> str:
+    """A file's name may hold bytes that are not Unicode, which JSON cannot."""
+    return str(value).encode(errors="backslashreplace").decode()
+
+
+def _ledger(arguments: Sequence[Argument], budget: Budget) -> tuple[LedgerEntry, ...]:
+    shares: list[tuple[float, str, int | None]] = [
+        (delta, key, index)
+        for index, argument in enumerate(arguments)
+        for key, delta in argument.shares.items()
+    ]
+    if budget.attempts > 1:
+        held = share_of(budget.delta, budget.attempts - 1, budget.attempts)
+        shares.append((held, "attempts", None))
+    left = Fraction(budget.delta) - sum(Fraction(delta) for delta, _, _ in shares)
+    if left < 0:
+        raise RiskcertError("The shares of delta exceed it. This is a fault in riskcert.")
+    if left > budget.delta * _CRUMB:
+        shares.append((float_down(left), "unspent", None))
+
+    def entry(delta: float, key: str, index: int | None) -> LedgerEntry:
+        proof = None if index is None else arguments[index].proof
+        if (purpose := purpose_of(key, proof, budget.attempts)) is None:
+            raise RiskcertError(f"No rule has the share {key!r}. This is a fault in riskcert.")
+        return LedgerEntry(delta, key, purpose, index)
+
+    return tuple(entry(*share) for share in shares)

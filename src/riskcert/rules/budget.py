@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from numbers import Integral, Real
 
 from riskcert.bounds.rounding import share_of
-from riskcert.certificate.records import LedgerEntry
 from riskcert.errors import InputError
 
 # Below this, shares of δ would leave the range where floats keep their relative precision.
@@ -37,10 +36,3 @@ class Budget:
     def available(self) -> float:
         """What this attempt may spend."""
         return share_of(self.delta, 1, self.attempts)
-
-    def reserve(self) -> tuple[LedgerEntry, ...]:
-        if self.attempts == 1:
-            return ()
-        held = share_of(self.delta, self.attempts - 1, self.attempts)
-        purpose = f"held for the other {self.attempts - 1} of {self.attempts} declared attempts"
-        return (LedgerEntry(held, "attempts", purpose),)

@@ -1,73 +1,90 @@
-"""Turning a bound on a loss in [0, 1] into a claim in the units that the user declared."""
+"""From a proof and the figures that a rule found, to claims in the units that the user declared."""
 
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
 from fractions import Fraction
-from typing import Literal
+from typing import Self
 
 from riskcert.bounds.rounding import float_down, float_up
-from riskcert.certificate.records import Claim, Part, Predictor, Scale
+from riskcert.certificate.proofs import AnyProof
+from riskcert.certificate.proofs.base import Outline
+from riskcert.certificate.quantities import Quantity, Span
+from riskcert.certificate.records import Claim, Part
+from riskcert.certificate.statement import promises_nothing
 
-_UNIT_SCALE = Scale()
 
+@dataclass(frozen=True)
+class Figures:
+    """One claim's numbers, for the variable in [0, 1] that its proof bounds.
 
-def make_claim(
-    *,
-    predictor: Predictor,
-    loss: str,
-    bound: str,
-    n: int,
-    empirical_risk: float,
-    upper: float,
-    steps: dict[str, float],
-    kl: float | None,
-    kl_reason: str | None = None,
-    lower: float | None = None,
-    scale: Scale = _UNIT_SCALE,
-    unit: str = "example",
-    quantity: Literal["risk", "class risk", "difference"] = "risk",
-    subject: str | None = None,
-    vacuous_reason: str | None = None,
-) -> Claim:
-    """Figures come in for the loss rescaled to [0, 1], so a difference lies in [-1, 1].
-
-    `steps` names the parts of the bound in order, each with the value that the bound has reached
-    once that part is added to the empirical risk; the last is `upper`.
+    `steps` holds the value that the bound has reached after each of the outline's steps, so the
+    last is the upper bound.
     """
-    width = Fraction(scale.high) - Fraction(scale.low)
-    offset = Fraction(0 if scale.scores or quantity == "difference" else scale.low)
 
-    def rescaled(value: float) -> Fraction:
-        return offset + width * Fraction(value)
+    risk: float
+    steps: tuple[float, ...]
+    kl: float | None = None
+    lower: float | None = None
 
-    reached = min(empirical_risk, upper)
-    parts = [Part("empirical risk", float(rescaled(reached)))]
-    for name, value in steps.items():
-        value = min(max(value, reached), upper)
-        parts.append(Part(name, float(width * Fraction(value - reached))))
+    @property
+    def upper(self) -> float:
+        return self.steps[-1]
+
+
+@dataclass(frozen=True)
+class Argument:
+    """A proof, the shares of δ that it spends by key, and the claims that follow."""
+
+    proof: AnyProof
+    shares: Mapping[str, float]
+    figures: tuple[Figures, ...]
+    claims: tuple[Claim, ...]
+
+    @classmethod
+    def of(cls, proof: AnyProof, shares: Mapping[str, float], figures: Iterable[Figures]) -> Self:
+        """Every word of the claims comes from the proof, so a rule supplies numbers alone."""
+        quantity, found = proof.about(), tuple(figures)
+        span, pairs = quantity.span(), zip(proof.outlines(), found, strict=True)
+        return cls(proof, shares, found, tuple(_claim(quantity, span, *pair) for pair in pairs))
+
+    def forfeiting(self, key: str, delta: float) -> Self:
+        """With a share that was paid for something that the claims do not use."""
+        return replace(self, shares={**self.shares, key: delta})
+
+
+def _claim(quantity: Quantity, span: Span, outline: Outline, figures: Figures) -> Claim:
+    reached = min(figures.risk, figures.upper)
+    parts = [Part("empirical risk", float(span.at(reached)))]
+    for name, value in zip(outline.steps, figures.steps, strict=True):
+        value = min(max(value, reached), figures.upper)
+        parts.append(Part(name, float(span.width * Fraction(value - reached))))
         reached = value
 
-    stated = float_up(rescaled(upper))
-    vacuous = Fraction(stated) >= offset + width
-    if vacuous and vacuous_reason is None:
-        vacuous_reason = (
-            "every loss in the sample is the worst possible"
-            if n and empirical_risk >= 1
-            else f"n = {n} is too small for this complexity and confidence"
-        )
+    upper = float_up(span.at(figures.upper))
+    lower = None if figures.lower is None else float_down(span.at(figures.lower))
+    reason = None
+    if promises_nothing(quantity, upper, lower):
+        reason = outline.why_vacuous(all_worst=figures.risk >= 1, at_once=figures.steps[0] >= 1)
     return Claim(
-        quantity=quantity,
-        subject=subject,
-        predictor=predictor,
-        loss=loss,
-        unit=unit,
-        scale=scale,
-        upper=stated,
-        lower=None if lower is None else float_down(rescaled(lower)),
-        empirical_risk=float_up(rescaled(empirical_risk)),
-        n=int(n),
-        kl=None if kl is None else float(kl),
-        kl_reason=kl_reason,
-        bound=bound,
+        quantity=quantity.name,
+        subject=quantity.subject,
+        predictor=outline.predictor,
+        loss=quantity.mean.loss,
+        unit=quantity.mean.unit,
+        scale=quantity.mean.scale,
+        upper=upper,
+        lower=lower,
+        empirical_risk=float_up(span.at(figures.risk)),
+        n=outline.n,
+        kl=None if outline.kl_reason or figures.kl is None else float(figures.kl),
+        kl_reason=outline.kl_reason,
+        bound=outline.bound,
         parts=tuple(parts),
-        vacuous=vacuous,
-        vacuous_reason=vacuous_reason if vacuous else None,
+        vacuous=reason is not None,
+        vacuous_reason=reason,
     )
+
+
+def mirrored(upper_of_gain: float) -> float:
+    """A lower bound on a loss, from an upper bound on one minus it."""
+    return float_down(1 - Fraction(upper_of_gain))

@@ -1,16 +1,19 @@
 """The argument for one posterior over a continuous family: networks, linear models, votes."""
 
 import math
+from collections.abc import Mapping
 
 from riskcert import bounds
 from riskcert.bounds.disintegrated import single_draw_catoni, single_draw_kl
+from riskcert.bounds.linear_models import mean_weights_upper
 from riskcert.bounds.rounding import ratio_down, share_of, up
 from riskcert.bounds.sampling import sampled_risk_upper
+from riskcert.certificate.families import Family
 from riskcert.certificate.proofs.posterior import PosteriorProof, Sampling
-from riskcert.certificate.records import LedgerEntry, Predictor, Scale
+from riskcert.certificate.proofs.votes import MeanWeightsProof
+from riskcert.certificate.quantities import ERROR_RATE, AnyQuantity
 from riskcert.errors import InputError
-from riskcert.rules.assembly import Argument
-from riskcert.rules.claims import make_claim
+from riskcert.rules.claims import Argument, Figures
 
 
 def argue_posterior(
@@ -19,9 +22,9 @@ def argue_posterior(
     divergence: float,
     n: int,
     delta: float,
-    predictor: Predictor,
-    loss: str,
-    scale: Scale,
+    family: Family,
+    quantity: AnyQuantity = ERROR_RATE,
+    single_draw: bool = False,
     c: float | None = None,
     prior_weight: float = 1.0,
     sampling: Sampling | None = None,
@@ -29,14 +32,15 @@ def argue_posterior(
 ) -> Argument:
     """Catoni's bound at a `c` fixed before the bound's rows were seen, or else the kl bound.
 
-    `risk` is the mean loss rescaled to [0, 1] and rounded up. For a randomised predictor,
-    `divergence` is the KL; for any other, it is the log density ratio at the one draw.
-    With `sampling`, `risk` is an estimate and `sampling_percent` of δ pays for its error.
+    `risk` is the mean loss rescaled to [0, 1] and rounded up. `divergence` is the KL, or for a
+    `single_draw` the log density ratio at that draw. With `sampling`, `risk` is an estimate and
+    `sampling_percent` of δ pays for its error.
     """
-    single_draw = predictor.kind != "randomised"
     if math.isnan(divergence) or divergence == -math.inf:
         raise InputError(f"The divergence is {divergence}: the weights are not finite numbers.")
     proof = PosteriorProof(
+        quantity=quantity,
+        family=family,
         n=int(n),
         risk=float(risk),
         divergence=float(divergence) if math.isfinite(divergence) else None,
@@ -46,46 +50,42 @@ def argue_posterior(
         prior_weight=float(prior_weight),
         sampling=sampling,
     )
-    theorem = share_of(delta, 100 - sampling_percent, 100) if sampling else delta
-    shares = [LedgerEntry(theorem, "theorem", f"the {proof.bound} bound")]
-    steps: dict[str, float] = {}
+    shares = {"theorem": share_of(delta, 100 - sampling_percent, 100) if sampling else delta}
     if sampling and n:
-        estimate = share_of(delta, sampling_percent, 100)
-        shares.append(LedgerEntry(estimate, "sampling", "the error of sampling the posterior"))
-        draws = ratio_down(sampling.passes * n, sampling.block)
-        steps["sampling"] = risk = float(sampled_risk_upper(mean=risk, draws=draws, delta=estimate))
-
-    complexity = divergence
-    if prior_weight < 1:
-        complexity = math.nextafter(divergence + float(up(-math.log(prior_weight), 4)), math.inf)
-    upper = _bound(proof, risk, complexity, theorem)
-    steps["concentration"] = _bound(proof, risk, 0.0, theorem)
-    steps["complexity"] = upper
-
-    kl_reason = None
-    if single_draw:
-        kl_reason = "one draw is charged its log density ratio, not the KL"
-    elif proof.divergence is None:
-        kl_reason = "the KL is infinite"
-    claim = make_claim(
-        predictor=predictor,
-        loss=loss,
-        scale=scale,
-        bound=proof.bound,
-        n=n,
-        empirical_risk=proof.risk,
-        upper=upper,
-        steps=steps,
-        kl=None if kl_reason else divergence,
-        kl_reason=kl_reason,
-        vacuous_reason="the posterior has mass where the prior has none"
-        if proof.divergence is None
-        else None,
-    )
-    return Argument(proof, tuple(shares), (claim,))
+        shares["sampling"] = share_of(delta, sampling_percent, 100)
+    risk = allowed_risk(proof, shares)
+    uppers = (theorem(proof, risk, kl, shares["theorem"]) for kl in (0.0, complexity(proof)))
+    steps = (*[risk] * ("sampling" in shares), *uppers)
+    return Argument.of(proof, shares, [Figures(proof.risk, steps, proof.divergence)])
 
 
-def _bound(proof: PosteriorProof, risk: float, complexity: float, delta: float) -> float:
+def argue_mean_weights(gibbs: Argument, error: float) -> Argument:
+    """A linear classifier's mean weights, whose `error` on the sample only describes."""
+    assert isinstance(gibbs.proof, PosteriorProof)
+    (randomised,) = gibbs.figures
+    mean = Figures(error, (randomised.upper, mean_weights_upper(randomised.upper)), randomised.kl)
+    proof = MeanWeightsProof(gibbs=gibbs.proof, error=error)
+    return Argument.of(proof, gibbs.shares, [mean, randomised])
+
+
+def allowed_risk(proof: PosteriorProof, shares: Mapping[str, float]) -> float:
+    """The empirical risk, with the allowance for having sampled it."""
+    if not (proof.sampling and proof.n):
+        return proof.risk
+    draws = ratio_down(proof.sampling.passes * proof.n, proof.sampling.block)
+    return float(sampled_risk_upper(mean=proof.risk, draws=draws, delta=shares["sampling"]))
+
+
+def complexity(proof: PosteriorProof) -> float:
+    """The divergence, with the price of having picked its prior from a grid."""
+    if proof.divergence is None:
+        return math.inf
+    if proof.prior_weight == 1:
+        return proof.divergence
+    return math.nextafter(proof.divergence + float(up(-math.log(proof.prior_weight), 4)), math.inf)
+
+
+def theorem(proof: PosteriorProof, risk: float, complexity: float, delta: float) -> float:
     n, c = proof.n, proof.c
     if n == 0 or complexity == math.inf:
         return 1.0

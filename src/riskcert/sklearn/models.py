@@ -11,11 +11,8 @@ from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from riskcert.errors import InputError
-from riskcert.rules.assembly import declared
 from riskcert.sklearn.checks import Labels, Positions, as_input_error, class_positions
 from riskcert.sklearn.frozen.finding import is_frozen
-
-ROW_BY_ROW = declared("A model's prediction for a row does not depend on the other rows.")
 
 
 @dataclass(frozen=True)

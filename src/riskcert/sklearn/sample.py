@@ -11,7 +11,7 @@ from sklearn.utils import _safe_indexing, indexable
 
 from riskcert.bounds.rounding import Array
 from riskcert.certificate.document import Certificate
-from riskcert.certificate.records import Assumption
+from riskcert.certificate.premises import Premise, premise
 from riskcert.errors import InputError
 from riskcert.evidence.rows.attempts import count_attempt
 from riskcert.evidence.rows.draws import fresh_seed, gaussian_draw
@@ -19,15 +19,11 @@ from riskcert.evidence.rows.findings import Findings
 from riskcert.evidence.rows.keys import RowKeys, keys_sha256, value_keys
 from riskcert.evidence.rows.overlap import note_equal_rows
 from riskcert.evidence.rows.splitting import order_units
-from riskcert.rules.assembly import Argument, checked, declared, issue
+from riskcert.rules.assembly import issue
 from riskcert.rules.budget import Budget
+from riskcert.rules.claims import Argument
 from riskcert.sklearn.checks import Positions, as_input_error
 from riskcert.splits import checked_seed, text_keys
-
-NOTHING_SAW_THE_ROWS = declared(
-    "No earlier step (preprocessing, feature selection, resampling, tuning or a model fitted "
-    "before) saw these rows."
-)
 
 
 class Seeds:
@@ -89,14 +85,10 @@ class SplitRows:
         """The one certifying draw from a Gaussian posterior, which must be frozen by now."""
         if (seed := self.seeds.draw) is None:
             seed = fresh_seed()
-            source = checked("The weights were drawn once, from fresh entropy, after training.")
+            self.findings.record("fresh-draw")
         else:
-            source = declared(
-                f"The seed of the one draw of weights ({seed}) was fixed in advance. Hashed with "
-                "the rows and the posterior, it is as good as random."
-            )
+            self.findings.record("keyed-draw", seed=seed)
         self._recorded["draw"] = seed
-        self.findings.assumptions.append(source)
         return gaussian_draw(mean, sigma, seed, self._coded_sha256)
 
     def certificate(
@@ -104,25 +96,13 @@ class SplitRows:
         arguments: Sequence[Argument],
         budget: Budget,
         predictions: NDArray[Any],
-        assumptions: Iterable[Assumption] = (),
+        premises: Iterable[Premise] = (),
     ) -> Certificate:
-        stated = [
-            *assumptions,
-            declared(f"The settings and random_state ({self.seeds.split}) were fixed in advance."),
-        ]
+        stated = [*premises, premise("settings-first", seed=self.seeds.split)]
         if len(self.training):
-            how = "a hash of all the rows" if self.units.keyed_by_rows else "position"
-            if self._counted_from_labels:
-                how += (
-                    ". Their number was picked from a fixed list by looking at all the labels, "
-                    "and the bounds pay for that"
-                )
-            stated.append(
-                checked(
-                    f"{len(self.training)} rows were set aside by {how}. "
-                    f"The bounds count only the other {len(self.certifying)}."
-                )
-            )
+            code = "set-aside-by-hash" if self.units.keyed_by_rows else "set-aside-by-position"
+            stated.append(premise(code, rows=len(self.training), others=len(self.certifying)))
+            stated += [Premise("aside-count-paid")] * self._counted_from_labels
         self.units.note(self.findings, split=bool(len(self.training)))
         note_equal_rows(
             self.keys.take(self.certifying), self.keys.take(self.training), self.findings
@@ -137,7 +117,7 @@ def issue_on_rows(
     budget: Budget,
     rows: RowKeys,
     predictions: NDArray[Any],
-    assumptions: Iterable[Assumption],
+    premises: Iterable[Premise],
     findings: Findings,
     seeds: dict[str, int],
 ) -> Certificate:
@@ -148,7 +128,8 @@ def issue_on_rows(
     return issue(
         arguments,
         budget,
-        assumptions=[NOTHING_SAW_THE_ROWS, *assumptions, *findings.assumptions],
+        premises=[*premises, *findings.premises],
+        warnings=findings.warnings,
         data_hash=f"examples-v1:{rows.sha256()}",
         model_hash=model_hash,
         seeds=seeds,

@@ -3,12 +3,11 @@
 from copy import deepcopy
 from typing import Any
 
-from riskcert.certificate.records import Assumption
+from riskcert.certificate.premises import Premise
 from riskcert.errors import InputError
-from riskcert.rules.assembly import checked
 from riskcert.sklearn import models
 from riskcert.sklearn.checks import Positions, as_input_error
-from riskcert.sklearn.frozen.finding import detached, frozen_declarations, is_frozen
+from riskcert.sklearn.frozen.finding import detached, frozen_premises, is_frozen
 from riskcert.sklearn.frozen.leaks import refuse_training_rows
 from riskcert.sklearn.sample import SplitRows
 
@@ -50,10 +49,10 @@ def transformed(transformer: Any, X: Any) -> Any:
         return transformer.transform(deepcopy(X))  # a step may change its input in place
 
 
-def transformer_assumptions(transformer: Any) -> list[Assumption]:
+def transformer_premises(transformer: Any) -> list[Premise]:
     if transformer is None:
         return []
-    stated = [models.ROW_BY_ROW, *frozen_declarations(transformer)]
+    stated = [Premise("row-by-row"), *frozen_premises(transformer)]
     if needs_training(transformer):
-        stated.append(checked("The transformer was fitted on the rows set aside alone."))
+        stated.append(Premise("transformer-apart"))
     return stated

@@ -1,20 +1,27 @@
-"""From the arguments of a library call to a table, and what is assumed of any table."""
+"""From the arguments of a library call to a table, and from its answers to a certificate."""
 
-from collections.abc import Sequence
+import difflib
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
-from riskcert.certificate.records import Assumption, Scale
+from riskcert.certificate.document import Certificate
+from riskcert.certificate.gate import Required
+from riskcert.certificate.premises import Premise
+from riskcert.certificate.quantities import Mean
 from riskcert.errors import InputError
-from riskcert.evidence.summary import Summary
-from riskcert.evidence.table import LossTable
+from riskcert.evidence.queries import Answers
+from riskcert.evidence.table import LossTable, named
 from riskcert.readers.opening import read
-from riskcert.rules.assembly import checked, declared
+from riskcert.readers.wording import refuse_if_due
+from riskcert.rules.assembly import issue
+from riskcert.rules.budget import Budget
+from riskcert.rules.claims import Argument
 
 Missing = Literal["refuse", "worst"]
 
 
 def table_of(
-    losses: Any, scores: Any, loss_range: tuple[float, float] | None, missing: Missing
+    losses: Any, scores: Any, loss_range: tuple[float, float] | None, missing: Missing, strict: bool
 ) -> LossTable:
     if (losses is None) == (scores is None):
         raise InputError("Give either losses (lower is better) or scores= (higher is better).")
@@ -28,6 +35,7 @@ def table_of(
             "results. Give those to read, and pass the table as the first argument."
         )
     table: LossTable = source
+    refuse_if_due((), table.warnings, strict=strict)
     try:
         "".join(table.names).encode()
     except UnicodeEncodeError:
@@ -35,21 +43,46 @@ def table_of(
     return table
 
 
-def table_assumptions(
-    summary: Summary, scale: Scale, unit: str = "example", of_reading: Sequence[Assumption] = ()
-) -> list[Assumption]:
-    subject = "The candidate was" if len(summary.names) == 1 else "The candidates were"
-    kind = "score" if scale.scores else "loss"
-    span = f"[{scale.low:g}, {scale.high:g}]"
-    assumptions = [
-        declared(
-            f"{subject} fixed before these {unit}s were seen. One that was written or "
-            "tuned by looking at them is not covered, and needs fresh ones."
-        ),
-        declared(f"No {kind} can fall outside {span}."),
-        checked(f"Every {kind} in the sample lies in {span}."),
-        *of_reading,
+def checked_name(given: object, table: LossTable, role: str) -> str:
+    names = table.names
+    if (name := named(str(given), names, table.aliases)) not in names:
+        nearest = difflib.get_close_matches(name, names, n=3, cutoff=0)
+        raise InputError(
+            f"The {role} {name!r} is not among the table's {len(names)} candidates. "
+            f"The nearest names are {', '.join(map(repr, nearest))}."
+        )
+    return name
+
+
+def checked_required(require: str | Sequence[str], table: LossTable) -> Required:
+    listed = [require] if isinstance(require, str | int) else list(require)
+    checked = [
+        each if each == "all" else checked_name(each, table, "required candidate")
+        for each in listed
     ]
-    if missing := summary.missing:
-        assumptions.append(checked(f"Missing results ({missing}) count against the claim."))
-    return assumptions
+    return "all" if "all" in checked else tuple(dict.fromkeys(checked))
+
+
+def table_mean(table: LossTable, *, zero_one: bool = False) -> Mean:
+    """A mean of several results is not 0-1 by nature, even if every one happens to be."""
+    return Mean("0-1" if zero_one and not table.averaged else "bounded", table.scale, table.unit)
+
+
+def issue_for_table(
+    arguments: Sequence[Argument],
+    budget: Budget,
+    table: LossTable,
+    answers: Answers,
+    seeds: Mapping[str, int] | None = None,
+) -> Certificate:
+    zero_one = any(each.proof.about().mean.loss == "0-1" for each in arguments)
+    return issue(
+        arguments,
+        budget,
+        premises=[*answers.premises(table), *[Premise("zero-one")] * zero_one],
+        warnings=table.warnings,
+        data_hash=answers.data_hash,
+        seeds=seeds,
+        reading=table.options,
+        columns=table.columns,
+    )

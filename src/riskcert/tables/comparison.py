@@ -4,24 +4,29 @@ The difference on each row, moved to [0, 1], is a loss like any other. Rows on w
 agree add no variance to it, and the betting bound pays only for variance.
 """
 
-import difflib
-from fractions import Fraction
-from typing import Any, cast
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
 
-from riskcert.bounds.rounding import float_down, float_up
 from riskcert.certificate.document import Certificate
+from riskcert.certificate.gate import Limit
 from riskcert.certificate.proofs.comparison import ComparisonProof
-from riskcert.certificate.proofs.selection import ZERO_ONE_PREMISE, SelectionProof
-from riskcert.certificate.records import Claim, Scale
+from riskcert.certificate.proofs.selection import SelectionProof
+from riskcert.certificate.quantities import Difference
 from riskcert.errors import InputError
-from riskcert.evidence.pairing import pair_up
-from riskcert.evidence.table import LossTable, named
-from riskcert.rules.assembly import Argument, declared, issue
+from riskcert.evidence.queries import Query, ask
+from riskcert.rules.assembly import with_gate, with_notes
 from riskcert.rules.budget import Budget
-from riskcert.rules.claims import make_claim
 from riskcert.rules.selection.event import Event
 from riskcert.rules.selection.priors import Choice, Prior
-from riskcert.tables.arguments import Missing, table_assumptions, table_of
+from riskcert.tables.arguments import (
+    Missing,
+    checked_name,
+    checked_required,
+    issue_for_table,
+    table_mean,
+    table_of,
+)
 
 
 def compare(
@@ -35,81 +40,47 @@ def compare(
     tried: int | None = None,
     two_sided: bool = False,
     attempts: int = 1,
+    max_risk: float | None = None,
+    min_score: float | None = None,
+    require: str | Sequence[str] = (),
+    strict: bool = False,
+    note: Mapping[str, object] | None = None,
 ) -> Certificate:
     """Bound each candidate's risk minus the baseline's. All the bounds hold together.
 
-    The first claim is the candidate with the least bound; `upper` below 0 certifies that it is
-    better. `baseline` is a column's name, which for an array is its position, and must be chosen
-    before the results are seen. `tried` counts the challengers. The rest is as for `certify`.
+    Args:
+        losses: The table. This and the arguments not listed here are those of `certify`.
+        baseline: The candidate to beat, chosen before the results are seen. An array's columns
+            are named by their positions.
+        tried: How many challengers were tried in all, if some are not in the table.
+        max_risk: A gate on the difference. 0 demands that it is no worse than the baseline.
+        min_score: Or for scores: -0.01 allows it to be a point worse.
 
-    >>> rows = [[1, 1]] * 30 + [[1, 0]] * 10 + [[0, 0]] * 160
-    >>> compare(rows, baseline=0).upper < 0
-    True
+    Returns:
+        A certificate with a claim for each challenger, the least bound first. An `upper` below 0
+        certifies that it is better.
+
+    Examples:
+        >>> rows = [[1, 1]] * 30 + [[1, 0]] * 10 + [[0, 0]] * 160
+        >>> compare(rows, baseline=0).upper < 0
+        True
     """
-    budget = Budget(delta, attempts)
-    table = table_of(losses, scores, loss_range, missing)
-    baseline = _checked_baseline(named(str(baseline), table.names, table.aliases), table.names)
-    prior = Prior.uniform(len(table.names) - 1, tried)
-    pairs = pair_up(table, baseline)
-    summary, zero_one = pairs.summary, pairs.zero_one and not table.averaged
-
-    event = Event(
-        summary,
-        prior,
-        budget.available,
-        bound="betting",
-        scale=Scale(),
-        loss="0-1" if zero_one else "bounded",
-        two_sided=two_sided,
-        paired=True,
-    )
-    halved = event.argue([Choice.on(leader) for leader in event.leaders(len(summary.names))])
-    argument = Argument(
-        ComparisonProof(baseline=baseline, paired=cast("SelectionProof", halved.proof)),
-        halved.shares,
-        tuple(_as_difference(claim, baseline, table) for claim in halved.claims),
-    )
-    assumptions = table_assumptions(summary, table.scale, table.unit, table.assumptions)
-    if zero_one:
-        assumptions.append(declared(ZERO_ONE_PREMISE))
-    return issue(
-        [argument],
-        budget,
-        assumptions=assumptions,
-        data_hash=pairs.data_hash,
-        reading=table.options,
-    )
-
-
-def _checked_baseline(baseline: str, names: tuple[str, ...]) -> str:
-    if baseline not in names:
-        nearest = difflib.get_close_matches(baseline, names, n=3, cutoff=0)
-        raise InputError(
-            f"The baseline {baseline!r} is not among the table's {len(names)} candidates. "
-            f"The nearest names are {', '.join(map(repr, nearest))}."
-        )
-    if len(names) == 1:
+    budget, limit = Budget(delta, attempts), Limit(max_risk, min_score)
+    table = table_of(losses, scores, loss_range, missing, strict)
+    baseline = checked_name(baseline, table, "baseline")
+    challengers = [name for name in table.names if name != baseline]
+    if not challengers:
         raise InputError("The table holds the baseline alone. Add a candidate to compare with it.")
-    return baseline
+    required = checked_required(require, table)
+    if required != "all" and baseline in required:
+        raise InputError(f"{baseline!r} is the baseline. Give --require the name of a challenger.")
+    prior = Prior.uniform(len(challengers), tried)
 
-
-def _as_difference(halved: Claim, baseline: str, table: LossTable) -> Claim:
-    def above(value: float) -> float:
-        return float_up(2 * Fraction(value) - 1)
-
-    risk, concentration, _ = (part.value for part in halved.parts)
-    return make_claim(
-        quantity="difference",
-        subject=baseline,
-        predictor=halved.predictor,
-        loss=halved.loss,
-        scale=table.scale,
-        unit=table.unit,
-        bound=halved.bound,
-        n=halved.n,
-        kl=halved.kl,
-        empirical_risk=above(halved.empirical_risk),
-        upper=above(halved.upper),
-        lower=None if halved.lower is None else float_down(2 * Fraction(halved.lower) - 1),
-        steps={"concentration": above(risk + concentration), "complexity": above(halved.upper)},
-    )
+    answers = ask(table, [Query(Difference(table_mean(table), baseline))])
+    quantity = Difference(table_mean(table, zero_one=answers.zero_one), baseline)
+    event = Event(answers.summaries[0], prior, budget.available, quantity, two_sided=two_sided)
+    paired = event.argue([Choice.on(leader) for leader in event.leaders(len(challengers))])
+    assert isinstance(paired.proof, SelectionProof)
+    argument = replace(paired, proof=ComparisonProof(baseline=baseline, paired=paired.proof))
+    issued = issue_for_table([argument], budget, table, answers)
+    return with_notes(with_gate(issued, limit, required), note)

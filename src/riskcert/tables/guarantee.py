@@ -1,35 +1,47 @@
 """The public way to certify a table: `certify`, and `Guarantee` for repeated questions."""
 
+from collections.abc import Mapping, Sequence
 from numbers import Real
 from typing import Any, Literal
 
 from riskcert.certificate.document import Certificate
-from riskcert.certificate.proofs.selection import ZERO_ONE_PREMISE, BoundName
+from riskcert.certificate.gate import Limit
 from riskcert.errors import InputError
-from riskcert.evidence.summary import Summariser
-from riskcert.rules.assembly import declared, issue
+from riskcert.evidence.queries import Query, ask
+from riskcert.rules.assembly import with_gate, with_notes
 from riskcert.rules.budget import Budget
-from riskcert.rules.methods.bound import GRID_BOUNDS, checked_bound, fixed_in_advance
+from riskcert.rules.methods.table import bound_named, check_lambda, default_bound
 from riskcert.rules.selection.event import Event
 from riskcert.rules.selection.priors import Choice, Prior, Weights
 from riskcert.splits import checked_seed
-from riskcert.tables.arguments import Missing, table_assumptions, table_of
+from riskcert.tables.arguments import (
+    Missing,
+    checked_required,
+    issue_for_table,
+    table_mean,
+    table_of,
+)
 
 PredictorChoice = Literal["best", "mixture"]
 
-_LEADERS_LISTED = 10
+LEADERS_LISTED = 100
+"""Beside those that a gate requires, so many candidates get a claim."""
 
 
 class Guarantee:
     """Fixes the prior, the bound and δ for a table once, then certifies any posterior.
 
     All certificates from one guarantee hold together, however many are asked for and however they
-    are chosen. The arguments are those of `certify`; `predictor` says which kind of question the
-    default bound should be tightest for.
+    are chosen.
 
-    >>> guarantee = Guarantee([[0, 0], [0, 1], [1, 0], [0, 0]] * 50)
-    >>> guarantee.certify([0.5, 0.5]).upper < guarantee.certify("1").upper
-    True
+    Args:
+        losses: The table. This and the other arguments are those of `certify`.
+        predictor: Which kind of question the default bound should be tightest for.
+
+    Examples:
+        >>> guarantee = Guarantee([[0, 0], [0, 1], [1, 0], [0, 0]] * 50)
+        >>> guarantee.certify([0.5, 0.5]).upper < guarantee.certify("1").upper
+        True
     """
 
     def __init__(
@@ -49,67 +61,77 @@ class Guarantee:
         tried: int | None = None,
         two_sided: bool = False,
         attempts: int = 1,
+        strict: bool = False,
     ) -> None:
         self._budget = Budget(delta, attempts)
-        named_bound = checked_bound(bound, lam)
+        named = None if bound is None else bound_named(bound)
+        check_lambda(named, lam)
         if predictor not in ("best", "mixture"):
             raise InputError(f"The predictor is {predictor!r}. Choose 'best' or 'mixture'.")
         _check_prior_choice(prior, learn_prior, tried)
         seed = checked_seed(seed)
 
-        table = table_of(losses, scores, loss_range, missing)
+        self._table = table = table_of(losses, scores, loss_range, missing, strict)
         count = len(table.names)
         chosen = Prior.uniform(count, tried) if prior is None else Prior.given(prior, table.names)
-        summary = table.rows.total(Summariser(table.names, share=learn_prior, seed=seed))
+        self._answers = ask(table, [Query(table_mean(table), learn_prior, seed)])
+        (summary,) = self._answers.summaries
         if learn_prior is not None and summary.set_aside is not None:
             chosen = Prior.learnt(summary.set_aside, float(learn_prior), seed)
 
-        zero_one = (
-            summary.losses.is_zero_one and not table.averaged and named_bound != "tiered-betting"
-        )
-        for_one: BoundName = "exact" if zero_one else "tiered-betting"
-        named_bound = named_bound or (for_one if predictor == "best" else "betting")
+        # Naming the bound for any loss is the way to say that the loss is not 0-1 by nature.
+        any_loss = named is not None and named.name == "tiered-betting"
+        quantity = table_mean(table, zero_one=self._answers.zero_one and not any_loss)
         self._event = Event(
             summary,
             chosen,
             self._budget.available,
-            bound=named_bound,
+            quantity,
+            bound=named or default_bound(quantity, mixtures=predictor == "mixture"),
             lam=lam,
             two_sided=two_sided,
-            scale=table.scale,
-            unit=table.unit,
-            loss="0-1" if zero_one else "bounded",
         )
         self._predictor = predictor
-        self._names, self._reading, self._data_hash = table.names, table.options, summary.data_hash
         self._seeds = {} if learn_prior is None else {"split": seed}
-        self._leaders = self._event.leaders(_LEADERS_LISTED)
+        self._leaders = self._event.leaders(LEADERS_LISTED)
 
-        self._assumptions = table_assumptions(summary, table.scale, table.unit, table.assumptions)
-        self._assumptions += chosen.assumptions(table.unit)
-        if zero_one:
-            self._assumptions.append(declared(ZERO_ONE_PREMISE))
-        if lam is not None and named_bound in GRID_BOUNDS:
-            self._assumptions.append(fixed_in_advance(lam))
+    def certify(
+        self,
+        posterior: Weights | str | None = None,
+        *,
+        max_risk: float | None = None,
+        min_score: float | None = None,
+        require: str | Sequence[str] = (),
+        note: Mapping[str, object] | None = None,
+    ) -> Certificate:
+        """Certify one more predictor, at no further δ.
 
-    def certify(self, posterior: Weights | str | None = None) -> Certificate:
-        """Certify a candidate's name, weights over the candidates, or by default the best."""
+        Args:
+            posterior: A candidate's name, or weights over the candidates. By default, the best.
+            max_risk: A gate. This and the other arguments are those of `riskcert.certify`.
+
+        Returns:
+            A certificate whose first claim is about that predictor.
+
+        Examples:
+            >>> Guarantee({"a": [0, 0, 1] * 50, "b": [0, 1, 1] * 50}).certify("b").predictor.name
+            'b'
+        """
+        names, limit = self._table.names, Limit(max_risk, min_score)
+        required = checked_required(require, self._table)
         if posterior is not None:
-            headline = Choice.given(posterior, self._names)
+            headline = Choice.given(posterior, names)
         elif self._predictor == "mixture":
             headline = self._event.best_mixture()
         else:
             headline = Choice.on(self._leaders[0])
+        listed = self._event.leaders(len(names)) if required == "all" else self._leaders
+        named = [] if required == "all" else [names.index(name) for name in required]
         alone = headline.members[0] if len(headline.members) == 1 else None
-        others = [Choice.on(leader) for leader in self._leaders if leader != alone]
-        return issue(
-            [self._event.argue([headline, *others])],
-            self._budget,
-            assumptions=self._assumptions,
-            data_hash=self._data_hash,
-            seeds=self._seeds,
-            reading=self._reading,
-        )
+        others = [Choice.on(at) for at in dict.fromkeys([*listed, *named]) if at != alone]
+        argument = self._event.argue([headline, *others])
+        issued = issue_for_table([argument], self._budget, self._table, self._answers, self._seeds)
+        return with_notes(with_gate(issued, limit, required), note)
 
 
 def certify(
@@ -129,6 +151,11 @@ def certify(
     tried: int | None = None,
     two_sided: bool = False,
     attempts: int = 1,
+    max_risk: float | None = None,
+    min_score: float | None = None,
+    require: str | Sequence[str] = (),
+    strict: bool = False,
+    note: Mapping[str, object] | None = None,
 ) -> Certificate:
     """Bound the true risk of the best candidate in a table, paying for having picked it.
 
@@ -155,11 +182,22 @@ def certify(
         tried: How many candidates were tried in all, if some are not in the table.
         two_sided: Also give lower bounds.
         attempts: Declare this many certificates on these rows beforehand; each gets δ / attempts.
+        max_risk: A gate: `certificate.gate.passed` says whether the certified risk is at most this.
+        min_score: Or whether the certified score is at least this.
+        require: The gate reads these candidates, or "all", and not the best one.
+        strict: Refuse a table that would give the certificate a warning.
+        note: Your own words to record, such as {"commit": "9f2c"}.
 
-    >>> certificate = certify([1] * 40 + [0] * 160, tried=100)
-    >>> round(certificate.upper, 6)
-    0.306009
+    Returns:
+        The certificate. After its first claim come those of the 100 best candidates, and of any
+        that are required.
+
+    Examples:
+        >>> certificate = certify([1] * 40 + [0] * 160, tried=100)
+        >>> round(certificate.upper, 6)
+        0.306009
     """
+    Limit(max_risk, min_score)  # refuses a bad limit before the table is read
     guarantee = Guarantee(
         losses,
         delta,
@@ -175,8 +213,11 @@ def certify(
         tried=tried,
         two_sided=two_sided,
         attempts=attempts,
+        strict=strict,
     )
-    return guarantee.certify(posterior)
+    return guarantee.certify(
+        posterior, max_risk=max_risk, min_score=min_score, require=require, note=note
+    )
 
 
 def _check_prior_choice(

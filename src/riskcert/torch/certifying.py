@@ -13,28 +13,28 @@ from riskcert import bounds
 from riskcert.bounds.disintegrated import gaussian_log_ratio
 from riskcert.bounds.rounding import ratio_down, ratio_up, share_of, total_up
 from riskcert.certificate.document import Certificate
-from riskcert.certificate.records import Assumption, Predictor
+from riskcert.certificate.families import Family
+from riskcert.certificate.premises import Premise, premise
 from riskcert.errors import InputError
 from riskcert.evidence.blocks import GRID_STEPS, LossBlock
 from riskcert.evidence.rows.draws import fresh_seed, keyed_seed
 from riskcert.evidence.summary import Summariser
-from riskcert.rules.assembly import declared
 from riskcert.rules.budget import Budget, checked_count
 from riskcert.rules.posterior import argue_posterior
 from riskcert.rules.selection.holdout import argue_holdout
 from riskcert.torch.data.identity import identify_prior_data
 from riskcert.torch.data.rows import Batch
-from riskcert.torch.losses import Loss, chosen, claim_name, is_zero_one, on_grid, scale_of
+from riskcert.torch.losses import Loss, chosen, on_grid, quantity_of
 from riskcert.torch.model import independence
 from riskcert.torch.model.gaussian import Stream, Weights
 from riskcert.torch.model.inputs import rows_for
 from riskcert.torch.model.network import Network, weights_sha256
 from riskcert.torch.posterior import Posterior, require_posterior
 from riskcert.torch.sampling.bound_rows import BATCH_SIZE, BoundRows
-from riskcert.torch.sampling.estimates import estimate, restart_share
+from riskcert.torch.sampling.estimates import estimate
 from riskcert.torch.sampling.planning import PROBE_ROWS
 from riskcert.torch.sampling.ranks import Ranks
-from riskcert.torch.statements import RANDOMISED, issue_for, sigma_assumption
+from riskcert.torch.statements import RANDOM_NETWORK, issue_for, sigma_premise
 from riskcert.torch.training.objective import checked_parameter
 
 
@@ -74,7 +74,7 @@ def certify_sample(
     loss: Loss,
     c: float | None,
     draws: int | None,
-    assumptions: Iterable[Assumption],
+    premises: Iterable[Premise],
     seeds: Mapping[str, int],
 ) -> Certificate:
     network = posterior._network
@@ -84,30 +84,29 @@ def certify_sample(
     settings = budget, loss.name, loss.loss_range, c, draws, sample.batch_size, posterior._grid
     sample.ranks.require_same(posterior=model_hash, rows=sample.ids.sha256(), settings=settings)
     estimated = estimate(network, [weights], sample, loss, draws)
-    # The theorem's share must not depend on the path that the data led to, so this one is always
-    # set aside. It is larger than the share for sampling, which is what a restart spends.
+    # Whether a watched pass is stopped may depend on its draws, so a restart is a second try.
+    # The theorem's share must not depend on the path that the data led to, so its share is
+    # always set aside. It is larger than the share for sampling, which is what a restart spends.
     argument = argue_posterior(
         risk=estimated.means[0],
         divergence=kl_between(weights, None),
         n=sample.n,
         delta=share_of(budget.available, 9, 10),
-        predictor=RANDOMISED,
-        loss=claim_name(loss),
-        scale=scale_of(loss),
+        quantity=quantity_of(loss),
+        family=RANDOM_NETWORK,
         c=c,
         prior_weight=ratio_down(1, len(posterior._grid)),
         sampling=estimated.sampling,
         sampling_percent=10,
     )
-    restart = restart_share(share_of(budget.available, 1, 10))
     return issue_for(
         network,
-        replace(argument, shares=(*argument.shares, restart)),
+        argument.forfeiting("restart", share_of(budget.available, 1, 10)),
         budget,
         sample=sample,
         seen=posterior._seen,
         model_hash=model_hash,
-        assumptions=assumptions,
+        premises=premises,
         seeds={**seeds, "draws": estimated.seed},
     )
 
@@ -141,7 +140,7 @@ def certify_one_draw(
     budget: Budget,
     loss: Loss,
     c: float | None,
-    assumptions: Iterable[Assumption],
+    premises: Iterable[Premise],
     seeds: Mapping[str, int],
 ) -> tuple[nn.Module, Certificate]:
     seed = fresh_seed()
@@ -162,9 +161,9 @@ def certify_one_draw(
         divergence=log_ratio,
         n=sample.n,
         delta=budget.available,
-        predictor=Predictor("fixed", "the network with one fixed draw of its weights"),
-        loss=claim_name(loss),
-        scale=scale_of(loss),
+        quantity=quantity_of(loss),
+        family=RANDOM_NETWORK,
+        single_draw=True,
         c=c,
         prior_weight=ratio_down(1, len(posterior._grid)),
     )
@@ -176,7 +175,7 @@ def certify_one_draw(
         sample=sample,
         seen=posterior._seen,
         model_hash=weights_sha256(network.module),
-        assumptions=assumptions,
+        premises=premises,
         seeds={**seeds, "draw": seed},
     )
 
@@ -205,11 +204,9 @@ def certify_holdout(
     _require_repeatable(network, sample)
     argument = argue_holdout(
         sample.total(lambda _, batch: summarise(_fixed_losses(network, batch, loss))),
-        delta=budget.available,
-        predictor=Predictor("fixed", "the network as it was given"),
-        loss=claim_name(loss),
-        scale=scale_of(loss),
-        zero_one=is_zero_one(loss),
+        budget.available,
+        quantity_of(loss),
+        Family("network"),
     )
     model_hash = weights_sha256(network.module)
     return issue_for(network, argument, budget, sample=sample, seen=seen, model_hash=model_hash)
@@ -245,10 +242,10 @@ def _float64(tensor: Tensor) -> NDArray[np.float64]:
     return tensor.cpu().double().numpy()
 
 
-def _choices(posterior: Posterior, c: float | None) -> list[Assumption]:
-    choices = [sigma_assumption(posterior._grid)]
+def _choices(posterior: Posterior, c: float | None) -> list[Premise]:
+    choices = [sigma_premise(posterior._grid)]
     if c is not None:
-        choices.append(declared(f"Catoni's c, {c:g}, was fixed without the bound's rows."))
+        choices.append(premise("c-first", c=c))
     return choices
 
 

@@ -14,15 +14,15 @@ from torch.utils.data import Dataset
 
 from riskcert.bounds.tuning import catoni_parameter
 from riskcert.certificate.document import Certificate
+from riskcert.certificate.premises import Premise, premise
 from riskcert.errors import InputError
 from riskcert.evidence.rows.splitting import UnitOrder, order_units
 from riskcert.progress import progress_bar
-from riskcert.rules.assembly import checked, declared
 from riskcert.rules.budget import Budget, checked_count
 from riskcert.torch.certifying import certify_one_draw, certify_sample
 from riskcert.torch.data.identity import identify, identify_prior_data
 from riskcert.torch.data.overlap import require_distinct
-from riskcert.torch.data.rows import Rows
+from riskcert.torch.data.rows import DatasetRows
 from riskcert.torch.losses import Loss, chosen, for_plain_training
 from riskcert.torch.model.gaussian import Stream, draw
 from riskcert.torch.model.inputs import rows_for
@@ -36,7 +36,7 @@ from riskcert.torch.model.network import (
 )
 from riskcert.torch.posterior import Posterior, checked_grid, random_names
 from riskcert.torch.sampling.bound_rows import BATCH_SIZE, BoundRows
-from riskcert.torch.statements import SPLIT, sigma_assumption
+from riskcert.torch.statements import sigma_premise
 from riskcert.torch.training.objective import Objective, require_gradient
 from riskcert.torch.training.trainer import Schedule, Trainer
 
@@ -104,15 +104,15 @@ def fit(
     # One more loss of a half keeps a clean run on a few rows from promising a perfect model.
     risk = (losses.sum().item() + 0.5) / (len(losses) + 1)
     c = float(catoni_parameter(risk, _GUESSED_KL, sample.n, budget.available))
-    assumptions = [SPLIT, checked(f"Catoni's c, {c:g}, was chosen on the prior's rows.")]
+    premises = [Premise("split-seed-first"), premise("c-apart", c=c)]
     if grid is None:
         gap = math.sqrt(-2 * risk * math.log(budget.available) / sample.n)
         grid = (_harmless_sigma(centre, tuning, loss, losses, gap / 10),)
-        assumptions.append(checked(f"The prior's sigma, {grid[0]:g}, was chosen on its own rows."))
+        premises.append(premise("sigma-apart", sigma=grid[0]))
     else:
-        assumptions.append(sigma_assumption(grid))
+        premises.append(sigma_premise(grid))
     if train_prior is not None:
-        assumptions.append(declared("train_prior used no rows but those that it was given."))
+        premises.append(Premise("own-prior-training"))
 
     posterior = Posterior(prior, prior_data="none", sigma=grid, random=names)
     posterior._seen = seen
@@ -120,8 +120,8 @@ def fit(
     Trainer(posterior, objective, schedule).run(bound, progress)
     seeds = {"split": seed}
     if predictor == "draw":
-        return certify_one_draw(posterior, sample, budget, loss, c, assumptions, seeds)
-    return posterior, certify_sample(posterior, sample, budget, loss, c, draws, assumptions, seeds)
+        return certify_one_draw(posterior, sample, budget, loss, c, premises, seeds)
+    return posterior, certify_sample(posterior, sample, budget, loss, c, draws, premises, seeds)
 
 
 def _returned_model(result: object, given: nn.Module) -> nn.Module:
@@ -145,7 +145,9 @@ def _holds_weights(result: object, given: nn.Module) -> bool:
     return isinstance(result, nn.Module) and result is not given
 
 
-def _split(rows: Rows, units: UnitOrder, prior_fraction: float) -> tuple[Rows, Rows, Rows]:
+def _split(
+    rows: DatasetRows, units: UnitOrder, prior_fraction: float
+) -> tuple[DatasetRows, DatasetRows, DatasetRows]:
     """Rows to learn the prior on, to tune it on, and for the bound."""
     if not (isinstance(prior_fraction, Real) and 0 < prior_fraction < 1):
         raise InputError(
@@ -162,7 +164,7 @@ def _split(rows: Rows, units: UnitOrder, prior_fraction: float) -> tuple[Rows, R
 
 
 def _train_plainly(
-    model: nn.Module, rows: Rows, loss: Loss, epochs: int | None, seed: int, progress: bool
+    model: nn.Module, rows: DatasetRows, loss: Loss, epochs: int | None, seed: int, progress: bool
 ) -> None:
     """AdamW with one cycle of the learning rate, on the parameters that require a gradient."""
     n = rows.count()
@@ -203,7 +205,7 @@ def _train_plainly(
                 advance(1)
 
 
-def _tuning_losses(centre: Posterior, rows: Rows, loss: Loss, sigma: float) -> Tensor:
+def _tuning_losses(centre: Posterior, rows: DatasetRows, loss: Loss, sigma: float) -> Tensor:
     """Each row's loss, from 0 to 1, under noise of this size."""
     network, noise, (low, high) = centre._network, Stream(0), loss.loss_range
     weights = {
@@ -217,7 +219,7 @@ def _tuning_losses(centre: Posterior, rows: Rows, loss: Loss, sigma: float) -> T
 
 
 def _harmless_sigma(
-    centre: Posterior, rows: Rows, loss: Loss, plain: Tensor, allowance: float
+    centre: Posterior, rows: DatasetRows, loss: Loss, plain: Tensor, allowance: float
 ) -> float:
     """The largest sigma, in steps of two, whose noise adds at most `allowance` to the risk."""
     centres = torch.cat([weights.flatten().float() for weights in centre._centres()])

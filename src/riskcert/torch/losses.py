@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from riskcert.certificate.quantities import Mean
 from riskcert.certificate.records import Scale
 from riskcert.errors import InputError
 from riskcert.evidence.blocks import LossBlock, checked_scale, to_block
@@ -143,9 +144,10 @@ def is_zero_one(loss: Loss) -> bool:
     return loss.function is _errors
 
 
-def claim_name(loss: Loss) -> str:
+def quantity_of(loss: Loss) -> Mean:
     """Only the library's own error rate is shown as one."""
-    return "bounded" if loss.name == "0-1" and not is_zero_one(loss) else loss.name
+    name = "bounded" if loss.name == "0-1" and not is_zero_one(loss) else loss.name
+    return Mean(name, scale_of(loss))
 
 
 def smooth(loss: Loss) -> LossFunction:

@@ -7,22 +7,22 @@ from typing import Any
 from torch import nn
 
 from riskcert.certificate.document import Certificate
+from riskcert.certificate.premises import Premise
 from riskcert.certificate.proofs.recursive import Stage
 from riskcert.errors import InputError
 from riskcert.evidence.blocks import GRID_STEPS
 from riskcert.evidence.rows.splitting import order_units
-from riskcert.rules.assembly import checked
 from riskcert.rules.budget import Budget, checked_count
+from riskcert.rules.recursive import argue_recursive
 from riskcert.torch.certifying import kl_between
 from riskcert.torch.losses import Loss
 from riskcert.torch.model.gaussian import Weights
 from riskcert.torch.model.inputs import rows_for
 from riskcert.torch.model.network import weights_sha256
 from riskcert.torch.posterior import Posterior
-from riskcert.torch.recursion import argue_recursive
 from riskcert.torch.sampling.bound_rows import BATCH_SIZE, BoundRows
 from riskcert.torch.sampling.estimates import Losses, estimate
-from riskcert.torch.statements import SPLIT, issue_for, sigma_assumption
+from riskcert.torch.statements import RANDOM_NETWORK, issue_for, sigma_premise
 from riskcert.torch.training.objective import Objective
 from riskcert.torch.training.trainer import Schedule, Trainer
 
@@ -101,15 +101,15 @@ def fit_recursive(
 
     return posterior, issue_for(
         network,
-        argue_recursive(evidence, budget.available, free_gamma=gamma is None),
+        argue_recursive(evidence, budget.available, RANDOM_NETWORK, free_gamma=gamma is None),
         budget,
         sample=whole,
         seen=posterior._seen,
         model_hash=weights_sha256(network.module, weights),
-        assumptions=[
-            SPLIT,
-            sigma_assumption(posterior._grid),
-            checked("No stage was scored on a row that the stages before it were trained on."),
+        premises=[
+            Premise("split-seed-first"),
+            sigma_premise(posterior._grid),
+            Premise("stages-apart"),
         ],
         seeds=seeds,
     )

@@ -1,82 +1,144 @@
-"""Holds a claim against the statement that its proof supports."""
+"""Holds a claim against the words and the figures that its proof supports."""
 
 import math
 from fractions import Fraction
+from itertools import accumulate
 
 from flint import arb
 
+from riskcert.certificate.proofs.base import Outline
+from riskcert.certificate.quantities import Quantity
 from riskcert.certificate.records import Claim
+from riskcert.certificate.statement import promises_nothing
 from riskcert.verifier.arithmetic import exact_top
-from riskcert.verifier.replay import Statement, require
+from riskcert.verifier.replay import Proved, require
 
 # The empirical risk, KL and parts only describe a bound, so they need only be close.
 _DESCRIPTION_TOLERANCE = 1e-7
+# A looser bound is still true, but it is not the one that was issued.
+_SLACK = 1e-5
 
 
-def check_claim(claim: Claim, proved: Statement, label: str) -> None:
-    _check_subject(claim, proved, label)
-    offset, width = _units(claim, label)
+class ClaimChecker:
+    """For the claims of one proof. Version 1 promised only that its bounds were not too tight."""
 
-    require(proved.upper.is_finite(), f"the upper bound of {label} cannot be recomputed")
-    least = offset + width * exact_top(proved.upper)
-    require(
-        Fraction(claim.upper) >= least,
-        f"{label} gives the upper bound {claim.upper!r}, "
-        f"but its evidence proves only {_shown(least)}",
-    )
-    if claim.lower is not None:
-        floor = proved.lower if proved.lower is not None else arb("nan")
-        require(floor.is_finite(), f"{label} gives a lower bound that its proof does not cover")
-        most = offset - width * exact_top(-floor)
+    def __init__(self, quantity: Quantity, version: int) -> None:
+        self._quantity, self._span, self._exacting = quantity, quantity.span(), version > 1
+        require(self._span.width > 0, "the range of a claim is empty")
+
+    def check(self, claim: Claim, outline: Outline, proved: Proved, label: str) -> None:
+        self._check_words(claim, outline, label)
+        span = self._span
+        require(proved.upper.is_finite(), f"the upper bound of {label} cannot be recomputed")
+        least = span.at(exact_top(proved.upper))
         require(
-            Fraction(claim.lower) <= most,
-            f"{label} gives the lower bound {claim.lower!r}, "
-            f"but its evidence proves only {_shown(most)}",
+            Fraction(claim.upper) >= least,
+            f"{label} gives the upper bound {claim.upper!r}, "
+            f"but its evidence proves only {_shown(least)}",
+        )
+        excess = Fraction(claim.upper) - least
+        require(
+            (claim.lower is None) == (proved.lower is None),
+            f"{label} and its proof do not agree on whether there is a lower bound",
+        )
+        if claim.lower is not None and proved.lower is not None:
+            require(proved.lower.is_finite(), f"the lower bound of {label} cannot be recomputed")
+            most = span.at(-exact_top(-proved.lower))
+            require(
+                Fraction(claim.lower) <= most,
+                f"{label} gives the lower bound {claim.lower!r}, "
+                f"but its evidence proves only {_shown(most)}",
+            )
+            excess = max(excess, most - Fraction(claim.lower))
+
+        size = self._size(claim)
+        require(
+            not self._exacting or claim.vacuous or excess <= size * Fraction(_SLACK),
+            f"{label} gives another bound than its evidence does",
+        )
+        self._check_description(claim, proved, size * Fraction(_DESCRIPTION_TOLERANCE), label)
+        require(
+            _same_kl(claim.kl, None if outline.kl_reason else proved.kl),
+            f"the KL of {label} is not the one in its evidence",
+        )
+        self._check_vacuity(claim, outline, proved, label)
+
+    def check_parts(self, claim: Claim, proved: Proved, label: str) -> None:
+        """That the bound is divided rightly among its parts, which readers see for one claim."""
+        if not self._exacting or claim.vacuous:
+            return
+        stated = list(accumulate(Fraction(part.value) for part in claim.parts))
+        reached, tolerance = stated[0], self._size(claim) * Fraction(_SLACK)
+        for step, total in zip(proved.steps(), stated[1:], strict=False):
+            require(step.is_finite(), f"the parts of {label} cannot be recomputed")
+            reached = min(max(self._span.at(exact_top(step)), reached), Fraction(claim.upper))
+            require(abs(total - reached) <= tolerance, f"the parts of {label} are not its proof's")
+
+    def _size(self, claim: Claim) -> Fraction:
+        unbounded = abs(Fraction(claim.upper)) + abs(Fraction(claim.empirical_risk))
+        return max(
+            abs(self._span.least), self._span.width, Fraction(0) if claim.scale else unbounded
         )
 
-    require(
-        claim.vacuous == (claim.scale is not None and Fraction(claim.upper) >= offset + width),
-        f"{label} is wrongly marked {'vacuous' if claim.vacuous else 'not vacuous'}",
-    )
+    def _check_words(self, claim: Claim, outline: Outline, label: str) -> None:
+        quantity, mean = self._quantity, self._quantity.mean
+        agreements = {
+            "bound": claim.bound == outline.bound,
+            "n": claim.n == outline.n,
+            "predictor": claim.predictor == outline.predictor,
+            "quantity": claim.quantity == quantity.name,
+            "subject": claim.subject == quantity.subject,
+            "loss": claim.loss == mean.loss,
+            "range": claim.scale == mean.scale,
+            "unit": claim.unit == mean.unit,
+            "account of the KL": claim.kl_reason == outline.kl_reason,
+            "list of parts": [p.name for p in claim.parts] == ["empirical risk", *outline.steps],
+        }
+        for field, agrees in agreements.items():
+            require(agrees, f"the {field} of {label} is not the one that its proof is about")
 
-    size = max(abs(offset), width, abs(Fraction(claim.upper)) if proved.unbounded else 0)
-    tolerance = size * Fraction(_DESCRIPTION_TOLERANCE)
-    require(
-        proved.empirical_risk.is_finite()
-        and abs(Fraction(claim.empirical_risk) - offset - width * exact_top(proved.empirical_risk))
-        <= tolerance,
-        f"the empirical risk of {label} is not the one in its evidence",
-    )
-    require(
-        abs(sum(Fraction(part.value) for part in claim.parts) - Fraction(claim.upper)) <= tolerance,
-        f"the parts of {label} do not add up to its bound",
-    )
-    require(_same_kl(claim.kl, proved.kl), f"the KL of {label} is not the one in its evidence")
+    def _check_description(
+        self, claim: Claim, proved: Proved, tolerance: Fraction, label: str
+    ) -> None:
+        risk = Fraction(claim.empirical_risk)
+        require(
+            proved.empirical_risk.is_finite()
+            and abs(risk - self._span.at(exact_top(proved.empirical_risk))) <= tolerance,
+            f"the empirical risk of {label} is not the one in its evidence",
+        )
+        first, *steps = (Fraction(part.value) for part in claim.parts)
+        require(
+            abs(first - min(risk, Fraction(claim.upper))) <= tolerance
+            and min(steps) >= -tolerance
+            and abs(first + sum(steps) - Fraction(claim.upper)) <= tolerance,
+            f"the parts of {label} do not add up to its bound",
+        )
+
+    def _check_vacuity(self, claim: Claim, outline: Outline, proved: Proved, label: str) -> None:
+        # Version 1 looked at the upper bound alone.
+        vacuous = promises_nothing(
+            self._quantity, claim.upper, claim.lower if self._exacting else None
+        )
+        require(
+            claim.vacuous == vacuous,
+            f"{label} is wrongly marked {'vacuous' if claim.vacuous else 'not vacuous'}",
+        )
+        reasons: set[str | None] = {None}
+        if vacuous:
+            reasons = {
+                outline.why_vacuous(all_worst=all_worst, at_once=at_once)
+                for all_worst in _near_one(proved.empirical_risk)
+                for at_once in _near_one([*proved.steps(), proved.upper][0])
+            }
+            if not self._exacting:  # a derived claim took over the reason of its component
+                plain = Outline(predictor=outline.predictor, bound=outline.bound, n=outline.n)
+                reasons |= {plain.why_vacuous(all_worst=w, at_once=False) for w in (False, True)}
+        require(claim.vacuous_reason in reasons, f"{label} is vacuous for another reason")
 
 
-def _check_subject(claim: Claim, proved: Statement, label: str) -> None:
-    agreements = {
-        "bound": claim.bound == proved.bound,
-        "n": claim.n == proved.n,
-        "kind of predictor": (claim.predictor.kind == "randomised") == proved.randomised,
-        "predictor": proved.name in (None, claim.predictor.name),
-        "quantity": (claim.quantity == "difference") == proved.difference
-        and (claim.quantity == "risk") == (claim.subject is None),
-        "subject": proved.subject in (None, claim.subject),
-        "range": (claim.scale is None) == proved.unbounded,
-    }
-    for field, agrees in agreements.items():
-        require(agrees, f"the {field} of {label} is not the one that its proof is about")
-
-
-def _units(claim: Claim, label: str) -> tuple[Fraction, Fraction]:
-    """The offset and width that carry a loss in [0, 1] to the claim's units."""
-    if claim.scale is None:
-        return Fraction(0), Fraction(1)
-    low, high = Fraction(claim.scale.low), Fraction(claim.scale.high)
-    require(low < high, f"the range of {label} is empty")
-    starts_at_zero = claim.scale.scores or claim.quantity == "difference"
-    return Fraction(0) if starts_at_zero else low, high - low
+def _near_one(value: arb) -> tuple[bool, ...]:
+    """Whether the issuer's rounded float may have reached 1, and whether it may not have."""
+    return (False,) if value < 1 - 1e-9 else (True,) if value >= 1 else (False, True)
 
 
 def _same_kl(stated: float | None, proved: arb | None) -> bool:

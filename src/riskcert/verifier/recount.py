@@ -1,28 +1,84 @@
-"""Checks the statistics in a selection proof against the table itself."""
+"""Runs a certificate's queries on the table again, and holds its evidence against the answers."""
 
 import math
+from collections.abc import Callable, Sequence
+from itertools import islice
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from riskcert.certificate.document import Certificate
+from riskcert.certificate.proofs.base import Direct
 from riskcert.certificate.proofs.selection import LearntPrior, SelectionProof
-from riskcert.evidence.summary import Summariser, Summary
+from riskcert.errors import InputError
+from riskcert.evidence.queries import Query, ask
+from riskcert.evidence.summary import Summary
 from riskcert.evidence.table import LossTable
+from riskcert.readers.opening import open_table
 from riskcert.verifier.replay import require
 
 
-def recount_selection(proof: SelectionProof, table: LossTable) -> str:
-    learnt = proof.prior if isinstance(proof.prior, LearntPrior) else None
-    summariser = (
-        Summariser(table.names, share=learnt.share, seed=learnt.seed)
-        if learnt
-        else Summariser(table.names)
+class Recount(NamedTuple):
+    """A rule's queries, and the check of its proof against their summaries."""
+
+    queries: Callable[[Any], Sequence[Query]]
+    confirm: Callable[[Any, Sequence[Summary]], None]
+
+
+def recount(certificate: Certificate, data: Any) -> LossTable:
+    """The table, once it is known to be the one that the certificate is about."""
+    leaves = [leaf for proof in certificate.proofs for leaf in proof.leaves()]
+    if certificate.reading is None or any(type(leaf) not in _RECOUNTS for leaf in leaves):
+        raise InputError(
+            "This certificate was not issued for a table, so there is no table to check it "
+            "against. Verify it without the data."
+        )
+    table = data if isinstance(data, LossTable) else open_table(data, certificate.reading)
+    for leaf in leaves:
+        _check_shape(leaf, table)
+    asked = [_RECOUNTS[type(leaf)].queries(leaf) for leaf in leaves]
+    answers = ask(table, [query for queries in asked for query in queries])
+    summaries = iter(answers.summaries)
+    for leaf, queries in zip(leaves, asked, strict=True):
+        _RECOUNTS[type(leaf)].confirm(leaf, list(islice(summaries, len(queries))))
+        require(
+            leaf.quantity.mean.loss != "0-1" or answers.zero_one,
+            "the loss is called 0-1, but the data have values in between",
+        )
+    require(
+        answers.data_hash == certificate.data_hash,
+        "the data's hash is not the one that the certificate records",
     )
-    summary = table.rows.total(summariser)
-    check_summary(proof, summary)
-    return summary.data_hash
+    # Version 1 was issued by readers that checked other things.
+    if certificate.format_version > 1:
+        confirmed = {each.worded() for each in answers.premises(table)}
+        for stated in (each.worded() for each in certificate.premises):
+            require(
+                stated.status == "declared" or stated in confirmed,
+                f"the data do not bear out the check {stated.text!r}",
+            )
+    return table
 
 
-def check_summary(proof: SelectionProof, summary: Summary) -> None:
+def _check_shape(proof: Direct, table: LossTable) -> None:
+    mean, baseline = proof.quantity.mean, proof.quantity.baseline
+    require(
+        (mean.scale, mean.unit) == (table.scale, table.unit),
+        "the data have another range, direction or unit than the certificate states",
+    )
+    if baseline is not None:
+        require(baseline in table.names, f"the data have no baseline {baseline!r}")
+        require(len(table.names) > 1, "the data hold the baseline alone")
+
+
+def _selection_queries(proof: SelectionProof) -> list[Query]:
+    if isinstance(proof.prior, LearntPrior):
+        return [Query(proof.quantity, proof.prior.share, proof.prior.seed)]
+    return [Query(proof.quantity)]
+
+
+def _confirm_selection(proof: SelectionProof, summaries: Sequence[Summary]) -> None:
+    (summary,) = summaries
     require(summary.n == proof.n, f"the data give n = {summary.n}, not {proof.n}")
     require(
         len(summary.names) == proof.candidate_count,
@@ -50,3 +106,8 @@ def check_summary(proof: SelectionProof, summary: Summary) -> None:
             or math.isclose(candidate.prior, prior[column], rel_tol=1e-8, abs_tol=1e-299),
             f"the rows set aside give {candidate.name!r} another prior mass",
         )
+
+
+_RECOUNTS: dict[type[Direct], Recount] = {
+    SelectionProof: Recount(_selection_queries, _confirm_selection),
+}

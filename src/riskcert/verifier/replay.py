@@ -1,14 +1,15 @@
 """What a rule receives from the verifier and what it gives back."""
 
-from collections.abc import Callable, Iterable
+import math
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from flint import arb
 
-from riskcert.certificate.records import LedgerEntry, Predictor, Proof
 from riskcert.errors import VerificationError
-from riskcert.evidence.table import LossTable
+
+# Plans are made in floats, from shares that were rounded.
+_PLAN_TOLERANCE = 1e-6
 
 
 def require(condition: bool, failure: str) -> None:
@@ -17,59 +18,58 @@ def require(condition: bool, failure: str) -> None:
         raise VerificationError(failure)
 
 
+def require_default(given: Sequence[float], planned: Sequence[float], what: str) -> None:
+    require(
+        len(given) == len(planned)
+        and all(
+            math.isclose(a, b, rel_tol=_PLAN_TOLERANCE) for a, b in zip(given, planned, strict=True)
+        ),
+        f"{what} are not those that n and δ give, so they may have been tuned on the data",
+    )
+
+
 class Shares:
     """The ledger entries of one proof. A rule has no other source of δ."""
 
-    def __init__(self, entries: Iterable[LedgerEntry]) -> None:
-        self._by_key: dict[str, arb] = {}
-        for entry in entries:
-            require(entry.key not in self._by_key, f"the ledger repeats the share {entry.key!r}")
-            self._by_key[entry.key] = arb(entry.delta)
+    def __init__(self, by_key: Mapping[str, float], prefix: str = "") -> None:
+        self._by_key, self._prefix = by_key, prefix
 
     def __getitem__(self, key: str) -> arb:
+        return arb(self.stated(key))
+
+    def stated(self, key: str) -> float:
+        key = self._prefix + key
         require(key in self._by_key, f"the ledger has no share {key!r} for a bound that needs it")
         return self._by_key[key]
 
+    def within(self, prefix: str) -> "Shares":
+        return Shares(self._by_key, self._prefix + prefix)
+
 
 @dataclass(frozen=True, kw_only=True)
-class Statement:
-    """What a proof supports for one claim, for the loss rescaled to [0, 1] unless `unbounded`.
+class Proved:
+    """The figures that a proof supports for one claim, for the variable that it bounds.
 
-    The top of the ball `upper` and the bottom of `lower` are valid bounds. `name` and `subject`
-    are compared with the claim's where the proof holds them, and `table_predictor` where the
-    certificate is for a table.
+    The top of the ball `upper` and the bottom of `lower` are valid bounds. `steps` gives the value
+    after each of the outline's steps but the last. It is slow, and asked only for the first claim.
     """
 
-    bound: str
-    n: int
     empirical_risk: arb
     upper: arb
-    randomised: bool
+    steps: Callable[[], Sequence[arb]]
     lower: arb | None = None
     kl: arb | None = None
-    name: str | None = None
-    table_predictor: Predictor | None = None
-    subject: str | None = None
-    difference: bool = False
-    unbounded: bool = False
 
 
 @dataclass(frozen=True)
 class Replay:
-    """A statement for each of the proof's claims, in order, and what the replay covered.
+    """The figures for each of the proof's claims, in order, and what the replay covered.
 
-    `statistics` are the figures that the proof gives and only the data could confirm.
+    `statistics` are figures that the proof gives and only the data could confirm. `declared` are
+    choices that not even the data could.
     """
 
-    statements: tuple[Statement, ...]
+    proved: tuple[Proved, ...]
     recomputed: tuple[str, ...]
     statistics: tuple[str, ...]
-
-
-@dataclass(frozen=True)
-class Rule:
-    """`recount` checks a proof's statistics against a table and returns that table's hash."""
-
-    proof: type[Proof]
-    replay: Callable[[Any, Shares], Replay]
-    recount: Callable[[Any, LossTable], str] | None = None
+    declared: tuple[str, ...] = ()

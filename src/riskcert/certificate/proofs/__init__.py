@@ -7,13 +7,14 @@ from riskcert.certificate.proofs.comparison import ComparisonProof
 from riskcert.certificate.proofs.posterior import PosteriorProof
 from riskcert.certificate.proofs.recursive import RecursiveProof
 from riskcert.certificate.proofs.selection import SelectionProof
-from riskcert.certificate.proofs.votes import VoteProof
+from riskcert.certificate.proofs.votes import MeanWeightsProof, OutOfBagProof
 
 AnyProof = (
     SelectionProof
     | PosteriorProof
     | RecursiveProof
-    | VoteProof
+    | OutOfBagProof
+    | MeanWeightsProof
     | ComparisonProof
     | CalculationProof
     | TailProof

@@ -2,18 +2,18 @@
 
 from typing import ClassVar
 
-from riskcert.certificate.proofs.selection import SelectionProof, prior_premises
-from riskcert.certificate.records import Proof
+from riskcert.certificate.proofs.base import Derived, Proof
+from riskcert.certificate.proofs.selection import SelectionProof
 
 
-class ComparisonProof(Proof, frozen=True, kw_only=True, tag="comparison"):
-    """`paired` is a selection whose loss is (1 + candidate's loss − baseline's loss) / 2."""
+class ComparisonProof(Derived, frozen=True, kw_only=True, tag="comparison"):
+    """The claims of `paired`, a selection whose quantity is the difference from `baseline`."""
 
-    bounds: ClassVar[tuple[str, ...]] = ("betting",)
+    bounds: ClassVar[tuple[str, ...]] = SelectionProof.bounds
+    derivation: ClassVar[str] = "each difference from the baseline"
 
     baseline: str
     paired: SelectionProof
 
-    def premises(self, unit: str) -> tuple[str, ...]:
-        chosen = f"The baseline, {self.baseline}, was chosen before the results were seen."
-        return (chosen, *prior_premises(self.paired.prior, unit, "challenger"))
+    def components(self) -> tuple[Proof, ...]:
+        return (self.paired,)

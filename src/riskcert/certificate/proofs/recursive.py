@@ -4,8 +4,9 @@ from typing import Annotated, ClassVar
 
 from msgspec import Meta
 
+from riskcert.certificate.proofs.base import Direct, Outline
 from riskcert.certificate.proofs.posterior import Sampling
-from riskcert.certificate.records import Fraction01, NonNegative, Proof, Record
+from riskcert.certificate.records import Fraction01, NonNegative, Record
 
 
 class Stage(Record, frozen=True, kw_only=True):
@@ -22,7 +23,7 @@ class Stage(Record, frozen=True, kw_only=True):
     sampling: Sampling
 
 
-class RecursiveProof(Proof, frozen=True, kw_only=True, tag="recursive"):
+class RecursiveProof(Direct, frozen=True, kw_only=True, tag="recursive"):
     """Recursive PAC-Bayes for the 0-1 loss of the last stage's randomised predictor.
 
     Each mean gets an allowance for sampling and then the kl bound. With U₁, U₂, U₃ the results,
@@ -34,3 +35,21 @@ class RecursiveProof(Proof, frozen=True, kw_only=True, tag="recursive"):
     bounds: ClassVar[tuple[str, ...]] = ("recursive",)
 
     stages: Annotated[tuple[Stage, ...], Meta(min_length=1, max_length=64)]
+
+    def outlines(self) -> tuple[Outline, ...]:
+        outline = Outline(
+            predictor=self.family.predictor(randomised=True),
+            bound="recursive",
+            n=self.stages[-1].n,
+            steps=("sampling and complexity of all stages",),
+        )
+        return (outline,)
+
+    def purpose(self, key: str) -> str | None:
+        purposes = {
+            f"{kind} {number}.{j}": f"{words} of stage {number}, mean {j}"
+            for kind, words in (("theorem", "the kl bound"), ("sampling", "sampling error"))
+            for number, stage in enumerate(self.stages, start=1)
+            for j in range(1, len(stage.means) + 1)
+        }
+        return purposes.get(key)

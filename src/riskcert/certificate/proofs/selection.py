@@ -1,33 +1,16 @@
 """Evidence for a finite set of candidates."""
 
-from collections.abc import Sequence
-from typing import Annotated, ClassVar, Literal, get_args
+from typing import Annotated, ClassVar, get_args
 
 from msgspec import Meta
 
-from riskcert.certificate.records import (
-    Count,
-    Fraction01,
-    Positive,
-    Predictor,
-    Probability,
-    Proof,
-    Record,
-)
+from riskcert.certificate.families import CANDIDATES, Family
+from riskcert.certificate.ladders import Tier
+from riskcert.certificate.premises import Premise, premise
+from riskcert.certificate.proofs.base import Outline
+from riskcert.certificate.proofs.methods import PER_CANDIDATE, BoundName, MethodProof
+from riskcert.certificate.records import Count, Fraction01, Positive, Probability, Record
 
-BoundName = Literal[
-    "exact",
-    "chernoff",
-    "tiered-betting",
-    "betting",
-    "hoeffding",
-    "catoni",
-    "kl",
-    "mcallester",
-    "quadratic",
-    "thiemann",
-    "coin-betting",
-]
 Masses = tuple[Annotated[int, Meta(ge=0, le=2**63 - 1)], ...]
 
 
@@ -56,17 +39,6 @@ class Mixture(Record, frozen=True, omit_defaults=True):
     lower_bet: Probability | None = None
 
 
-class Tier(Record, frozen=True):
-    """Risks above the tier before and up to `ceiling` are tested by every second bet from `first`.
-
-    The stakes on those bets are in the ratio 1 : 1/4 : 1/9 and so on, each as a whole number of
-    millionths, rounded down.
-    """
-
-    ceiling: Fraction01
-    first: Count
-
-
 class UniformPrior(Record, frozen=True, tag="uniform", tag_field="origin"):
     tried: Annotated[int, Meta(ge=1, le=2**63 - 1)]
 
@@ -86,48 +58,18 @@ class LearntPrior(Record, frozen=True, tag="learnt", tag_field="origin"):
 
 PriorOrigin = UniformPrior | GivenPrior | LearntPrior
 
-ZERO_ONE_PREMISE = "The loss is 0-1: each result is right or wrong, with nothing in between."
 
-
-def prior_premises(origin: PriorOrigin, unit: str, noun: str = "candidate") -> tuple[str, ...]:
-    match origin:
-        case UniformPrior(tried=1):
-            return (f"The {noun} was not picked from among others on these {unit}s.",)
-        case UniformPrior(tried=tried):
-            return (f"At most {tried} {noun}s were tried on these {unit}s.",)
-        case LearntPrior(seed=seed):
-            return (
-                f"The split's share and its seed ({seed}) were fixed in advance.",
-                f"The prior covers every {noun} that was tried on these {unit}s.",
-            )
-        case GivenPrior():
-            return (f"The prior was fixed without looking at these {unit}s.",)
-
-
-def table_predictor(names: Sequence[str]) -> Predictor:
-    """What a certificate for a table calls a posterior on these candidates, word for word."""
-    if len(names) == 1:
-        return Predictor("fixed", f"the candidate {names[0]}", names[0])
-    return Predictor(
-        "randomised", f"a mixture of {len(names)} candidates (one drawn for each input)"
-    )
-
-
-class SelectionProof(Proof, frozen=True, kw_only=True, tag="selection"):
+class SelectionProof(MethodProof, frozen=True, kw_only=True, tag="selection"):
     """One event for all candidates and mixtures, and the posterior of each claim drawn from it.
 
-    `parameters` were fixed before the data: a grid of λ or C, or bets with `weights` or `tiers`.
-    With `anytime` they did not depend on n either, and the claims hold at every n at once.
-    Ledger keys: "upper" and "lower"; "upper/0", "upper/1"... on a grid; "both" for the kl family.
+    Bets come with `weights` or `tiers`. With `anytime` they did not depend on n, and the claims
+    hold at every n at once.
     """
 
     bounds: ClassVar[tuple[str, ...]] = get_args(BoundName)
 
-    bound: BoundName
-    n: Count
-    two_sided: bool
+    family: Family = CANDIDATES
     anytime: bool = False
-    parameters: tuple[Positive, ...] = ()
     weights: tuple[Fraction01, ...] = ()
     tiers: tuple[Tier, ...] = ()
     prior: PriorOrigin
@@ -135,6 +77,46 @@ class SelectionProof(Proof, frozen=True, kw_only=True, tag="selection"):
     candidates: tuple[Candidate, ...]
     posteriors: tuple[Mixture, ...]
 
-    def premises(self, unit: str) -> tuple[str, ...]:
-        zero_one = (ZERO_ONE_PREMISE,) if self.bound == "exact" else ()
-        return (*prior_premises(self.prior, unit), *zero_one)
+    def outlines(self) -> tuple[Outline, ...]:
+        return tuple(map(self._outline, self.posteriors))
+
+    def _outline(self, posterior: Mixture) -> Outline:
+        members = [self.candidates[index] for index in posterior.members]
+        kl_reason = obstacle = None
+        if stranger := next((member for member in members if not member.prior), None):
+            obstacle = f"the posterior has mass on {stranger.name!r}, to which the prior gives none"
+            kl_reason = f"infinite: {obstacle}"
+        elif self.bound in PER_CANDIDATE and len(members) > 1:
+            kl_reason = "not used: the bound is the mean of the candidates' own bounds"
+        names = [member.name for member in members]
+        return Outline(
+            predictor=self.family.predictor(randomised=len(names) > 1, names=names),
+            bound=self.bound,
+            n=self.n,
+            kl_reason=kl_reason,
+            obstacle=obstacle,
+        )
+
+    def own_premises(self) -> tuple[Premise, ...]:
+        terms, of_table = self.quantity.terms(), self.family == CANDIDATES
+        match self.prior:
+            case UniformPrior(tried=tried):
+                terms["tried"], codes = tried, ["tried" if tried > 1 else "not-picked"]
+            case LearntPrior(seed=seed, n=rows):
+                terms |= {"seed": seed, "rows": rows}
+                codes = ["split-first", "prior-covers", *["prior-apart"] * of_table]
+            case GivenPrior():
+                codes = ["prior-first"]
+        if self.anytime:
+            codes += ["no-drift", "any-moment"]
+        if of_table:
+            alone = self.candidate_count == 1 and self.quantity.baseline is None
+            codes += ["candidate-first" if alone else "candidates-first", "range", "in-range"]
+        return (*(premise(code, **terms) for code in codes), *super().own_premises())
+
+    def purpose(self, key: str) -> str | None:
+        if self.family.code == "estimator" and key in ("upper", "lower"):
+            # An estimator's proofs are alike but for their quantities.
+            about = f"the {self.quantity.topic()}"
+            return about if key == "upper" else f"{about}, from below"
+        return super().purpose(key)

@@ -1,11 +1,23 @@
 """Evidence for fixed predictors that are bounded through a randomised one: votes, linear models."""
 
+from dataclasses import replace
 from typing import Annotated, ClassVar
 
 from msgspec import Meta
 
+from riskcert.certificate.premises import Premise, premise
+from riskcert.certificate.proofs.base import Derived, Direct, Outline, Proof
 from riskcert.certificate.proofs.posterior import PosteriorProof
-from riskcert.certificate.records import Count, Fraction01, Probability, Proof, Record
+from riskcert.certificate.records import Count, Fraction01, Predictor, Probability, Record
+
+_MEAN_WEIGHTS = Predictor("fixed", "the linear classifier with the posterior's mean weights")
+
+_OUT_OF_BAG_SHARES = {
+    "wrong": "the upper bound on one tree's error",
+    "right": "the lower bound on one tree's error",
+    "both_wrong": "the upper bound on two trees erring together",
+    "alike": "the lower bound on exactly one of two trees erring",
+}
 
 
 class OutOfBagMean(Record, frozen=True):
@@ -20,7 +32,7 @@ class OutOfBagMean(Record, frozen=True):
     bets: Annotated[tuple[Probability, ...], Meta(min_length=1, max_length=100)]
 
 
-class OutOfBagProof(Proof, frozen=True, kw_only=True, tag="out-of-bag"):
+class OutOfBagProof(Direct, frozen=True, kw_only=True, tag="out-of-bag"):
     """Bounds on the uniform hard vote of a bagged ensemble: a claim for each name in `order`.
 
     Four means are bounded, each on the ledger share of its own name: that a voter is `wrong`, that
@@ -39,11 +51,30 @@ class OutOfBagProof(Proof, frozen=True, kw_only=True, tag="out-of-bag"):
     vote_error: Fraction01
     order: tuple[str, ...]
 
-    def premises(self, unit: str) -> tuple[str, ...]:
-        return (f"The forest's settings, size and seed were not tuned on these {unit}s.",)
+    def outlines(self) -> tuple[Outline, ...]:
+        sizes = [
+            (self.wrong if name == "first-order" else self.both_wrong).n for name in self.order
+        ]
+        return tuple(
+            Outline(
+                predictor=self.family.predictor(randomised=False),
+                bound=name,
+                n=n,
+                steps=("from trees to vote", "concentration"),
+                obstacle=None if n else "a tree, or a pair of trees, has no out-of-bag row",
+                first_obstacle="the trees err too often for this bound",
+            )
+            for name, n in zip(self.order, sizes, strict=True)
+        )
+
+    def own_premises(self) -> tuple[Premise, ...]:
+        return (premise("forest-untuned", **self.quantity.terms()),)
+
+    def purpose(self, key: str) -> str | None:
+        return _OUT_OF_BAG_SHARES.get(key)
 
 
-class MeanWeightsProof(Proof, frozen=True, kw_only=True, tag="mean-weights"):
+class MeanWeightsProof(Derived, frozen=True, kw_only=True, tag="mean-weights"):
     """A linear classifier errs at most twice as often as the Gaussian posterior centred on it.
 
     The first claim is about the mean weights, whose `error` on the sample only describes. The
@@ -51,9 +82,21 @@ class MeanWeightsProof(Proof, frozen=True, kw_only=True, tag="mean-weights"):
     """
 
     bounds: ClassVar[tuple[str, ...]] = ("twice-gibbs",)
+    derivation: ClassVar[str] = "the factor 2 for the mean weights"
 
     gibbs: PosteriorProof
     error: Fraction01
 
+    def components(self) -> tuple[Proof, ...]:
+        return (self.gibbs,)
 
-VoteProof = OutOfBagProof | MeanWeightsProof
+    def outlines(self) -> tuple[Outline, ...]:
+        (gibbs,) = self.gibbs.outlines()
+        mean = replace(
+            gibbs,
+            predictor=_MEAN_WEIGHTS,
+            bound="twice-gibbs",
+            steps=("Gibbs bound", "factor 2"),
+            obstacle=gibbs.obstacle or "the Gibbs bound is at least ½",
+        )
+        return mean, gibbs

@@ -23,12 +23,9 @@ def count_attempt(
             "holds on its own, but the best of them does not: to choose among k, give attempts=k "
             "to every one of them from the first, or search a grid in one call."
         )
-        findings.declare(
-            "More certificates were issued on these rows than delta pays for. "
-            "This one was not chosen for its value."
-        )
+        findings.record("attempts-unpaid")
     elif attempts == 1:
-        findings.declare("No other certificate on these rows was tried and passed over.")
+        findings.record("only-attempt")
 
 
 def forget_attempts() -> None:

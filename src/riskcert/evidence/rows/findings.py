@@ -4,18 +4,18 @@ import inspect
 import warnings
 from dataclasses import dataclass, field
 
-from riskcert.certificate.records import Assumption
+from riskcert.certificate.premises import Premise, premise
 
 
 @dataclass
 class Findings:
-    """Collects the assumptions and warnings of one certificate, as the checks run."""
+    """Collects the premises and warnings of one certificate, as the checks run."""
 
-    assumptions: list[Assumption] = field(default_factory=list)
+    premises: list[Premise] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
-    def declare(self, text: str) -> None:
-        self.assumptions.append(Assumption("declared", text))
+    def record(self, code: str, **values: int | float | str) -> None:
+        self.premises.append(premise(code, **values))
 
     def doubt(self, text: str) -> None:
         """Warn the caller now, and the certificate's reader later."""

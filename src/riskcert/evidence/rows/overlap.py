@@ -59,7 +59,7 @@ def note_equal_rows(certifying: RowKeys, seen: RowKeys, findings: Findings) -> N
                 "equal. If they are duplicates (oversampling, a join, one record entered twice), "
                 "the certificate is too low: use the original records."
             )
-            findings.declare("Rows that are equal are independent repeats, not copies.")
+            findings.record("equal-independent")
 
 
 def equal_inputs(certifying: RowKeys, seen: RowKeys) -> int:

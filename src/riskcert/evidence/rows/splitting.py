@@ -54,7 +54,7 @@ class UnitOrder:
                 "To keep the split, shuffle the rows once and store them in that order."
             )
         elif split:
-            findings.declare("The rows' order and ids say nothing of their results.")
+            findings.record("order-uninformative")
 
 
 def order_units(

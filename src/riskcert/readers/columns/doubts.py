@@ -36,7 +36,7 @@ class Oddity(Record, frozen=True):
     unlike: str
 
 
-class Findings(Record, frozen=True):
+class ColumnFindings(Record, frozen=True):
     doubts: tuple[Doubt, ...] = ()
     clues: tuple[Clue, ...] = ()
     oddities: tuple[Oddity, ...] = ()

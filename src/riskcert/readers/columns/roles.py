@@ -13,7 +13,7 @@ from riskcert.readers.cells import Notation
 from riskcert.readers.columns import doubts
 from riskcert.readers.columns.candidates import CandidateTest
 from riskcert.readers.columns.contents import Column, ends_in_totals, sample_columns
-from riskcert.readers.columns.doubts import Findings, Oddity
+from riskcert.readers.columns.doubts import ColumnFindings, Oddity
 from riskcert.readers.columns.names import Role, matching, no_such_column, plain
 from riskcert.readers.sheets import Sheet
 from riskcert.readers.wording import Doubt, listed, quoted
@@ -47,7 +47,7 @@ class Layout:
     totals_row: int | None = None
     unused: tuple[int, ...] | None = None
     chosen: bool = False
-    findings: Findings = field(default_factory=Findings)
+    findings: ColumnFindings = field(default_factory=ColumnFindings)
     note: str = ""
 
     @property
@@ -193,7 +193,7 @@ class _Finder:
         """For a wildcard, which names no id and no text."""
         return column in self.free and (self.test.predicts(column) or not column.is_text)
 
-    def _findings(self, values: list[Column], *, long: bool, given: bool) -> Findings:
+    def _findings(self, values: list[Column], *, long: bool, given: bool) -> ColumnFindings:
         options, label = self.options, self.test.label
         clues = tuple(doubts.clues(self.free))
 
@@ -217,7 +217,7 @@ class _Finder:
                 yield from doubts.dropped(values, self.free)
 
         odd = () if given or label else doubts.oddities(values, self.kept)
-        return Findings(tuple(raised()), clues, tuple(odd))
+        return ColumnFindings(tuple(raised()), clues, tuple(odd))
 
     def _candidate_column(self, ids: list[Column]) -> list[Column]:
         """The column that makes the table long, if there is one."""

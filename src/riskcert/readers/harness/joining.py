@@ -9,8 +9,9 @@ from fnmatch import fnmatchcase
 import numpy as np
 import polars as pl
 
+from riskcert.certificate.premises import Premise, premise
 from riskcert.certificate.reading import Columns, ReadOptions
-from riskcert.certificate.records import Assumption, Scale
+from riskcert.certificate.records import Scale
 from riskcert.errors import InputError
 from riskcert.evidence.blocks import checked_scale, to_block
 from riskcert.evidence.table import LossTable, named
@@ -63,7 +64,7 @@ def runs_table(runs: list[Run], options: ReadOptions, harness: str, notes: list[
     table = units_table(Passes([(part, Reading(layout, scale, options))]), notes)
     return replace(
         table,
-        assumptions=(*_assumptions(runs, options), *table.assumptions),
+        premises=(*_premises(runs, options), *table.premises),
         warnings=tuple(dict.fromkeys([*doubts, *about_questions, *table.warnings])),
         columns=Columns(table.names, tuple(sorted({*names} - used))) if options.only else None,
         aliases=aliases,
@@ -176,19 +177,11 @@ def _with_absent(runs: list[Run]) -> Iterator[Run]:
         yield replace(run, outcomes=run.outcomes + lacking) if run.absent else run
 
 
-def _assumptions(runs: list[Run], options: ReadOptions) -> Iterator[Assumption]:
+def _premises(runs: list[Run], options: ReadOptions) -> Iterator[Premise]:
     tasks = sorted({run.task for run in runs} - {""})
     measure = listed(sorted(set(map(_measure, runs)))) + (f" on {listed(tasks)}" if tasks else "")
-    yield Assumption(
-        "declared", f"The measure, {measure}, was chosen before the results were seen."
-    )
+    yield premise("measure-first", measure=measure)
     if len(tasks) > 1 and not options.cluster:
-        yield Assumption(
-            "checked",
-            f"The examples of {len(tasks)} tasks were pooled. The risk is the mean over examples, "
-            "in which larger tasks weigh more, not the mean over tasks.",
-        )
+        yield premise("tasks-pooled", tasks=len(tasks))
     if any(run.limited for run in runs):
-        yield Assumption(
-            "declared", "The task's first examples, which alone were run, are like a random sample."
-        )
+        yield Premise("first-examples")

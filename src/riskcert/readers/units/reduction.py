@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from riskcert.certificate.premises import Premise, premise
 from riskcert.certificate.reading import Columns
-from riskcert.certificate.records import Assumption
 from riskcert.errors import InputError
 from riskcert.evidence.blocks import LossBlock
 from riskcert.evidence.summary import Summariser
@@ -130,7 +130,7 @@ def units_table(passes: Passes, notes: list[str], doubts: Sequence[Doubt] = ()) 
         options=options,
         unit="cluster" if clustered else "example",
         averaged=clustered or (most > 1 and not worst_repeat),
-        assumptions=tuple(_assumptions(most > 1, worst_repeat, options.cluster, options.label)),
+        premises=tuple(_premises(most > 1, worst_repeat, options.cluster, options.label)),
         notes=(*notes, *found.notes, f"Read {', '.join(counts)}."),
         warnings=tuple(dict.fromkeys(each.text for each in doubts)),
         refusals=tuple(each.text for each in doubts if each.grave),
@@ -227,30 +227,13 @@ def _check_complete(pooled: Pool, missing: str) -> None:
         )
 
 
-def _assumptions(
+def _premises(
     repeats: bool, worst_repeat: bool, cluster: str | None, label: str | None
-) -> Iterator[Assumption]:
+) -> Iterator[Premise]:
     if label is not None:
-        yield Assumption(
-            "declared",
-            f"A prediction is right if it equals {label!r}, apart from case and outer spaces.",
-        )
-    if repeats and worst_repeat:
-        yield Assumption(
-            "checked",
-            "Repeats of an example were reduced to their worst (all must pass). The risk is that "
-            "of the worst of as many runs, averaged over examples.",
-        )
-    elif repeats:
-        yield Assumption(
-            "checked",
-            "Repeats of an example were reduced to their mean, so every example weighs the same.",
-        )
+        yield premise("label-match", label=label)
     if repeats:
-        yield Assumption("declared", "How often an example was run did not depend on its results.")
+        yield Premise("repeats-worst" if worst_repeat else "repeats-mean")
+        yield Premise("runs-first")
     if cluster is not None:
-        yield Assumption(
-            "checked",
-            f"Examples with the same {cluster!r} were reduced to their mean. The risk is the mean "
-            "over clusters, each weighing the same, not the mean over examples.",
-        )
+        yield premise("clusters", column=cluster)

@@ -1,183 +1,167 @@
-"""Fixing a bound, its grid and its shares of δ from n, δ and the prior alone.
+"""What a bound is: a name, a plan made from n, δ and the prior alone, and a formula."""
 
-Nothing here sees a loss, which is what makes these choices free.
-"""
-
-import math
-from dataclasses import dataclass
-from numbers import Real
-from typing import Literal, cast
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from riskcert.bounds import kl_inverse_upper
-from riskcert.bounds.rounding import ratio_down, share_of
-from riskcert.certificate.proofs.selection import BoundName, SelectionProof, Tier
-from riskcert.certificate.records import Assumption, LedgerEntry
-from riskcert.errors import InputError
-from riskcert.rules.assembly import declared
+from riskcert.bounds.averages import histogram_means_up, posterior_mean_up
+from riskcert.bounds.bets import log_loss_up
+from riskcert.bounds.rounding import share_of, up
+from riskcert.certificate.ladders import Ladder, Tier
+from riskcert.certificate.proofs.methods import PER_CANDIDATE, BoundName, Side
+from riskcert.evidence.tally import Tally
 
-Side = Literal["upper", "lower"]
+Floats = NDArray[np.float64]
 
-OCCAM_BOUNDS = ("exact", "chernoff", "tiered-betting")
-GRID_BOUNDS = ("hoeffding", "catoni")
-KL_BOUNDS = ("kl", "mcallester", "quadratic", "thiemann", "coin-betting")
-_FUNCTION_NAMES = {
-    "pac-bayes-kl": "kl",
-    "clopper-pearson": "exact",
-    "occam": "exact",
-    "chernoff-kl": "chernoff",
-    "occam-kl": "chernoff",
-}
 
-# The first C suits a variance near 1/4, the most common and most costly case, and gets most of
-# the weight. Each later one suits a variance about a third of the one before.
-_FIRST_C = 1.25
-_C_RATIO = 1.8
-_LARGEST_C = 3.5
-_ABOVE_CHERNOFF = 1.08
-_TIER_RATIO = 1.35
-_ALL_IN_C = 6.0
-# Bets for every n up to about 10^8. A saved monitor resumes on these, so they must never change.
-_ANYTIME_LADDER = ([2.0**power for power in range(-11, 3)], [1] * 14)
-_COIN_BETS = -np.expm1(-np.geomspace(1e-5, 20, 240))
+@dataclass(frozen=True, kw_only=True)
+class Setting:
+    """All that a plan may depend on. It holds no loss, which is what makes the plan free.
+
+    `typical_kl` is the KL that the prior leads one to expect, and `lam` the user's own λ or C. With
+    `anytime` the plan must ignore n. `paired` says that the losses are differences.
+    """
+
+    n: int
+    delta: float
+    typical_kl: float = 0.0
+    two_sided: bool = False
+    lam: float | None = None
+    anytime: bool = False
+    paired: bool = False
+
+    @property
+    def sides(self) -> tuple[Side, ...]:
+        return ("upper", "lower") if self.two_sided else ("upper",)
+
+    @property
+    def per_side(self) -> float:
+        return share_of(self.delta, 1, len(self.sides))
+
+    def side_shares(self) -> dict[str, float]:
+        return dict.fromkeys(self.sides, self.per_side)
+
+    def grid_shares(self, ladder: Ladder) -> dict[str, float]:
+        _, weights = ladder
+        return {
+            f"{side}/{index}": share_of(self.per_side, weight, sum(weights))
+            for side in self.sides
+            for index, weight in enumerate(weights)
+        }
+
+
+@dataclass(frozen=True)
+class Statistics:
+    """Rounded up, for some predictors: mean loss, log loss of each bet (a row each), and KL.
+
+    Where they are single candidates, `tally` is theirs and the KL is ln(1/prior mass).
+    """
+
+    n: int
+    risk: Floats
+    log_losses: Floats
+    kl: Floats
+    tally: Tally | None = None
+
+    @classmethod
+    def of_candidates(cls, tally: Tally, prior: Floats, bets: Floats) -> Self:
+        knot_values = np.vstack([tally.knots, log_loss_up(tally.knots, bets[:, None])])
+        means = histogram_means_up(knot_values, tally.masses, tally.column_mass)
+        with np.errstate(divide="ignore"):
+            surprise = np.where(prior < 1, up(-np.log(prior), 4), 0.0)
+        return cls(tally.n, np.minimum(means[0], 1.0), means[1:], surprise, tally)
+
+    def mixed(self, weights: Floats, kl: float) -> Self:
+        """The statistics of one posterior over these candidates."""
+        risk = np.minimum(posterior_mean_up(self.risk[None], weights), 1.0)
+        log_losses = posterior_mean_up(self.log_losses, weights)[:, None]
+        return type(self)(self.n, risk, log_losses, np.array([kl]))
+
+    def without_kl(self) -> Self:
+        return replace(self, kl=np.zeros_like(self.kl))
 
 
 @dataclass(frozen=True)
 class Method:
-    """`parameters` are λ, C or bets; `weights` are the bets' weights."""
+    """A bound as planned. `parameters` are λ, C or bets; `weights` are the bets' weights."""
 
-    bound: BoundName
-    two_sided: bool
-    parameters: tuple[float, ...]
-    weights: tuple[float, ...]
-    shares: tuple[LedgerEntry, ...]
+    bound: "Bound"
+    shares: Mapping[str, float]
+    parameters: tuple[float, ...] = ()
+    weights: tuple[float, ...] = ()
     tiers: tuple[Tier, ...] = ()
 
-    def deltas(self, side: Side) -> NDArray[np.float64]:
+    def deltas(self, side: Side) -> Floats:
         """The shares that one side may use: one for each point of a grid, or else just one."""
         mine = (side, "both")
-        return np.array([share.delta for share in self.shares if share.key.split("/")[0] in mine])
+        return np.array([delta for key, delta in self.shares.items() if key.split("/")[0] in mine])
 
     @property
-    def bets(self) -> NDArray[np.float64]:
+    def bets(self) -> Floats:
         """The bets whose log losses the bound needs."""
-        if self.bound == "coin-betting":
-            return _COIN_BETS
-        return np.array(self.parameters if self.bound.endswith("betting") else ())
+        return self.bound.bets(self)
+
+    def record(self, setting: Setting) -> dict[str, Any]:
+        """The fields that every proof by a named bound has."""
+        knob = self.bound.knob
+        return {
+            "bound": self.bound.name,
+            "n": setting.n,
+            "two_sided": setting.two_sided,
+            "parameters": self.parameters,
+            "own_lambda": setting.lam is not None and knob is not None and knob.in_advance,
+        }
+
+    def uppers(self, side: Side, of: Statistics) -> Floats:
+        return self.bound.evaluate(self, side, of)
 
 
-def standard_name(bound: str) -> str:
-    """A bound may also be called by the name of its function in `riskcert.bounds`."""
-    name = str(bound).lower().replace("_", "-")
-    return _FUNCTION_NAMES.get(name, name)
+@dataclass(frozen=True)
+class Knob:
+    """A bound's λ or C. With `in_advance` it must be fixed before the data, or paid for."""
+
+    symbol: str
+    largest_useful: float
+    in_advance: bool = True
+    limit: float = float("inf")
 
 
-def checked_bound(bound: str | None, lam: float | None) -> BoundName | None:
-    bound = None if bound is None else standard_name(bound)
-    if bound is not None and bound not in SelectionProof.bounds:
-        raise InputError(
-            f"There is no bound called {bound!r}. Choose from {', '.join(SelectionProof.bounds)}."
-        )
-    if lam is not None:
-        if bound not in (*GRID_BOUNDS, "thiemann"):
-            raise InputError(
-                "Only the hoeffding, catoni and thiemann bounds take a λ. "
-                "Name one with --bound, or leave λ out."
-            )
-        limit = 2 if bound == "thiemann" else math.inf
-        if not (isinstance(lam, Real) and 0 < float(lam) < limit):
-            raise InputError(f"λ is {lam!r}. Give a number above 0 and below {limit}.")
-    return cast("BoundName | None", bound)
+@dataclass(frozen=True)
+class Bound(ABC):
+    """`summary` is its line in the help, and `aliases` are its functions in `riskcert.bounds`."""
 
+    name: BoundName
+    summary: str
+    aliases: tuple[str, ...] = ()
 
-def bet_ladder(n: int, delta: float, kl: float) -> tuple[list[float], list[int]]:
-    """Values of C, or of Hoeffding's λ, that cover every variance, with whole-number weights."""
-    ladder = [min(_FIRST_C * math.sqrt(8 * (kl - math.log(delta)) / max(n, 1)), _LARGEST_C)]
-    while ladder[-1] < _LARGEST_C:
-        ladder.append(ladder[-1] * _C_RATIO)
-    return ladder, falling_weights(len(ladder))
+    knob: ClassVar[Knob | None] = None
+    takes_lambda: ClassVar[bool] = False
+    """Whether users may set the knob themselves."""
+    zero_one_only: ClassVar[bool] = False
+    offers_anytime: ClassVar[bool] = False
 
+    @property
+    def per_candidate(self) -> bool:
+        return self.name in PER_CANDIDATE
 
-def falling_weights(count: int) -> list[int]:
-    return [10**6 // rung**2 for rung in range(1, count + 1)]
+    def plan(self, setting: Setting) -> Method:
+        return Method(self, setting.side_shares())
 
+    @abstractmethod
+    def evaluate(self, method: Method, side: Side, of: Statistics) -> Floats:
+        """A bound for each predictor. Any minimum is over paid-for points or within one event."""
 
-def _tiered_bets(n: int, delta: float, kl: float) -> tuple[tuple[float, ...], tuple[Tier, ...]]:
-    """Each tier starts at about the bet with which Chernoff's bound would refute its risks.
+    def bets(self, method: Method) -> Floats:
+        return np.empty(0)
 
-    That keeps the bound close to Chernoff's on the worst losses; its larger bets gain on others.
-    """
-    logits = np.arange(-32, 6, 0.02)
-    risks = kl_inverse_upper(1 / (1 + np.exp(-logits)), (kl - math.log(delta)) / max(n, 1))
-    with np.errstate(divide="ignore"):
-        chernoff = np.log(risks / (1 - risks)) - logits
-    chernoff = np.clip(_ABOVE_CHERNOFF * chernoff, 1e-9, _ALL_IN_C)
-    rungs = np.rint(np.log(chernoff / chernoff.min()) / math.log(_TIER_RATIO)).astype(int)
-    bets = -np.expm1(-chernoff.min() * _TIER_RATIO ** np.arange(rungs.max() + 1))
-    ends = np.flatnonzero(np.diff(rungs))
-    tiers = [Tier(float(f"{risks[end]:.4g}"), int(rungs[end])) for end in ends]
-    return tuple(bets.tolist()), (*tiers, Tier(1.0, int(rungs[-1])))
+    def points(self, method: Method) -> list[tuple[float, float]]:
+        """Each value of the knob that the upper bound paid for, with its share of δ."""
+        return []
 
-
-def choose_method(
-    bound: BoundName,
-    *,
-    n: int,
-    delta: float,
-    typical_kl: float,
-    two_sided: bool,
-    lam: float | None,
-    anytime: bool = False,
-    paired: bool = False,
-) -> Method:
-    if anytime and bound != "betting":
-        raise InputError("Only the betting bound is offered for all sample sizes at once.")
-    sides: tuple[Side, ...] = ("upper", "lower") if two_sided else ("upper",)
-    if bound in KL_BOUNDS:
-        share = LedgerEntry(delta, "both", f"the {bound} bound, whose one event covers both sides")
-        return Method(bound, two_sided, () if lam is None else (float(lam),), (), (share,))
-
-    per_side = share_of(delta, 1, len(sides))
-    shares = tuple(
-        LedgerEntry(per_side, side, f"{side} bounds for all candidates ({bound})") for side in sides
-    )
-    if bound == "tiered-betting":
-        bets, tiers = _tiered_bets(n, per_side, typical_kl)
-        return Method(bound, two_sided, bets, (), shares, tiers)
-    if bound in OCCAM_BOUNDS:
-        return Method(bound, two_sided, (), (), shares)
-
-    points, weights = _ANYTIME_LADDER if anytime else bet_ladder(n, per_side, typical_kl)
-    if paired:  # two models may disagree on any share of the rows, so no variance is favoured
-        weights = [1] * len(points)
-    if bound == "betting":
-        bets = tuple(-math.expm1(-c) for c in points)
-        stakes = tuple(ratio_down(weight, sum(weights)) for weight in weights)
-        return Method(bound, two_sided, bets, stakes, shares)
-
-    if lam is not None:
-        points, weights = [float(lam)], [1]
-    grid = [
-        share for side in sides for share in grid_shares(side, per_side, points, weights, bound)
-    ]
-    return Method(bound, two_sided, tuple(points), (), tuple(grid))
-
-
-def grid_shares(
-    side: Side, delta: float, points: list[float], weights: list[int], bound: str
-) -> tuple[LedgerEntry, ...]:
-    symbol = "C" if bound == "catoni" else "λ"
-    return tuple(
-        LedgerEntry(
-            share_of(delta, weight, sum(weights)),
-            f"{side}/{index}",
-            f"{side} bounds at {symbol} = {point:.4g} ({bound})",
-        )
-        for index, (point, weight) in enumerate(zip(points, weights, strict=True))
-    )
-
-
-def fixed_in_advance(lam: float) -> Assumption:
-    return declared(f"λ = {lam:g} was fixed in advance, before the data were seen.")
+    def witnesses(self, method: Method, side: Side, of: Statistics) -> Floats | None:
+        """For each predictor, a choice made after the data that the verifier needs to be told."""
+        return None

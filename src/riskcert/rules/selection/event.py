@@ -2,56 +2,42 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
-from fractions import Fraction
+from typing import NamedTuple
 
 import numpy as np
 
 from riskcert import bounds
 from riskcert.bounds.averages import posterior_mean_up
-from riskcert.bounds.rounding import float_down, ratio_up
-from riskcert.certificate.proofs.selection import (
-    BoundName,
-    Candidate,
-    Mixture,
-    SelectionProof,
-    UniformPrior,
-    table_predictor,
-)
-from riskcert.certificate.records import Claim, Scale
+from riskcert.bounds.rounding import ratio_up
+from riskcert.certificate.families import CANDIDATES, Family
+from riskcert.certificate.proofs.methods import Side
+from riskcert.certificate.proofs.selection import Candidate, Mixture, SelectionProof, UniformPrior
+from riskcert.certificate.quantities import AnyQuantity
 from riskcert.errors import InputError
 from riskcert.evidence.summary import Summary
-from riskcert.evidence.tally import Tally
-from riskcert.rules.assembly import Argument
-from riskcert.rules.claims import make_claim
-from riskcert.rules.methods.bound import OCCAM_BOUNDS, Side, choose_method
-from riskcert.rules.methods.statistics import (
-    Floats,
-    Statistics,
-    coin_bet_bounds,
-    occam_bounds,
-    pac_bayes_bounds,
-)
+from riskcert.rules.claims import Argument, Figures, mirrored
+from riskcert.rules.methods.bound import Bound, Setting, Statistics
+from riskcert.rules.methods.table import default_bound, planned
 from riskcert.rules.selection.mixture import best_mixture
 from riskcert.rules.selection.priors import Choice, Prior
 
 
-@dataclass(frozen=True)
-class _OneSide:
+class _OneSide(NamedTuple):
     """An upper bound on the mean of one tally, and what it would be with no KL to pay."""
 
     risk: float
     upper: float
     upper_without_kl: float
-    bet: float | None = None
+    kl: float
+    witness: float | None = None
 
 
 class Event:
     """Fixes prior, bound and δ. Everything that it then answers holds together, at no further δ.
 
-    `bound` and `lam` must have been chosen without the losses; "exact" needs a 0-1 loss. With
-    `anytime` the bound is "betting" at bets that ignore n, so that the events built from a growing
-    summary are all one event. `paired` says that the losses are differences, often of low variance.
+    `summary` is of the variable that `quantity` describes. `bound` and `lam` must have been chosen
+    without the losses. With `anytime` the plan ignores n, so that the events built from a growing
+    summary are all one event.
     """
 
     def __init__(
@@ -59,35 +45,30 @@ class Event:
         summary: Summary,
         prior: Prior,
         delta: float,
+        quantity: AnyQuantity,
         *,
-        bound: BoundName,
-        scale: Scale,
-        loss: str,
-        unit: str = "example",
+        bound: Bound | None = None,
         lam: float | None = None,
         two_sided: bool = False,
         anytime: bool = False,
-        paired: bool = False,
     ) -> None:
-        if bound == "exact" and not summary.losses.is_zero_one:
+        bound = bound or default_bound(quantity)
+        if bound.zero_one_only and not summary.losses.is_zero_one:
             raise InputError(
-                "The exact bound holds for 0-1 losses only, and these have values in between. "
-                "Leave the bound out to get a betting bound."
+                f"The {bound.name} bound holds for 0-1 losses only, and these have values in "
+                "between. Leave the bound out to get one for any loss."
             )
-        self._summary = summary
-        self._prior = prior
-        self._anytime = anytime
-        self._scale, self._loss, self._unit = scale, loss, unit
-        self._method = choose_method(
-            bound,
+        self._summary, self._prior, self._quantity = summary, prior, quantity
+        self._setting = Setting(
             n=summary.n,
             delta=delta,
             typical_kl=prior.typical_kl(),
             two_sided=bool(two_sided),
             lam=lam,
             anytime=anytime,
-            paired=paired,
+            paired=quantity.baseline is not None,
         )
+        self._method = planned(bound, self._setting)
 
     def leaders(self, count: int) -> list[int]:
         """The candidates with the least bounds. Ties go to the lower mean loss, then by name."""
@@ -95,7 +76,8 @@ class Event:
         totals = ranking = tally.totals()
         # Equal priors and 0-1 losses order the bounds as the errors, so none need be computed.
         if tally.n and not (tally.is_zero_one and isinstance(self._prior.origin, UniformPrior)):
-            ranking = self._candidate_bounds("upper", tally, self._prior.masses)
+            each = Statistics.of_candidates(tally, self._prior.masses, self._method.bets)
+            ranking = self._method.uppers("upper", each)
         last = min(count, len(names)) - 1
         contenders = np.flatnonzero(ranking <= np.partition(ranking, last)[last]).tolist()
         return sorted(contenders, key=lambda h: (ranking[h], totals[h], names[h]))[:count]
@@ -105,41 +87,43 @@ class Event:
 
     def best_mixture(self) -> Choice:
         # A mean of the candidates' own bounds is least at the best of them.
-        if self._method.bound in OCCAM_BOUNDS or not self._summary.n:
+        if self._method.bound.per_candidate or not self._summary.n:
             return self.best_candidate()
         return best_mixture(self._method, self._summary.losses, self._prior.masses)
 
-    def argue(self, posteriors: Sequence[Choice]) -> Argument:
-        """A claim for each posterior, and the proof that the verifier replays."""
-        listed = self._listed(posteriors)
+    def argue(self, choices: Sequence[Choice], family: Family = CANDIDATES) -> Argument:
+        """A claim for each choice, and the proof that the verifier replays."""
+        listed = self._listed(choices)
         places = np.zeros(len(self._summary.names), dtype=np.intp)
         places[listed] = np.arange(len(listed))
-        claims, mixtures = [], []
-        for posterior in posteriors:
-            order = np.argsort(places[posterior.members])
-            posterior = Choice(posterior.members[order], posterior.weights[order])
-            claim, upper_bet, lower_bet = self._claim(posterior)
-            claims.append(claim)
-            members, weights = places[posterior.members].tolist(), posterior.weights.tolist()
-            mixtures.append(Mixture(tuple(members), tuple(weights), upper_bet, lower_bet))
+        choices = [choice.sorted_by(places) for choice in choices]
+        above = self._side("upper", choices)
+        below = self._side("lower", choices) if self._setting.two_sided else [None] * len(choices)
         proof = SelectionProof(
-            bound=self._method.bound,
-            n=self._summary.n,
-            two_sided=self._method.two_sided,
-            anytime=self._anytime,
-            parameters=self._method.parameters,
+            quantity=self._quantity,
+            family=family,
+            **self._method.record(self._setting),
+            anytime=self._setting.anytime,
             weights=self._method.weights,
             tiers=self._method.tiers,
             prior=self._prior.origin,
             candidate_count=len(self._summary.names),
             candidates=tuple(map(self._candidate, listed)),
-            posteriors=tuple(mixtures),
+            posteriors=tuple(
+                Mixture(
+                    tuple(places[choice.members].tolist()),
+                    tuple(choice.weights.tolist()),
+                    upper.witness,
+                    lower.witness if lower else None,
+                )
+                for choice, upper, lower in zip(choices, above, below, strict=True)
+            ),
         )
-        return Argument(proof, self._method.shares, tuple(claims))
+        return Argument.of(proof, self._method.shares, map(_figures, above, below))
 
-    def _listed(self, posteriors: Sequence[Choice]) -> list[int]:
+    def _listed(self, choices: Sequence[Choice]) -> list[int]:
         """The candidates that the claims involve, in an order that ignores the table's."""
-        involved = np.unique(np.concatenate([posterior.members for posterior in posteriors]))
+        involved = np.unique(np.concatenate([choice.members for choice in choices]))
         return sorted(involved.tolist(), key=self._summary.names.__getitem__)
 
     def _candidate(self, index: int) -> Candidate:
@@ -148,66 +132,58 @@ class Event:
             summary.names[index],
             float(self._prior.masses[index]),
             tuple(summary.losses.masses[index].tolist()),
-            tuple(summary.gains.masses[index].tolist()) if self._method.two_sided else None,
+            tuple(summary.gains.masses[index].tolist()) if self._setting.two_sided else None,
         )
 
-    def _claim(self, posterior: Choice) -> tuple[Claim, float | None, float | None]:
-        prior = self._prior.masses[posterior.members]
+    def _side(self, side: Side, choices: Sequence[Choice]) -> list[_OneSide]:
+        """Single candidates are many, so they are bounded together."""
+        alone = [choice.members[0] for choice in choices if len(choice.members) == 1]
+        singles = iter(self._singles(side, np.array(alone)) if alone else ())
+        return [
+            next(singles) if len(choice.members) == 1 else self._mixture(side, choice)
+            for choice in choices
+        ]
+
+    def _statistics(self, side: Side, members: np.ndarray) -> Statistics:
+        tally = self._summary.losses if side == "upper" else self._summary.gains
+        with np.errstate(invalid="ignore"):  # with no rows there is no mean, and none is used
+            return Statistics.of_candidates(
+                tally.select(members), self._prior.masses[members], self._method.bets
+            )
+
+    def _singles(self, side: Side, members: np.ndarray) -> list[_OneSide]:
+        each = self._statistics(side, members)
+        assert each.tally is not None
+        found = self._bounded(side, each)
+        if not each.n:
+            return found
+        return [
+            one._replace(risk=ratio_up(*each.tally.exact_mean(at))) for at, one in enumerate(found)
+        ]
+
+    def _mixture(self, side: Side, choice: Choice) -> _OneSide:
+        each, prior = self._statistics(side, choice.members), self._prior.masses[choice.members]
         kl = math.inf
         if prior.all():
-            kl = float(bounds.kl_categorical(posterior=posterior.weights, prior=prior))
-        above = self._one_side("upper", self._summary.losses, posterior, kl)
-        below, lower = None, None
-        if self._method.two_sided:
-            below = self._one_side("lower", self._summary.gains, posterior, kl)
-            lower = float_down(1 - Fraction(below.upper))
+            kl = float(bounds.kl_categorical(posterior=choice.weights, prior=prior))
+        mixed = each.mixed(choice.weights, kl)
+        if not (self._method.bound.per_candidate and each.n):
+            return self._bounded(side, mixed)[0]
+        own = np.stack([self._method.uppers(side, of) for of in (each, each.without_kl())])
+        paid, unpaid = np.minimum(posterior_mean_up(own, choice.weights), 1.0).tolist()
+        return _OneSide(float(mixed.risk[0]), paid if math.isfinite(kl) else 1.0, unpaid, kl)
 
-        unsupported = kl_reason = None
-        if math.isinf(kl):
-            name = self._summary.names[posterior.members[prior.argmin()]]
-            unsupported = f"the posterior has mass on {name!r}, to which the prior gives none"
-            kl_reason = f"infinite: {unsupported}"
-        elif self._method.bound in OCCAM_BOUNDS and len(prior) > 1:
-            kl_reason = "not used: the bound is the mean of the candidates' own bounds"
-        claim = make_claim(
-            predictor=table_predictor([self._summary.names[h] for h in posterior.members]),
-            loss=self._loss,
-            scale=self._scale,
-            unit=self._unit,
-            bound=self._method.bound,
-            n=self._summary.n,
-            empirical_risk=above.risk,
-            upper=above.upper,
-            lower=lower,
-            steps={"concentration": above.upper_without_kl, "complexity": above.upper},
-            kl=None if kl_reason else kl,
-            kl_reason=kl_reason,
-            vacuous_reason=unsupported,
-        )
-        return claim, above.bet, below.bet if below else None
+    def _bounded(self, side: Side, of: Statistics) -> list[_OneSide]:
+        if not of.n:
+            return [_OneSide(1.0, 1.0, 1.0, kl) for kl in of.kl.tolist()]
+        paid = self._method.uppers(side, of)
+        # Only the upper bound is shown in parts.
+        unpaid = self._method.uppers(side, of.without_kl()) if side == "upper" else paid
+        witnesses = self._method.bound.witnesses(self._method, side, of)
+        columns = [of.risk, paid, unpaid, of.kl, *([] if witnesses is None else [witnesses])]
+        return [_OneSide(*row) for row in np.column_stack(columns).tolist()]
 
-    def _candidate_bounds(self, side: Side, tally: Tally, prior: Floats) -> Floats:
-        if self._method.bound in OCCAM_BOUNDS:
-            return occam_bounds(self._method, side, tally, prior)
-        each = Statistics.of_candidates(tally, prior, self._method.bets)
-        return pac_bayes_bounds(self._method, side, each)
 
-    def _one_side(self, side: Side, tally: Tally, posterior: Choice, kl: float) -> _OneSide:
-        if not tally.n:
-            return _OneSide(1.0, 1.0, 1.0)
-        method, weights = self._method, posterior.weights
-        tally, prior = tally.select(posterior.members), self._prior.masses[posterior.members]
-        mixed = Statistics.of_candidates(tally, prior, method.bets).mixed(weights, kl)
-        risk = float(mixed.risk[0]) if len(weights) > 1 else ratio_up(*tally.exact_mean(0))
-
-        if method.bound in OCCAM_BOUNDS:
-            each = occam_bounds(method, side, tally, np.stack([prior, np.ones_like(prior)]))
-            paid, unpaid = np.minimum(posterior_mean_up(each, weights), 1.0).tolist()
-            return _OneSide(risk, paid if math.isfinite(kl) else 1.0, unpaid)
-        bet = None
-        if method.bound == "coin-betting":
-            bet = float(method.bets[coin_bet_bounds(method, side, mixed).argmin()])
-        paid, unpaid = (
-            float(pac_bayes_bounds(method, side, of)[0]) for of in (mixed, mixed.without_kl())
-        )
-        return _OneSide(risk, paid, unpaid, bet)
+def _figures(above: _OneSide, below: _OneSide | None) -> Figures:
+    lower = mirrored(below.upper) if below else None
+    return Figures(above.risk, (above.upper_without_kl, above.upper), above.kl, lower)

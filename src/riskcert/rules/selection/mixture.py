@@ -10,8 +10,8 @@ import math
 import numpy as np
 
 from riskcert.evidence.tally import Tally
-from riskcert.rules.methods.bound import GRID_BOUNDS, Method
-from riskcert.rules.methods.statistics import Floats, Statistics, pac_bayes_bounds
+from riskcert.rules.methods.bound import Floats, Method, Statistics
+from riskcert.rules.methods.pac_bayes import OnGrid
 from riskcert.rules.selection.priors import Choice
 
 _TEMPERATURES = np.geomspace(1e-5, 20, 25)
@@ -35,7 +35,8 @@ def best_mixture(method: Method, tally: Tally, prior: Floats) -> Choice:
 
 def _search(method: Method, tally: Tally, prior: Floats) -> Floats:
     each = Statistics.of_candidates(tally, prior, method.bets)
-    temperatures = np.array(method.parameters) if method.bound in GRID_BOUNDS else _TEMPERATURES
+    on_grid = isinstance(method.bound, OnGrid)
+    temperatures = np.array(method.parameters) if on_grid else _TEMPERATURES
     rungs = len(method.bets) or len(temperatures)
 
     def gibbs(position: float) -> tuple[Floats, float]:
@@ -57,12 +58,12 @@ def _search(method: Method, tally: Tally, prior: Floats) -> Floats:
         return weights, max(0.0, float(-(weights @ cost) - top - math.log(total)))
 
     def bound_at(position: float) -> float:
-        return float(pac_bayes_bounds(method, "upper", each.mixed(*gibbs(position)))[0])
+        return float(method.uppers("upper", each.mixed(*gibbs(position)))[0])
 
     stride = math.ceil(rungs / _COARSE_POINTS)
     tried = {float(rung): bound_at(rung) for rung in range(0, rungs, stride)}
     # On a paid-for grid the best posterior lies exactly at one of its points.
-    for halving in range(1, 1 if method.bound in GRID_BOUNDS else _REFINEMENTS + 1):
+    for halving in range(1, 1 if on_grid else _REFINEMENTS + 1):
         centre = min(tried, key=tried.__getitem__)
         for position in (centre - stride / 2**halving, centre + stride / 2**halving):
             if 0 <= position <= rungs - 1:

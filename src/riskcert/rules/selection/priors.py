@@ -10,10 +10,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from riskcert.bounds.rounding import down, ratio_down
 from riskcert.certificate.proofs.selection import GivenPrior, LearntPrior, PriorOrigin, UniformPrior
-from riskcert.certificate.records import Assumption
 from riskcert.errors import InputError
 from riskcert.evidence.tally import Tally
-from riskcert.rules.assembly import checked
 from riskcert.rules.budget import checked_count
 
 Weights = Mapping[Any, float] | ArrayLike
@@ -69,16 +67,10 @@ class Prior:
         masses = self.masses[self.masses > 0]
         return float(-(masses @ np.log(masses)) / masses.sum())
 
-    def assumptions(self, unit: str) -> tuple[Assumption, ...]:
-        """What was checked. What is only declared follows from the proof's record of `origin`."""
-        if not isinstance(self.origin, LearntPrior):
-            return ()
-        return (checked(f"The prior was learnt on {self.origin.n} {unit}s outside the bound."),)
-
 
 @dataclass(frozen=True)
 class Choice:
-    """Positive `weights` on the candidates at `members`; the posterior is them over their sum."""
+    """A posterior: positive `weights`, over their sum, on the candidates at `members`."""
 
     members: NDArray[np.intp]
     weights: NDArray[np.float64]
@@ -92,6 +84,13 @@ class Choice:
         members = np.flatnonzero(weights > above)
         kept = weights[members]
         return cls(members, kept / kept.sum())
+
+    def sorted_by(self, places: NDArray[np.intp]) -> Self:
+        """The same posterior, with its members in the order of their `places`."""
+        if len(self.members) == 1:
+            return self
+        order = np.argsort(places[self.members])
+        return type(self)(self.members[order], self.weights[order])
 
     @classmethod
     def given(cls, weights: Weights | str, names: Sequence[str]) -> Self:

@@ -7,25 +7,15 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import indexable
 from sklearn.utils.validation import check_is_fitted
 
-from riskcert.bounds.rounding import ratio_up, share_of
-from riskcert.bounds.votes import (
-    Moments,
-    best_shift,
-    out_of_bag_bets,
-    out_of_bag_upper,
-    vote_bounds,
-)
+from riskcert.bounds.rounding import ratio_up
 from riskcert.certificate.document import Certificate
-from riskcert.certificate.proofs.votes import OutOfBagMean, OutOfBagProof
-from riskcert.certificate.records import Claim, LedgerEntry, Predictor
 from riskcert.errors import InputError
 from riskcert.evidence.rows.findings import Findings
 from riskcert.evidence.rows.keys import RowKeys
 from riskcert.evidence.rows.overlap import note_equal_rows, require_no_copies
 from riskcert.progress import progress_bar
-from riskcert.rules.assembly import Argument, checked
 from riskcert.rules.budget import Budget
-from riskcert.rules.claims import make_claim
+from riskcert.rules.out_of_bag import argue_out_of_bag
 from riskcert.sklearn import trees
 from riskcert.sklearn.checks import (
     Labels,
@@ -40,15 +30,7 @@ from riskcert.sklearn.frozen.finding import thawed
 from riskcert.sklearn.sample import issue_on_rows
 from riskcert.sklearn.voters import TreeVoters, tally
 
-# Percent of δ. All four bounds on the vote follow from these events, so the least of them is free.
-_EVENTS = {
-    "wrong": (40, "the upper bound on one tree's error"),
-    "right": (15, "the lower bound on one tree's error"),
-    "both_wrong": (30, "the upper bound on two trees erring together"),
-    "alike": (15, "the lower bound on exactly one of two trees erring"),
-}
 _INSTEAD = "CertifiedClassifier can certify it on held-out rows instead."
-_BAGS = checked("The bags are unweighted, and each one reproduces every leaf of its tree.")
 
 
 def certify_forest(
@@ -99,8 +81,8 @@ def certify_forest(
     keys, findings = RowKeys.of_table(X, y), Findings()
     require_no_copies(keys)
     note_equal_rows(keys, RowKeys(), findings)
-    arguments = [_argue(counts, vote_error, budget.available)]
-    return issue_on_rows(arguments, budget, keys, vote, [_BAGS], findings, {})
+    argument = argue_out_of_bag(counts.rates(), len(counts.rows), vote_error, budget.available)
+    return issue_on_rows([argument], budget, keys, vote, [], findings, {})
 
 
 def hard_vote(fitted_forest: Any, X: Any) -> Labels:
@@ -183,41 +165,3 @@ def _out_of_bag(
             scores[rows, votes[rows]] += 1
             advance(1)
     return PairCounts.of(left_out, wrong), np.where(scores.any(axis=1), scores.argmax(axis=1), -1)
-
-
-def _argue(counts: PairCounts, vote_error: float, delta: float) -> Argument:
-    means, uppers, shares = {}, {}, []
-    for key, (n, rate) in counts.rates().items():
-        percent, purpose = _EVENTS[key]
-        share = share_of(delta, percent, 100)
-        shares.append(LedgerEntry(share, key, purpose))
-        means[key] = OutOfBagMean(n, rate, out_of_bag_bets(n, share))
-        uppers[key] = out_of_bag_upper(rate=rate, n=n, delta=share, bets=means[key].bets)
-    moments = Moments.of_uppers(**uppers)
-    shift = best_shift(moments)
-    certified = vote_bounds(moments, shift)
-    observed = Moments.of_uppers(**{key: mean.rate for key, mean in means.items()})
-    at_observed_rates = vote_bounds(observed, best_shift(observed))
-
-    def claim(name: str) -> Claim:
-        n = means["wrong" if name == "first-order" else "both_wrong"].n
-        reason = None
-        if n == 0:
-            reason = "a tree, or a pair of trees, has no out-of-bag row"
-        elif at_observed_rates[name] >= 1:
-            reason = "the trees err too often for this bound"
-        return make_claim(
-            predictor=Predictor("vote", f"the hard vote of the forest's {len(counts.rows)} trees"),
-            loss="0-1",
-            bound=name,
-            n=n,
-            empirical_risk=vote_error,
-            upper=certified[name],
-            steps={"from trees to vote": at_observed_rates[name], "concentration": certified[name]},
-            kl=0.0,
-            vacuous_reason=reason,
-        )
-
-    order = tuple(sorted(certified, key=certified.__getitem__))
-    proof = OutOfBagProof(**means, shift=shift, vote_error=vote_error, order=order)
-    return Argument(proof, tuple(shares), tuple(map(claim, order)))

@@ -10,9 +10,8 @@ import numpy as np
 from sklearn.frozen import FrozenEstimator
 from sklearn.tree._tree import Tree
 
-from riskcert.certificate.records import Assumption
+from riskcert.certificate.premises import Premise
 from riskcert.errors import InputError
-from riskcert.rules.assembly import declared
 
 Held = TypeVar("Held")
 
@@ -31,9 +30,8 @@ def holds_frozen(held: Any) -> bool:
     return any(map(is_frozen, _contents(held)))
 
 
-def frozen_declarations(held: Any) -> list[Assumption]:
-    text = "The frozen models were fitted and chosen without any of these rows."
-    return [declared(text)] if holds_frozen(held) else []
+def frozen_premises(held: Any) -> list[Premise]:
+    return [Premise("frozen-unseen")] if holds_frozen(held) else []
 
 
 def detached(held: Held) -> Held:

@@ -1,6 +1,5 @@
 """A linear classifier with a Gaussian posterior, trained by minimising its own bound."""
 
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -10,17 +9,15 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from riskcert.bounds import kl_gaussian
 from riskcert.bounds.disintegrated import gaussian_log_ratio
-from riskcert.bounds.linear_models import gibbs_risk_up, mean_weights_upper
+from riskcert.bounds.linear_models import gibbs_risk_up
 from riskcert.bounds.rounding import Array, ratio_up, share_of
-from riskcert.certificate.proofs.posterior import PosteriorProof
-from riskcert.certificate.proofs.votes import MeanWeightsProof
-from riskcert.certificate.records import Predictor, Scale
+from riskcert.certificate.families import Family
+from riskcert.certificate.premises import Premise
 from riskcert.errors import InputError
 from riskcert.progress import progress_bar
-from riskcert.rules.assembly import Argument, checked
 from riskcert.rules.budget import Budget
-from riskcert.rules.claims import make_claim
-from riskcert.rules.posterior import argue_posterior
+from riskcert.rules.claims import Argument
+from riskcert.rules.posterior import argue_mean_weights, argue_posterior
 from riskcert.sklearn.checks import (
     Labels,
     as_input_error,
@@ -44,15 +41,11 @@ from riskcert.sklearn.transformers import (
     fit_transformer,
     needs_training,
     transformed,
-    transformer_assumptions,
+    transformer_premises,
 )
 
 _ARRAYS = {"accept_sparse": "csr", "dtype": np.float64}
 _FEWEST_NAMING_ROWS = 16
-
-_DRAW = Predictor("fixed", "the linear classifier with one fixed draw of weights")
-_MEAN = Predictor("fixed", "the linear classifier with the posterior's mean weights")
-_GIBBS = Predictor("randomised", "the linear classifier with weights drawn afresh for each input")
 
 
 class PACBayesLinearClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -143,13 +136,10 @@ class PACBayesLinearClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[
         error = ratio_up(int((winners != rows.labels).sum()), len(rows)) if len(rows) else 1.0
         if self.predictor == "draw":
             log_ratio = gaussian_log_ratio(weights, mean, 1.0, prior.mean, 1.0)
-            arguments = [_argue(_DRAW, error, log_ratio, len(rows), prior, delta), gibbs]
+            arguments = [_argue(error, log_ratio, len(rows), prior, delta, single_draw=True), gibbs]
         else:
-            arguments = [_argue_mean(gibbs, error)]
-        origin = checked(
-            "The classes, feature map, priors and C depend only on the rows set aside."
-        )
-        stated = [origin, *transformer_assumptions(transformer)]
+            arguments = [argue_mean_weights(gibbs, error)]
+        stated = [Premise("linear-prior-apart"), *transformer_premises(transformer)]
         self.certificate_ = sample.certificate(arguments, budget, known[winners], stated)
 
         self.transformer_ = transformer
@@ -263,40 +253,25 @@ def _train(
     mean = learn_posterior(rows, prior, delta)
     risk = gibbs_risk_up(rows.directions, rows.labels, mean)
     kl = kl_gaussian(mean=mean, sigma=1.0, prior_mean=prior.mean, prior_sigma=1.0)
-    return _argue(_GIBBS, risk, kl, len(rows), prior, delta), prior, mean
+    return _argue(risk, kl, len(rows), prior, delta), prior, mean
 
 
 def _argue(
-    predictor: Predictor, risk: float, divergence: float, n: int, prior: LinearPrior, delta: float
+    risk: float,
+    divergence: float,
+    n: int,
+    prior: LinearPrior,
+    delta: float,
+    *,
+    single_draw: bool = False,
 ) -> Argument:
     return argue_posterior(
         risk=risk,
         divergence=divergence,
         n=n,
         delta=delta,
-        predictor=predictor,
-        loss="0-1",
-        scale=Scale(),
+        family=Family("linear"),
+        single_draw=single_draw,
         c=prior.c,
         prior_weight=prior.weight,
     )
-
-
-def _argue_mean(gibbs: Argument, error: float) -> Argument:
-    (randomised,) = gibbs.claims
-    assert isinstance(gibbs.proof, PosteriorProof)
-    upper = mean_weights_upper(randomised.upper)
-    claim = make_claim(
-        predictor=_MEAN,
-        loss="0-1",
-        bound="twice-gibbs",
-        n=randomised.n,
-        empirical_risk=error,
-        upper=upper,
-        steps={"Gibbs bound": randomised.upper, "factor 2": upper},
-        kl=randomised.kl,
-        kl_reason=randomised.kl_reason,
-        vacuous_reason=randomised.vacuous_reason or "the Gibbs bound is at least ½",
-    )
-    proof = MeanWeightsProof(gibbs=gibbs.proof, error=error)
-    return replace(gibbs, proof=proof, claims=(claim, randomised))

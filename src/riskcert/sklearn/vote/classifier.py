@@ -1,7 +1,6 @@
 """A weighted vote that is learnt on the rows that certify it."""
 
 from copy import deepcopy
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -12,13 +11,16 @@ from sklearn.utils.validation import check_is_fitted
 
 from riskcert.bounds.disintegrated import gaussian_log_ratio
 from riskcert.bounds.rounding import Array, ratio_down, ratio_up, share_of
-from riskcert.certificate.records import LedgerEntry, Predictor, Scale
+from riskcert.certificate.families import Family
+from riskcert.certificate.premises import Premise
+from riskcert.certificate.quantities import ERROR_RATE
+from riskcert.certificate.records import Scale
 from riskcert.errors import InputError
 from riskcert.evidence.blocks import to_block
 from riskcert.evidence.summary import Summariser
 from riskcert.progress import progress_bar
-from riskcert.rules.assembly import Argument
 from riskcert.rules.budget import Budget
+from riskcert.rules.claims import Argument
 from riskcert.rules.posterior import argue_posterior
 from riskcert.rules.selection.holdout import argue_holdout
 from riskcert.sklearn import models, trees
@@ -31,14 +33,14 @@ from riskcert.sklearn.checks import (
     record_features,
     refuse_fit_params,
 )
-from riskcert.sklearn.frozen.finding import detached, frozen_declarations, is_frozen, thawed
+from riskcert.sklearn.frozen.finding import detached, frozen_premises, is_frozen, thawed
 from riskcert.sklearn.frozen.leaks import refuse_training_rows
 from riskcert.sklearn.sample import Seeds, SplitRows
 from riskcert.sklearn.transformers import (
     fit_transformer,
     needs_training,
     transformed,
-    transformer_assumptions,
+    transformer_premises,
 )
 from riskcert.sklearn.vote.weights import PRIOR_SIGMAS, Votes, learn_log_weights
 from riskcert.sklearn.voters import ModelVoters, TreeVoters, tally
@@ -129,10 +131,10 @@ class PACBayesVoteClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mi
         labels = class_positions(voters.classes, y)
         weights, arguments = _weigh(votes, labels, class_count, budget.available, sample)
 
-        assumptions = [] if isinstance(voters, TreeVoters) else [models.ROW_BY_ROW]
-        assumptions += frozen_declarations(self._members()) + transformer_assumptions(transformer)
+        premises = [] if isinstance(voters, TreeVoters) else [Premise("row-by-row")]
+        premises += frozen_premises(self._members()) + transformer_premises(transformer)
         predictions = voters.classes[tally(votes, weights, class_count).argmax(axis=1)]
-        self.certificate_ = sample.certificate(arguments, budget, predictions, assumptions)
+        self.certificate_ = sample.certificate(arguments, budget, predictions, premises)
         self._voters, self.weights_, self.classes_ = voters, weights, voters.classes
         self.transformer_, self.certifying_rows_ = transformer, sample.certifying
         self.voters_ = (
@@ -208,11 +210,9 @@ def _weigh(
     equal = np.full(voters, 1 / voters)
     uniform = argue_holdout(
         Summariser(["uniform vote"])(to_block(mistakes(equal)[:, None], Scale())),
-        delta=share_of(delta, _UNIFORM_PERCENT, 100),
-        predictor=Predictor("vote", f"the uniform hard vote of {voters} voters"),
-        loss="0-1",
-        scale=Scale(),
-        zero_one=True,
+        share_of(delta, _UNIFORM_PERCENT, 100),
+        ERROR_RATE,
+        Family("uniform-vote", {"voters": voters}),
     )
 
     share = share_of(delta, 100 - _UNIFORM_PERCENT, 100)
@@ -227,12 +227,10 @@ def _weigh(
         ),
         n=n,
         delta=share,
-        predictor=Predictor("vote", f"the hard vote of {voters} voters with learnt weights"),
-        loss="0-1",
-        scale=Scale(),
+        family=Family("learnt-vote", {"voters": voters}),
+        single_draw=True,
         prior_weight=ratio_down(1, len(PRIOR_SIGMAS)),
     )
     if learnt.claims[0].upper < uniform.claims[0].upper:
         return weights, [learnt, uniform]
-    spent = LedgerEntry(share, "learnt", "learnt weights, whose bound was no lower")
-    return equal, [replace(uniform, shares=(*uniform.shares, spent))]
+    return equal, [uniform.forfeiting("learnt", share)]

@@ -28,7 +28,7 @@ from riskcert.sklearn.checks import (
     record_features,
     refuse_fit_params,
 )
-from riskcert.sklearn.frozen.finding import detached, frozen_declarations, is_frozen
+from riskcert.sklearn.frozen.finding import detached, frozen_premises, is_frozen
 from riskcert.sklearn.frozen.leaks import refuse_training_rows
 from riskcert.sklearn.sample import Seeds, SplitRows
 from riskcert.sklearn.wrappers.questions import (
@@ -71,11 +71,12 @@ class _Certified(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
 
     def _certify(self, search: Search, sample: SplitRows, questions: list[Question]) -> None:
         budget = Budget(self.delta, self.attempts)
-        prior, assumptions = Prior.uniform(len(search.names)), [models.ROW_BY_ROW]
+        prior = Prior.uniform(len(search.names))
+        premises = [needed for question in questions for needed in question.premises]
         if self.prior == "learnt":
             prior, origin = search.learn_prior(sample, questions[0])
-            assumptions += origin
-        assumptions += frozen_declarations(search.candidates)
+            premises += origin
+        premises += frozen_premises(search.candidates)
         fitted, predictions = zip(
             *search.fit(sample, sample.training, sample.certifying), strict=True
         )
@@ -84,7 +85,7 @@ class _Certified(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         labels = sample.y if is_classifier(self) else None
         refuse_training_rows(fitted[winner].estimator, lambda: sample.X, labels)
         model = detached(fitted[winner])
-        self.certificate_ = sample.certificate(arguments, budget, predictions[winner], assumptions)
+        self.certificate_ = sample.certificate(arguments, budget, predictions[winner], premises)
         self._model: models.Model = model
         self.estimator_, self.best_params_ = self._model.estimator, search.params[winner]
         self.certifying_rows_ = sample.certifying

@@ -1,22 +1,21 @@
 """What a wrapped model is certified for: each loss, its rows and its share of δ."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any
 
-import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
 from riskcert.bounds.rounding import share_of
-from riskcert.certificate.records import Assumption, Predictor, Scale
+from riskcert.certificate.premises import Premise, premise
+from riskcert.certificate.quantities import ERROR_RATE, AnyQuantity, Mean, OnClass
+from riskcert.certificate.records import Scale
 from riskcert.errors import InputError
 from riskcert.evidence.blocks import checked_scale, to_block
-from riskcert.evidence.summary import Summariser, Summary
-from riskcert.rules.assembly import Argument, checked, declared
-from riskcert.rules.selection.event import Event
-from riskcert.rules.selection.priors import Choice, Prior
+from riskcert.evidence.queries import CLASS, Query
+from riskcert.evidence.summary import Summary
 from riskcert.sklearn.checks import Labels, as_input_error, checked_choice, class_positions
 from riskcert.sklearn.models import predicted_positions
 
@@ -32,42 +31,25 @@ _REGRESSION_LOSSES: dict[str, Callable[[Values, Values], Values]] = {
 class Question:
     """`losses` maps targets and predictions to losses. `share` is this question's part of δ.
 
-    With `subject`, only the rows of that class count. Given which rows those are, they are iid
-    draws from the class, so the bound holds at whatever count they come to.
+    `rated` lists the classes that a quantity on one class may name.
     """
 
-    loss: str
+    quantity: AnyQuantity
     losses: Callable[[Values, Values], Values]
-    scale: Scale = field(default_factory=Scale)
     share: Fraction = Fraction(1)
-    subject: Any = None
-    assumptions: tuple[Assumption, ...] = ()
+    rated: Labels | None = None
+    premises: tuple[Premise, ...] = ()
 
     def summary(self, names: Sequence[str], y: Values, predictions: Sequence[Values]) -> Summary:
-        rows = np.arange(len(y)) if self.subject is None else y == self.subject
-        table = np.column_stack([self.losses(y[rows], each[rows]) for each in predictions])
-        return Summariser(names)(to_block(table, self.scale))
+        table = np.column_stack([self.losses(y, each) for each in predictions])
+        block = to_block(table, self.quantity.mean.scale or Scale())
+        if self.rated is not None:
+            texts = np.array([*map(str, self.rated), None])
+            block = replace(block, labels={CLASS: texts[class_positions(self.rated, y)]})
+        return Query(self.quantity)(tuple(names), block)
 
-    def event(self, summary: Summary, prior: Prior, delta: float) -> Event:
-        """One event for all candidates, so that the winner may be picked on these very rows."""
-        return Event(
-            summary,
-            prior,
-            share_of(delta, self.share.numerator, self.share.denominator),
-            bound="exact" if self.loss == "0-1" else "tiered-betting",
-            scale=self.scale,
-            loss=self.loss,
-        )
-
-    def argue(self, event: Event, winner: int, predictor: Predictor) -> Argument:
-        argument = event.argue([Choice.on(winner)])
-        claim = msgspec.structs.replace(argument.claims[0], predictor=predictor)
-        about = "the error rate" if self.loss == "0-1" else f"the mean {self.loss}"
-        if self.subject is not None:
-            claim = msgspec.structs.replace(claim, quantity="class risk", subject=str(self.subject))
-            about += f" on class {self.subject}"
-        shares = tuple(msgspec.structs.replace(each, purpose=about) for each in argument.shares)
-        return Argument(argument.proof, shares, (claim,), self.assumptions)
+    def delta(self, whole: float) -> float:
+        return share_of(whole, self.share.numerator, self.share.denominator)
 
 
 def classification_questions(costs: Any, classes: Labels, rated: Labels | None) -> list[Question]:
@@ -75,13 +57,13 @@ def classification_questions(costs: Any, classes: Labels, rated: Labels | None) 
 
     The three kinds share δ equally. `rated` must not come from the certifying rows.
     """
-    error = Question("0-1", np.not_equal)
+    error = Question(ERROR_RATE, np.not_equal)
     kinds = [[error]]
     if costs is not None:
         kinds.insert(0, [_cost_question(costs, classes)])
     if rated is not None:
-        origin = checked("The classes that have a bound were listed without the certifying rows.")
-        kinds.append([replace(error, subject=label, assumptions=(origin,)) for label in rated])
+        on_class = replace(error, rated=rated, premises=(Premise("classes-first"),))
+        kinds.append([replace(on_class, quantity=OnClass(ERROR_RATE, str(c))) for c in rated])
     return [
         replace(question, share=Fraction(1, len(kinds) * len(kind)))
         for kind in kinds
@@ -110,11 +92,8 @@ def _cost_question(costs: Any, classes: Labels) -> Question:
             raise InputError(f"costs has no row for the class {y[rows < 0].tolist()[0]!r}.")
         return matrix[rows, predicted_positions(classes, predicted)]
 
-    covered = declared(
-        "The cost matrix was fixed in advance and covers every class that can occur."
-    )
     scale = checked_scale((matrix.min(), matrix.max()))
-    return Question("cost", losses, scale, assumptions=(covered,))
+    return Question(Mean("cost", scale), losses, premises=(Premise("costs-first"),))
 
 
 def _in_label_order(costs: Any, classes: Labels) -> tuple[Any, Labels]:
@@ -173,6 +152,5 @@ def regression_question(loss: Any, loss_range: Any, clip: bool) -> Question:
 
     if clip:
         name = f"{'loss' if callable(loss) else name} clipped to {span}"
-    stated = "The loss is clipped to" if clip else "On every possible row, the loss lies within"
-    fixed = declared(f"{stated} {span}, a range fixed in advance.")
-    return Question(name, losses, scale, assumptions=(fixed,))
+    fixed = premise("loss-clipped" if clip else "loss-range", low=scale.low, high=scale.high)
+    return Question(Mean(name, scale), losses, premises=(fixed,))

@@ -9,11 +9,13 @@ from sklearn.base import clone
 from sklearn.model_selection import ParameterGrid
 from sklearn.utils.parallel import Parallel, delayed
 
-from riskcert.certificate.records import Assumption, Predictor
+from riskcert.certificate.families import Family
+from riskcert.certificate.premises import Premise
 from riskcert.errors import InputError
 from riskcert.progress import progress_bar
-from riskcert.rules.assembly import Argument, checked
-from riskcert.rules.selection.priors import Prior
+from riskcert.rules.claims import Argument
+from riskcert.rules.selection.event import Event
+from riskcert.rules.selection.priors import Choice, Prior
 from riskcert.sklearn.checks import Positions
 from riskcert.sklearn.frozen.finding import is_frozen, thawed
 from riskcert.sklearn.models import Model, check_kind, fit_model
@@ -68,7 +70,7 @@ class Search:
                 yield fit
                 advance(1)
 
-    def learn_prior(self, sample: SplitRows, question: Question) -> tuple[Prior, list[Assumption]]:
+    def learn_prior(self, sample: SplitRows, question: Question) -> tuple[Prior, list[Premise]]:
         """Favour the candidates that do well in a cross-validation within the training part."""
         shuffled = sample.units.rows_of(0, sample.training_units)
         if len(self.candidates) == 1 or len(shuffled) < _FOLDS:
@@ -80,7 +82,7 @@ class Search:
             summaries.append(question.summary(self.names, sample.y[fold], predictions))
         losses = sum(summaries[1:], summaries[0]).losses
         prior = Prior.learnt(losses, len(shuffled) / len(sample.y), sample.seeds.split)
-        return prior, [checked("The prior over the grid was learnt on the training rows alone.")]
+        return prior, [Premise("grid-prior-apart")]
 
     def argue(
         self,
@@ -92,18 +94,13 @@ class Search:
     ) -> tuple[int, list[Argument]]:
         """The candidate with the least bound for the first question, and its answers to all."""
         events = [
-            question.event(question.summary(self.names, y, predictions), prior, delta)
-            for question in questions
+            Event(each.summary(self.names, y, predictions), prior, each.delta(delta), each.quantity)
+            for each in questions
         ]
         winner = events[0].leaders(1)[0]
-        description = f"the fitted {self._title}"
-        if self.params[winner]:
-            description += f" with {_shown(self.params[winner])}"
-        predictor = Predictor("fixed", description, self.names[winner])
-        return winner, [
-            question.argue(event, winner, predictor)
-            for question, event in zip(questions, events, strict=True)
-        ]
+        settings = f" with {_shown(self.params[winner])}" if self.params[winner] else ""
+        family = Family("estimator", {"model": self._title + settings})
+        return winner, [event.argue([Choice.on(winner)], family) for event in events]
 
 
 def _fit_and_predict(

@@ -22,7 +22,7 @@ from riskcert.errors import InputError
 from riskcert.evidence.rows.keys import NO_KEYS, Keys, RowKeys, keys_sha256
 from riskcert.progress import progress_bar
 from riskcert.splits import scramble, text_keys
-from riskcert.torch.data.rows import Positions, Rows, number_keys, subset_positions
+from riskcert.torch.data.rows import DatasetRows, Positions, number_keys, subset_positions
 
 _READ_SIZE = 256
 _SIGNATURE_ROWS = 128
@@ -69,7 +69,7 @@ class RowIds:
         return RowKeys(self.inputs, contents, self.addresses(), self.places)
 
 
-def identify(rows: Rows, progress: bool, *, compared: bool = True) -> RowIds:
+def identify(rows: DatasetRows, progress: bool, *, compared: bool = True) -> RowIds:
     """Rows that will not be `compared` with others need only their contents and addresses."""
     count, forms = rows.count(), set()
     contents, inputs, targets, labels = [NO_KEYS], [NO_KEYS], [NO_KEYS], [np.empty(0)]
@@ -120,7 +120,7 @@ def identify_prior_data(prior_data: Any, progress: bool = True) -> RowIds:
             f"prior_data is {prior_data!r}. Give every row that the model's weights were trained "
             'or tuned on, or "none" to declare that they saw no row of this sample.'
         )
-    return identify(Rows(prior_data), progress)
+    return identify(DatasetRows(prior_data), progress)
 
 
 def require_same_length(before: int, now: int) -> None:
@@ -134,11 +134,11 @@ def require_same_length(before: int, now: int) -> None:
 def _changes(source: Any, positions: Positions) -> bool:
     """Whether a spread of these rows differs between two reads."""
     spread = positions[_spread(len(positions))]
-    first, again = (Rows(source).select(spread).batches(1) for _ in range(2))
+    first, again = (DatasetRows(source).select(spread).batches(1) for _ in range(2))
     return any(a.content_keys() != b.content_keys() for a, b in zip(first, again, strict=True))
 
 
-def _stream_changes(rows: Rows, contents: Keys) -> bool:
+def _stream_changes(rows: DatasetRows, contents: Keys) -> bool:
     return not all(
         np.isin(batch.content_keys(), contents).all()
         for batch in islice(rows.batches(_READ_SIZE), 2)
@@ -179,7 +179,7 @@ def _addresses(source: Any, positions: Positions) -> Keys:
 def _signatures(source: Sequence[Any]) -> tuple[str | None, str | None]:
     """A data set's names by its values and by its labels, unless another might share them."""
     try:
-        batch = Rows(source).fetch(_spread(len(source)))
+        batch = DatasetRows(source).fetch(_spread(len(source)))
     except InputError:
         # A Subset may have been taken just to leave out the rows that cannot be used.
         return None, None

@@ -2,11 +2,10 @@
 
 import numpy as np
 
-from riskcert.certificate.records import Assumption
+from riskcert.certificate.premises import Premise, premise
 from riskcert.errors import InputError
 from riskcert.evidence.rows import overlap
 from riskcert.evidence.rows.findings import Findings
-from riskcert.rules.assembly import checked, declared
 from riskcert.torch.data.identity import UNNAMED, RowIds
 
 _OTHER_DATA = (
@@ -33,26 +32,16 @@ def require_comparable_and_unseen(bound: RowIds, seen: RowIds, findings: Finding
     overlap.note_equal_rows(ours, theirs, findings)
 
 
-def origin(bound: RowIds, seen: RowIds) -> list[Assumption]:
+def origin(bound: RowIds, seen: RowIds) -> list[Premise]:
     """What the checks have shown of these rows, and what they have to take on trust."""
     if not len(seen):
-        return [declared("The model's starting weights saw no row of this sample.")]
-    if len(seen.changing):
-        finding = (
-            "Rows of the prior change from read to read, and were matched by position in a data "
-            "set of the same length and labels: no row of the bound is at one of their positions."
-        )
-    else:
-        finding = "No row of the bound is the same entry of a data set or tensor as a prior row."
+        return [Premise("start-unseen")]
     equal = overlap.equal_inputs(bound.row_keys(), seen.row_keys())
     return [
-        declared(f"Of this sample, the starting weights saw only the {len(seen):,} prior rows."),
-        checked(finding),
-        checked(
-            f"Compared as 32-bit floats, {equal:,} of the bound's "
-            f"{len(bound):,} rows have the input of a prior row."
-        ),
-        declared("No row of the bound is a copy of a prior row, whether exact or altered."),
+        premise("start-saw-prior", rows=len(seen)),
+        Premise("other-positions" if len(seen.changing) else "other-entries"),
+        premise("equal-inputs", equal=equal, rows=len(bound)),
+        Premise("no-copies"),
     ]
 
 

@@ -107,12 +107,12 @@ class Batch:
         return f"inputs ({', '.join(inputs)}) and a target of shape {_shape(self.targets)}"
 
 
-class Rows:
+class DatasetRows:
     """A data set that can be read again and again, each row once a pass."""
 
     def __init__(self, dataset: Any, prepare: Callable[[Batch], Batch] | None = None) -> None:
         self.dataset: Any = _unwrapped(dataset)
-        inherited = dataset.prepare if isinstance(dataset, Rows) else _as_read
+        inherited = dataset.prepare if isinstance(dataset, DatasetRows) else _as_read
         self.prepare: Callable[[Batch], Batch] = prepare or inherited
         self.indexed = (
             hasattr(self.dataset, "__getitem__")
@@ -156,13 +156,13 @@ class Rows:
             while rows := list(islice(stream, size)):
                 yield self.prepare(_collated(rows))
 
-    def select(self, positions: NDArray[Any]) -> "Rows":
+    def select(self, positions: NDArray[Any]) -> "DatasetRows":
         if not self.indexed:
             raise InputError(
                 "This data set has no index, so it cannot be split. "
                 "Give one with __len__ and __getitem__, such as list(dataset)."
             )
-        return Rows(Subset(self.dataset, positions.tolist()), self.prepare)
+        return DatasetRows(Subset(self.dataset, positions.tolist()), self.prepare)
 
 
 def _as_read(batch: Batch) -> Batch:
@@ -175,7 +175,7 @@ def subset_positions(subset: Subset[Any], positions: Positions) -> Positions:
 
 
 def _unwrapped(dataset: Any) -> Any:
-    if isinstance(dataset, Rows):
+    if isinstance(dataset, DatasetRows):
         return dataset.dataset
     if isinstance(dataset, DataLoader):
         return _loaded(dataset)

@@ -8,16 +8,16 @@ from typing import Any
 import torch
 
 from riskcert.errors import InputError
-from riskcert.torch.data.rows import Batch, Rows, map_tensors, tensors_in
+from riskcert.torch.data.rows import Batch, DatasetRows, map_tensors, tensors_in
 from riskcert.torch.model.network import Network, call, takes_keywords
 
 
-def rows_for(network: Network, dataset: Any) -> Rows:
+def rows_for(network: Network, dataset: Any) -> DatasetRows:
     """The rows as they are, if the model takes them so.
 
     Otherwise their floats get the type of its weights, or a dictionary's one input is passed alone.
     """
-    rows = Rows(dataset)
+    rows = DatasetRows(dataset)
     probe = next(rows.batches(2), None)
     if probe is None:
         return rows
@@ -38,7 +38,7 @@ def rows_for(network: Network, dataset: Any) -> Rows:
             except Exception as error:
                 failures.append(error)
             else:
-                return Rows(rows, prepare) if failures else rows
+                return DatasetRows(rows, prepare) if failures else rows
     given = map_tensors(lambda tensor: f"{tensor.dtype} {list(tensor.shape[1:])}", probe.inputs)
     takes = list(inspect.signature(network.module.forward).parameters) if unnamed else None
     raise InputError(

@@ -16,7 +16,7 @@ from riskcert.progress import progress_bar
 from riskcert.rules.budget import checked_count
 from riskcert.torch.data.identity import RowIds, identify, require_same_length
 from riskcert.torch.data.overlap import require_comparable_and_unseen
-from riskcert.torch.data.rows import Batch, Rows
+from riskcert.torch.data.rows import Batch, DatasetRows
 from riskcert.torch.sampling.ranks import Ranks
 
 BATCH_SIZE = 256
@@ -26,7 +26,7 @@ Total = TypeVar("Total")
 
 @dataclass(frozen=True)
 class BoundRows:
-    rows: Rows
+    rows: DatasetRows
     ids: RowIds
     batch_size: int
     progress: bool
@@ -39,7 +39,7 @@ class BoundRows:
     ) -> "BoundRows":
         """The sample, once it is known to share no row with `seen`."""
         batch_size = checked_count(batch_size, "batch_size")
-        rows, ranks = Rows(dataset), ranks or Ranks()
+        rows, ranks = DatasetRows(dataset), ranks or Ranks()
         ids = ranks.here(lambda: identify(rows, progress, compared=len(seen) > 0))
         sample = cls(rows, ids, batch_size, progress, ranks)
         # Found now, a changing data set wastes no training.

@@ -15,7 +15,6 @@ from torch import Tensor
 
 from riskcert.bounds.rounding import float_up
 from riskcert.certificate.proofs.posterior import Sampling
-from riskcert.certificate.records import LedgerEntry
 from riskcert.evidence.blocks import GRID_STEPS
 from riskcert.evidence.rows.draws import fresh_seed, keyed_seed
 from riskcert.torch.data.rows import Batch
@@ -30,11 +29,6 @@ from riskcert.torch.sampling.planning import PROBE_ROWS, SamplingPlan, plan_bloc
 
 Losses = NDArray[np.int64]
 _OUTPUTS_AT_ONCE = 2**18
-
-
-def restart_share(delta: float) -> LedgerEntry:
-    """Whether a watched pass is stopped may depend on its draws, so the restart is a second try."""
-    return LedgerEntry(delta, "restart", "sampling again in blocks, if the fast path is stopped")
 
 
 @dataclass(frozen=True)

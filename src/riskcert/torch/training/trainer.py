@@ -19,7 +19,7 @@ from riskcert.rules.budget import checked_count
 from riskcert.splits import checked_seed
 from riskcert.torch import storage
 from riskcert.torch.data.identity import require_same_length
-from riskcert.torch.data.rows import Batch, Rows
+from riskcert.torch.data.rows import Batch, DatasetRows
 from riskcert.torch.losses import Loss, chosen
 from riskcert.torch.model.gaussian import Noise, Stream
 from riskcert.torch.model.inputs import rows_for
@@ -105,7 +105,7 @@ class Trainer:
         # A vacuous bound is nearly flat, and Adam must still follow it.
         self._optimiser = torch.optim.Adam([{"params": list(g)} for g in groups], eps=1e-16)
 
-    def run(self, rows: Rows, progress: bool) -> list[float]:
+    def run(self, rows: DatasetRows, progress: bool) -> list[float]:
         self._posterior._network.require_unchanged()
         n, epochs = rows.count(), self._schedule.epochs
         remaining = range(len(self._history), epochs)
@@ -166,7 +166,9 @@ class Trainer:
         self._posterior._log_sigma.data.clamp_(math.log(grid[0]), math.log(grid[-1]))
 
 
-def _head_only(posterior: Posterior, rows: Rows, progress: bool) -> tuple[Rows, Forward] | None:
+def _head_only(
+    posterior: Posterior, rows: DatasetRows, progress: bool
+) -> tuple[DatasetRows, Forward] | None:
     """Where only the last layer is random, its inputs are computed once and kept."""
     network, weights, n = posterior._network, posterior._frozen(), rows.count()
     if len(weights) > 2:
@@ -192,4 +194,4 @@ def _head_only(posterior: Posterior, rows: Rows, progress: bool) -> tuple[Rows, 
         current: Any = [now[names[t.gaussian]] if isinstance(t, StandIn) else t for t in layer]
         return linear_moments(batch.inputs[0], *current).draw(noise)
 
-    return Rows((torch.cat(features), torch.cat(targets))), forward
+    return DatasetRows((torch.cat(features), torch.cat(targets))), forward

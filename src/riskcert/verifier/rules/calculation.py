@@ -1,64 +1,80 @@
 """Replays bounds calculated from a mean loss and a KL that the user supplied."""
 
+import math
+
 from flint import arb
 
+from riskcert.certificate.ladders import tail_ladder
 from riskcert.certificate.proofs.calculation import CalculationProof, TailProof
-from riskcert.verifier import arithmetic
-from riskcert.verifier.replay import Replay, Rule, Shares, Statement, require
-from riskcert.verifier.rules.selection import upper_from_mean
+from riskcert.certificate.proofs.methods import Side
+from riskcert.certificate.quantities import ERROR_RATE, Mean
+from riskcert.verifier.methods.plans import require_ladder
+from riskcert.verifier.methods.table import REPLAYS
+from riskcert.verifier.methods.view import Setup, View
+from riskcert.verifier.replay import Proved, Replay, Shares, require
 
 _SUPPLIED = ("n, the empirical risk and the KL",)
 
 
 def replay_calculation(proof: CalculationProof, shares: Shares) -> Replay:
     require(proof.n > 0 and 0 <= proof.risk <= 1, "n or the empirical risk is out of range")
-    n, errors = proof.n, proof.errors or 0
-    require((proof.bound == "exact") == (proof.errors is not None), "errors do not fit the bound")
-    require(errors <= n, "there are more errors than examples")
-    risk = arb(errors) / n if proof.bound == "exact" else arb(proof.risk)
-    kl = None if proof.kl is None else arb(proof.kl)
+    n, errors, bound = proof.n, proof.errors or 0, REPLAYS[proof.bound]
+    counted = proof.errors is not None
+    require(counted == (proof.bound == "exact") and errors <= n, "errors do not fit the bound")
+    require(
+        proof.quantity == (ERROR_RATE if counted else Mean()), "the loss does not fit the bound"
+    )
+    risk = arb(errors) / n if counted else arb(proof.risk)
+    require(math.isclose(float(risk), proof.risk), "the risk is not that of the errors")
+    plan = Setup(
+        n=n,
+        two_sided=proof.two_sided,
+        shares=shares,
+        parameters=proof.parameters,
+        own_lambda=proof.own_lambda,
+    )
 
-    def upper(side: str, mean: arb, count: int) -> arb:
+    def upper(side: Side, kl: float | None) -> arb:
         if kl is None:
             return arb(1)
-        if proof.bound == "exact":
-            return arithmetic.binomial_upper(count, n, shares[side] * (-kl).exp())
-        if proof.bound == "chernoff":
-            return arithmetic.kl_upper(mean, (kl - shares[side].log()) / n)
-        return upper_from_mean(proof, side, mean, kl, shares)
+        mean, wrong = (risk, errors) if side == "upper" else (1 - risk, n - errors)
+        columns = [(arb(1), (n - wrong, wrong))] if counted else []
+        return bound.upper(plan, View(side=side, risk=mean, kl=arb(kl), columns=columns))
 
-    statement = Statement(
-        bound=proof.bound,
-        n=n,
+    proved = Proved(
         empirical_risk=risk,
-        upper=upper("upper", risk, errors),
-        lower=1 - upper("lower", 1 - risk, n - errors) if proof.two_sided else None,
-        kl=kl,
-        randomised=proof.bound not in ("exact", "chernoff"),
+        upper=upper("upper", proof.kl),
+        steps=lambda: [upper("upper", 0.0)],
+        lower=1 - upper("lower", proof.kl) if proof.two_sided else None,
+        kl=None if proof.kl is None else arb(proof.kl),
     )
-    return Replay((statement,), (f"the {proof.bound} bound",), _SUPPLIED)
+    return Replay((proved,), (f"the {proof.bound} bound",), _SUPPLIED, bound.check_plan(plan))
 
 
 def replay_tails(proof: TailProof, shares: Shares) -> Replay:
     require(proof.n > 0 and len(proof.parameters) > 0, "the proof has no examples or no λ")
     require(proof.bound == "sub-gamma" or proof.tail_scale == 0, "the scale does not fit the bound")
-    gaps = []
-    for index, point in enumerate(proof.parameters):
-        lam = arb(point)
-        room = 1 - proof.tail_scale * lam
-        require(room > 0, "λ is not below one over the tail's scale")
-        price = (proof.kl - shares[f"upper/{index}"].log()) / (lam * proof.n)
-        gaps.append((price + lam * proof.variance / (2 * room)).upper())
-    statement = Statement(
-        bound=proof.bound,
-        n=proof.n,
+    deltas = [shares.stated(f"upper/{index}") for index in range(len(proof.parameters))]
+
+    def upper(kl: float) -> arb:
+        gaps = []
+        for point, delta in zip(proof.parameters, deltas, strict=True):
+            lam = arb(point)
+            room = 1 - proof.tail_scale * lam
+            require(room > 0, "λ is not below one over the tail's scale")
+            price = (kl - arb(delta).log()) / (lam * proof.n)
+            gaps.append((price + lam * proof.variance / (2 * room)).upper())
+        return proof.risk + min(gaps)
+
+    proved = Proved(
         empirical_risk=arb(proof.risk),
-        upper=proof.risk + min(gaps),
+        upper=upper(proof.kl),
+        steps=lambda: [upper(0.0)],
         kl=arb(proof.kl),
-        randomised=True,
-        unbounded=True,
     )
-    return Replay((statement,), (f"the {proof.bound} bound",), _SUPPLIED)
-
-
-RULES = (Rule(CalculationProof, replay_calculation), Rule(TailProof, replay_tails))
+    if proof.own_lambda:
+        require(len(proof.parameters) == 1, "more than one λ is declared")
+    else:
+        ladder = tail_ladder(proof.n, math.fsum(deltas), proof.variance, proof.tail_scale)
+        require_ladder(proof.parameters, deltas, ladder)
+    return Replay((proved,), (f"the {proof.bound} bound",), _SUPPLIED)

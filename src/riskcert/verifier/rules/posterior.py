@@ -4,7 +4,7 @@ from flint import arb
 
 from riskcert.certificate.proofs.posterior import PosteriorProof
 from riskcert.verifier import arithmetic
-from riskcert.verifier.replay import Replay, Rule, Shares, Statement, require
+from riskcert.verifier.replay import Proved, Replay, Shares, require
 
 
 def replay_posterior(proof: PosteriorProof, shares: Shares) -> Replay:
@@ -13,37 +13,33 @@ def replay_posterior(proof: PosteriorProof, shares: Shares) -> Replay:
         proof.single_draw or proof.divergence is None or proof.divergence >= 0,
         "the KL is negative",
     )
-    uses_kl = proof.divergence is not None and not proof.single_draw
-    statement = Statement(
-        bound=proof.bound,
-        n=proof.n,
+    risk, allowed = arb(proof.risk), []
+    if proof.sampling and proof.n:
+        draws = arb(proof.sampling.passes) * proof.n / proof.sampling.block
+        risk = arithmetic.sampled_risk(risk, draws, shares["sampling"])
+        allowed.append(risk)
+    kl = None if proof.divergence is None else arb(proof.divergence)
+    complexity = None if kl is None else kl - arb(proof.prior_weight).log()
+    proved = Proved(
         empirical_risk=arb(proof.risk),
-        upper=_upper(proof, shares),
-        randomised=not proof.single_draw,
-        kl=arb(proof.divergence or 0) if uses_kl else None,
+        upper=_upper(proof, risk, complexity, shares),
+        steps=lambda: [*allowed, _upper(proof, risk, arb(0), shares)],
+        kl=kl,
     )
     sampled = ("the allowance for sampling error",) if proof.sampling else ()
     divergence = "the log density ratio of the draw" if proof.single_draw else "the KL"
     return Replay(
-        (statement,),
+        (proved,),
         recomputed=(f"the {proof.bound} bound", *sampled),
         statistics=("n and the empirical risk", f"{divergence} and the weight of its prior"),
     )
 
 
-def _upper(proof: PosteriorProof, shares: Shares) -> arb:
-    if proof.divergence is None or proof.n == 0:
+def _upper(proof: PosteriorProof, risk: arb, complexity: arb | None, shares: Shares) -> arb:
+    if complexity is None or proof.n == 0:
         return arb(1)
-    risk = arb(proof.risk)
-    if proof.sampling:
-        draws = arb(proof.sampling.passes) * proof.n / proof.sampling.block
-        risk = arithmetic.sampled_risk(risk, draws, shares["sampling"])
-    complexity = proof.divergence - arb(proof.prior_weight).log()
     if proof.c is None:
         return arithmetic.kl_upper(
             risk, arithmetic.kl_budget(complexity, proof.n, shares["theorem"])
         )
     return arithmetic.catoni(risk, complexity, proof.n, shares["theorem"], arb(proof.c))
-
-
-RULES = (Rule(PosteriorProof, replay_posterior),)

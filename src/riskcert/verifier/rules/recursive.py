@@ -5,11 +5,13 @@ from itertools import pairwise
 from flint import arb
 
 from riskcert.certificate.proofs.recursive import RecursiveProof, Stage
+from riskcert.certificate.quantities import ERROR_RATE
 from riskcert.verifier import arithmetic
-from riskcert.verifier.replay import Replay, Rule, Shares, Statement, require
+from riskcert.verifier.replay import Proved, Replay, Shares, require
 
 
 def replay_recursive(proof: RecursiveProof, shares: Shares) -> Replay:
+    require(proof.quantity == ERROR_RATE, "the recursion holds for the error rate only")
     first, *later = proof.stages
     require(len(first.means) == 1 and first.gamma == 0, "the first stage has a stage before it")
     require(
@@ -26,17 +28,9 @@ def replay_recursive(proof: RecursiveProof, shares: Shares) -> Replay:
         gamma = arb(stage.gamma)
         upper = arithmetic.at_most_one(gamma * (u1 + u3 - 1 + upper) + (1 - gamma) * u2)
         upper = upper if upper > 0 else arb(0)
-    last = proof.stages[-1]
-    statement = Statement(
-        bound="recursive",
-        n=last.n,
-        empirical_risk=arb(risk),
-        upper=upper,
-        randomised=True,
-        kl=arb(last.kl),
-    )
+    proved = Proved(empirical_risk=arb(risk), upper=upper, steps=list, kl=arb(proof.stages[-1].kl))
     return Replay(
-        (statement,),
+        (proved,),
         recomputed=("each stage's kl bounds", "their allowances for sampling", "the recursion"),
         statistics=("each stage's n, KL and empirical means",),
     )
@@ -51,6 +45,3 @@ def _uppers(stage: Stage, number: int, shares: Shares) -> list[arb]:
         )
         for j, mean in enumerate(stage.means, start=1)
     ]
-
-
-RULES = (Rule(RecursiveProof, replay_recursive),)

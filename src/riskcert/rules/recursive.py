@@ -8,17 +8,17 @@ from riskcert import bounds
 from riskcert.bounds.recursive import best_gamma, next_stage
 from riskcert.bounds.rounding import ratio_down, share_of
 from riskcert.bounds.sampling import sampled_risk_upper
+from riskcert.certificate.families import Family
 from riskcert.certificate.proofs.recursive import RecursiveProof, Stage
-from riskcert.certificate.records import LedgerEntry
-from riskcert.rules.assembly import Argument
-from riskcert.rules.claims import make_claim
-from riskcert.torch.sampling.estimates import restart_share
-from riskcert.torch.statements import RANDOMISED
+from riskcert.certificate.quantities import ERROR_RATE
+from riskcert.rules.claims import Argument, Figures
 
 
-def argue_recursive(stages: Sequence[Stage], delta: float, *, free_gamma: bool) -> Argument:
+def argue_recursive(
+    stages: Sequence[Stage], delta: float, family: Family, *, free_gamma: bool
+) -> Argument:
     """Each stage has an equal share of δ: 80% for its theorems, 10% for sampling, 10% spare."""
-    shares = [restart_share(share_of(delta, 1, 10))]
+    shares = {"restart": share_of(delta, 1, 10)}
     settled: list[Stage] = []
     upper = 1.0
     for number, stage in enumerate(stages, start=1):
@@ -27,9 +27,7 @@ def argue_recursive(stages: Sequence[Stage], delta: float, *, free_gamma: bool) 
         draws = ratio_down(stage.sampling.passes * stage.n, stage.sampling.block)
         uppers = []
         for j, mean in enumerate(stage.means, start=1):
-            key, place = f"{number}.{j}", f"stage {number}, mean {j}"
-            shares.append(LedgerEntry(theorem, f"theorem {key}", f"the kl bound of {place}"))
-            shares.append(LedgerEntry(sampling, f"sampling {key}", f"sampling error of {place}"))
+            shares |= {f"theorem {number}.{j}": theorem, f"sampling {number}.{j}": sampling}
             risk = sampled_risk_upper(mean=mean, draws=draws, delta=sampling)
             uppers.append(bounds.pac_bayes_kl(risk=risk, kl=stage.kl, n=stage.n, delta=theorem))
         if number > 1 and free_gamma:
@@ -38,14 +36,6 @@ def argue_recursive(stages: Sequence[Stage], delta: float, *, free_gamma: bool) 
         settled.append(stage)
 
     last = settled[-1]
-    claim = make_claim(
-        predictor=RANDOMISED,
-        loss="0-1",
-        bound="recursive",
-        n=last.n,
-        empirical_risk=last.means[len(last.means) // 2],
-        upper=upper,
-        steps={"sampling and complexity of all stages": upper},
-        kl=last.kl,
-    )
-    return Argument(RecursiveProof(stages=tuple(settled)), tuple(shares), (claim,))
+    proof = RecursiveProof(quantity=ERROR_RATE, family=family, stages=tuple(settled))
+    figures = Figures(last.means[len(last.means) // 2], (upper,), last.kl)
+    return Argument.of(proof, shares, [figures])

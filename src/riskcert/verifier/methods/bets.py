@@ -6,8 +6,10 @@ from fractions import Fraction
 
 from flint import arb
 
-from riskcert.certificate.proofs.selection import Masses, SelectionProof
-from riskcert.verifier.arithmetic import least_refuted
+from riskcert.certificate.proofs.selection import Masses
+from riskcert.verifier.arithmetic import at_most_one, least_refuted
+from riskcert.verifier.methods import formulas
+from riskcert.verifier.methods.view import Setup, View
 from riskcert.verifier.replay import require
 
 
@@ -29,24 +31,40 @@ def _knot_log_losses(knots: int, bet: float) -> list[arb]:
     return [-(-arb(bet) * knot / (knots - 1)).log1p() for knot in range(knots)]
 
 
-def betting_upper(proof: SelectionProof, log_losses: Sequence[arb], limit: arb) -> arb:
-    """The least risk at which the log of the bets' mean wealth is proved to pass `limit`."""
-    require(len(proof.parameters) == len(proof.weights), "each bet needs a weight")
-    require(sum(map(Fraction, proof.weights)) <= 1, "the bets' weights add up to more than 1")
-    weights = list(map(arb, proof.weights))
-    return least_refuted(_test(proof.n, log_losses, proof.parameters, weights, limit), arb(0))
+def _mean_log_loss(view: View, bet: float) -> arb:
+    return view.mean(lambda column: log_loss(column, bet))
 
 
-def tiered_upper(proof: SelectionProof, masses: Masses, limit: arb) -> arb:
+def coin_betting(plan: Setup, view: View) -> arb:
+    """Its event implies kl's, and once ln ξ(n) is paid any one bet lies on it."""
+    upper, bet = formulas.kl(plan, view), view.witness
+    if bet is None:
+        return upper
+    exponent = _mean_log_loss(view, bet) + formulas.kl_budget(plan, view)
+    return min(upper, at_most_one(-(-exponent).expm1() / bet))
+
+
+def betting(plan: Setup, view: View) -> arb:
+    """The least risk at which the log of the bets' mean wealth is proved to pass KL + ln(1/δ)."""
+    limit = view.kl - plan.shares[view.side].log()
+    log_losses = [_mean_log_loss(view, bet) for bet in plan.parameters]
+    require(len(plan.parameters) == len(plan.weights), "each bet needs a weight")
+    require(sum(map(Fraction, plan.weights)) <= 1, "the bets' weights add up to more than 1")
+    weights = list(map(arb, plan.weights))
+    return least_refuted(_test(plan.n, log_losses, plan.parameters, weights, limit), arb(0))
+
+
+def tiered(plan: Setup, view: View) -> arb:
     """The largest risk that the bets of its own tier do not refute."""
-    ceilings = [tier.ceiling for tier in proof.tiers]
+    masses, limit = view.column, view.kl - plan.shares[view.side].log()
+    ceilings = [tier.ceiling for tier in plan.tiers]
     require(ceilings == sorted(ceilings) and ceilings[-1:] == [1], "the tiers do not ascend to 1")
-    log_losses = [log_loss(masses, bet) for bet in proof.parameters]
-    for floor, tier in reversed(list(zip([0.0, *ceilings], proof.tiers, strict=False))):
+    log_losses = [log_loss(masses, bet) for bet in plan.parameters]
+    for floor, tier in reversed(list(zip([0.0, *ceilings], plan.tiers, strict=False))):
         used = slice(tier.first, None, 2)
         stakes = [10**6 // (place + 1) ** 2 for place in range(len(log_losses[used]))]
         weights = [arb(stake) / sum(stakes) for stake in stakes]
-        refuted = _test(proof.n, log_losses[used], proof.parameters[used], weights, limit)
+        refuted = _test(plan.n, log_losses[used], plan.parameters[used], weights, limit)
         # Wealth grows with the risk, so refuting a tier's floor refutes all of it.
         if not refuted(arb(floor)):
             return min(least_refuted(refuted, arb(floor)), arb(tier.ceiling))

@@ -1,0 +1,32 @@
+"""The words of the ledger and of the assumptions, as they follow from a certificate's proofs."""
+
+from collections.abc import Iterable, Sequence
+
+from riskcert.certificate.premises import Premise, premise
+from riskcert.certificate.proofs.base import Proof
+from riskcert.certificate.records import Assumption
+
+# Shares that are paid although no bound in the certificate draws on them.
+_FORFEITED = {
+    "restart": "sampling again in blocks, if the fast path is stopped",
+    "learnt": "learnt weights, whose bound was no lower",
+}
+
+
+def purpose_of(key: str, proof: Proof | None, attempts: int) -> str | None:
+    """What a share is for, or None if there is no such share. A reserve has no `proof`."""
+    if proof is not None:
+        return proof.purpose(key) or _FORFEITED.get(key)
+    if key == "attempts" and attempts > 1:
+        return f"held for the other {attempts - 1} of {attempts} declared attempts"
+    return "not spent" if key == "unspent" else None
+
+
+def assumptions_of(
+    proofs: Sequence[Proof], recorded: Iterable[Premise], attempts: int
+) -> tuple[Assumption, ...]:
+    """All that a certificate must list, each thing once."""
+    premises = [*(needed for proof in proofs for needed in proof.premises()), *recorded]
+    if attempts > 1:
+        premises.append(premise("attempts", attempts=attempts))
+    return tuple(dict.fromkeys(each.worded() for each in premises))

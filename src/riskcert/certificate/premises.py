@@ -1,0 +1,210 @@
+"""What a certificate assumes or has checked: a code and its values, worded here and nowhere else.
+
+The words are saved in certificates and derived again by the verifier, so an entry is permanent.
+To say something differently, add a code.
+"""
+
+from collections.abc import Mapping
+from string import Formatter
+from typing import Literal
+
+import msgspec
+
+from riskcert.certificate.records import Assumption, Record
+from riskcert.errors import VerificationError
+
+Values = dict[str, int | float | str]
+_Wording = dict[str, tuple[Literal["declared", "checked"], str]]
+
+
+def _wording(declared: Mapping[str, str], checked: Mapping[str, str]) -> _Wording:
+    return {
+        **{code: ("declared", text) for code, text in declared.items()},
+        **{code: ("checked", text) for code, text in checked.items()},
+    }
+
+
+# fmt: off
+IMPLIED = _wording(
+    declared={
+        # Any proof
+        "independent": "Each {unit} was drawn independently from one distribution, which is the "
+            "one that the guarantee is about.",
+        "method-first": "The bound, its settings and δ were chosen before the results were seen.",
+        "attempts": "This is one of at most {attempts:d} attempts on these rows.",
+        "baseline-first": "The baseline, {baseline}, was chosen before the results were seen.",
+        "lambda-first": "λ = {lam:g} was fixed in advance, before the data were seen.",
+        # Priors
+        "not-picked": "The {rival} was not picked from among others on these {unit}s.",
+        "tried": "At most {tried:d} {rival}s were tried on these {unit}s.",
+        "split-first": "The split's share and its seed ({seed:d}) were fixed in advance.",
+        "prior-covers": "The prior covers every {rival} that was tried on these {unit}s.",
+        "prior-first": "The prior was fixed without looking at these {unit}s.",
+        # Tables and streams
+        "candidate-first": "The candidate was fixed before these {unit}s were seen. One that was "
+            "written or tuned by looking at them is not covered, and needs fresh ones.",
+        "candidates-first": "The candidates were fixed before these {unit}s were seen. One that "
+            "was written or tuned by looking at them is not covered, and needs fresh ones.",
+        "range": "No {value} can fall outside [{low:g}, {high:g}].",
+        "no-drift": "The distribution does not drift: early rows, late rows and the cases to come "
+            "all follow it. The monitor does not detect drift, and its bounds mean nothing after "
+            "one.",
+        "any-moment": "Each row is a new example, and the order of the rows has nothing to do with "
+            "their results. The bounds then hold at every moment at once, so the monitor could "
+            "stop at any.",
+        # The calculator
+        "supplied": "n, the empirical risk and the KL are right, for a prior fixed before the "
+            "data.",
+        "kl-of-one": "The KL is ln(1/weight) of one model in that prior.",
+        "unit-range": "The loss lies between 0 and 1.",
+        "sub-gaussian": "It is known beforehand that each model's loss is sub-Gaussian below its "
+            "mean with variance proxy {variance!r}.",
+        "sub-gamma": "It is known beforehand that each model's loss is sub-gamma below its mean "
+            "with variance {variance!r} and scale {tail_scale!r}.",
+        "second-moment": "It is known beforehand that each model's loss is never negative and has "
+            "a mean square of at most {variance!r}.",
+        # Forests and networks
+        "forest-untuned": "The forest's settings, size and seed were not tuned on these {unit}s.",
+        "network-first": "The architecture, the loss, any preprocessing and whatever the model "
+            "reads outside its own attributes were fixed without looking at the bound's rows.",
+    },
+    checked={
+        "in-range": "Every {value} in the sample lies in [{low:g}, {high:g}].",
+        "prior-apart": "The prior was learnt on {rows:d} {unit}s outside the bound.",
+        "bags": "The bags are unweighted, and each one reproduces every leaf of its tree.",
+        "network-unchanged": "Every weight, buffer and attribute that is not charged for has an "
+            "unchanged hash.",
+        "network-rowwise": "Each row was scored once a pass, in eval mode. On rows re-run from "
+            "every batch, the output did not depend on the other rows.",
+    },
+)
+"""Premises that follow from a proof's own fields. A certificate cannot add or drop one."""
+
+RECORDED = _wording(
+    declared={
+        # Tables and logs
+        "zero-one": "The loss is 0-1: each result is right or wrong, with nothing in between.",
+        "label-match": "A prediction is right if it equals {label!r}, apart from case and outer "
+            "spaces.",
+        "runs-first": "How often an example was run did not depend on its results.",
+        "measure-first": "The measure, {measure}, was chosen before the results were seen.",
+        "first-examples": "The task's first examples, which alone were run, are like a random "
+            "sample.",
+
+        # Estimators
+        "rows-unseen": "No earlier step (preprocessing, feature selection, resampling, tuning or a "
+            "model fitted before) saw these rows.",
+        "row-by-row": "A model's prediction for a row does not depend on the other rows.",
+        "settings-first": "The settings and random_state ({seed:d}) were fixed in advance.",
+        "frozen-unseen": "The frozen models were fitted and chosen without any of these rows.",
+        "costs-first": "The cost matrix was fixed in advance and covers every class that can "
+            "occur.",
+        "loss-range": "On every possible row, the loss lies within [{low:g}, {high:g}], a range "
+            "fixed in advance.",
+        "loss-clipped": "The loss is clipped to [{low:g}, {high:g}], a range fixed in advance.",
+        "draw-seed-first": "The seed of the one draw of weights ({seed:d}) was fixed in advance, "
+            "so it is as good as random. Training did not use it.",
+        "keyed-draw": "The seed of the one draw of weights ({seed:d}) was fixed in advance. Hashed "
+            "with the rows and the posterior, it is as good as random.",
+        "equal-to-training": "{rows:d} certifying rows equal a training row; they are independent "
+            "repeats, not copies.",
+        "equal-certifying": "{rows:d} certifying rows repeat another; they are independent "
+            "repeats, not copies.",
+        "equal-rows": "{rows:d} rows repeat another; they are independent repeats, not copies.",
+
+        # Networks
+        "start-unseen": "The model's starting weights saw no row of this sample.",
+        "start-saw-prior": "Of this sample, the starting weights saw only the {rows:,} prior rows.",
+        "no-copies": "No row of the bound is a copy of a prior row, whether exact or altered.",
+        "split-seed-first": "The seed of the split was fixed in advance.",
+        "sigma-first": "The prior's sigma, {sigma:g}, was fixed without the bound's rows.",
+        "sigmas-first": "The grid of {count:d} sigmas from {least:g} to {most:g} was fixed without "
+            "the bound's rows. The choice among them is paid for.",
+        "c-first": "Catoni's c, {c:g}, was fixed without the bound's rows.",
+        "own-prior-training": "train_prior used no rows but those that it was given.",
+
+        # Rows and attempts
+        "order-uninformative": "The rows' order and ids say nothing of their results.",
+        "equal-independent": "Rows that are equal are independent repeats, not copies.",
+        "attempts-unpaid": "More certificates were issued on these rows than delta pays for. This "
+            "one was not chosen for its value.",
+        "only-attempt": "No other certificate on these rows was tried and passed over.",
+        "attempts-kept": "At most {attempts:d} certificates are tried on these rows.",
+        "attempts-exceeded": "At least {count:d} certificates were issued on these rows, more than "
+            "delta pays for. This one was not chosen for its value.",
+    },
+    checked={
+        # Tables and logs
+        "missing-worst": "Missing results ({count:d}) count against the claim.",
+        "repeats-worst": "Repeats of an example were reduced to their worst (all must pass). The "
+            "risk is that of the worst of as many runs, averaged over examples.",
+        "repeats-mean": "Repeats of an example were reduced to their mean, so every example weighs "
+            "the same.",
+        "clusters": "Examples with the same {column!r} were reduced to their mean. The risk is the "
+            "mean over clusters, each weighing the same, not the mean over examples.",
+        "tasks-pooled": "The examples of {tasks:d} tasks were pooled. The risk is the mean over "
+            "examples, in which larger tasks weigh more, not the mean over tasks.",
+
+        # Estimators
+        "set-aside": "{rows:d} rows were set aside by position, never by content or label. The "
+            "bounds count only the other {others:d}.",
+        "set-aside-for-labels": "{rows:d} rows were set aside by position. Their number was picked "
+            "from a fixed list by looking at all the labels, and the bounds pay for that. The "
+            "bounds count only the other {others:d}.",
+        "set-aside-by-hash": "{rows:d} rows were set aside by a hash of all the rows. The bounds "
+            "count only the other {others:d}.",
+        "aside-count-paid": "The number of rows to set aside was picked from a fixed list by "
+            "looking at all the labels, and the bounds pay for that.",
+        "set-aside-by-position": "{rows:d} rows were set aside by position. The bounds count only "
+            "the other {others:d}.",
+        "classes-first": "The classes that have a bound were listed without the certifying rows.",
+        "grid-prior-apart": "The prior over the grid was learnt on the training rows alone.",
+        "transformer-apart": "The transformer was fitted on the rows set aside alone.",
+        "linear-prior-apart": "The classes, feature map, priors and C depend only on the rows set "
+            "aside.",
+        "fresh-draw": "The weights were drawn once, from fresh entropy, after training.",
+
+        # Networks
+        "other-positions": "Rows of the prior change from read to read, and were matched by "
+            "position in a data set of the same length and labels: no row of the bound is at one "
+            "of their positions.",
+        "other-entries": "No row of the bound is the same entry of a data set or tensor as a prior "
+            "row.",
+        "equal-inputs": "Compared as 32-bit floats, {equal:,} of the bound's {rows:,} rows have "
+            "the input of a prior row.",
+        "c-apart": "Catoni's c, {c:g}, was chosen on the prior's rows.",
+        "sigma-apart": "The prior's sigma, {sigma:g}, was chosen on its own rows.",
+        "stages-apart": "No stage was scored on a row that the stages before it were trained on.",
+    },
+)
+"""Premises about how the evidence was gathered. A front end lists those that apply."""
+# fmt: on
+
+WORDING = IMPLIED | RECORDED
+
+
+class Premise(Record, frozen=True, omit_defaults=True):
+    """Something that the guarantee needs. `values` fill the gaps in the words of `code`."""
+
+    code: str
+    values: Values = msgspec.field(default_factory=dict)
+
+    def worded(self) -> Assumption:
+        status, template = WORDING[self.code]
+        return Assumption(status, filled(template, self.values))
+
+
+def premise(code: str, **values: int | float | str) -> Premise:
+    """The premise `code`, with those of the `values` that its words use."""
+    return Premise(code, {name: values[name] for name in gaps(WORDING[code][1])})
+
+
+def gaps(template: str) -> list[str]:
+    return [name for _, name, _, _ in Formatter().parse(template) if name]
+
+
+def filled(template: str, values: Mapping[str, object]) -> str:
+    try:
+        return template.format_map(values)
+    except (KeyError, ValueError, OverflowError) as error:
+        raise VerificationError(f"the values {values} do not fit the words {template!r}") from error

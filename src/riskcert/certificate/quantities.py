@@ -1,0 +1,248 @@
+"""What is bounded. A quantity lives in its proof, and owns its range, direction and words.
+
+A proof bounds the mean of a variable in [0, 1]. Its quantity says what that variable stands for.
+`Mean` is the plain case, and each other quantity qualifies the one that it is `of`.
+"""
+
+from fractions import Fraction
+from typing import ClassVar, NamedTuple
+
+from riskcert.certificate.premises import Premise, Values, premise
+from riskcert.certificate.records import Record, Scale
+
+UNNAMED_LOSSES = ("0-1", "bounded", "unbounded")
+
+
+class Span(NamedTuple):
+    """The variable's value x stands for the loss `least + width × x`, in the user's units."""
+
+    least: Fraction
+    width: Fraction
+
+    def at(self, value: Fraction | float) -> Fraction:
+        return self.least + self.width * Fraction(value)
+
+
+class Quantity(Record, frozen=True, tag_field="kind"):
+    """The questions that every quantity answers."""
+
+    name: ClassVar[str]
+    """What a claim gives as its `quantity`."""
+
+    @property
+    def mean(self) -> "Mean":
+        """The plain mean at the root: its loss, range and unit."""
+        raise NotImplementedError
+
+    @property
+    def subject(self) -> str | None:
+        """What a claim gives as its `subject`."""
+        raise NotImplementedError
+
+    @property
+    def baseline(self) -> str | None:
+        """The candidate whose figure is subtracted, if there is one."""
+        raise NotImplementedError
+
+    def span(self) -> Span:
+        raise NotImplementedError
+
+    def measure(self) -> str:
+        """What the user calls it, such as "accuracy", apart from any difference."""
+        raise NotImplementedError
+
+    def phrase(self, predictor: str) -> str:
+        """The subject of the claim's sentence, such as "the true accuracy of the candidate a"."""
+        raise NotImplementedError
+
+    def topic(self) -> str:
+        """The measure and its rows, with no predictor, such as "error rate on class 1"."""
+        raise NotImplementedError
+
+    def label(self, predictor: str) -> str:
+        """A short name for the claim among others."""
+        raise NotImplementedError
+
+    def population(self) -> str:
+        """What the true figure is an average over, such as "examples of that class"."""
+        raise NotImplementedError
+
+    def premises(self) -> tuple[Premise, ...]:
+        raise NotImplementedError
+
+    @property
+    def scores(self) -> bool:
+        """Whether readers are shown `top` minus the loss."""
+        return self.mean.scale is not None and self.mean.scale.scores
+
+    @property
+    def top(self) -> float:
+        """The score that goes with a loss of 0."""
+        scale = self.mean.scale
+        return 0.0 if scale is None or self.baseline is not None else scale.high
+
+    def title(self) -> str:
+        """The measure as a heading, such as "difference in accuracy"."""
+        return ("" if self.baseline is None else "difference in ") + self.measure()
+
+    def terms(self) -> Values:
+        """The values that premises about this quantity may use."""
+        scale = self.mean.scale or Scale()
+        return {
+            "unit": self.mean.unit,
+            "value": "score" if scale.scores else "loss",
+            "low": scale.low,
+            "high": scale.high,
+            "rival": "candidate" if self.baseline is None else "challenger",
+        }
+
+
+class Mean(Quantity, frozen=True, tag="mean"):
+    """The mean of a `loss` over all units. `scale` is null if the loss is unbounded."""
+
+    name: ClassVar[str] = "risk"
+
+    loss: str = "bounded"
+    scale: Scale | None = Scale()
+    unit: str = "example"
+
+    @property
+    def mean(self) -> "Mean":
+        return self
+
+    @property
+    def subject(self) -> None:
+        return None
+
+    @property
+    def baseline(self) -> None:
+        return None
+
+    def span(self) -> Span:
+        if self.scale is None:
+            return Span(Fraction(0), Fraction(1))
+        low, high = Fraction(self.scale.low), Fraction(self.scale.high)
+        return Span(Fraction(0) if self.scores else low, high - low)
+
+    def measure(self) -> str:
+        if self.loss == "0-1" and self.scale and (self.scale.low, self.scale.high) == (0, 1):
+            return "accuracy" if self.scores else "error rate"
+        if self.scores:
+            return "mean score"
+        return "mean loss" if self.loss in UNNAMED_LOSSES else f"mean {self.loss}"
+
+    def phrase(self, predictor: str) -> str:
+        averaged = "" if self.unit == "example" else f", averaged over {self.unit}s,"
+        return f"the true {self.measure()} of {predictor}{averaged}"
+
+    def topic(self) -> str:
+        return self.measure()
+
+    def label(self, predictor: str) -> str:
+        return predictor
+
+    def population(self) -> str:
+        return f"{self.unit}s"
+
+    def premises(self) -> tuple[Premise, ...]:
+        return (premise("independent", unit=self.unit),)
+
+
+class Qualified(Quantity, frozen=True):
+    """A quantity that is like the one it is `of`, except where a subclass says otherwise."""
+
+    of: "AnyQuantity"
+
+    @property
+    def mean(self) -> Mean:
+        return self.of.mean
+
+    @property
+    def subject(self) -> str | None:
+        return self.of.subject
+
+    @property
+    def baseline(self) -> str | None:
+        return self.of.baseline
+
+    def span(self) -> Span:
+        return self.of.span()
+
+    def measure(self) -> str:
+        return self.of.measure()
+
+    def phrase(self, predictor: str) -> str:
+        return self.of.phrase(predictor)
+
+    def topic(self) -> str:
+        return self.of.topic()
+
+    def label(self, predictor: str) -> str:
+        return self.of.label(predictor)
+
+    def population(self) -> str:
+        return self.of.population()
+
+    def premises(self) -> tuple[Premise, ...]:
+        return self.of.premises()
+
+
+class OnClass(Qualified, frozen=True, tag="class"):
+    """Over the rows whose true class is `value`. Given which those are, they are iid from it."""
+
+    name: ClassVar[str] = "class risk"
+
+    value: str
+
+    @property
+    def subject(self) -> str:
+        return self.value
+
+    def phrase(self, predictor: str) -> str:
+        return self.of.phrase(f"{predictor} on class {self.value}")
+
+    def topic(self) -> str:
+        return f"{self.of.topic()} on class {self.value}"
+
+    def label(self, predictor: str) -> str:
+        return f"{self.of.label(predictor)}, class {self.value}"
+
+    def population(self) -> str:
+        return f"{self.of.population()} of that class"
+
+
+class Difference(Qualified, frozen=True, tag="difference"):
+    """A candidate's figure minus that of the candidate `minus`, on the same rows.
+
+    The variable is (1 + the candidate's − the baseline's) / 2.
+    """
+
+    name: ClassVar[str] = "difference"
+
+    minus: str
+
+    @property
+    def subject(self) -> str:
+        return self.minus
+
+    @property
+    def baseline(self) -> str:
+        return self.minus
+
+    def span(self) -> Span:
+        width = self.of.span().width
+        return Span(-width, 2 * width)
+
+    def phrase(self, predictor: str) -> str:
+        return f"{self.of.phrase(predictor)} minus that of {self.minus}"
+
+    def label(self, predictor: str) -> str:
+        return f"{self.of.label(predictor)} − {self.minus}"
+
+    def premises(self) -> tuple[Premise, ...]:
+        return (*self.of.premises(), premise("baseline-first", baseline=self.minus))
+
+
+AnyQuantity = Mean | OnClass | Difference
+
+ERROR_RATE = Mean("0-1")

@@ -1,0 +1,133 @@
+"""A claim in plain words. Printed figures round away from the claim, like stored ones."""
+
+from dataclasses import dataclass
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
+from fractions import Fraction
+
+from riskcert.certificate.quantities import Quantity
+from riskcert.certificate.records import Claim
+
+_EXACT = Context(prec=2000)  # enough for sums of any floats
+
+
+def confidence(delta: float) -> str:
+    if delta < 1e-6:
+        return f"1 − {delta!r}"
+    percent = 100 - 100 * Decimal(repr(delta))
+    return f"{percent.quantize(Decimal('1e-6'), ROUND_FLOOR).normalize():f}%"
+
+
+def rounded(value: Decimal | float, *, upward: bool, like: float) -> str:
+    """`value` to four decimals, or to more where `like` needs them to show three digits."""
+    places = min(max(4, 2 - Decimal(like).adjusted()), 16) if like else 4
+    shown = Decimal(value).quantize(
+        Decimal(1).scaleb(-places), ROUND_CEILING if upward else ROUND_FLOOR, _EXACT
+    )
+    return f"{shown if shown else abs(shown):f}"
+
+
+def promises_nothing(quantity: Quantity, upper: float, lower: float | None) -> bool:
+    """Whether bounds leave the quantity's whole range open."""
+    least, width = quantity.span()
+    bounded = quantity.mean.scale is not None
+    return bounded and Fraction(upper) >= least + width and (lower is None or lower <= least)
+
+
+@dataclass(frozen=True)
+class Statement:
+    """A claim, with the quantity that its proof is about. With `as_loss`, scores are not shown."""
+
+    claim: Claim
+    quantity: Quantity
+    as_loss: bool = False
+
+    @property
+    def scores(self) -> bool:
+        return self.quantity.scores and not self.as_loss
+
+    @property
+    def vacuous(self) -> bool:
+        return promises_nothing(self.quantity, self.claim.upper, self.claim.lower)
+
+    def in_user_terms(self, loss: float) -> Decimal:
+        """A figure of the claim, exactly, as a score if the input was scores."""
+        if not self.scores:
+            return Decimal(loss)
+        return _EXACT.subtract(Decimal(self.quantity.top), Decimal(loss))
+
+    def figure(self, loss: float, *, upward: bool, like: float | None = None) -> str:
+        """A loss, rounded up or down as a loss, and then shown in the user's terms."""
+        toward = upward != self.scores
+        return rounded(self.in_user_terms(loss), upward=toward, like=like or self._size)
+
+    @property
+    def _size(self) -> float:
+        """The magnitude that sets the decimals of all of a claim's figures."""
+        return max(abs(self.claim.upper), self.claim.upper - self.claim.empirical_risk)
+
+    def guaranteed(self) -> str:
+        """The worst that the risk or score can be."""
+        return self.figure(self.claim.upper, upward=True)
+
+    def at_best(self) -> str | None:
+        """The other end of a two-sided claim."""
+        return None if self.claim.lower is None else self.figure(self.claim.lower, upward=False)
+
+    def observed(self) -> str:
+        """The figure on the sample. The stored one is a hair high: 0.07 would show as 0.0701."""
+        claim = self.claim
+        hair = 4e-9 * (claim.scale.high - claim.scale.low) if claim.scale else 0
+        if self.quantity.baseline is None:  # a small risk keeps its digits
+            hair = min(hair, abs(claim.empirical_risk) * 1e-4)
+        loss = claim.empirical_risk - hair
+        return self.figure(loss - abs(loss) * 1e-15, upward=True)
+
+    def ends(self) -> tuple[str, str]:
+        """The words for the guaranteed end, then for the other end."""
+        return ("at least", "at most") if self.scores else ("at most", "at least")
+
+    def clause(self) -> str:
+        """Such as "the true error rate of the model is at most 0.1200"."""
+        phrase = self.quantity.phrase(self.claim.predictor.description)
+        worst, best = self.guaranteed(), self.at_best()
+        if best is None:
+            return f"{phrase} is {self.ends()[0]} {worst}"
+        low, high = (worst, best) if self.scores else (best, worst)
+        return f"{phrase} is between {low} and {high}"
+
+    def sentence(self, delta: float) -> str:
+        sentence = f"With probability at least {confidence(delta)}, {self.clause()}."
+        if self.vacuous:
+            return f"{sentence} This is vacuous: {self.claim.vacuous_reason}."
+        return sentence if self.quantity.baseline is None else f"{sentence} {self._comparison()}"
+
+    def _comparison(self) -> str:
+        claim = self.claim
+        if claim.upper < 0:
+            return "This shows that it is better."
+        if claim.lower is not None and claim.lower > 0:
+            return "This shows that it is worse."
+        if claim.lower is None and claim.empirical_risk > claim.upper - claim.empirical_risk:
+            return "It did clearly worse on the sample; a two-sided comparison can certify that."
+        return "This does not show that it is better."
+
+    def label(self) -> str:
+        """A short name for the claim among others."""
+        predictor = self.claim.predictor
+        return self.quantity.label(predictor.name or predictor.description)
+
+    def part_figures(self) -> list[tuple[str, str]]:
+        """The rows of the sum that gives the bound. Scores lose what losses gain."""
+        sign = "−" if self.scores else "+"
+        rows = [(f"{self.quantity.title()} on the sample", self.observed())]
+        rows += (
+            (f"{sign} {part.name}", rounded(part.value, upward=True, like=self._size))
+            for part in self.claim.parts[1:]
+        )
+        return [*rows, ("= certified", self.guaranteed())]
+
+    def method(self, delta: float) -> str:
+        claim = self.claim
+        kl = "" if claim.kl is None else f", KL = {rounded(claim.kl, upward=True, like=0)}"
+        units = claim.unit if claim.n == 1 else f"{claim.unit}s"
+        return f"{claim.bound} bound, n = {claim.n} {units}{kl}, δ = {delta!r}"

@@ -1,0 +1,130 @@
+"""How rows become a summary: a loss for each row, and which rows count.
+
+A query follows from a quantity, so `verify --data` can run it again from the proof alone.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import assert_never
+
+import numpy as np
+from numpy.typing import NDArray
+
+from riskcert.certificate.premises import Premise, premise
+from riskcert.certificate.quantities import AnyQuantity, Difference, Mean, OnClass
+from riskcert.evidence.blocks import GRID_STEPS, LossBlock
+from riskcert.evidence.fingerprint import Digest, RowHasher, table_hash
+from riskcert.evidence.summary import Summary, summarise
+from riskcert.evidence.table import LossTable
+from riskcert.splits import in_share
+
+CLASS = "class"
+"""The label of a block that holds each row's true class."""
+
+
+@dataclass(frozen=True)
+class Query:
+    """With a `share`, about that much of the units is set aside for a prior, by a seeded hash."""
+
+    quantity: AnyQuantity
+    share: float | None = None
+    seed: int = 0
+
+    def __call__(self, names: tuple[str, ...], block: LossBlock) -> Summary:
+        names, variable = _variable(self.quantity, names, block)
+        counted = _counted(self.quantity, block)
+        if self.share is None:
+            kept = variable if counted is None else variable.rows(counted)
+            return summarise(names, kept)
+        aside = in_share(block.keys(), self.share, self.seed)
+        counted = np.ones_like(aside) if counted is None else counted
+        return summarise(names, variable.rows(counted & ~aside), variable.rows(counted & aside))
+
+
+def _variable(
+    quantity: AnyQuantity, names: tuple[str, ...], block: LossBlock
+) -> tuple[tuple[str, ...], LossBlock]:
+    """The candidates that the quantity is about, and each one's variable on every row."""
+    match quantity:
+        case Mean():
+            return names, block
+        case Difference():
+            return _paired(*_variable(quantity.of, names, block), quantity.minus)
+        case OnClass():
+            return _variable(quantity.of, names, block)
+    assert_never(quantity)
+
+
+def _counted(quantity: AnyQuantity, block: LossBlock) -> NDArray[np.bool_] | None:
+    """Which rows count, or None if all do."""
+    match quantity:
+        case Mean():
+            return None
+        case Difference():
+            return _counted(quantity.of, block)
+        case OnClass():
+            inner, own = _counted(quantity.of, block), block.labels[CLASS] == quantity.value
+            return np.asarray(own if inner is None else inner & own)
+    assert_never(quantity)
+
+
+def _paired(
+    names: tuple[str, ...], block: LossBlock, baseline: str
+) -> tuple[tuple[str, ...], LossBlock]:
+    """(1 + each other candidate's loss − the baseline's) / 2, row by row.
+
+    The upper end of a difference takes the candidate at its worst and the baseline at its best,
+    and the lower end the reverse, so a missing result counts against each side.
+    """
+    at = names.index(baseline)
+    upper, lower = block.on_grid()
+    above = (GRID_STEPS + np.delete(upper, at, axis=1) - lower[:, at, None] + 1) // 2
+    below = (GRID_STEPS + np.delete(lower, at, axis=1) - upper[:, at, None]) // 2
+    return names[:at] + names[at + 1 :], LossBlock(above, below, GRID_STEPS)
+
+
+@dataclass(frozen=True)
+class Answers:
+    """A summary for each query. The rest describes the table itself, whatever was asked of it."""
+
+    summaries: tuple[Summary, ...]
+    names: tuple[str, ...]
+    units: int
+    digest: Digest
+    missing: int
+    zero_one: bool
+
+    @property
+    def data_hash(self) -> str:
+        return table_hash(self.names, self.units, self.digest)
+
+    def premises(self, table: LossTable) -> tuple[Premise, ...]:
+        """How the table's rows were gathered."""
+        return (*table.premises, *missing_premises(self.missing))
+
+    def __add__(self, other: "Answers") -> "Answers":
+        return Answers(
+            tuple(a + b for a, b in zip(self.summaries, other.summaries, strict=True)),
+            self.names,
+            self.units + other.units,
+            self.digest + other.digest,
+            self.missing + other.missing,
+            self.zero_one and other.zero_one,
+        )
+
+
+def missing_premises(count: int) -> list[Premise]:
+    return [premise("missing-worst", count=count)] if count else []
+
+
+def ask(table: LossTable, queries: Sequence[Query]) -> Answers:
+    """Answer all the queries in one pass over the table."""
+    names = table.names  # the table itself must not travel to a cluster with `of_block`
+    hash_rows = RowHasher(names)
+
+    def of_block(block: LossBlock) -> Answers:
+        summaries = tuple(query(names, block) for query in queries)
+        units, zero_one = len(block.upper), block.steps == 1
+        return Answers(summaries, names, units, hash_rows(block), block.missing, zero_one)
+
+    return table.rows.total(of_block)

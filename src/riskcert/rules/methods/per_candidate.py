@@ -1,0 +1,51 @@
+"""Bounds that test each candidate on its own, at δ times its prior mass."""
+
+import numpy as np
+
+from riskcert import bounds
+from riskcert.bounds.binomial import binomial_upper
+from riskcert.bounds.moments import priced_budget
+from riskcert.bounds.tiers import tiered_betting
+from riskcert.certificate.ladders import falling_weights, tiered_bets
+from riskcert.certificate.proofs.methods import Side
+from riskcert.rules.methods.bound import Bound, Floats, Method, Setting, Statistics
+
+
+class Exact(Bound):
+    zero_one_only = True
+
+    def evaluate(self, method: Method, side: Side, of: Statistics) -> Floats:
+        assert of.tally is not None
+        # The price stays a logarithm: it may be the length of a code.
+        price = priced_budget(kl=of.kl, n=1.0, delta=method.shares[side])
+        errors, n = np.broadcast_arrays(of.tally.masses[:, 1], of.n)
+        return np.asarray(binomial_upper(errors.astype(np.float64), n.astype(np.float64), price))
+
+
+class Chernoff(Bound):
+    def evaluate(self, method: Method, side: Side, of: Statistics) -> Floats:
+        budget = priced_budget(kl=of.kl, n=of.n, delta=method.shares[side])
+        return np.asarray(bounds.kl_inverse_upper(of.risk, budget))
+
+
+class TieredBetting(Bound):
+    def plan(self, setting: Setting) -> Method:
+        bets, tiers = tiered_bets(setting.n, setting.per_side, setting.typical_kl)
+        return Method(self, setting.side_shares(), bets, tiers=tiers)
+
+    def bets(self, method: Method) -> Floats:
+        return np.array(method.parameters)
+
+    def evaluate(self, method: Method, side: Side, of: Statistics) -> Floats:
+        used = [range(tier.first, len(method.parameters), 2) for tier in method.tiers]
+        return tiered_betting(
+            log_losses=of.log_losses.T,
+            kl=of.kl,
+            n=of.n,
+            delta=method.shares[side],
+            bets=method.bets,
+            tiers=[
+                (tier.ceiling, positions, falling_weights(len(positions)))
+                for tier, positions in zip(method.tiers, used, strict=True)
+            ],
+        )

@@ -1,0 +1,75 @@
+"""The one table of bounds. It feeds the help, the calculator, the audit and the report's curves."""
+
+from numbers import Real
+
+from riskcert.certificate.quantities import Quantity
+from riskcert.errors import InputError, RiskcertError
+from riskcert.rules.methods import pac_bayes, per_candidate
+from riskcert.rules.methods.bound import Bound, Method, Setting
+from riskcert.verifier.methods.table import REPLAYS
+
+BOUNDS: dict[str, Bound] = {
+    bound.name: bound
+    for bound in (
+        per_candidate.Exact(
+            "exact",
+            "Clopper-Pearson, for 0-1 losses. The default for the best candidate of those.",
+            ("clopper-pearson", "occam"),
+        ),
+        per_candidate.TieredBetting(
+            "tiered-betting", "Bets for one candidate. The default for other losses."
+        ),
+        per_candidate.Chernoff(
+            "chernoff", "One candidate, from its mean loss alone.", ("chernoff-kl", "occam-kl")
+        ),
+        pac_bayes.Betting("betting", "Bets that gain from low variance. The default for mixtures."),
+        pac_bayes.Hoeffding("hoeffding", "The classic PAC-Bayes bound, linear in the KL."),
+        pac_bayes.Catoni("catoni", "Catoni's bound, never above Hoeffding's."),
+        pac_bayes.Kl("kl", "PAC-Bayes-kl, which has no setting to fix.", ("pac-bayes-kl",)),
+        pac_bayes.McAllester("mcallester", "The square-root relaxation of kl."),
+        pac_bayes.Quadratic("quadratic", "A relaxation of kl that suits small risks."),
+        pac_bayes.Thiemann("thiemann", "A relaxation of kl whose λ may depend on the data."),
+        pac_bayes.CoinBetting("coin-betting", "The best bet in hindsight, never above kl."),
+    )
+}
+
+
+def standard_name(bound: str) -> str:
+    """A bound may also be called by the name of its function in `riskcert.bounds`."""
+    name = str(bound).lower().replace("_", "-")
+    return next((each.name for each in BOUNDS.values() if name in each.aliases), name)
+
+
+def bound_named(name: str) -> Bound:
+    name = standard_name(name)
+    if name not in BOUNDS:
+        raise InputError(f"There is no bound called {name!r}. Choose from {', '.join(BOUNDS)}.")
+    if name not in REPLAYS:
+        raise RiskcertError(f"The verifier cannot replay {name!r}. This is a fault in riskcert.")
+    return BOUNDS[name]
+
+
+def default_bound(quantity: Quantity, *, mixtures: bool = False) -> Bound:
+    """The tightest bound for this kind of question, whatever the losses turn out to be."""
+    if mixtures or quantity.baseline is not None:
+        return bound_named("betting")
+    return bound_named("exact" if quantity.mean.loss == "0-1" else "tiered-betting")
+
+
+def check_lambda(bound: Bound | None, lam: float | None) -> None:
+    if lam is None:
+        return
+    if bound is None or bound.knob is None or not bound.takes_lambda:
+        *others, last = (name for name, each in BOUNDS.items() if each.takes_lambda)
+        raise InputError(
+            f"Only the {', '.join(others)} and {last} bounds take a λ. "
+            "Name one with --bound, or leave λ out."
+        )
+    if not (isinstance(lam, Real) and 0 < float(lam) < bound.knob.limit):
+        raise InputError(f"λ is {lam!r}. Give a number above 0 and below {bound.knob.limit}.")
+
+
+def planned(bound: Bound, setting: Setting) -> Method:
+    if setting.anytime and not bound.offers_anytime:
+        raise InputError(f"The {bound.name} bound is not offered for all sample sizes at once.")
+    return bound.plan(setting)

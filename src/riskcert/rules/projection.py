@@ -1,0 +1,215 @@
+"""What the headline bound would be at another n or λ, if the sample's statistics stayed the same.
+
+These are projections, not guarantees. Each runs its rule's own formula again.
+"""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+
+import msgspec
+import numpy as np
+
+from riskcert.certificate.document import Certificate
+from riskcert.certificate.proofs.calculation import CalculationProof, TailProof
+from riskcert.certificate.proofs.posterior import PosteriorProof
+from riskcert.certificate.proofs.selection import SelectionProof, UniformPrior
+from riskcert.errors import InputError
+from riskcert.evidence.tally import Tally
+from riskcert.rules import calculation, posterior
+from riskcert.rules.methods.bound import Floats, Knob, Method, Setting, Statistics
+from riskcert.rules.methods.table import BOUNDS
+
+_POINTS = 60
+_SIZES = np.geomspace(0.1, 100, 3 * 12 + 1)
+_ANY_LAMBDA = np.geomspace(1e-5, 20, 240)
+# A projection is dropped if it misses the certified bound by more than this share of its margin.
+_MISS = 0.05
+
+Shares = Mapping[str, float]
+
+
+@dataclass(frozen=True)
+class Curve:
+    """Bounds, as losses in the claim's units, at each of `at`."""
+
+    at: Floats
+    upper: Floats
+
+
+@dataclass(frozen=True)
+class LambdaCurve(Curve):
+    """`paid` holds the values that the certificate fixed in advance, each at its own share of δ.
+
+    It is None where the certificate's bound has no λ to fix, and the curve is then Hoeffding's.
+    """
+
+    symbol: str
+    paid: Curve | None
+
+
+@dataclass(frozen=True)
+class _Tuning:
+    """`at` gives the bound at one value of the knob and one δ. `paid` lists such pairs."""
+
+    knob: Knob
+    at: Callable[[float, float], float]
+    paid: list[tuple[float, float]]
+
+
+@dataclass(frozen=True)
+class _Projection:
+    """For the variable in [0, 1]. With `whole_errors`, sizes must make `risk` a whole count."""
+
+    risk: float
+    kl: float
+    delta: float
+    at_size: Callable[[int], float]
+    tuning: _Tuning | None = None
+    whole_errors: bool = False
+
+
+def against_n(certificate: Certificate) -> Curve | None:
+    """From a tenth of the sample to a hundred times it."""
+    if (found := _projection(certificate)) is None:
+        return None
+    sizes = certificate.claims[0].n * _SIZES
+    if found.whole_errors and found.risk:
+        sizes = np.maximum(np.rint(found.risk * sizes), 1) / found.risk
+    sizes = np.unique(np.maximum(np.rint(sizes), 1))
+    return Curve(sizes, _in_units(certificate, [found.at_size(int(n)) for n in sizes]))
+
+
+def against_lambda(certificate: Certificate) -> LambdaCurve | None:
+    """The bound if one λ had been fixed in advance and given all of the upper bound's δ."""
+    if (found := _projection(certificate)) is None:
+        return None
+    tuning, paid = found.tuning or _classic(found, certificate.claims[0].n), None
+    tried = tuning.paid or [(lam, found.delta) for lam in _ANY_LAMBDA.tolist()]
+    uppers = [tuning.at(*point) for point in tried]
+    if tuning.paid:
+        paid = Curve(np.array([lam for lam, _ in tried]), _in_units(certificate, uppers))
+    used = tried[int(np.argmin(uppers))][0]
+    lams = np.geomspace(used / 10, min(used * 10, max(used, tuning.knob.largest_useful)), _POINTS)
+    heights = _in_units(certificate, [tuning.at(lam, found.delta) for lam in lams.tolist()])
+    return LambdaCurve(lams, heights, tuning.knob.symbol, paid)
+
+
+def _in_units(certificate: Certificate, uppers: list[float]) -> Floats:
+    least, width = certificate.proofs[certificate.claims[0].proof].about().span()
+    return np.asarray(float(least) + 2 * (float(width / 2) * np.array(uppers)))
+
+
+def _projection(certificate: Certificate) -> _Projection | None:
+    """None where there is nothing to project, or the rule does not give the certified bound."""
+    claim = certificate.claims[0]
+    proof, *others = certificate.proofs[claim.proof].leaves()
+    if others or not claim.n or claim.bound != getattr(proof, "bound", None):
+        return None
+    shares = {entry.key: entry.delta for entry in certificate.ledger if entry.proof == claim.proof}
+    kl = math.inf if claim.kl is None else claim.kl
+    try:
+        match proof:
+            case SelectionProof() | CalculationProof():
+                found = _of_method(proof, shares, kl)
+            case PosteriorProof():
+                found = _of_posterior(proof, shares)
+            case TailProof():
+                found = _of_tails(proof, shares)
+            case _:
+                return None
+        if math.isinf(found.kl):
+            return None
+        (reached,) = _in_units(certificate, [found.at_size(claim.n)])
+    except InputError:  # the verifier's balls reach further than floats do
+        return None
+    margin = abs(claim.upper - claim.empirical_risk)
+    return found if margin and abs(reached - claim.upper) <= _MISS * margin else None
+
+
+def _retuned(lam: float, knob: Knob, n: int, size: int) -> float:
+    """The user's λ as it would have been chosen for another size."""
+    return min(lam * math.sqrt(n / size), knob.largest_useful)
+
+
+def _of_method(proof: SelectionProof | CalculationProof, shares: Shares, kl: float) -> _Projection:
+    bound, typical_kl = BOUNDS[proof.bound], 0.0
+    issued = Method(bound, shares, proof.parameters)
+    if isinstance(proof, SelectionProof):
+        issued = replace(issued, weights=proof.weights, tiers=proof.tiers)
+        typical_kl = math.log(proof.prior.tried) if isinstance(proof.prior, UniformPrior) else kl
+        chosen = proof.posteriors[0]
+        masses = np.array([proof.candidates[member].losses for member in chosen.members], float)
+        histogram = np.array(chosen.weights) @ masses
+    else:
+        histogram = np.array([1 - proof.risk, proof.risk])
+    histogram /= histogram.sum()
+    delta = float(issued.deltas("upper").sum())
+    setting = Setting(
+        n=proof.n, delta=delta, typical_kl=typical_kl, paired=proof.quantity.baseline is not None
+    )
+
+    def upper(method: Method, n: int) -> float:
+        tally = Tally.like(histogram, n, whole=bound.zero_one_only)
+        each = Statistics.of_candidates(tally, np.ones(1), method.bets)
+        return float(method.uppers("upper", replace(each, kl=np.array([kl])))[0])
+
+    def at_size(n: int) -> float:
+        if getattr(proof, "anytime", False):
+            return upper(issued, n)
+        lam = None
+        if bound.knob and (proof.own_lambda or (proof.parameters and not bound.knob.in_advance)):
+            lam = _retuned(proof.parameters[0], bound.knob, proof.n, n)
+        return min(upper(issued, n), upper(bound.plan(replace(setting, n=n, lam=lam)), n))
+
+    def at_point(lam: float, delta: float) -> float:
+        return upper(bound.plan(replace(setting, delta=delta, lam=lam)), proof.n)
+
+    paid = bound.points(issued)
+    tuning = _Tuning(bound.knob, at_point, paid) if bound.knob and paid else None
+    risk = float(histogram @ np.linspace(0, 1, len(histogram)))
+    return _Projection(risk, kl, delta, at_size, tuning, bound.zero_one_only)
+
+
+def _of_posterior(proof: PosteriorProof, shares: Shares) -> _Projection:
+    # More data would not shrink the allowance for sampling, so it stays with the sample's figure.
+    risk, kl = posterior.allowed_risk(proof, shares), posterior.complexity(proof)
+    delta, c, knob = shares["theorem"], proof.c, BOUNDS[proof.bound].knob
+
+    def upper(c: float | None, delta: float, n: int = proof.n) -> float:
+        return posterior.theorem(msgspec.structs.replace(proof, n=n, c=c), risk, kl, delta)
+
+    if c is None or knob is None:
+        return _Projection(risk, kl, delta, lambda n: upper(None, delta, n))
+
+    def at_size(n: int) -> float:
+        return min(upper(each, delta, n) for each in (c, _retuned(c, knob, proof.n, n)))
+
+    return _Projection(risk, kl, delta, at_size, _Tuning(knob, upper, [(c, delta)]))
+
+
+def _of_tails(proof: TailProof, shares: Shares) -> _Projection:
+    knob = Knob("λ", 0.99 / proof.tail_scale if proof.tail_scale else math.inf)
+    paid = [(lam, shares[f"upper/{index}"]) for index, lam in enumerate(proof.parameters)]
+
+    def upper(lam: float, delta: float, n: int = proof.n) -> float:
+        return calculation.tail_upper(msgspec.structs.replace(proof, n=n), proof.kl, lam, delta)
+
+    def at_size(n: int) -> float:
+        retuned = [(_retuned(lam, knob, proof.n, n), delta) for lam, delta in paid]
+        return min(upper(*point, n) for point in (*paid, *retuned))
+
+    delta = sum(delta for _, delta in paid)
+    return _Projection(proof.risk, proof.kl, delta, at_size, _Tuning(knob, upper, paid))
+
+
+def _classic(found: _Projection, n: int) -> _Tuning:
+    """Hoeffding's bound on the same figures, for a bound that has no knob of its own."""
+    bound = BOUNDS["hoeffding"]
+    assert bound.knob is not None
+    of = Statistics(n, np.array([found.risk]), np.empty((0, 1)), np.array([max(found.kl, 0.0)]))
+
+    def upper(lam: float, delta: float) -> float:
+        return float(bound.plan(Setting(n=n, delta=delta, lam=lam)).uppers("upper", of)[0])
+
+    return _Tuning(bound.knob, upper, [])

@@ -1,0 +1,101 @@
+"""Checks what stands around the claims: the top level, the ledger, the assumptions and the gate."""
+
+from fractions import Fraction
+
+from riskcert.certificate import version1
+from riskcert.certificate.document import MIRRORED, Certificate, statements
+from riskcert.certificate.gate import Limit, of_candidates
+from riskcert.certificate.ledger import assumptions_of, purpose_of
+from riskcert.certificate.premises import RECORDED
+from riskcert.certificate.proofs.selection import SelectionProof
+from riskcert.certificate.records import Assumption
+from riskcert.errors import InputError, VerificationError, with_flags
+from riskcert.verifier.replay import Shares, require
+
+_UNACCOUNTED = Fraction(1, 10**9)
+
+
+def check_top_level(certificate: Certificate) -> None:
+    for name in MIRRORED:
+        top, first = getattr(certificate, name), getattr(certificate.claims[0], name)
+        require(top == first, f"{name} is {top!r} at the top, but {first!r} in the first claim")
+    require(
+        {claim.proof for claim in certificate.claims} == set(range(len(certificate.proofs))),
+        "a claim has no proof, or a proof no claim",
+    )
+
+
+def shares_of(certificate: Certificate) -> list[Shares]:
+    """Each proof's shares, once the ledger is known to stay within δ."""
+    delta, attempts = Fraction(certificate.delta), certificate.attempts
+    total = sum(Fraction(entry.delta) for entry in certificate.ledger)
+    require(
+        total <= delta,
+        f"the ledger is overspent: its shares add up to {float(total)!r}, "
+        f"more than δ = {certificate.delta!r}",
+    )
+    spent = sum(Fraction(entry.delta) for entry in certificate.ledger if entry.key != "attempts")
+    require(
+        attempts == 1 or spent <= delta / attempts * (1 + _UNACCOUNTED),
+        f"the ledger spends more than the δ/{attempts} that one of {attempts} attempts may",
+    )
+    by_proof: dict[int | None, dict[str, float]] = {
+        at: {} for at in (None, *range(len(certificate.proofs)))
+    }
+    for entry in certificate.ledger:
+        require(entry.proof in by_proof, f"the share {entry.key!r} has no proof")
+        shares = by_proof[entry.proof]
+        require(entry.key not in shares, f"the ledger repeats the share {entry.key!r}")
+        shares[entry.key] = entry.delta
+    return [Shares(by_proof[at]) for at in range(len(certificate.proofs))]
+
+
+def check_ledger_words(certificate: Certificate) -> None:
+    old = certificate.format_version == 1
+    for entry in certificate.ledger:
+        proof = None if entry.proof is None else certificate.proofs[entry.proof]
+        require(
+            (version1.reworded(entry.purpose) if old else entry.purpose)
+            == purpose_of(entry.key, proof, certificate.attempts),
+            f"the share {entry.key!r} is not for what the ledger says",
+        )
+    total = sum(Fraction(entry.delta) for entry in certificate.ledger)
+    require(
+        old or total >= Fraction(certificate.delta) * (1 - _UNACCOUNTED),
+        "the ledger does not account for all of δ",
+    )
+
+
+def check_assumptions(certificate: Certificate) -> None:
+    for recorded in certificate.premises:
+        require(recorded.code in RECORDED, f"only a proof can imply the premise {recorded.code!r}")
+    derived = assumptions_of(certificate.proofs, certificate.premises, certificate.attempts)
+    listed = certificate.assumptions
+    if certificate.format_version == 1:
+        derived, listed = (
+            tuple(Assumption(each.status, version1.reworded(each.text)) for each in assumptions)
+            for assumptions in (derived, listed)
+        )
+    for needed in derived:
+        require(
+            needed in listed,
+            f"its proof needs an assumption that it does not declare: {needed.text.rstrip('.')}",
+        )
+    for stated in listed:
+        require(stated in derived, f"nothing in it supports the assumption {stated.text!r}")
+    require(len(derived) == len(listed), "it lists an assumption twice")
+
+
+def check_gate(certificate: Certificate) -> None:
+    if (gate := certificate.gate) is None:
+        return
+    said = statements(certificate)
+    try:
+        derived = Limit(gate.max_risk, gate.min_score).gate(said, gate.require)
+    except InputError as error:
+        raise VerificationError(f"its gate is wrong: {with_flags(error).rstrip('.')}") from error
+    require(gate == derived, "its gate does not have the outcome that its claims give")
+    if gate.require == "all":
+        leaves = certificate.proofs[certificate.claims[0].proof].leaves()
+        counts = {leaf.candidate_count for leaf in leaves if isinstance(leaf, SelectionProof)}
+        require(counts == {len(of_candidates(said))}, "its gate does not read all the candidates")

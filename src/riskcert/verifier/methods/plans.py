@@ -1,0 +1,101 @@
+"""Checks that a bound's bets, grid and shares are those that n, δ and the prior give.
+
+Each check returns what it had to take on trust.
+"""
+
+import math
+
+from riskcert.certificate import ladders
+from riskcert.verifier.methods.view import Setup
+from riskcert.verifier.replay import require, require_default
+
+_TRUSTED = ("the bets or grid, which were planned from the whole prior",)
+
+
+def no_settings(plan: Setup) -> tuple[str, ...]:
+    _require_only(plan)
+    _per_side(plan)
+    return ()
+
+
+def one_event(plan: Setup) -> tuple[str, ...]:
+    _require_only(plan)
+    return ()
+
+
+def free_lambda(plan: Setup) -> tuple[str, ...]:
+    _require_only(plan, "parameters")
+    require(len(plan.parameters) <= 1, "this bound has one λ at most")
+    return ()
+
+
+def grid(plan: Setup) -> tuple[str, ...]:
+    _require_only(plan, "parameters", "own_lambda")
+    places = range(len(plan.parameters))
+    upper, *lower = ([plan.shares.stated(f"{side}/{at}") for at in places] for side in plan.sides)
+    for shares in lower:
+        require_default(shares, upper, "the two sides' shares")
+    if plan.own_lambda:
+        require(len(plan.parameters) == 1, "more than one λ is declared")
+        return ()
+    require(len(plan.parameters) > 0, "the grid is empty")
+    if (ladder := _ladder(plan, math.fsum(upper))) is None:
+        return _TRUSTED
+    require_ladder(plan.parameters, upper, ladder)
+    return ()
+
+
+def bets(plan: Setup) -> tuple[str, ...]:
+    _require_only(plan, "parameters", "weights", "anytime")
+    if (ladder := _ladder(plan, _per_side(plan))) is None:
+        return _TRUSTED
+    points, weights = ladder
+    require_default(plan.parameters, list(map(ladders.bet_of, points)), "the bets")
+    require_default(plan.weights, [each / sum(weights) for each in weights], "the bets' weights")
+    return ()
+
+
+def tiers(plan: Setup) -> tuple[str, ...]:
+    _require_only(plan, "parameters", "tiers")
+    delta = _per_side(plan)
+    if plan.typical_kl is None:
+        return _TRUSTED
+    planned_bets, planned = ladders.tiered_bets(plan.n, delta, plan.typical_kl)
+    require_default(plan.parameters, planned_bets, "the bets")
+    require(
+        len(plan.tiers) == len(planned)
+        # A ceiling is written to four digits, the last of which may differ between platforms.
+        and all(
+            given.first == own.first and math.isclose(given.ceiling, own.ceiling, rel_tol=1.1e-3)
+            for given, own in zip(plan.tiers, planned, strict=True)
+        ),
+        "the tiers are not those that n and δ give, so they may have been tuned on the data",
+    )
+    return ()
+
+
+def require_ladder(points: tuple[float, ...], shares: list[float], ladder: ladders.Ladder) -> None:
+    planned, weights = ladder
+    require_default(points, planned, "the points of the grid")
+    total = math.fsum(shares)
+    require_default(shares, [total * each / sum(weights) for each in weights], "the grid's shares")
+
+
+def _ladder(plan: Setup, delta: float) -> ladders.Ladder | None:
+    if plan.anytime:
+        return ladders.ANYTIME
+    if plan.typical_kl is None:
+        return None
+    return ladders.variance_ladder(plan.n, delta, plan.typical_kl, paired=plan.paired)
+
+
+def _per_side(plan: Setup) -> float:
+    shares = [plan.shares.stated(side) for side in plan.sides]
+    require_default(shares, shares[:1] * len(shares), "the two sides' shares")
+    return shares[0]
+
+
+def _require_only(plan: Setup, *used: str) -> None:
+    require("anytime" in used or not plan.anytime, "this bound holds at one n only")
+    for name in ("parameters", "weights", "tiers", "own_lambda"):
+        require(name in used or not getattr(plan, name), f"this bound has no use for {name}")

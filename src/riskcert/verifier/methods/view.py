@@ -1,0 +1,59 @@
+"""What a bound's replay is given: one predictor's view of the losses, for one side."""
+
+import functools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from flint import arb
+
+from riskcert.certificate.ladders import Tier
+from riskcert.certificate.proofs.methods import Side
+from riskcert.certificate.proofs.selection import Masses
+from riskcert.verifier.replay import Shares
+
+
+@dataclass(frozen=True, kw_only=True)
+class Setup:
+    """A proof's record of how its bound was set up.
+
+    `typical_kl` is None where the proof does not hold the whole prior that it came from.
+    """
+
+    n: int
+    two_sided: bool
+    shares: Shares
+    parameters: tuple[float, ...]
+    own_lambda: bool
+    typical_kl: float | None = 0.0
+    weights: tuple[float, ...] = ()
+    tiers: tuple[Tier, ...] = ()
+    anytime: bool = False
+    paired: bool = False
+
+    @property
+    def sides(self) -> tuple[Side, ...]:
+        return ("upper", "lower") if self.two_sided else ("upper",)
+
+
+@dataclass(frozen=True, kw_only=True)
+class View:
+    """For a lower bound the losses are mirrored. For one candidate, `kl` is ln(1/prior mass).
+
+    `columns` pairs each member's weight with its summary. A calculation has none, unless it counts
+    errors. `witness` is the issuer's hint, and any value of it must be valid.
+    """
+
+    side: Side
+    risk: arb
+    kl: arb
+    columns: Sequence[tuple[arb, Masses]] = ()
+    witness: float | None = None
+
+    def mean(self, of_column: Callable[[Masses], arb]) -> arb:
+        once = functools.cache(of_column)
+        return sum((weight * once(column) for weight, column in self.columns), arb(0))
+
+    @property
+    def column(self) -> Masses:
+        ((_, masses),) = self.columns
+        return masses

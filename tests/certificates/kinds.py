@@ -1,0 +1,108 @@
+"""A small certificate of each kind that riskcert issues. A new rule or quantity adds one here."""
+
+import math
+from functools import cache
+
+import numpy as np
+from estimators.worlds import fresh_rows
+from report.specimens import calculated, tailed
+
+import riskcert
+
+
+def errors():
+    return (np.random.default_rng(0).random((150, 3)) < [0.1, 0.2, 0.4]).astype(float)
+
+
+def grades():
+    return np.random.default_rng(1).integers([1, 3], 6, (150, 2))
+
+
+def with_repeats():
+    rows = [
+        {"id": f"q{row // 2}", "a": wrong[0], "b": None if row == 3 else wrong[1]}
+        for row, wrong in enumerate(errors().tolist())
+    ]
+    return riskcert.read(rows, direction="losses", missing="worst", repeats="all")
+
+
+def monitored():
+    monitor = riskcert.Monitor(2)
+    monitor.update(errors()[:, :2])
+    return monitor.certify()
+
+
+def classifier():
+    from sklearn.naive_bayes import GaussianNB
+
+    from riskcert.sklearn import CertifiedClassifier
+
+    model = CertifiedClassifier(GaussianNB(), costs=[[0, 1], [5, 0]], per_class=True)
+    return model.fit(*fresh_rows(400)).certificate_
+
+
+def regressor():
+    from sklearn.linear_model import LinearRegression
+
+    from riskcert.sklearn import CertifiedRegressor
+
+    model = CertifiedRegressor(LinearRegression(), loss_range=(0, 2), clip=True)
+    return model.fit(*fresh_rows(400)).certificate_
+
+
+def forest():
+    from sklearn.ensemble import RandomForestClassifier
+
+    from riskcert.sklearn import certify_forest
+
+    X, y = fresh_rows(3000)
+    return certify_forest(RandomForestClassifier(6, random_state=0).fit(X, y), X, y)
+
+
+def estimator(name, **options):
+    import riskcert.sklearn
+
+    model = getattr(riskcert.sklearn, name)(random_state=0, **options)
+    return model.fit(*fresh_rows(600)).certificate_
+
+
+def network(call, **options):
+    import torch
+    from torch_models.zoo import halves, mlp
+
+    import riskcert.torch
+
+    torch.manual_seed(0)
+    issued = getattr(riskcert.torch, call)(mlp(), halves(600), prior_data="none", **options)
+    return issued[1] if isinstance(issued, tuple) else issued
+
+
+KINDS = {
+    "best": lambda: riskcert.certify(errors(), attempts=3, max_risk=0.3, note={"commit": "9f2c"}),
+    "required": lambda: riskcert.certify(scores=1 - errors(), min_score=0.6, require=["1", "2"]),
+    "graded": lambda: riskcert.certify(scores=grades(), loss_range=(1, 5), two_sided=True),
+    "repeats": lambda: riskcert.certify(with_repeats(), tried=5),
+    "mixture": lambda: riskcert.certify(errors()[:, :2], posterior=[0.7, 0.3]),
+    "grid": lambda: riskcert.certify(errors()[:, :2], bound="catoni", two_sided=True),
+    "own lambda": lambda: riskcert.certify(errors()[:, :2], bound="hoeffding", lam=0.5),
+    "learnt prior": lambda: riskcert.certify(errors(), learn_prior=0.3),
+    "infinite kl": lambda: riskcert.certify(errors(), bound="kl", prior=[1, 0, 0], posterior="1"),
+    "comparison": lambda: riskcert.compare(errors(), baseline=2, max_risk=0.0, require="all"),
+    "monitor": monitored,
+    "calculation": lambda: calculated("exact", kl=math.log(9), two_sided=True),
+    "tails": lambda: tailed("sub-gamma", tail_scale=2.0),
+    "classifier": classifier,
+    "regressor": regressor,
+    "forest": forest,
+    "vote": lambda: estimator("PACBayesVoteClassifier"),
+    "linear draw": lambda: estimator("PACBayesLinearClassifier"),
+    "linear mean": lambda: estimator("PACBayesLinearClassifier", predictor="mean"),
+    "network": lambda: network("fit", epochs=1, draws=2000),
+    "network hold-out": lambda: network("certify_holdout"),
+    "recursive": lambda: network("fit_recursive", stages=2, epochs=1, draws=2000),
+}
+
+
+@cache
+def issued(kind):
+    return KINDS[kind]()

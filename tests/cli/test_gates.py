@@ -1,0 +1,89 @@
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import riskcert
+from riskcert.report import render
+
+
+@pytest.fixture
+def prompts(tmp_path):
+    """The old prompt scores 0.9, the new one 0.3 and another 0.8."""
+    rows = [f"q{i},{int(i < 180)},{int(i < 60)},{int(i < 160)}" for i in range(200)]
+    (tmp_path / "t.csv").write_text("\n".join(["id,old,new,other", *rows]))
+    return "certify", "t.csv", "--scores", "--min-score", "0.7"
+
+
+def test_a_gate_passed_by_the_best_says_how_many_would_fail(run, prompts):
+    result = run(*prompts)
+    assert result.exit_code == 0
+    assert "It read old alone, out of 3 candidates; 1 would fail." in result.stdout
+
+
+@pytest.mark.parametrize(
+    ("required", "passed"), [(["new"], False), (["all"], False), (["old", "other"], True)]
+)
+def test_a_gate_reads_the_required_candidates(run, prompts, tmp_path, required, passed):
+    flags = [word for name in required for word in ("--require", name)]
+    result = run(*prompts, *flags, "--json", "-o", "c.json")
+    assert (result.exit_code, json.loads(result.stdout)["gate"]["passed"]) == (1 - passed, passed)
+    assert f"accuracy of {'other' if passed else 'new'} is" in result.stderr
+    assert result.stderr.splitlines()[-1] in run("verify", "c.json").stdout
+    in_python = riskcert.certify(scores=tmp_path / "t.csv", min_score=0.7, require=required)
+    assert in_python == riskcert.load(tmp_path / "c.json")
+
+
+def test_a_misspelt_candidate_is_refused(run, prompts):
+    result = run(*prompts, "--require", "nwe")
+    assert (result.exit_code, "'new'" in result.stderr) == (2, True)
+
+
+def test_a_required_candidate_has_a_claim_however_far_behind():
+    losses = np.arange(300)[:, None] < np.arange(150)
+    assert len(riskcert.certify(losses).claims) == 100
+    assert riskcert.certify(losses, require="149").claims[-1].predictor.name == "149"
+    assert (
+        len(riskcert.verify(riskcert.certify(losses, max_risk=1, require="all")).certificate.claims)
+        == 150
+    )
+
+
+def test_notes_are_shown_as_the_issuers_own(run, prompts):
+    shown = run(*prompts, "--note", "data set=tickets v=2", "-o", "c.json").stdout
+    for text in (shown, run("verify", "c.json").stdout, render("c.json", "markdown")):
+        assert text.index("issuer's own notes") < text.index("data set: tickets v=2")
+    assert run(*prompts, "--note", "no value").exit_code == 2
+
+
+@pytest.mark.parametrize("limit", [None, 0.9])
+def test_every_output_shows_a_warning(run, limit):
+    table = replace(riskcert.read([0, 1] * 20, direction="losses"), warnings=("Odd rows.",))
+    certificate = riskcert.certify(table, max_risk=limit)
+    certificate.save("c.json")
+    reports = [render(certificate, format) for format in ("html", "markdown", "junit")]
+    outputs = [str(certificate), certificate._repr_html_(), run("verify", "c.json").stdout]
+    assert all("Warning: Odd rows." in text for text in (*reports, *outputs))
+    with pytest.raises(riskcert.InputError, match="Odd rows"):
+        riskcert.certify(table, strict=True)
+
+
+def test_an_interval_that_rules_something_out_is_not_vacuous():
+    certificate = riskcert.certify(scores=np.zeros(50), two_sided=True)
+    assert str(certificate).endswith("is between 0.0000 and 0.0712.")
+    assert not riskcert.verify(certificate).certificate.claims[0].vacuous
+
+
+def test_a_certain_regression_is_called_one():
+    rows = [[0, 1]] * 40 + [[0, 0]] * 60
+    assert "shows that it is worse" in str(riskcert.compare(rows, baseline=0, two_sided=True))
+    assert "clearly worse on the sample" in str(riskcert.compare(rows, baseline=0))
+
+
+def test_the_gate_prints_the_figure_of_the_sentence(run, tmp_path):
+    rows = [f"{int(i < 60)},{int(i < 45)}" for i in range(3000)]
+    (tmp_path / "t.csv").write_text("\n".join(["old,new", *rows]))
+    lines = run("compare", "t.csv", "--losses", "--baseline", "old", "--max-risk", "0").stdout
+    figure = lines.split("is at most ")[1].split(". ")[0]
+    assert f"difference in risk is {figure}, within" in lines
