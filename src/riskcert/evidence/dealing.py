@@ -1,0 +1,35 @@
+"""Dealing rows into hands, so that a mean of several means can be bounded as one mean.
+
+Each source (a task, a class) is dealt at random among the same number of hands, as evenly as can
+be. A fixed linear function of one hand's means is then independent of the other hands' and has the
+same expectation, which is all that a bound for one candidate needs. Deal whole units, and never a
+unit that spans two sources.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from riskcert.evidence.rows.draws import keyed_seed
+
+Hands = NDArray[np.intp]
+
+
+def deal(keys: NDArray[np.uint64], hands: int, seed: int, rows_sha256: str, source: str) -> Hands:
+    """The hand of each unit of one source, which must have at least `hands` units.
+
+    `keys` are the units' ids or contents, so that their order changes nothing. `rows_sha256` is a
+    hash of all the rows, which keeps the deal random under a constant `seed`.
+    """
+    generator = np.random.default_rng(keyed_seed(seed, f"deal {source}", rows_sha256))
+    dealt = np.empty(len(keys), dtype=np.intp)
+    dealt[np.argsort(keys, kind="stable")] = generator.permutation(len(keys)) % hands
+    return dealt
+
+
+def mean_by_hand(values: NDArray[np.int64], dealt: Hands, *, upward: bool) -> NDArray[np.int64]:
+    """Each hand's mean of whole numbers, rounded up or down. `values` may have a column each."""
+    sizes = np.bincount(dealt)
+    totals = np.zeros((len(sizes), *values.shape[1:]), dtype=np.int64)
+    np.add.at(totals, dealt, values)
+    sizes = sizes.reshape(-1, *[1] * (values.ndim - 1))
+    return -(-totals // sizes) if upward else totals // sizes
