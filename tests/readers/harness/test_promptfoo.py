@@ -64,7 +64,8 @@ def test_files_that_grade_an_input_differently_are_not_joined(cli):
     for name in ("lenient", "strict"):
         case = {"vars": {"q": 1}, "assert": [{"type": "contains", "value": name}]}
         cli.write(f"runs/{name}.jsonl", [promptfoo_rows([True])[0] | {"testCase": case}])
-    assert "same questions" in cli.refusal("runs")
+    assert "needs the same examples" in cli.refusal("runs")
+    assert cli.certify("runs", "--id", "q")["n"] == 1
 
 
 def test_a_test_without_assertions_is_unscored(cli):
@@ -83,3 +84,9 @@ def test_a_damaged_csv(cli):
     header = "q,[p] ask,Status,Score"
     assert "'MAYBE' at row 2" in cli.refusal(cli.write("a.csv", [header, "1,hi,maybe,1"]))
     assert "row 3 has 2 cells" in cli.refusal(cli.write("a.csv", [header, "1,hi,PASS,1", "2,hi"]))
+
+
+def test_ids_stay_put_since_a_saved_split_follows_them(cli):
+    cli.write("a.jsonl", promptfoo_rows([True, False] * 20))
+    certificate = cli.certify("a.jsonl", "--learn-prior", 0.5)
+    assert figures(certificate) == (19, 0.57895)  # as in version 0.1.0

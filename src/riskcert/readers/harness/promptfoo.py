@@ -36,20 +36,24 @@ def _recognises(seen: Glance) -> bool:
 def _runs(seen: Glance) -> Iterator[Run]:
     """Tests of one input that differ in their assertions or their session are one example."""
     runs = list(_json_runs(seen) if seen.is_json else _table_runs(seen))
-    tests: dict[str, set[tuple[Any, str]]] = {}
+    tests: dict[str, dict[str, str]] = {}
     for each in (each for run in runs for each in run.outcomes):
-        tests.setdefault(each.example, set()).add((each.asked, digest(each.fields)))
+        inputs, assertions = str(each.asked).split()
+        tests.setdefault(inputs, {})[each.example] = assertions
     if (count := sum(map(len, tests.values()))) > len(tests) and not (
         seen.options.repeats or seen.options.id
     ):
         raise InputError(
             f"The {count:,} tests of {seen.source.name} have only {len(tests):,} different inputs, "
-            "since some differ in their assertions or session alone. Demand that all of an input's "
-            "tests pass with --repeats all, or average them with --repeats mean."
+            "since some differ in their assertions, description or session alone. Demand that all "
+            "of an input's tests pass with --repeats all, or average them with --repeats mean."
         )
-    asked = {key: digest(key, sorted({each for each, _ in own})) for key, own in tests.items()}
+    merged: dict[str, Any] = {}
+    for inputs, own in tests.items():
+        one = {"example": min(own), "asked": digest(inputs, sorted(set(own.values())))}
+        merged |= dict.fromkeys(own, one)
     for at, run in enumerate(runs):
-        outcomes = [e._replace(asked=e.asked and asked[e.example]) for e in run.outcomes]
+        outcomes = [each._replace(**merged[each.example]) for each in run.outcomes]
         stamp = f"{seen.source.stem} #{at}"
         yield replace(run, outcomes=outcomes, metric="success", stamp=stamp, errors_as_zero=True)
 
@@ -76,13 +80,17 @@ def _header(records: Sequence[Sequence[str]]) -> tuple[int, list[int]]:
     return 0, []
 
 
-def _outcome(place: str, variables: Any, scores: Any, crashed: bool, reason: Any) -> Outcome:
-    """A test without assertions always passes, which says nothing."""
+def _outcome(place: str, variables: Any, scores: Any, problem: str, *case: Any) -> Outcome:
+    """Its id is the test's, and it is asked its inputs under its assertions."""
     inputs = {key: str(each) for key, each in variables.items() if not re.fullmatch(_NO_INPUT, key)}
-    shown = ", ".join(f"{key}={each}" for key, each in sorted(inputs.items()))[:60]
-    problem = "crashed" if crashed else "unscored (no assertions)" if reason == _UNGRADED else ""
-    example = f"{shown} #{digest(inputs)}"
-    return Outcome(example, place, {} if problem else scores, problem or "unscored", variables)
+    shown = ", ".join(f"{key}={each}" for key, each in sorted(variables.items()))[:60]
+    test, asked = f"{shown} #{digest(variables, *case)}", f"{digest(inputs)} {digest(case[1:])}"
+    return Outcome(test, place, {} if problem else scores, problem or "unscored", variables, asked)
+
+
+def _problem(crashed: bool, reason: Any) -> str:
+    """A test without assertions always passes, which says nothing."""
+    return "crashed" if crashed else "unscored (no assertions)" if reason == _UNGRADED else ""
 
 
 def _json_runs(seen: Glance) -> Iterator[Run]:
@@ -102,18 +110,16 @@ def _json_runs(seen: Glance) -> Iterator[Run]:
         # `error` is also set when an assertion fails, but then the row was graded.
         grading = row.get("gradingResult") or {}
         failure = row.get("failureReason", _RUN_ERROR * bool(row.get("error") and not grading))
+        reason = _UNGRADED if case.get("assert") == [] and row["success"] else grading.get("reason")
         outcome = _outcome(
             f"result {at}",
             case.get("vars") or row.get("vars") or {},
             {**(row.get("namedScores") or {}), **{k: row.get(k) for k in ("success", "score")}},
-            failure == _RUN_ERROR,
-            _UNGRADED if case.get("assert") == [] and row["success"] else grading.get("reason"),
+            _problem(failure == _RUN_ERROR, reason),
+            *map(case.get, ("description", "assert")),
         )
-        fields, asked = (
-            {**(case.get("metadata") or {}), **outcome.fields},
-            digest(case.get("assert")),
-        )
-        by_prompt.setdefault(index, []).append(outcome._replace(fields=fields, asked=asked))
+        fields = {**(case.get("metadata") or {}), **outcome.fields}
+        by_prompt.setdefault(index, []).append(outcome._replace(fields=fields))
 
     most = max(map(len, by_prompt.values()))
     for index, own in sorted(by_prompt.items()):
@@ -160,6 +166,7 @@ def _table_runs(seen: Glance) -> Iterator[Run]:
             if status not in ("PASS", "FAIL", "ERROR", ""):
                 raise ValueError(f"the status {quoted(status)} at {place} is unknown")
             scores = {"success": status == "PASS", "score": details.get("score") or None}
-            own, crashed = {header[each]: row[each] for each in variables}, status in ("ERROR", "")
-            outcomes.append(_outcome(place, own, scores, crashed, details.get("grader reason")))
+            own = {header[each]: row[each] for each in variables}
+            problem = _problem(status in ("ERROR", ""), details.get("grader reason"))
+            outcomes.append(_outcome(place, own, scores, problem))
         yield Run(seen.source, header[start], outcomes, {"success": Metric(), "score": Metric()})
