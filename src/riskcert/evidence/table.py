@@ -45,7 +45,8 @@ class LossTable:
     if every row happens to be. `premises` go into the certificate, so they do not depend on how
     the file was saved; `notes` say what was read and go to the user alone. `warnings` are
     doubts about the reading, each with the option that settles it; they go into the certificate.
-    `aliases` are other ways to name a candidate, such as the real path of its log.
+    `aliases` are other ways to name a candidate, such as the real path of its log. `former_names`
+    has those that format version 1 gave the candidates, where they differ.
     `refusals` are those among them that are so grave that `read` raises them.
     """
 
@@ -61,6 +62,7 @@ class LossTable:
     refusals: tuple[str, ...] = ()
     columns: Columns | None = None
     aliases: Mapping[str, str] = field(default_factory=dict)
+    former_names: Mapping[str, str] = field(default_factory=dict)
 
 
 def named(given: str, names: Collection[str], aliases: Mapping[str, str]) -> str:

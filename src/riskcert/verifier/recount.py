@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -34,6 +35,8 @@ def recount(certificate: Certificate, data: Any) -> LossTable:
             "against. Verify it without the data."
         )
     table = data if isinstance(data, LossTable) else open_table(data, certificate.reading)
+    if certificate.format_version == 1:
+        table = replace(table, names=tuple(table.former_names.get(n, n) for n in table.names))
     for leaf in leaves:
         _check_shape(leaf, table)
     asked = [_RECOUNTS[type(leaf)].queries(leaf) for leaf in leaves]

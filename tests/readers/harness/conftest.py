@@ -1,17 +1,23 @@
 import pytest
 
-from riskcert.readers import files
+import riskcert.readers.files
 
 
 @pytest.fixture
 def cli(cli, monkeypatch):
-    """It also keeps the `names` and `warnings` of the last logs that were read."""
-    read = files.harness_table
+    """It also keeps the last certificate's `warnings`, and the `names` of the last logs read."""
+    read, certify = riskcert.readers.files.harness_table, cli.certify
 
-    def watched(*arguments):
+    def read_and_keep(*arguments):
         table = read(*arguments)
-        cli.names, cli.warnings = (table.names, table.warnings) if table else ((), ())
+        cli.names = table and table.names
         return table
 
-    monkeypatch.setattr(files, "harness_table", watched)
+    def certify_and_keep(*arguments):
+        certificate = certify(*arguments)
+        cli.warnings = tuple(certificate["warnings"])
+        return certificate
+
+    monkeypatch.setattr(riskcert.readers.files, "harness_table", read_and_keep)
+    cli.certify = certify_and_keep
     return cli

@@ -72,6 +72,8 @@ def test_clusters_that_the_log_declares(cli, field):
     cli.certify(cli.write("a.eval", inspect_archive(log)))
     (doubt,) = cli.warnings
     assert f"--cluster {field}" in doubt
+    assert doubt in cli.refusal("a.eval", "--strict")
+    assert doubt in cli.run("certify", "a.eval", "--min-score", 0.1).stdout.splitlines()[-1]
     assert (cli.certify("a.eval", "--cluster", field)["n"], cli.warnings) == (3, ())
     assert "no field 'other'" in cli.refusal("a.eval", "--cluster", "other")
 

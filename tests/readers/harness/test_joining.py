@@ -164,6 +164,14 @@ class TestNames:
         assert cli.run("verify", "c.json", "--data", "logs").exit_code == 0
         assert cli.run("compare", "logs", "--baseline", "logs").exit_code == 2
 
+    def test_a_released_certificate_has_the_names_of_its_time(self, cli):
+        cli.write("logs/z.json", inspect_log(GOOD, task_args={"prompt": "cot"}))
+        cli.write("logs/a.json", inspect_log(POOR, task_args={"prompt": "plain"}))
+        released = Path(__file__).with_name("prompts-0.1.0.json")
+        assert riskcert.verify(released, data="logs").certificate.predictor.name == "m (z)"
+        cli.write("logs/z.json", inspect_log(POOR, task_args={"prompt": "cot"}))
+        assert cli.run("verify", released, "--data", "logs").exit_code == 1
+
     def test_a_prompt_in_the_solver(self, cli):
         for name, text in {"a": "Be\nbrief.", "b": "Think first."}.items():
             plan = {"steps": [{"solver": "system_message", "params": {"template": text}}]}

@@ -28,7 +28,7 @@ from riskcert.readers.wording import COUNT_AS_WORST, counted, listed, quoted
 
 
 def runs_table(runs: list[Run], options: ReadOptions, harness: str, notes: list[str]) -> LossTable:
-    runs, aliases = (runs, {}) if options.files == "parts" else told_apart(runs)
+    runs, aliases, former = (runs, {}, {}) if options.files == "parts" else told_apart(runs)
     names = sorted({run.candidate for run in runs})
     used = _only(names, aliases, options.only)
     runs = sorted((r for r in runs if r.candidate in used), key=lambda r: (r.task, r.candidate))
@@ -68,6 +68,7 @@ def runs_table(runs: list[Run], options: ReadOptions, harness: str, notes: list[
         warnings=tuple(dict.fromkeys([*doubts, *about_questions, *table.warnings])),
         columns=Columns(table.names, tuple(sorted({*names} - used))) if options.only else None,
         aliases=aliases,
+        former_names=former,
     )
 
 

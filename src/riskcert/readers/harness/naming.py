@@ -10,23 +10,23 @@ from riskcert.readers.harness.runs import Run
 from riskcert.readers.sheets import tidy_name
 
 
-def told_apart(runs: list[Run]) -> tuple[list[Run], dict[str, str]]:
-    """The runs under their names, and the other names and paths that mean one of them alone."""
+def told_apart(runs: list[Run]) -> tuple[list[Run], dict[str, str], dict[str, str]]:
+    """The runs under their names, then a table's `aliases` and `former_names`."""
     named = runs
     for tier in range(max(len(run.settings) for run in runs)):
         named = _by_settings(named, tier)
     named = _by_place(named)
+    former = {new.candidate: old.candidate for new, old in zip(named, _by_place(runs), strict=True)}
     meanings: dict[str, set[str]] = {}
-    for run, placed in zip(named, _by_place(runs), strict=True):
-        for alias in _aliases(run, placed.candidate):
+    for run in named:
+        for alias in (*_aliases(run), former[run.candidate]):
             meanings.setdefault(alias, set()).add(run.candidate)
-    return named, {alias: min(names) for alias, names in meanings.items() if len(names) == 1}
+    return named, {alias: min(own) for alias, own in meanings.items() if len(own) == 1}, former
 
 
-def _aliases(run: Run, by_place: str) -> Iterator[str]:
+def _aliases(run: Run) -> Iterator[str]:
     path = Path(os.path.realpath(run.source.path))
     yield from map(str, (path, *path.parents, path.with_name(f"results_{run.stamp}.json")))
-    yield by_place
     yield from (str(tier["task"]) for tier in run.settings[:1] if "task" in tier)
 
 
