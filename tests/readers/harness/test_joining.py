@@ -186,6 +186,19 @@ class TestNames:
         cli.certify("logs")
         assert cli.names == ("x (p=cot) (a)", "x (p=cot) (b)", "x (p=plain)", "y")
 
+    def test_settings_of_one_task_do_not_cut_up_a_pooled_candidate(self, cli):
+        for folder, task, k in [("old", "a", 1), ("old", "b", 3), ("new", "a", 2), ("new", "b", 3)]:
+            log = inspect_log(GOOD, task=task, about=task, task_args={"k": k})
+            cli.write(f"logs/{folder}/{task}.json", log)
+        assert (cli.certify("logs", "--task", "*")["n"], cli.names) == (40, ("m (new)", "m (old)"))
+
+    def test_a_secret_stays_out_of_names(self, cli):
+        for name in "ab":
+            arguments = {"judge_api_key": name * 9, "max_tokens": ord(name)}
+            cli.write(f"logs/{name}.json", inspect_log(GOOD, task_args=arguments))
+        cli.certify("logs")
+        assert cli.names == ("max_tokens=97", "max_tokens=98")
+
     def test_runs_of_lm_eval(self, cli):
         write_lm_eval(cli, "out/first", {"quiz": lm_eval_rows([1, 1])})
         write_lm_eval(cli, "out/second", {"quiz": lm_eval_rows([0, 1])})

@@ -1,6 +1,7 @@
 """The candidates' names. Two runs of one model on one task are two: either could be picked."""
 
 import os
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -9,14 +10,19 @@ from pathlib import Path
 from riskcert.readers.harness.runs import Run
 from riskcert.readers.sheets import tidy_name
 
+# Names go into certificates, which are passed around.
+_SECRET = r"(?i).*(api_?key|secret|password|headers)|(.*_)?token"
+
 
 def told_apart(runs: list[Run]) -> tuple[list[Run], dict[str, str], dict[str, str]]:
     """The runs under their names, then a table's `aliases` and `former_names`."""
     named = runs
     for tier in range(max(len(run.settings) for run in runs)):
         named = _by_settings(named, tier)
-    named = _by_place(named)
-    former = {new.candidate: old.candidate for new, old in zip(named, _by_place(runs), strict=True)}
+    # Settings that vary from task to task would cut a pooled candidate into pieces.
+    placed = _by_place(runs)
+    named = min(_by_place(named), placed, key=lambda each: len({run.candidate for run in each}))
+    former = {new.candidate: old.candidate for new, old in zip(named, placed, strict=True)}
     meanings: dict[str, set[str]] = {}
     for run in named:
         for alias in (*_aliases(run), former[run.candidate]):
@@ -42,7 +48,7 @@ def _by_settings(runs: list[Run], tier: int) -> list[Run]:
         }
 
     def name(run: Run, own: Mapping[str, object]) -> Run:
-        keys = sorted(differing[run.candidate])
+        keys = sorted(key for key in differing[run.candidate] if not re.fullmatch(_SECRET, key))
         mark = ", ".join(f"{key}={tidy_name(str(own.get(key, 'default'))[:40])}" for key in keys)
         whole = mark if len(differing) == 1 else f"{run.candidate} ({mark})"
         return replace(run, candidate=whole) if mark else run
