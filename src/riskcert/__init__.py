@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from riskcert.tables.comparison import compare
     from riskcert.tables.guarantee import Guarantee, certify
     from riskcert.tables.planning import plan
+    from riskcert.tables.sealing import split
     from riskcert.verifier.verification import verify
 
 __all__ = [
@@ -30,6 +31,7 @@ __all__ = [
     "load",
     "plan",
     "read",
+    "split",
     "verify",
 ]
 
@@ -42,6 +44,7 @@ _HOMES = {
     "load": "certificate.loading",
     "plan": "tables.planning",
     "read": "readers.opening",
+    "split": "tables.sealing",
     "verify": "verifier.verification",
 }
 _PUBLIC_PACKAGES = ("audit", "bounds", "report", "sklearn", "torch")

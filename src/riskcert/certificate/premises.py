@@ -88,6 +88,7 @@ RECORDED = _wording(
             "spaces.",
         "runs-first": "How often an example was run did not depend on its results.",
         "measure-first": "The measure, {measure}, was chosen before the results were seen.",
+        "sealed-unseen": "Nobody and nothing that made the candidates saw the sealed rows.",
         "first-examples": "The task's first examples, which alone were run, are like a random "
             "sample.",
 
@@ -142,6 +143,8 @@ RECORDED = _wording(
             "the same.",
         "clusters": "Examples with the same {column!r} were reduced to their mean. The risk is the "
             "mean over clusters, each weighing the same, not the mean over examples.",
+        "sealed": "Every result is on a sealed row of the split whose manifest has the hash "
+            "{sha256}.",
         "tasks-pooled": "The examples of {tasks:d} tasks were pooled. The risk is the mean over "
             "examples, in which larger tasks weigh more, not the mean over tasks.",
 

@@ -34,6 +34,7 @@ class ReadOptions(Record, frozen=True, kw_only=True, omit_defaults=True):
     filter: str | None = None
     only: tuple[str, ...] = ()
     strict: bool = False
+    manifest: str | None = None
 
 
 class Columns(Record, frozen=True):

@@ -4,6 +4,7 @@ import functools
 import inspect
 import typing
 from collections.abc import Callable
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
@@ -58,6 +59,10 @@ def _open(
     strict: Annotated[
         bool, _flag("--strict", _RESULTS, "Refuse where there would be a warning.")
     ] = False,
+    manifest: Annotated[
+        Path | None,
+        _flag("--manifest", _RESULTS, "From riskcert split: refuse its tuning rows.", "FILE"),
+    ] = None,
     scheduler: Annotated[
         str | None, _flag("--scheduler", _RESULTS, "Read on this Dask cluster.", "ADDRESS")
     ] = None,
@@ -141,6 +146,7 @@ def _open(
         metric=",".join(metric or ()) or None,
         filter=",".join(filter or ()) or None,
         strict=strict,
+        manifest=manifest,
         scheduler=scheduler,
         progress=True,
     )

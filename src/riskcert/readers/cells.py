@@ -130,6 +130,17 @@ def as_identity(keys: pl.Series) -> pl.Series:
     return keys.str.replace(r"^0+([0-9]+)$", "${1}") if keys.str.starts_with("0").any() else keys
 
 
+def compound(pieces: Sequence[pl.Series]) -> pl.Series:
+    """Several keys as one."""
+    if len(pieces) == 1:
+        return pieces[0]
+    # Doubled, a slash inside a cell cannot be taken for the one between cells.
+    first, *rest = (piece.str.replace_all("/", "//", literal=True) for piece in pieces)
+    for piece in rest:
+        first = first + " / " + piece
+    return first
+
+
 def as_answer(cells: pl.Series) -> pl.Series:
     """A label or a prediction, without regard to letter case."""
     return as_key(cells).str.to_lowercase().replace({"true": "1", "false": "0"})

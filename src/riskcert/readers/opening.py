@@ -39,6 +39,7 @@ def read(
     metric: str | None = None,
     filter: str | None = None,
     strict: bool = False,
+    manifest: str | os.PathLike[str] | None = None,
     scheduler: str | None = None,
     progress: bool = False,
 ) -> LossTable:
@@ -60,6 +61,7 @@ def read(
         task, metric, filter: Choose from a harness log that holds several. Pooled tasks can each
             have their own, as in metric="arc*=acc_norm,gsm8k=exact_match".
         strict: Refuse a table whose reading is in doubt, instead of warning.
+        manifest: The manifest that `split` wrote. Results on its tuning rows are refused.
         scheduler: The address of a Dask cluster to read on.
         progress: Show progress on standard error.
 
@@ -76,6 +78,7 @@ def read(
     }
     scale = checked_scale(loss_range)
     chosen["loss_range"] = None if loss_range is None else (scale.low, scale.high)
+    chosen["manifest"] = os.fspath(manifest) if isinstance(manifest, os.PathLike) else manifest
     for name in ("id", "candidate", "ignore", "keep", "only", "task"):
         chosen[name] = [chosen[name]] if isinstance(chosen[name], str) else chosen[name]
     try:

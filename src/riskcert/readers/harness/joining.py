@@ -16,11 +16,13 @@ from riskcert.errors import InputError
 from riskcert.evidence.blocks import checked_scale, to_block
 from riskcert.evidence.table import LossTable, named
 from riskcert.readers import limits
+from riskcert.readers.cells import as_identity, as_key, compound
 from riskcert.readers.columns.roles import Layout
 from riskcert.readers.formats.frames import cells_series
 from riskcert.readers.harness.naming import told_apart
 from riskcert.readers.harness.questions import field_values, joined
 from riskcert.readers.harness.runs import Outcome, Run
+from riskcert.readers.manifest import load_manifest, sealed_only
 from riskcert.readers.sheets import Partition, series_reader
 from riskcert.readers.units.batches import Passes, Reading
 from riskcert.readers.units.reduction import units_table
@@ -43,6 +45,7 @@ def runs_table(runs: list[Run], options: ReadOptions, harness: str, notes: list[
                 f"For {quoted(run.candidate)}{run.task and f' on {quoted(run.task)}'}, {figure} "
                 "Check --metric and --filter, and that the log is as the harness wrote it."
             )
+    as_logged = runs
     runs, about_questions = joined(runs, options)
     runs = list(_with_absent(runs))
 
@@ -62,6 +65,9 @@ def runs_table(runs: list[Run], options: ReadOptions, harness: str, notes: list[
     )
     part = Partition(runs[0].source.name, series_reader(columns, 1))
     table = units_table(Passes([(part, Reading(layout, scale, options))]), notes)
+    if options.manifest is not None:
+        manifest = load_manifest(options.manifest)
+        table = sealed_only(table, _ids(as_logged, manifest.id), manifest)
     return replace(
         table,
         premises=(*_premises(runs, options), *table.premises),
@@ -70,6 +76,13 @@ def runs_table(runs: list[Run], options: ReadOptions, harness: str, notes: list[
         aliases=aliases,
         former_names=former,
     )
+
+
+def _ids(runs: list[Run], names: tuple[str, ...]) -> pl.Series:
+    """Some harnesses number examples anew, and keep the data set's id among their fields."""
+    own = {(r.task, e.example): e.fields for r in runs for e in r.outcomes if names[0] in e.fields}
+    rows = [own.get((r.task, e.example), {names[0]: e.example}) for r in runs for e in r.outcomes]
+    return compound([as_identity(as_key(cells_series(r.get(n) for r in rows))) for n in names])
 
 
 def _only(names: list[str], aliases: dict[str, str], wanted: tuple[str, ...]) -> set[str]:

@@ -21,6 +21,7 @@ from riskcert.readers.cells import (
     as_key,
     as_label,
     as_text,
+    compound,
     is_typed,
 )
 from riskcert.readers.columns.doubts import partly_labelled
@@ -99,13 +100,7 @@ class RowBatch:
                     f"No value at {self.place(empty[0], at)}, which says where the row belongs. "
                     "Fill it in, or delete the row if it holds totals."
                 )
-        if len(pieces) == 1:
-            return pieces[0]
-        # Doubled, a slash inside a cell cannot be taken for the one between cells.
-        first, *rest = (piece.str.replace_all("/", "//", literal=True) for piece in pieces)
-        for piece in rest:
-            first = first + " / " + piece
-        return first
+        return compound(pieces)
 
     def identities(self, positions: tuple[int, ...]) -> pl.Series:
         """Keys as they are compared where they name an example or a cluster."""

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+import polars as pl
 
 from riskcert.certificate.premises import Premise, premise
 from riskcert.certificate.reading import Columns
@@ -16,6 +17,7 @@ from riskcert.evidence.table import LocalRows, LossTable, Rows, Total
 from riskcert.readers.arrays import slice_rows
 from riskcert.readers.columns.doubts import winner_doubts
 from riskcert.readers.columns.roles import Layout
+from riskcert.readers.manifest import load_manifest, sealed_only
 from riskcert.readers.units.batches import Passes, Reading, RowBatch, with_values
 from riskcert.readers.units.pooling import REDUCERS, Pool, Reducer, changed_while_read, pool
 from riskcert.readers.units.survey import Survey, is_repeated, survey
@@ -123,7 +125,7 @@ def units_table(passes: Passes, notes: list[str], doubts: Sequence[Doubt] = ()) 
     counts += ["no repeats"] if most == 1 else []
     counts += [] if missing is None else [f"{missing:,} missing"]
     worst_repeat = options.repeats == "all"
-    return LossTable(
+    table = LossTable(
         names=names,
         scale=reading.scale,
         rows=rows,
@@ -136,6 +138,19 @@ def units_table(passes: Passes, notes: list[str], doubts: Sequence[Doubt] = ()) 
         refusals=tuple(each.text for each in doubts if each.grave),
         columns=_columns([each.layout for each in passes.readings]),
     )
+    if options.manifest is None or layout.unused is None:  # a log's reader knows its own ids
+        return table
+    return sealed_only(table, _ids(passes), load_manifest(options.manifest))
+
+
+def _ids(passes: Passes) -> pl.Series:
+    if not all(each.layout.id for each in passes.readings):
+        raise InputError("The results have no ids to hold against the manifest. Give --id.")
+
+    def of_batches(batches: Iterator[RowBatch]) -> Iterator[pl.Series]:
+        return (b.examples(values=False).identities(b.layout.id).unique() for b in batches)
+
+    return pl.concat(passes.run("Checking ids", lambda r: r.request(values=False), of_batches))
 
 
 def _by_example(

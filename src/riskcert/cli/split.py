@@ -1,0 +1,60 @@
+"""riskcert split"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from riskcert.cli.output import note
+
+
+def split(
+    sources: Annotated[
+        list[str],
+        typer.Argument(metavar="FILE...", help="The data set, with a row for each example."),
+    ],
+    output: Annotated[
+        Path,
+        typer.Option(
+            "--output", "-o", metavar="FOLDER", help="Gets tune/, sealed/ and a manifest."
+        ),
+    ],
+    share: Annotated[
+        float, typer.Option(metavar="FRACTION", help="About this share is for tuning.")
+    ] = 0.5,
+    id: Annotated[
+        list[str] | None,
+        typer.Option("--id", metavar="COLUMN", help="Identifies the example. Repeatable."),
+    ] = None,
+    cluster: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="Rows that share this stay together.")
+    ] = None,
+    seed: Annotated[int, typer.Option(metavar="N", help="Seeds the hash. Fix it in advance.")] = 0,
+    encoding: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The text encoding, such as cp1251.")
+    ] = None,
+    sheet: Annotated[str | None, typer.Option(metavar="NAME", help="The workbook's sheet.")] = None,
+) -> None:
+    """Divide a data set into rows to tune on and sealed rows to certify on."""
+    from riskcert.tables import sealing
+    from riskcert.text import printable
+
+    manifest = sealing.split(
+        sources,
+        output,
+        share=share,
+        id=id or (),
+        cluster=cluster,
+        seed=seed,
+        encoding=encoding,
+        sheet=sheet,
+    )
+    for text in manifest.warnings:
+        note(f"Warning: {text}")
+    typer.echo(
+        printable(
+            f"Wrote {len(manifest.tune):,} examples to {output / 'tune'} and "
+            f"{len(manifest.sealed):,} to {output / 'sealed'}. "
+            f"Certify with --manifest {output / sealing.MANIFEST}"
+        )
+    )
