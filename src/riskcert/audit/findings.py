@@ -34,6 +34,10 @@ class Finding:
         interval: Holds the true failure rate with probability 99.999%.
         mean_slack: The mean distance from the truth to the bound, for the posterior and the side
             where it is least.
+
+    Examples:
+        >>> measure("exact", samples=100)[0].exceeds_delta
+        False
     """
 
     method: str
@@ -53,7 +57,15 @@ class Finding:
 
 
 def methods() -> dict[str, Expectation]:
-    """The names that `measure` takes, each with what theory says of it."""
+    """List what can be audited.
+
+    Returns:
+        The names that `measure` takes, each with what theory says of it.
+
+    Examples:
+        >>> methods()["exact"]
+        'holds'
+    """
     return {subject.name: subject.expected for subject in subjects()}
 
 
@@ -75,10 +87,14 @@ def measure(
         samples: Samples for each simulated problem; the slowest get a twentieth of them.
         seed: Seeds the simulations. A row does not depend on which others are run.
         anytime: Also try your function against an adversary who chooses when to stop.
-        progress: Show progress on standard error.
+        progress: Show a bar on a terminal.
 
-    >>> [round(finding.failure_rate, 3) for finding in measure("uncorrected-winner")]
-    [0.974]
+    Returns:
+        A finding for each method and problem.
+
+    Examples:
+        >>> [round(finding.failure_rate, 3) for finding in measure("uncorrected-winner")]
+        [0.974]
     """
     delta, samples = Budget(delta).delta, checked_count(samples, "The number of samples")
     seed = checked_seed(seed)
