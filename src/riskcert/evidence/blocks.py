@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from riskcert.certificate.reading import Measure
 from riskcert.certificate.records import Scale
 from riskcert.errors import InputError
 from riskcert.splits import text_keys
@@ -26,7 +27,10 @@ class LossBlock:
     `steps` is 1 if every entry is 0 or 1, and GRID_STEPS otherwise. `lower` is the very array
     `upper` where nothing was rounded or missing. A missing result spans the whole range.
     `start` is the position of the first unit, which stands in for `ids` where there are none.
-    `labels` holds a text for each unit under each name, such as its class.
+    `labels` holds a text for each unit under each name, such as its class. `measured` has the
+    same units and candidates for each further measure, and `numbers` for each raw one. Where
+    clusters span a label's values, `within` has it instead of `labels`: a unit for each part of a
+    cluster that has one value.
     """
 
     upper: Integers
@@ -36,6 +40,9 @@ class LossBlock:
     ids: Collection[str] | None = None
     start: int | None = None
     labels: Mapping[str, NDArray[Any]] = field(default_factory=dict)
+    measured: Mapping[Measure, "LossBlock"] = field(default_factory=dict)
+    numbers: Mapping[Measure, NDArray[np.float64]] = field(default_factory=dict)
+    within: Mapping[str, "LossBlock"] = field(default_factory=dict)
 
     @classmethod
     def from_grid(cls, upper: Integers, lower: Integers, missing: int = 0) -> "LossBlock":

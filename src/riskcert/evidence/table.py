@@ -48,6 +48,7 @@ class LossTable:
     `aliases` are other ways to name a candidate, such as the real path of its log. `former_names`
     has those that format version 1 gave the candidates, where they differ.
     `refusals` are those among them that are so grave that `read` raises them.
+    `reopen` reads the same source with other options.
     """
 
     names: tuple[str, ...]
@@ -62,6 +63,7 @@ class LossTable:
     refusals: tuple[str, ...] = ()
     columns: Columns | None = None
     aliases: Mapping[str, str] = field(default_factory=dict)
+    reopen: Callable[[ReadOptions], "LossTable"] | None = field(default=None, repr=False)
     former_names: Mapping[str, str] = field(default_factory=dict)
 
 

@@ -123,6 +123,11 @@ def as_matrix(source: Any) -> NDArray[Any]:
 
 
 def array_scale(options: ReadOptions) -> Scale:
+    if options.labels or options.measures:
+        raise InputError(
+            "An array has no named columns or ids, so it has no slices, tasks, runs or further "
+            "measures. Give a frame."
+        )
     for name in options.__struct_fields__:
         if getattr(options, name) and name not in ("direction", "loss_range", "missing", "strict"):
             raise InputError(

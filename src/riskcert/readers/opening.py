@@ -1,7 +1,9 @@
 """The way in: any source of results becomes a LossTable."""
 
+import functools
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Literal
 
 import msgspec
@@ -95,10 +97,13 @@ def read(
 def open_table(
     source: Any, options: ReadOptions, *, scheduler: str | None = None, progress: bool = False
 ) -> LossTable:
-    """The table with its `refusals` unraised, so that an earlier certificate can be checked.
+    """The table with its `refusals` unraised, so that an earlier certificate can be checked."""
+    reopen = functools.partial(open_table, source, scheduler=scheduler, progress=progress)
+    return replace(_opened(source, options, scheduler, progress), reopen=reopen)
 
-    Each kind of source imports only what it needs: an array needs no Polars.
-    """
+
+def _opened(source: Any, options: ReadOptions, scheduler: str | None, progress: bool) -> LossTable:
+    """Each kind of source imports only what it needs: an array needs no Polars."""
     if isinstance(source, str | os.PathLike):
         source = [source]
     items = source if isinstance(source, list | tuple) and source else [None]

@@ -30,6 +30,8 @@ class Layout:
     `totals_in` are the columns where a totals row has its label; `totals_row` has none.
     `unused` is None for a harness's log, whose columns are riskcert's own.
     `chosen` is set where --only named columns, so that it has no candidates left to choose.
+    `labels` and `measures` follow those options. A measure maps each of `values` to its own column.
+    `slice_in_id` is set where the last of `id` is there only because ids may recur in slices.
     """
 
     header: tuple[str, ...]
@@ -39,6 +41,9 @@ class Layout:
     candidate: tuple[int, ...] = ()
     cluster: int | None = None
     label: int | None = None
+    slice_in_id: bool = False
+    labels: tuple[int, ...] = ()
+    measures: tuple[dict[int, int], ...] = ()
     guessed_id: bool = False
     numbered: bool = False
     watched: tuple[int, ...] = ()
@@ -60,6 +65,8 @@ class Layout:
         names = dict(zip(self.values, self.names, strict=False))
         return {names[each.at]: each for each in self.findings.oddities if each.at in names}
 
+
+CANDIDATE = "{candidate}"
 
 _FREE_TO_VARY = (
     Role.INDEX,
@@ -144,8 +151,10 @@ class _Finder:
         )
         values, label = self._given("--value", options.value), self._given("--label", options.label)
         cluster = self._given("--cluster", options.cluster)
+        labels = self._given("--by or --macro", *options.labels)
+        self._take([each for each in self.free if self._is_measure(each)])
         self.kept = [each for each in self.kept if each not in label]  # its cells are all classes
-        if set(values + self.kept + self.only) & set(ids + candidate + label + cluster):
+        if set(values + self.kept + self.only) & set(ids + candidate + label + cluster + labels):
             raise InputError("A column of results cannot have another role too. Check the flags.")
 
         self.test = CandidateTest(self.name, label[0] if label else None)
@@ -167,16 +176,22 @@ class _Finder:
         values = sorted({*values, *([] if candidate else self.kept)}, key=lambda each: each.at)
         self._check_names(self._one(values, "the results", "--value") if candidate else values)
         unused = {*self.columns} - {*values, *ids, *candidate, *label, *cluster, *self.blank}
+        measures = tuple(self._measure(each.value, values) for each in options.measures)
+        unused -= {*labels, *(self.columns[at] for each in measures for at in each.values())}
+        sliced = [each for each in self._given("--by", options.by) if ids and each not in ids]
 
         first = self.columns[:1] if self.columns[0] not in values + candidate else []
         return Layout(
             header=self.header,
             values=_positions(values),
             names=() if candidate else tuple(column.name for column in values),
-            id=_positions(ids),
+            id=_positions(ids + sliced),
+            slice_in_id=bool(sliced),
             candidate=_positions(candidate),
             cluster=cluster[0].at if cluster else None,
             label=label[0].at if label else None,
+            labels=_positions(labels),
+            measures=measures,
             guessed_id=bool(guessed) and not (self._with_role(Role.RUN) or options.repeats),
             numbered=any(each.role is Role.INDEX and each.is_whole for each in guessed),
             watched=_positions(
@@ -188,6 +203,24 @@ class _Finder:
             findings=self._findings(values, long=bool(candidate), given=bool(given)),
             note=self._note(ids, candidate, values),
         )
+
+    def _is_measure(self, column: Column) -> bool:
+        names = (each.value.replace(CANDIDATE, "*") for each in self.options.measures if each.value)
+        return any(column.at in matching(self.header, name) for name in names)
+
+    def _measure(self, name: str | None, values: list[Column]) -> dict[int, int]:
+        if name is None:
+            return {}
+        if len(values) > 1 and CANDIDATE not in name:
+            raise InputError(
+                f"In {self.name}, each candidate has a column, so the one column {quoted(name)} "
+                f"cannot measure them all. Name the columns by a pattern such as "
+                f"'{CANDIDATE}_latency', or one candidate's results with --value."
+            )
+        return {
+            each.at: self._given("a measure", name.replace(CANDIDATE, each.name))[0].at
+            for each in values
+        }
 
     def _fits(self, column: Column) -> bool:
         """For a wildcard, which names no id and no text."""

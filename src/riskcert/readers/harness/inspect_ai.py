@@ -20,7 +20,8 @@ _HEADERS = ("header.json", "_journal/start.json")
 _LETTERS = {"C": 1.0, "I": 0.0, "P": 0.5, "N": 0.0}
 _WORDS = {"yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0}
 _SCORERS_OF_CORRECTNESS = ("answer", "choice", "exact", "f1", "match", "math")
-_KEPT = ("id", "epoch", "scores", "error", "metadata", "input", "choices", "target")
+_TIMES = ("total_time", "working_time")
+_KEPT = ("id", "epoch", "scores", "error", "metadata", "input", "choices", "target", *_TIMES)
 _SUMMARY_CHARACTERS = 5120
 
 
@@ -40,7 +41,7 @@ def _open(seen: Glance) -> list[Log]:
         if not members:
             return next(json_values(source, options.encoding)).get("samples") or []
         # Summaries shorten metadata, so fields come from the samples themselves.
-        if "summaries.json" in members and not (options.cluster or options.id):
+        if "summaries.json" in members and not options.names_fields:
             return next(parsed(["summaries.json"]))
         names = [name for name in members if name.startswith("samples/") and name.endswith(".json")]
         return [{key: each.get(key) for key in _KEPT} for each in parsed(names)]
@@ -92,9 +93,9 @@ def _outcome(example: str, epoch: int, sample: Any) -> Outcome:
         for name, each in _scores(sample)
     }
     scores, problem = ({}, "crashed") if sample.get("error") else (scores, "unscored")
-    return Outcome(
-        example, place, scores, problem, dict(sample.get("metadata") or {}), _asked(sample)
-    )
+    times = {name: sample[name] for name in _TIMES if scores and sample.get(name) is not None}
+    fields = {**times, **(sample.get("metadata") or {})}
+    return Outcome(example, place, scores, problem, fields, _asked(sample))
 
 
 def _run(source: Source, header: Any, samples: Any, options: ReadOptions) -> Run:

@@ -56,9 +56,17 @@ def runs_table(runs: list[Run], options: ReadOptions, harness: str, notes: list[
     ]
     if options.cluster:
         columns.append(cells_series(field_values(runs, options.cluster, "--cluster")))
+    labelled = range(len(columns), len(columns) + len(options.labels))
+    columns += (cells_series(field_values(runs, n, "--by or --macro")) for n in options.labels)
+    measured = [each.value or "" for each in options.measures]
+    first_measure = len(columns)
+    columns += (cells_series(_measured(runs, name)) if name else columns[2] for name in measured)
+    clustered = [options.cluster] if options.cluster else []
     layout = Layout(
-        header=("example", "candidate", _measure(runs[0]), options.cluster or ""),
-        id=(0,),
+        header=("example", "candidate", _measure(runs[0]), *clustered, *options.labels, *measured),
+        id=(0, labelled[options.labels.index(options.by)]) if options.by else (0,),
+        labels=tuple(labelled),
+        measures=tuple({2: first_measure + at} for at in range(len(measured))),
         candidate=(1,),
         values=(2,),
         cluster=3 if options.cluster else None,
@@ -132,6 +140,17 @@ def _values(run: Run) -> Iterator[float]:
                 f"The value {quoted(value)} at {each.place} of {run.source.name} is not a number, "
                 "so it is no bounded score of one example. Choose another --metric."
             ) from None
+
+
+def _measured(runs: list[Run], name: str) -> list[object]:
+    """A metric or a field, row by row. A crashed result has neither, and none is filled in."""
+    rows = [{**each.fields, **each.scores} for run in runs for each in run.outcomes]
+    if not any(name in row for row in rows):
+        known = dict.fromkeys(key for row in rows for key in row)
+        raise InputError(
+            f"The logs have no metric or field {quoted(name)}. Choose from {listed(known, 20)}."
+        )
+    return [row.get(name) for row in rows]
 
 
 def _checked(run: Run, scale: Scale, options: ReadOptions) -> tuple[str, str, bool]:

@@ -75,7 +75,7 @@ def _run(source: Source, task: str, stamp: str, options: ReadOptions) -> Run:
         scores = {key: each for key, each in row.items() if not re.fullmatch(_NO_METRIC, key)}
         scores = {key: scores.get(key) for key in row.get("metrics", scores)}
         asked = runs.digest(row["doc"]) if row.get("doc") else row.get("doc_hash")
-        fields = doc if options.cluster or options.id or options.manifest else {}
+        fields = doc if options.names_fields else {}
         outcome = Outcome(str(row["doc_id"]), f"row {at + 1}", scores, "unscored", fields, asked)
         by_filter.setdefault(row.get("filter"), []).append(outcome)
         targets[outcome.example] = row.get("target")

@@ -56,9 +56,10 @@ class Reading:
     def request(self, *, values: bool, also: tuple[int, ...] = ()) -> Request:
         layout = self.layout
         single = [at for at in (layout.cluster, layout.label) if at is not None]
-        text = (*layout.id, *layout.candidate, *layout.totals_in, *single, *also)
+        text = (*layout.id, *layout.candidate, *layout.totals_in, *layout.labels, *single, *also)
         if not values:
             return Request(text or layout.values[:1])
+        text += tuple(at for columns in layout.measures for at in columns.values())
         as_written = layout.label is not None or self.options.decimal == "comma"
         return Request(text + layout.values if as_written else text, layout.values)
 

@@ -4,13 +4,17 @@ Sums are integers on the grid, so they do not depend on the order of the rows. A
 once, up for the upper side and down for the lower.
 """
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+import functools
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from riskcert.certificate.reading import Measure, ReadOptions
 from riskcert.errors import InputError
 from riskcert.evidence.blocks import GRID_STEPS, LossBlock
 from riskcert.readers import limits
@@ -18,10 +22,12 @@ from riskcert.readers.arrays import slice_rows
 from riskcert.readers.columns.names import matching
 from riskcert.readers.sheets import Request
 from riskcert.readers.units.batches import Passes, Reading, RowBatch, with_values
-from riskcert.readers.wording import listed, quoted
+from riskcert.readers.units.measures import label_array, measured_losses, raw_numbers, row_labels
+from riskcert.readers.wording import COUNT_AS_WORST, listed, quoted
 
 Grid = NDArray[np.int64]
 Counts = NDArray[np.int32]
+_LABEL = "label "
 RowFilter = Callable[[RowBatch], RowBatch]
 
 
@@ -45,11 +51,30 @@ REDUCERS = {
 }
 
 
+def _none_of(k: int, upper: Grid, lower: Grid, counts: Counts) -> tuple[Grid, Grid]:
+    """With f failures in r runs, C(f, k) / C(r, k) is unbiased for the chance that k all fail."""
+
+    def rounded(failures: Grid, sign: int) -> Grid:
+        pairs, at = np.unique(counts.astype(np.int64) << 32 | failures, return_inverse=True)
+        runs = (divmod(pair, 1 << 32) for pair in pairs.tolist())
+        shares = [sign * GRID_STEPS * math.comb(f, k) // math.comb(r, k) for r, f in runs]
+        return sign * np.array(shares, dtype=np.int64)[at].reshape(counts.shape)
+
+    return rounded(upper // GRID_STEPS, -1), rounded(lower // GRID_STEPS, 1)
+
+
+def _reducer_of(measure: Measure, options: ReadOptions) -> Reducer:
+    if measure.pass_at:
+        return Reducer(np.add, functools.partial(_none_of, measure.pass_at), "")
+    return REDUCERS[measure.repeats or options.repeats or "mean"]
+
+
 @dataclass(frozen=True)
 class Pool:
     """Keys × names, both sorted. `counts` is 0 where there was no result, which spans the range.
 
-    `keys` has the column "key" and, until they are reduced to clusters, perhaps "cluster".
+    `keys` has the column "key" and, until they are reduced to clusters, perhaps "cluster". Its
+    other columns are labels. The last three fields are those of a `LossBlock`.
     """
 
     keys: pl.DataFrame
@@ -58,24 +83,78 @@ class Pool:
     lower: Grid
     counts: Counts
     missing: int
+    measured: Mapping[Measure, "Pool"] = field(default_factory=dict)
+    numbers: Mapping[Measure, NDArray[np.float64]] = field(default_factory=dict)
+    within: Mapping[str, "Pool"] = field(default_factory=dict)
 
     def blocks(self) -> Iterator[LossBlock]:
         step = slice_rows(len(self.names))
-        for start in range(0, len(self.keys), step):
-            span = slice(start, start + step)
-            block = LossBlock.from_grid(
-                self.upper[span], self.lower[span], 0 if start else self.missing
-            )
-            yield block.placed(ids=self.keys["key"].slice(start, step))
+        count = -(-len(self.keys) // step)
+        for at in range(count):
+            within = {
+                name: each._block(at * (size := -(-len(each.keys) // count)), size)
+                for name, each in self.within.items()
+            }
+            block = replace(self._block(at * step, step), within=within)
+            yield block.placed(ids=self.keys["key"].slice(at * step, step))
+
+    def _block(self, start: int, size: int) -> LossBlock:
+        span, keys = slice(start, start + size), self.keys.slice(start, size)
+        return replace(
+            LossBlock.from_grid(self.upper[span], self.lower[span], 0 if start else self.missing),
+            labels={name: label_array(keys[_LABEL + name]) for name in _labels_in(keys)},
+            measured={key: each._block(start, size) for key, each in self.measured.items()},
+            numbers={key: each[span] for key, each in self.numbers.items()},
+        )
+
+    def in_order(self, names: tuple[str, ...]) -> "Pool":
+        """A wide table keeps the order of its columns, which a list of weights relies on."""
+        position = {name: at for at, name in enumerate(self.names)}
+        order = [position[name] for name in names]
+        return replace(
+            self,
+            names=names,
+            upper=self.upper[:, order],
+            lower=self.lower[:, order],
+            measured={key: each.in_order(names) for key, each in self.measured.items()},
+            numbers={key: each[:, order] for key, each in self.numbers.items()},
+            within={key: each.in_order(names) for key, each in self.within.items()},
+        )
 
     def by_cluster(self) -> "Pool":
         """Every example of a cluster weighs the same, however often it was repeated."""
-        groups = _Groups(self.keys.select(key="cluster"))
+        if self.numbers:
+            raise _no_one_number(next(iter(self.numbers)), "cluster")
+        clusters, labels = self.keys["cluster"].n_unique(), _labels_in(self.keys)
+        torn = [
+            name for name in labels if self.keys.n_unique(["cluster", _LABEL + name]) > clusters
+        ]
+        whole = self._merged([name for name in labels if name not in torn])
+        return replace(whole, within={name: self._merged([name]) for name in torn})
+
+    def _merged(self, labels: list[str]) -> "Pool":
+        columns = [self.keys["cluster"].alias("key"), *(self.keys[_LABEL + n] for n in labels)]
+        return self._averaged(_Groups(pl.DataFrame(columns)))
+
+    def _averaged(self, groups: "_Groups") -> "Pool":
         counts = np.broadcast_to(groups.sizes[:, None], (len(groups.keys), len(self.names)))
         upper, lower = _means(
             groups.reduce(np.add, self.upper), groups.reduce(np.add, self.lower), counts
         )
-        return replace(self, keys=groups.keys, upper=upper, lower=lower, counts=counts)
+        measured = {key: each._averaged(groups) for key, each in self.measured.items()}
+        keys = groups.keys if self.keys.width else self.keys
+        return Pool(keys, self.names, upper, lower, counts, self.missing, measured)
+
+
+def _labels_in(keys: pl.DataFrame) -> list[str]:
+    return [name.removeprefix(_LABEL) for name in keys.columns if name.startswith(_LABEL)]
+
+
+def _no_one_number(measure: Measure, unit: str) -> InputError:
+    return InputError(
+        f"The column {quoted(measure.value)} must have one number for each unit, but a unit here "
+        f"is a {unit}. Give one row for each example, and no --cluster."
+    )
 
 
 class _Groups:
@@ -91,21 +170,23 @@ class _Groups:
         self.keys = ordered.filter(is_first).drop("row")
         self.sizes = np.diff(self._starts, append=len(keys)).astype(np.int32)
 
-    def reduce(self, how: np.ufunc, losses: Grid) -> Grid:
-        reduced: Grid = how.reduceat(losses[self._order], self._starts, axis=0)
+    def reduce(self, how: np.ufunc, losses: NDArray[Any]) -> NDArray[Any]:
+        reduced: NDArray[Any] = how.reduceat(losses[self._order], self._starts, axis=0)
         return reduced
 
 
 @dataclass(frozen=True)
 class _Piece:
-    """One batch, reduced. A long one has the column "candidate" in `keys`, and no `names`."""
+    """One batch, reduced. A long one has the column "candidate" in `keys`, and no `names`.
+
+    `sides` has (upper, lower, missing) for each measure, and under None for the table's own.
+    """
 
     keys: pl.DataFrame
     names: tuple[str, ...]
-    upper: Grid
-    lower: Grid
     sizes: Counts
-    missing: int
+    sides: dict[Measure | None, tuple[Grid, Grid, int]]
+    numbers: dict[Measure, NDArray[np.float64]]
 
 
 def _key_frame(batch: RowBatch, by_cluster: bool) -> pl.DataFrame:
@@ -113,6 +194,9 @@ def _key_frame(batch: RowBatch, by_cluster: bool) -> pl.DataFrame:
     cluster: tuple[int, ...] = () if layout.cluster is None else (layout.cluster,)
     columns = {"key": cluster} if by_cluster else {"key": layout.id, "cluster": cluster}
     keys = {name: batch.identities(at) for name, at in columns.items() if at}
+    if "key" not in keys:  # every row is an example
+        keys = {"key": f"{batch.part}: " + pl.Series(batch.chunk.rows).cast(pl.String), **keys}
+    keys |= {_LABEL + name: texts for name, texts in row_labels(batch).items()}
     if layout.candidate:
         keys["candidate"] = batch.keys(layout.candidate)
     return pl.DataFrame(keys)
@@ -137,6 +221,14 @@ def _census(passes: Passes, choose: RowFilter, by_cluster: bool) -> tuple[pl.Dat
     keys = keys.sort(keys.columns)
     if len(torn := keys.filter(pl.col("key").is_duplicated())):
         example = torn["key"][0]
+        for name in _labels_in(keys):
+            if len(values := torn.filter(key=example)[_LABEL + name].unique().sort()) > 1:
+                raise InputError(
+                    f"The example {quoted(example)} has the values {listed(values)} of "
+                    f"{quoted(name)}. If ids only restart in each, give --id twice, for "
+                    f"{quoted(name)} and the id's column. If each asks the same questions, they "
+                    "are not independent: also give the id's column to --cluster."
+                )
         raise InputError(
             f"The example {quoted(example)} is in the clusters "
             f"{listed(torn.filter(key=example)['cluster'])}. If ids restart in each cluster, give "
@@ -179,7 +271,9 @@ def pool(
             f"Only {rows:,} rows cover {len(keys):,} examples and {len(names):,} candidates, so "
             "nearly all results are missing. Check --id and --candidate."
         )
-    how = reducer.combine
+    measures = [each for each in first.options.measures if not each.raw]
+    reducers: dict[Measure | None, Reducer] = {None: reducer}
+    reducers |= {each: _reducer_of(each, first.options) for each in measures}
 
     def reduce(batches: Iterator[RowBatch]) -> Iterator[_Piece]:
         for batch in batches:
@@ -190,13 +284,16 @@ def pool(
                 )
             if len(batch):
                 groups, block = _Groups(_key_frame(batch, by_cluster)), batch.losses()
-                upper, lower = (groups.reduce(how, side) for side in block.on_grid())
-                yield _Piece(
-                    groups.keys, batch.layout.names, upper, lower, groups.sizes, block.missing
-                )
+                sides = {}
+                for key, own in [(None, block), *measured_losses(batch).items()]:
+                    upper, lower = (groups.reduce(reducers[key].combine, s) for s in own.on_grid())
+                    sides[key] = upper, lower, own.missing
+                raw = {k: groups.reduce(np.fmax, each) for k, each in raw_numbers(batch).items()}
+                yield _Piece(groups.keys, batch.layout.names, groups.sizes, sides, raw)
 
-    shape, missing = (len(keys), len(names)), 0
-    upper, lower = np.zeros(shape, dtype=np.int64), np.zeros(shape, dtype=np.int64)
+    shape, missing = (len(keys), len(names)), dict.fromkeys(reducers, 0)
+    totals = {key: np.zeros((2, *shape), dtype=np.int64) for key in reducers}
+    numbers = {each: np.full(shape, np.nan) for each in first.options.measures if each.raw}
     counts = np.zeros(shape, dtype=np.int32)
     for piece in passes.run("Reading results", with_values, reduce):
         down = _positions(keys["key"], piece.keys["key"])[:, None]
@@ -204,13 +301,43 @@ def pool(
             cells = down, _positions(names, pl.Series(piece.names))[None, :]
         else:
             cells = down, _positions(names, piece.keys["candidate"])[:, None]
-        upper[cells], lower[cells] = how(upper[cells], piece.upper), how(lower[cells], piece.lower)
+        for key, (above, below, absent) in piece.sides.items():
+            for total, side in zip(totals[key], (above, below), strict=True):
+                total[cells] = reducers[key].combine(total[cells], side)
+            missing[key] += absent
+        for key, each in piece.numbers.items():
+            numbers[key][cells] = each
         counts[cells] += piece.sizes[:, None]
-        missing += piece.missing
-    due = np.maximum(counts, counts.max(axis=0) if fill_runs else 1)
-    upper, lower = reducer.finish(how(upper, (due - counts) * np.int64(GRID_STEPS)), lower, due)
-    absent, counts = int((due - counts).sum()), due if fill_runs else counts
-    return Pool(keys, tuple(names), upper, lower, counts, missing + absent)
+    if numbers and counts.max() > 1:
+        raise _no_one_number(next(iter(numbers)), "mean of repeats")
+    runs = np.maximum(counts, counts.max(axis=0) if fill_runs else 1)
+
+    def finished(key: Measure | None) -> Pool:
+        (upper, lower), how, due = totals.pop(key), reducers[key], runs
+        if key and key.pass_at:
+            _check_runs(keys["key"], names, counts, key, first.options)
+            due = np.maximum(runs, key.pass_at)
+        upper = how.combine(upper, (due - counts) * np.int64(GRID_STEPS))
+        upper, lower = how.finish(upper, lower, due)
+        absent, shown = int((due - counts).sum()), due if fill_runs else counts
+        own_keys = pl.DataFrame() if key else keys
+        return Pool(own_keys, tuple(names), upper, lower, shown, missing[key] + absent)
+
+    measured = {each: finished(each) for each in measures}
+    return replace(finished(None), measured=measured, numbers=numbers)
+
+
+def _check_runs(
+    keys: pl.Series, names: pl.Series, counts: Counts, measure: Measure, options: ReadOptions
+) -> None:
+    k, lenient = measure.pass_at or 1, (measure.missing or options.missing) == "worst"
+    short = (counts > 0) & (counts < k) & (not lenient or counts.max() < k)
+    for row, column in np.argwhere(short)[:1].tolist():
+        raise InputError(
+            f"--pass-at {k} needs at least {k} runs of each example, but {quoted(names[column])} "
+            f"has {counts[row, column]} of {quoted(keys[row])}. Give each run a row with its "
+            f"example's id{f', or {COUNT_AS_WORST}' if counts.max() >= k else ''}."
+        )
 
 
 def _positions(ordered: pl.Series, wanted: pl.Series) -> NDArray[np.intp]:

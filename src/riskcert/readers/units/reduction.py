@@ -19,6 +19,7 @@ from riskcert.readers.columns.doubts import winner_doubts
 from riskcert.readers.columns.roles import Layout
 from riskcert.readers.manifest import load_manifest, sealed_only
 from riskcert.readers.units.batches import Passes, Reading, RowBatch, with_values
+from riskcert.readers.units.measures import label_array, measured_losses, raw_numbers, row_labels
 from riskcert.readers.units.pooling import REDUCERS, Pool, Reducer, changed_while_read, pool
 from riskcert.readers.units.survey import Survey, is_repeated, survey
 from riskcert.readers.wording import COUNT_AS_WORST, Doubt, counted, quoted
@@ -68,6 +69,13 @@ def _placed(batch: RowBatch, start: int | None, repeats: int) -> Iterator[LossBl
     layout, whole = batch.layout, batch.losses()
     ids = batch.identities(layout.id) if layout.id and (repeats or not layout.numbered) else None
     step = slice_rows(len(layout.values))
+    if layout.labels or layout.measures:
+        labels = {name: label_array(texts) for name, texts in row_labels(batch).items()}
+        measured, numbers = measured_losses(batch), raw_numbers(batch)
+        yield replace(
+            whole, ids=ids, start=start, labels=labels, measured=measured, numbers=numbers
+        )
+        return
     for first in range(0, len(batch), step):
         upper = whole.upper[first : first + step]
         lower = upper if whole.lower is whole.upper else whole.lower[first : first + step]
@@ -88,10 +96,13 @@ def units_table(passes: Passes, notes: list[str], doubts: Sequence[Doubt] = ()) 
     names, examples, most, doubts = layout.names, found.rows, 1, [*doubts, *found.doubts]
     pooled: Pool | None = None
 
-    if stacked and clustered and not len(found.repeated):
+    is_plain = not (options.labels or options.measures)
+    whole = clustered or not stacked or any(each.pass_at for each in options.measures)
+
+    if stacked and clustered and is_plain and not len(found.repeated):
         pooled = pool(passes, found.rows, REDUCERS["mean"], by_cluster=True)
-    elif not stacked or len(found.repeated):
-        pooled, singles = _by_example(passes, found, reducer, whole=clustered or not stacked)
+    elif whole or len(found.repeated):
+        pooled, singles = _by_example(passes, found, reducer, whole=whole)
         examples, most = len(pooled.keys) + singles, int(pooled.counts.max())
         fewest = 1 if singles else int(pooled.counts[pooled.counts > 0].min())
         if most > 1:
@@ -101,7 +112,7 @@ def units_table(passes: Passes, notes: list[str], doubts: Sequence[Doubt] = ()) 
         if clustered:
             pooled = pooled.by_cluster()
     if pooled and stacked:
-        pooled = _in_order(pooled, names)
+        pooled = pooled.in_order(names)
 
     rows: Rows
     odd = {name: each for part in passes.readings for name, each in part.layout.oddities.items()}
@@ -148,7 +159,9 @@ def _ids(passes: Passes) -> pl.Series:
         raise InputError("The results have no ids to hold against the manifest. Give --id.")
 
     def of_batches(batches: Iterator[RowBatch]) -> Iterator[pl.Series]:
-        return (b.examples(values=False).identities(b.layout.id).unique() for b in batches)
+        for batch in batches:
+            ids = batch.layout.id[:-1] if batch.layout.slice_in_id else batch.layout.id
+            yield batch.examples(values=False).identities(ids).unique()
 
     return pl.concat(passes.run("Checking ids", lambda r: r.request(values=False), of_batches))
 
@@ -220,13 +233,6 @@ def _columns(layouts: list[Layout]) -> Columns | None:
     used = dict.fromkeys(each.header[at] for each in layouts for at in each.values)
     unused = dict.fromkeys(each.header[at] for each in layouts for at in each.unused or ())
     return Columns(tuple(used), tuple(name for name in unused if name not in used))
-
-
-def _in_order(pooled: Pool, names: tuple[str, ...]) -> Pool:
-    """A wide table keeps the order of its columns, which a list of weights relies on."""
-    position = {name: at for at, name in enumerate(pooled.names)}
-    order = [position[name] for name in names]
-    return replace(pooled, names=names, upper=pooled.upper[:, order], lower=pooled.lower[:, order])
 
 
 def _check_complete(pooled: Pool, missing: str) -> None:
