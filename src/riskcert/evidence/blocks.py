@@ -47,7 +47,7 @@ class LossBlock:
     @classmethod
     def from_grid(cls, upper: Integers, lower: Integers, missing: int = 0) -> "LossBlock":
         """Build a block from entries in 0..GRID_STEPS, noticing a 0-1 loss."""
-        if ((upper | lower) & (GRID_STEPS - 1)).any():
+        if any(np.bitwise_or.reduce(side, axis=None) % GRID_STEPS for side in (upper, lower)):
             return cls(upper, lower, GRID_STEPS, missing)
         upper, lower = ((side >> GRID_BITS).astype(np.uint8) for side in (upper, lower))
         return cls(upper, lower, 1, missing)
@@ -112,25 +112,28 @@ def to_block(
     if values.dtype == np.bool_:
         values = values.view(np.uint8)
     best, worst = (scale.high, scale.low) if scale.scores else (scale.low, scale.high)
-    wrong, at_an_end = _equals(values, worst), _equals(values, best)
-    at_an_end |= wrong
-    if at_an_end.all():
+    for part in (values[:1], values):  # the first row is a quick way to rule 0-1 out
+        wrong, at_an_end = _equals(part, worst), _equals(part, best)
+        at_an_end |= wrong
+        if not at_an_end.all():
+            break
+    else:
         losses = wrong.view(np.uint8)
         return LossBlock(losses, losses, 1)
 
     values = values.astype(np.float64, copy=False)
-    absent = np.isnan(values)
-    usable = (values >= scale.low) & (values <= scale.high)
-    if allow_missing:
-        usable |= absent
-    if not usable.all():
-        row, column = map(int, np.argwhere(~usable)[0])
-        raise _unusable(float(values[row, column]), locate(row, column), scale)
+    missing = 0
+    if not scale.low <= values.min() <= values.max() <= scale.high:
+        absent = np.isnan(values)
+        usable = ((values >= scale.low) & (values <= scale.high)) | (absent & allow_missing)
+        if not usable.all():
+            row, column = map(int, np.argwhere(~usable)[0])
+            raise _unusable(float(values[row, column]), locate(row, column), scale)
+        missing = int(np.count_nonzero(absent))
 
-    missing = int(np.count_nonzero(absent))
     upper, lower = _round_outward(np.where(absent, scale.low, values) if missing else values, scale)
     if scale.scores:
-        upper, lower = GRID_STEPS - lower, GRID_STEPS - upper
+        upper, lower = np.subtract(GRID_STEPS, lower, lower), np.subtract(GRID_STEPS, upper, upper)
     if missing:
         upper[absent], lower[absent] = GRID_STEPS, 0
     return LossBlock.from_grid(upper, lower, missing)
@@ -159,7 +162,8 @@ def _round_outward(
         position = (values - scale.low) / (scale.high - scale.low) * GRID_STEPS
         above = np.clip(position * (1 + 2.0**-50), values > scale.low, GRID_STEPS)
         below = np.where(values == scale.high, GRID_STEPS, position * (1 - 2.0**-50))
-    return np.ceil(above).astype(np.int64), below.astype(np.int64)
+    lower = below.astype(np.int64)
+    return np.ceil(above, out=above).astype(np.int64), lower
 
 
 def _unusable(value: float, place: str, scale: Scale) -> InputError:

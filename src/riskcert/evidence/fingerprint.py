@@ -31,10 +31,12 @@ class RowHasher:
 
 
 def _combine(losses: Integers, steps: int, multipliers: NDArray[np.uint64]) -> NDArray[np.uint64]:
-    codes = losses.astype(np.uint64)
     if steps != 1:
         # 0 and 1 get the codes that a 0-1 block gives them, and no code has many trailing zeros.
-        codes = np.where(codes == GRID_STEPS, np.uint64(1), np.uint64(2) * codes + (codes > 0))
+        losses = losses.astype(np.uint32)
+        losses += losses + (losses > 0)
+        losses &= 2 * GRID_STEPS - 1
+    codes = losses.astype(np.uint64)
     combined: NDArray[np.uint64] = np.einsum("lk,nk->ln", multipliers, codes)
     return combined
 

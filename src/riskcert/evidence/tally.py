@@ -16,6 +16,9 @@ _INTERVAL_BITS = 6
 _INTERVALS = 1 << _INTERVAL_BITS
 _ROW_MASS_BITS = GRID_BITS - _INTERVAL_BITS
 _ROW_MASS = 1 << _ROW_MASS_BITS
+# So many rows have a count and a sum of remainders that fit side by side in 63 bits.
+_PACKED_ROWS = 1 << 19
+_COUNT_SHIFT = _ROW_MASS_BITS + 19
 
 
 @dataclass(frozen=True)
@@ -45,10 +48,16 @@ class Tally:
             rest = losses[whole:].sum(axis=0, dtype=np.uint8)
             return cls.of_errors(runs.sum(axis=0, dtype=np.int64) + rest, n)
         knots = _INTERVALS + 1
-        cells = ((losses >> _ROW_MASS_BITS) + np.arange(columns) * knots).ravel()
-        masses = np.bincount(cells, minlength=columns * knots) << _ROW_MASS_BITS
-        passed_on = np.zeros_like(masses)
-        np.add.at(passed_on, cells, (losses & (_ROW_MASS - 1)).astype(np.int64, copy=False).ravel())
+        masses, passed_on = np.zeros((2, columns * knots), dtype=np.int64)
+        for first in range(0, n, _PACKED_ROWS):
+            rows = losses[first : first + _PACKED_ROWS].astype(np.int64, copy=False)
+            cells, packed = rows >> _ROW_MASS_BITS, rows & (_ROW_MASS - 1)
+            cells += np.arange(columns) * knots
+            packed |= 1 << _COUNT_SHIFT  # one scattered sum then counts the rows too
+            sums = np.zeros_like(masses)
+            np.add.at(sums, cells.ravel("K"), packed.ravel("K"))
+            masses += sums >> _COUNT_SHIFT << _ROW_MASS_BITS
+            passed_on += sums & ((1 << _COUNT_SHIFT) - 1)
         masses -= passed_on
         masses[1:] += passed_on[:-1]  # a loss of 1 passes nothing on, so columns do not mix
         return cls(n, masses.reshape(columns, knots))

@@ -39,9 +39,13 @@ class Column:
         return as_key(self.cells)
 
     @cached_property
-    def first(self) -> str:
-        """The first result, as it was written."""
-        return str(self.cells[int(np.argmin(np.isnan(self.numbers)))])
+    def spelling(self) -> tuple[str, str]:
+        """The kind of its results: by their values, and by how the first is written."""
+        first = self.cells[int(np.argmin(np.isnan(self.numbers)))]
+        if not re.search(r"\d", first):
+            return "words", "words"
+        kind = "whole numbers" if self.is_whole else "decimals"
+        return kind, "decimals" if re.search("[.,]", first) else kind
 
     @cached_property
     def path(self) -> tuple[str, str]:

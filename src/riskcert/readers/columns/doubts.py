@@ -148,34 +148,23 @@ def absent_labels(label: Column) -> Iterator[Doubt]:
 
 
 def oddities(results: list[Column], settled: list[Column]) -> Iterator[Oddity]:
-    if len(results) < 2:
-        return
-    rivals = [each for each in results if not each.is_constant]
-    for column in results:
-        if column in settled or not len(column.present):
-            continue
-        # A few rivals show whether they all agree, and a wide table has thousands.
-        others = [each for each in (rivals or results)[:50] if each is not column]
-        unlike = _unlike(column, [each for each in others if len(each.present)])
-        if column.is_constant or unlike:
+    filled = [each for each in results if len(each.present)]
+    # A few rivals show whether they all agree, and a wide table has thousands.
+    rivals = ([each for each in filled if not each.is_constant] or filled)[:20]
+    for column in filled if len(results) > 1 else ():
+        unlike = _unlike(column, [each for each in rivals if each is not column])
+        if (column.is_constant or unlike) and column not in settled:
             yield Oddity(column.at, column.is_constant, unlike)
 
 
 def _unlike(column: Column, rivals: list[Column]) -> str:
     """1 and 1.0 are told apart only in a constant, where nothing else gives a setting away."""
-
-    def spelling(each: Column) -> str:
-        if not re.search(r"\d", each.first):
-            return "words"
-        has_point = column.is_constant and re.search("[.,]", each.first)
-        return "decimals" if has_point or not each.is_whole else "whole numbers"
-
-    own, theirs = spelling(column), {*map(spelling, rivals)}
-    agree = column.is_constant or (len(rivals) > 1 and len(theirs) == 1)
+    own, *theirs = (each.spelling[column.is_constant] for each in (column, *rivals))
+    agree = column.is_constant or (len(theirs) > 1 and len({*theirs}) == 1)
     if rivals and own not in theirs and (agree or (own == "words" and rivals[0].is_whole)):
         return f"it is written in {own} and its rivals are not"
     (parent, leaf), *others = (each.path for each in (column, *rivals))
-    nested = any(each for each, _ in others) or column.is_constant
+    nested = column.is_constant or any(each for each, _ in others)
     if parent and rivals and nested and not any(parent == a or leaf == b for a, b in others):
         return f"it is nested under {quoted(parent)} and its rivals are not"
     return ""

@@ -37,6 +37,7 @@ _SPACED_ROW = re.compile(r'\s*("[^"]*"|\S+)( +([-+.\de]+|"[^"]*"|TRUE|FALSE|NA|n
 
 _NEWLINE, _QUOTE = b'\n"'
 _FEWEST_DIGIT_COLUMNS = 16
+_LONG_ROW = 500
 
 Ends = NDArray[np.intp]
 _Item = TypeVar("_Item", bound=Sized)
@@ -263,9 +264,15 @@ class Dialect:
         kinds = [pl.Float64] if b"." in block else [pl.UInt8, pl.Float64]
         # Leaving columns out is faster, but hides rows with too many cells.
         width = self.width if request.values or request.limit else request.columns[-1] + 1
+        text = block
+        if width < self.width and len(block) > _LONG_ROW * len(ends) and _QUOTE not in block:
+            cells_wanted = re.compile(
+                f"(?:[^{self.separator}\n]*[{self.separator}]?){{{width}}}".encode()
+            )
+            text = b"".join(cells_wanted.match(block, at)[0] + b"\n" for at in starts.tolist())  # type: ignore[index]
         for kind in [*kinds, pl.String] if values else [pl.String]:
             schema = [kind if at in values else pl.String for at in range(width)]
-            cells = self._cells(block, schema, partial=width < self.width)
+            cells = self._cells(text, schema, partial=width < self.width)
             if cells is not None and cells.height == len(rows):
                 # In a table of one column, an empty line is how a missing result is written.
                 gaps = (b"```", b"") if self.width > 1 else (b"```",)

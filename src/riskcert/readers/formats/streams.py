@@ -19,7 +19,11 @@ if sys.version_info >= (3, 14):
 else:
     from backports.zstd import zipfile
 
-BLOCK_BYTES = 8 * limits.MIB
+BLOCK_BYTES = 6 * limits.MIB
+
+# Having freed this much once, glibc keeps a block's memory for the next one, instead of returning
+# it to the system and faulting it in again. That is a tenth of the time that a large CSV takes.
+bytes(31 * limits.MIB)
 
 Block = tuple[bytes, float]
 """Some bytes, and the share of the file that they came from."""
@@ -106,21 +110,22 @@ def text_blocks(
     source: Source, encoding: str | None, *, longest: int, size: int | None = None
 ) -> Iterator[Block]:
     """Whole lines of UTF-8, each ending in a line feed."""
-    pending, owed, first = bytearray(), 0.0, True
+    held: list[bytes] = []
+    owed, first = 0.0, True
     for block, share in _utf8_blocks(source, encoding, size or BLOCK_BYTES):
         if first:
             block, first = block.removeprefix(codecs.BOM_UTF8), False
         # Carriage returns at the very end may be the start of a line end that the block cut.
         cut = (block.rfind(b"\n") + 1) or (block.rstrip(b"\r").rfind(b"\r") + 1)
         owed += share
-        if len(pending) + (0 if cut else len(block)) > longest:
+        if sum(map(len, held)) + (0 if cut else len(block)) > longest:
             raise limits.too_large(source.name, "a line", longest, "Leave out the long text.")
         if cut:
-            yield _plain(b"".join((pending, memoryview(block)[:cut]))), owed
-            pending, owed = bytearray(), 0.0
-        pending += block[cut:]
-    if pending:
-        yield _plain(bytes(pending) + b"\n"), owed
+            yield _plain(b"".join([*held, block[:cut]])), owed
+            held, owed = [], 0.0
+        held += [block[cut:]] * (cut < len(block))
+    if held:
+        yield _plain(b"".join([*held, b"\n"])), owed
 
 
 def _plain(block: bytes) -> bytes:

@@ -197,22 +197,28 @@ class RowBatch:
         return marks
 
     def losses(self) -> LossBlock:
+        return next(self.blocks(len(self)))
+
+    def blocks(self, step: int) -> Iterator[LossBlock]:
+        """The losses, `step` rows at a time."""
         numbers, unreadable = self.numbers()
         if unreadable.any():
             numbers = np.where(unreadable, np.inf, numbers)  # so that the first fault is reported
+        scale, allowed = self.reading.scale, self.reading.options.missing == "worst"
         faults: list[tuple[int, int]] = []
 
         def locate(row: int, column: int) -> str:
-            faults.append((row, column))
-            return self.place(row, self.layout.values[column])
+            faults.append((first + row, column))
+            return self.place(first + row, self.layout.values[column])
 
-        allowed = self.reading.options.missing == "worst"
-        try:
-            return to_block(numbers, self.reading.scale, allow_missing=allowed, locate=locate)
-        except InputError as error:
-            row, column = faults[0]
-            is_text = unreadable.any() and unreadable[row, column]
-            raise self._explained(error, row, column, numbers, bool(is_text)) from None
+        for first in range(0, len(self), step):
+            try:
+                yield to_block(
+                    numbers[first : first + step], scale, allow_missing=allowed, locate=locate
+                )
+            except InputError as error:
+                is_text = unreadable.any() and unreadable[faults[0]]
+                raise self._explained(error, *faults[0], numbers, bool(is_text)) from None
 
     def _explained(
         self, error: InputError, row: int, column: int, numbers: NDArray[Any], is_text: bool

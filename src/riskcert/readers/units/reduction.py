@@ -66,20 +66,17 @@ class _StreamedRows:
 
 def _placed(batch: RowBatch, start: int | None, repeats: int) -> Iterator[LossBlock]:
     """The batch's losses in blocks that fit the cache, with their ids or else their positions."""
-    layout, whole = batch.layout, batch.losses()
+    layout, step = batch.layout, slice_rows(len(batch.layout.values))
     ids = batch.identities(layout.id) if layout.id and (repeats or not layout.numbered) else None
-    step = slice_rows(len(layout.values))
     if layout.labels or layout.measures:
         labels = {name: label_array(texts) for name, texts in row_labels(batch).items()}
         measured, numbers = measured_losses(batch), raw_numbers(batch)
         yield replace(
-            whole, ids=ids, start=start, labels=labels, measured=measured, numbers=numbers
+            batch.losses(), ids=ids, start=start, labels=labels, measured=measured, numbers=numbers
         )
         return
-    for first in range(0, len(batch), step):
-        upper = whole.upper[first : first + step]
-        lower = upper if whole.lower is whole.upper else whole.lower[first : first + step]
-        yield LossBlock(upper, lower, whole.steps, 0 if first else whole.missing).placed(
+    for first, block in zip(range(0, len(batch), step), batch.blocks(step), strict=True):
+        yield block.placed(
             ids=None if ids is None else ids.slice(first, step),
             start=None if start is None else start + first,
         )
