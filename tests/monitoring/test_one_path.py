@@ -81,10 +81,13 @@ def monitored(path, missing):
     session = Session(feeds.open_feed(str(path), follow=False), asked, lambda _note: None)
     while not session.finished:
         session.step()
-    if session.tracker is None:
-        raise InputError("no rows")
-    summary = session.tracker.summary
-    return summary.names, summary.data_hash, session.review(final=True), session.layout.used
+    certificate = session.certificate()
+    return (
+        certificate.columns.used,
+        certificate.data_hash,
+        certificate.warnings,
+        certificate.columns,
+    )
 
 
 def certified(path, missing):
@@ -185,3 +188,15 @@ def test_candidates_cannot_change_as_rows_arrive(run, monkeypatch):
     result = run("monitor", "in.csv", "--scores")
     assert (result.exit_code, "--only" in result.stderr) == (2, True)
     assert run("monitor", "in.csv", "--scores", "--ignore", "b").exit_code == 0
+
+
+def test_the_certificate_and_the_verdict_carry_the_doubt(run):
+    Path("in.csv").write_text(table("id,problem,a", "{i},What is {q}?,{a}"))
+    flags = "--scores", "--min-score", 0.4, "--note", "commit=9f2c", "-o", "c.json"
+    result = run("monitor", "in.csv", *flags)
+    certificate = riskcert.verify("c.json").certificate
+    (warning,) = certificate.warnings
+    assert (result.exit_code, certificate.gate.passed) == (0, True)
+    assert (certificate.columns.left_out, certificate.notes) == (("problem",), {"commit": "9f2c"})
+    assert warning in next(line for line in result.stdout.splitlines() if "Gate passed" in line)
+    assert run("monitor", "in.csv", *flags, "--strict").exit_code == 2

@@ -93,6 +93,7 @@ def monitor(
     every: Annotated[
         float, typer.Option(metavar="SECONDS", help="Report the bounds this often.")
     ] = 2.0,
+    notes: options.Notes = None,
     as_json: options.AsJson = False,
     output: options.Output = None,
 ) -> None:
@@ -107,6 +108,7 @@ def monitor(
     from riskcert.monitoring.state import locked
     from riskcert.monitoring.target import Target
     from riskcert.readers.weights import read_weights
+    from riskcert.rules.assembly import with_notes
     from riskcert.rules.budget import Budget
 
     if scores and losses:
@@ -141,18 +143,14 @@ def monitor(
         session = Session(feed, asked, note)
         _watch(session, asked, every, interrupted)
         _note_leftovers(session, feed)
-        if session.tracker is None:
-            raise InputError(f"No row came from {feed.name}. End each row with LF or CRLF.")
-        warnings = session.review(final=True)
-
-    for warning in warnings:
-        note(f"Warning: {warning}")
-    certificate = asked.certificate(session.tracker, session.verdict)
-    deliver(certificate, as_json=as_json, output=output)
+        certificate = with_notes(session.certificate(), options.notes_of(notes))
+    try:
+        deliver(certificate, as_json=as_json, output=output)
+    except typer.Exit:
+        typer.echo(_conclusion(certificate, asked.target, session.verdict), err=as_json)
+        raise
     if asked.target.is_set:
-        sentence = _conclusion(certificate, asked.target, session.verdict)
-        typer.echo(sentence if as_json else f"\n{sentence}", err=as_json)
-        raise typer.Exit(0 if session.verdict == "certified" else 1)
+        typer.echo(_conclusion(certificate, asked.target, "certified"), err=as_json)
 
 
 def _check_paths(file: str, state: Path | None, output: Path | None) -> None:

@@ -11,16 +11,16 @@ from msgspec.structs import asdict, replace
 
 from riskcert.certificate.document import Certificate
 from riskcert.certificate.reading import ReadOptions
-from riskcert.errors import InputError, with_flags
+from riskcert.errors import InputError
 from riskcert.evidence.blocks import to_block
 from riskcert.monitoring.feeds import Feed, GrowingFile
-from riskcert.monitoring.repeats import WINDOW, IdWindow, id_hashes
+from riskcert.monitoring.repeats import WINDOW
+from riskcert.monitoring.review import Review
 from riskcert.monitoring.sequence import Numbering, sift
 from riskcert.monitoring.state import Bookmark, load_state, save_state
 from riskcert.monitoring.target import Target, Verdict
 from riskcert.monitoring.tracker import LEADERS_LISTED, Settings, Tracker
 from riskcert.readers.arrays import table_scale
-from riskcert.readers.columns.doubts import ColumnFindings, winner_doubts
 from riskcert.readers.streaming import (
     LineReader,
     Lines,
@@ -29,9 +29,8 @@ from riskcert.readers.streaming import (
     open_stream,
     resumed_size,
 )
-from riskcert.readers.units.hidden_repeats import Sightings
 from riskcert.readers.units.survey import totals_in_doubt
-from riskcert.readers.wording import Doubt, listed, refuse_if_due
+from riskcert.rules.assembly import with_gate
 from riskcert.rules.budget import Budget
 from riskcert.rules.selection.priors import Weights
 
@@ -62,14 +61,6 @@ class Assignment:
         scale = table_scale(self.reading)
         self.target.verdict(Tracker(Settings.chosen(["any"], self.budget, scale, None, self.tried)))
 
-    def certificate(self, tracker: Tracker, verdict: Verdict) -> Certificate:
-        """Ruling a target out takes a lower bound for every candidate, so all are then listed."""
-        shown = len(tracker.settings.names) if verdict == "ruled out" else LEADERS_LISTED
-        reading = (
-            replace(self.reading, missing="worst") if tracker.summary.missing else self.reading
-        )
-        return tracker.certificate(self.target.predictor, listed=shown, reading=reading)
-
     def settings(self, names: tuple[str, ...]) -> Settings:
         return Settings.chosen(
             names, self.budget, table_scale(self.reading), self.prior, self.tried
@@ -92,11 +83,8 @@ class Session:
         self.verdict: Verdict = "undecided"
         self.numbering = Numbering()
         self.replayed = self.bad_lines = self._too_little = 0
-        self.layout: StreamLayout | None = None
-        self._read: LineReader | None = None
-        self._window, self._seen = IdWindow(), Sightings()
-        self._earlier_doubts: tuple[Doubt, ...] = ()
-        self._repeats: tuple[Doubt, ...] = ()
+        self._review: Review | None = None
+        self._begun = False
         self._judged, self._next_review = 0, _FIRST_REVIEW if feed.follow else 0
         self._unsaved, self._saved_at = False, -np.inf
         if asked.state is not None and asked.state.exists():
@@ -113,42 +101,46 @@ class Session:
     def step(self) -> None:
         """Count the lines that have arrived, up to a verdict or a bad line."""
         if data := self._feed.whole_lines(beyond=self._too_little):
-            if self._read is None or self.tracker is None:
+            if not (self._begun and self.tracker and self._review):
                 self._begin(data)
             elif len(data) > self._too_little or self._feed.ended:
-                self._look_again(data)
-                self._count(self.tracker, data)
+                self._look_again(self._review, data)
+                self._count(self.tracker, self._review, data)
         if time.monotonic() - self._saved_at >= _SAVE_SECONDS:
             self.save()
 
-    def review(self, *, final: bool = False) -> tuple[str, ...]:
-        """The warnings that `certify` would give, or its refusal. Only the end has a winner."""
-        assert self.layout
-        reading = self._asked.reading
-        if (repeats := tuple(self._seen.judged(reading, has_repeats=False)[1])) != self._repeats:
-            self._repeats, self._unsaved = repeats, True
+    def certificate(self) -> Certificate:
+        """Ruling a target out takes a lower bound for every candidate, so all are then listed."""
+        tracker, review, asked = self.tracker, self._review, self._asked
+        if tracker is None or review is None:
+            raise InputError(f"No row came from {self._feed.name}. End each row with LF or CRLF.")
+        try:
+            warnings = review.warnings(tracker.summary)
+        finally:
+            self._unsaved = True
             self.save()
-        found = self.layout.findings or ColumnFindings()
-        doubts = [*found.doubts, *self._earlier_doubts, *self._repeats]
-        if final and self.tracker:
-            doubts += winner_doubts(
-                self.layout.oddities, self.tracker.summary, seek_judge=not reading.only
-            )
-        warnings = tuple(dict.fromkeys(each.text for each in doubts))
-        refuse_if_due((each.text for each in doubts if each.grave), warnings, strict=reading.strict)
-        return warnings
+        certificate = tracker.certificate(
+            asked.target.predictor,
+            listed=len(tracker.settings.names) if self.verdict == "ruled out" else LEADERS_LISTED,
+            reading=replace(asked.reading, missing="worst")
+            if tracker.summary.missing
+            else asked.reading,
+            warnings=warnings,
+            columns=review.layout.used,
+        )
+        return with_gate(certificate, asked.target)
 
     def save(self) -> None:
         """Before the first row there is nothing to keep, so every option may still change."""
-        if self._unsaved and self._asked.state and self.tracker and self.n and self.layout:
+        if self._unsaved and self._asked.state and self.tracker and self.n and self._review:
             feed = self._feed
             bookmark = Bookmark(
                 reading=self._asked.fixed_reading,
-                layout=self.layout,
+                layout=self._review.layout,
                 prefix=feed.prefix if isinstance(feed, GrowingFile) else None,
                 numbering=self.numbering,
-                recent_ids=self._window.saved(),
-                doubts=tuple(dict.fromkeys(self._earlier_doubts + self._repeats)),
+                recent_ids=self._review.window.saved(),
+                doubts=self._review.repeats,
             )
             save_state(self._asked.state, self.tracker, bookmark)
             self._unsaved, self._saved_at = False, time.monotonic()
@@ -163,17 +155,18 @@ class Session:
                 f"{feed.name} are new. Resume it in the same way, or name a new state file."
             )
         _check_unchanged(path, tracker.settings, bookmark, asked)
-        self.layout, self.numbering = bookmark.layout, bookmark.numbering
+        self._review = review = Review(feed.name, bookmark.layout, asked.reading)
+        self.numbering = bookmark.numbering
         if bookmark.prefix is not None and isinstance(feed, GrowingFile):
             feed.resume(bookmark.prefix)
-            self._read = LineReader(feed.name, bookmark.layout, asked.reading)
+            self._begun = True
         else:
             self.numbering = replace(self.numbering, latest=None)
         if bookmark.prefix is None or bookmark.layout.findings is None:
             feed.opening = None
         # An opening is seen again, and raises its own doubts again.
-        self._earlier_doubts = bookmark.doubts if feed.opening is None else ()
-        if bookmark.recent_ids and not self._window.restore(bookmark.recent_ids):
+        review.kept = review.repeats = bookmark.doubts if feed.opening is None else ()
+        if bookmark.recent_ids and not review.window.restore(bookmark.recent_ids):
             self._note(
                 f"The ids in {path} were hashed by another version of Polars or on another "
                 "platform, so a repeat of one of them will not be seen."
@@ -182,87 +175,52 @@ class Session:
         after = "" if last is None else f", up to number {last}"
         self._note(f"Resumed from {path}: {tracker.summary.n} rows are counted{after}.")
         self._adopt(tracker)
-        self._look_again(b"")
+        self._look_again(review, b"")
 
     def _begin(self, data: bytes) -> None:
         feed, asked = self._feed, self._asked
-        if layout := self.layout:
-            size = resumed_size(data, feed.name, layout, asked.reading)
-        else:
-            layout, size = self._opened(data) or (None, None)
-        self._too_little = len(data) if size is None else 0
-        if layout is None or size is None:
-            return
-        if asked.state and layout.sequence is None and not isinstance(feed, GrowingFile):
-            raise InputError(
-                f"To resume {feed.name} with no row lost or counted twice, each row needs a "
-                "sequence number. Add a column of consecutive whole numbers and name it with "
-                "--sequence, or monitor a file."
-            )
-        if self.tracker is None:
+        if self._review:
+            size = resumed_size(data, self._review.read)
+        elif opened := self._opened(data):
+            layout, size = opened
+            if asked.state and layout.sequence is None and not isinstance(feed, GrowingFile):
+                raise InputError(
+                    f"To resume {feed.name} with no row lost or counted twice, each row needs a "
+                    "sequence number. Add a column of consecutive whole numbers and name it with "
+                    "--sequence, or monitor a file."
+                )
+            self._review, self._judged = Review(feed.name, layout, asked.reading), len(data)
             self._adopt(Tracker(asked.settings(layout.used.used)))
             self._note(layout.describe(feed.name))
-        self.layout, self._read = layout, LineReader(feed.name, layout, asked.reading)
-        self._judged, self._unsaved = len(data), True
-        feed.take(size, data.count(b"\n", 0, size))
+        else:
+            size = None
+        self._begun, self._too_little = size is not None, len(data) if size is None else 0
+        feed.take(size or 0, data.count(b"\n", 0, size or 0))
 
     def _opened(self, data: bytes) -> tuple[StreamLayout, int] | None:
         feed, asked = self._feed, self._asked
         piped = not isinstance(feed, GrowingFile)
         return open_stream(data, feed.name, asked.reading, asked.sequence, piped=piped)
 
-    def _look_again(self, data: bytes) -> None:
-        """More of the first rows may show another id or a doubt. The candidates cannot change."""
-        taken, before, name = self._feed.opening, self.layout, self._feed.name
-        if taken is None or before is None or len(taken) + len(data) <= self._judged:
-            return
-        self._judged = len(taken) + len(data)
-        try:
-            now, size = self._opened(taken + data) or (before, len(taken))
-            if (now.separator, now.header, now.used.used) != (
-                before.separator,
-                before.header,
-                before.used.used,
-            ):
-                raise InputError(
-                    f"The first rows of {name} gave the candidates {listed(before.used.used)}, but "
-                    f"later ones give {listed(now.used.used)}. Name them with --only."
-                )
-        except InputError as error:  # still more rows may settle it
-            doubts = (Doubt(with_flags(error), grave=True),)
-            self.layout = replace(
-                before, findings=replace(before.findings or ColumnFindings(), doubts=doubts)
-            )
-            return
-        self.layout, self._read = now, LineReader(name, now, self._asked.reading)
-        self._window, self._seen = IdWindow(), Sightings()
-        if size < len(taken):
-            lines = self._read(taken[size:])
-            counted = ~lines.batch.totals() & ~lines.anonymous
-            if lines.numbers is not None:
-                counted &= np.isin(
-                    np.arange(len(counted)), np.unique(lines.numbers, return_index=True)[1]
-                )
-            self._seen = Sightings.of(lines.batch.where(counted))
-            if lines.ids:
-                hashes = id_hashes(lines.ids)[counted]
-                if (repeat := self._window.first_repeat(hashes)) is not None:
-                    raise InputError(
-                        f"A row of {name}: {_repetition(lines, np.flatnonzero(counted)[repeat])}"
-                    )
-                self._window.add(hashes)
+    def _look_again(self, review: Review, data: bytes) -> None:
+        if (taken := self._feed.opening) is not None and len(taken) + len(data) > self._judged:
+            self._judged = len(taken) + len(data)
+            try:
+                layout, size = self._opened(taken + data) or (review.layout, len(taken))
+                review.revise(layout, taken[size:])
+            except InputError as error:  # still more rows may settle it
+                review.object_to(error)
 
     def _adopt(self, tracker: Tracker) -> None:
         self.tracker, self.verdict = tracker, self._asked.target.verdict(tracker)
 
-    def _examples(self, data: bytes) -> Lines | None:
+    def _examples(self, read: LineReader, data: bytes) -> Lines | None:
         """The lines up to a row of totals, which waits until it is known to be the last."""
-        assert self._read
-        lines = self._read(data)
+        lines = read(data)
         if not (totals := lines.batch.totals()).any():
             return lines
         if not totals[0]:
-            return self._read(data[: bytes_in(data, int(totals.argmax()))])
+            return read(data[: bytes_in(data, int(totals.argmax()))])
         if self._asked.reading.totals == "skip":
             self._feed.take(bytes_in(data, 1), 1)
         elif totals.all() and self._feed.ended:
@@ -274,9 +232,9 @@ class Session:
         self._too_little = 0 if self._asked.reading.totals else len(data)
         return None
 
-    def _count(self, tracker: Tracker, data: bytes) -> None:
+    def _count(self, tracker: Tracker, review: Review, data: bytes) -> None:
         self._too_little = 0
-        if (lines := self._examples(data)) is None:
+        if (lines := self._examples(review.read, data)) is None:
             return
         worst = self._asked.reading.missing == "worst"
         new, error, sifted = np.ones(len(lines.values), dtype=np.bool_), None, None
@@ -289,28 +247,20 @@ class Session:
         stopping = (lines.impossible if worst else lines.flawed)[: len(new)] & new
         if stopping.any():
             new = new[: stopping.argmax()]
-            error = _complaint(lines, len(new))
-        if lines.ids:
-            watched = new & ~lines.anonymous[: len(new)]
-            hashes = _chosen(id_hashes(lines.ids), watched)
-            if (repeat := self._window.first_repeat(hashes)) is not None:
-                new = new[: np.flatnonzero(watched)[repeat]]
-                error = _repetition(lines, len(new))
-        if lines.batch.layout.findings.clues:
-            fresh = np.pad(new, (0, len(lines.values) - len(new)))
-            self._seen = self._seen.latest(WINDOW) + Sightings.of(lines.batch.where(fresh))
+            error = lines.complaint(len(new))
+        if (repeat := review.observe(lines, new)) is not None:
+            new, error = new[:repeat], lines.repetition(repeat)
         if (rows := self.n + int(new.sum())) >= self._next_review:
             self._next_review = min(2 * rows, rows + WINDOW)
-            self.review()
+            review.warnings()
 
-        added = self._add(tracker, _chosen(lines.values, new))
+        added = self._add(tracker, lines.values[: len(new)][slice(None) if new.all() else new])
         if self.verdict != "undecided":
             new, error = new[: np.flatnonzero(new)[added - 1] + 1], None
         stop = len(new)
         if sifted:
             self.numbering = sifted.after(stop)
-        if lines.ids:
-            self._window.add(hashes[: np.count_nonzero(watched[:stop])])
+        review.remember(lines, new)
         self.replayed += stop - added
         self._name_bad_lines(lines, np.flatnonzero(lines.flawed[:stop] & new))
         self._feed.take(len(data) if data.count(b"\n") == stop else bytes_in(data, stop), stop)
@@ -321,7 +271,7 @@ class Session:
     def _wait_for_a_number(self, lines: Lines, *, worst: bool) -> None:
         """Bad lines that open a stream may have been counted before. The next number tells."""
         if not worst:
-            raise InputError(f"{self._place(0)}: {_complaint(lines, 0)}")
+            raise InputError(f"{self._place(0)}: {lines.complaint(0)}")
         if self._feed.ended or len(lines.values) > _MOST_UNPLACED:
             raise InputError(
                 f"{self._place(0)}: {lines.fault(0)}, and no sequence number follows to say which "
@@ -348,34 +298,6 @@ class Session:
 
     def _place(self, row: int) -> str:
         return f"Line {self._feed.lines_taken + row + 1} of {self._feed.name}"
-
-
-def _complaint(lines: Lines, row: int) -> str:
-    if lines.impossible[row]:
-        remedy = "declare the true range with --range LO HI"
-    else:
-        remedy = "count such lines as the worst result with --missing worst"
-    return (
-        f"{lines.fault(row)}. Correct the line, {remedy}, "
-        "or leave out a column that is no candidate with --ignore."
-    )
-
-
-def _repetition(lines: Lines, row: int) -> str:
-    batch, ids = lines.batch, lines.batch.layout.id
-    return (
-        f"its id {listed(batch.key(at)[int(row)] for at in ids)} in "
-        f"{listed(batch.layout.header[at] for at in ids)} was counted before, and a repeat is no "
-        "new example. Send one row for each example, or use riskcert certify, which combines "
-        "repeats. If these are different examples, name the columns that tell them apart with "
-        "--id, or leave this one out with --ignore."
-    )
-
-
-def _chosen(rows: np.ndarray, wanted: np.ndarray) -> np.ndarray:
-    """The mask may end early. Nothing is copied if it leaves nothing out."""
-    rows = rows[: len(wanted)]
-    return rows if wanted.all() else rows[wanted]
 
 
 def _check_unchanged(path: Path, saved: Settings, bookmark: Bookmark, asked: Assignment) -> None:

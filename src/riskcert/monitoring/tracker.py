@@ -14,7 +14,7 @@ import numpy as np
 from riskcert.certificate.document import Certificate
 from riskcert.certificate.proofs.selection import PriorOrigin
 from riskcert.certificate.quantities import Mean
-from riskcert.certificate.reading import ReadOptions
+from riskcert.certificate.reading import Columns, ReadOptions
 from riskcert.certificate.records import Fraction01, Probability, Record, Scale
 from riskcert.errors import InputError
 from riskcert.evidence.blocks import LossBlock
@@ -97,6 +97,8 @@ class Tracker:
         *,
         listed: int = LEADERS_LISTED,
         reading: ReadOptions | None = None,
+        warnings: Sequence[str] = (),
+        columns: Columns | None = None,
     ) -> Certificate:
         """The headline's claim, then those of the `listed` best candidates."""
         summary, scale = self.summary, self.settings.scale
@@ -120,4 +122,6 @@ class Tracker:
             premises=missing_premises(summary.missing),
             data_hash=summary.data_hash,
             reading=reading,
+            warnings=warnings,
+            columns=columns,
         )

@@ -21,7 +21,7 @@ from riskcert.errors import InputError
 from riskcert.readers.arrays import table_scale
 from riskcert.readers.cells import ANY_RESULT, are_values, as_identity, is_missing
 from riskcert.readers.columns.contents import SAMPLE_ROWS
-from riskcert.readers.columns.doubts import ColumnFindings, Oddity
+from riskcert.readers.columns.doubts import ColumnFindings
 from riskcert.readers.columns.names import Role, matching, no_such_column, plain, role_of
 from riskcert.readers.columns.roles import Layout, find_layout
 from riskcert.readers.formats.delimited import Dialect, find_separator
@@ -66,11 +66,6 @@ class StreamLayout(Record, frozen=True, kw_only=True):
         unused = (name for at, name in enumerate(names) if at not in roles and self.columns[at])
         return Columns(tuple(names[at] for at in self.candidates), tuple(unused))
 
-    @property
-    def oddities(self) -> dict[str, Oddity]:
-        names = tidy_header(self.columns)
-        return {names[each.at]: each for each in (self.findings or ColumnFindings()).oddities}
-
     def describe(self, source: str) -> str:
         names, others = self.used.used, self.used.left_out
         text = f"Monitoring {counted(len(names), 'column')} of {source}: {listed(names)}."
@@ -111,15 +106,33 @@ class Lines:
         value = repr(float(values[column])).removesuffix(".0")
         return f"{value} for {names[column]!r} is outside the range [{scale.low:g}, {scale.high:g}]"
 
+    def complaint(self, row: int) -> str:
+        remedy = "count such lines as the worst result with --missing worst"
+        remedy = "declare the true range with --range LO HI" if self.impossible[row] else remedy
+        return (
+            f"{self.fault(row)}. Correct the line, {remedy}, or leave out a column that is no "
+            "candidate with --ignore."
+        )
+
+    def repetition(self, row: int) -> str:
+        batch, ids = self.batch, self.batch.layout.id
+        return (
+            f"its id {listed(batch.key(at)[row] for at in ids)} in "
+            f"{listed(batch.layout.header[at] for at in ids)} was counted before, and a repeat is "
+            "no new example. Send one row for each example, or use riskcert certify, which "
+            "combines repeats. If these are different examples, name the columns that tell them "
+            "apart with --id, or leave this one out with --ignore."
+        )
+
 
 class LineReader:
     """Turns the lines after the header into rows."""
 
     def __init__(self, name: str, stream: StreamLayout, options: ReadOptions) -> None:
-        self._name, self._stream = name, stream
+        self.name, self.stream = name, stream
         self._format = _format(name, stream.separator, stream.columns)
         first = () if 0 in (*stream.candidates, stream.sequence) else (0,)
-        layout = Layout(
+        self.layout = layout = Layout(
             header=tidy_header(stream.columns),
             values=stream.candidates,
             names=stream.used.used,
@@ -135,12 +148,12 @@ class LineReader:
 
     def __call__(self, data: bytes) -> Lines:
         chunk, faults = self._format.lines(_tidy(data), self._request)
-        batch, scale = RowBatch(self._name, chunk, self._reading), self._reading.scale
+        batch, scale = RowBatch(self.name, chunk, self._reading), self._reading.scale
         header, numbers = batch.layout.header, None
         values, unreadable = batch.numbers()
         for row, column in np.argwhere(unreadable).tolist():
             faults.setdefault(row, _not_a_number(batch, row, batch.layout.values[column]))
-        if (at := self._stream.sequence) is not None:
+        if (at := self.stream.sequence) is not None:
             numbers, _ = ANY_RESULT.parse(chunk.column(at))
             numbers[~((np.abs(numbers) <= _LARGEST_NUMBER) & (numbers == np.floor(numbers)))] = (
                 np.nan
@@ -148,7 +161,7 @@ class LineReader:
             for row in np.flatnonzero(np.isnan(numbers)).tolist():
                 faults.setdefault(row, f"it has no whole number for {header[at]!r}")
         anonymous = np.zeros(len(batch), dtype=np.bool_)
-        for at in self._stream.id:
+        for at in self.stream.id:
             for row in (batch.key(at) == "").arg_true():
                 anonymous[row] = True
                 faults.setdefault(row, f"it has no id in {header[at]!r}")
@@ -159,8 +172,8 @@ class LineReader:
         if not scale.low <= values.min() <= values.max() <= scale.high:
             impossible = np.asarray(((values < scale.low) | (values > scale.high)).any(axis=1))
             flawed = impossible | np.isnan(values).any(axis=1)
-        ids = [batch.key(at) for at in self._stream.id]
-        ids = list(map(as_identity, ids)) if self._stream.findings else ids
+        ids = [batch.key(at) for at in self.stream.id]
+        ids = list(map(as_identity, ids)) if self.stream.findings else ids
         return Lines(batch, values, numbers, ids, anonymous, flawed, impossible, faults)
 
 
@@ -320,24 +333,22 @@ def _too_soon(batch: RowBatch, first_line: int) -> Iterator[str]:
             )
 
 
-def resumed_size(data: bytes, name: str, saved: StreamLayout, options: ReadOptions) -> int | None:
+def resumed_size(data: bytes, read: LineReader) -> int | None:
     """How many bytes of a new pipe come before its first row. The header may be sent again."""
     if (size := _before_text(data)) == len(data):
         return None
-    line = data[size : data.index(b"\n", size) + 1]
-    if saved.separator is not None and saved.header:
-        cells = Dialect(name, saved.separator, 0).split(_tidy(line).decode()) or []
-        if tidy_header(cells) == tidy_header(saved.columns):
+    line, saved = data[size : data.index(b"\n", size) + 1], read.stream
+    if saved.separator is None:
+        fits = line.startswith(b"{")
+    else:
+        cells = Dialect("", saved.separator, 0).split(_tidy(line).decode()) or []
+        if saved.header and tidy_header(cells) == read.layout.header:
             return size + len(line)
-    numbers = LineReader(name, saved, options)(line).numbers
-    if (
-        numbers is not None
-        and np.isnan(numbers[0])
-        and not (saved.separator is None and line.startswith(b"{"))
-    ):
+        fits = (numbers := read(line).numbers) is None or not np.isnan(numbers[0])
+    if not fits:
         raise InputError(
-            f"The first line of {name} is neither the header nor a numbered row of the stream that "
-            "the state was started with. Send the same columns in the same order: "
+            f"The first line of {read.name} is neither the header nor a numbered row of the stream "
+            "that the state was started with. Send the same columns in the same order: "
             f"{listed(saved.columns)}."
         )
     return size
