@@ -1,3 +1,4 @@
+import json
 import os
 from pathlib import Path
 
@@ -18,6 +19,12 @@ def no_earlier_attempts():
     from riskcert.evidence.rows.attempts import forget_attempts
 
     forget_attempts()
+
+
+def substance(certificate):
+    """All but the names of the columns, which alone depend on how a table was saved."""
+    fields = certificate if isinstance(certificate, dict) else json.loads(certificate.to_json())
+    return fields | {"columns": None}
 
 
 @pytest.fixture(scope="session")

@@ -93,7 +93,8 @@ def monitored(path, missing):
 def certified(path, missing):
     table = riskcert.read(path, direction="scores", missing=missing)
     summary = table.rows.total(Summariser(table.names))
-    return table.names, summary.data_hash, table.warnings, table.columns
+    columns = table.columns.abridged()
+    return columns.used, summary.data_hash, table.warnings, columns
 
 
 def test_a_monitor_reads_any_table_as_certify_does_or_refuses_it():

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from conftest import substance
 
 import riskcert
 from riskcert.errors import InputError
@@ -24,7 +25,7 @@ LONG = REPEATED.melt("id", var_name="model", value_name="loss")
 
 def certified(source, **options):
     table = riskcert.read(source, direction="losses", **options)
-    return riskcert.certify(table, learn_prior=0.3).to_json()
+    return substance(riskcert.certify(table, learn_prior=0.3))
 
 
 @pytest.fixture(scope="module")
@@ -52,7 +53,7 @@ def test_empty_partitions_an_index_of_ids_and_clusters():
 @pytest.mark.parametrize("chunks", [(300, 3), (41, 2)])
 def test_arrays_however_chunked(chunks):
     array = da.from_array(LOSSES, chunks=chunks)
-    assert riskcert.certify(array).to_json() == riskcert.certify(LOSSES).to_json()
+    assert substance(riskcert.certify(array)) == substance(riskcert.certify(LOSSES))
 
 
 def test_a_split_needs_ids():
@@ -108,5 +109,5 @@ def test_a_worker_killed_mid_run(address, tmp_path):
     lazy = lazy.map_partitions(die_once, meta=lazy._meta)
     table = riskcert.read(lazy, direction="losses", scheduler=address)
     armed.touch()
-    assert riskcert.certify(table, learn_prior=0.3).to_json() == certified(REPEATED)
+    assert substance(riskcert.certify(table, learn_prior=0.3)) == certified(REPEATED)
     assert not armed.exists()

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from conftest import substance
 
 import riskcert
 from riskcert.errors import InputError
@@ -48,7 +49,7 @@ def test_what_plainly_is_no_candidate_needs_no_flag():
         a_latency_ms=700,
         error=None,
     )
-    assert riskcert.certify(beside) == riskcert.certify(frame)
+    assert substance(riskcert.certify(beside)) == substance(riskcert.certify(frame))
 
 
 def test_predictions_are_told_from_copies_of_the_label(cli):
@@ -162,7 +163,9 @@ def test_two_id_columns_of_one_name(cli):
 def test_numbered_models_and_melted_frames_are_long(cli):
     assert read(cli, rows("id,model,f1", "{q},{run},{b}")).names == ("0", "1")
     frame = pd.DataFrame({"a": [0, 1, 1, 0], "b": [1, 1, 1, 0]})
-    assert riskcert.certify(frame.reset_index().melt("index")) == riskcert.certify(frame)
+    assert substance(riskcert.certify(frame.reset_index().melt("index"))) == substance(
+        riskcert.certify(frame)
+    )
 
 
 @pytest.mark.parametrize(("index", "n"), [([903, 17, 452, 88], 4), ([0, 1, 0, 1], 2)])

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from conftest import substance
 
 import riskcert
 from riskcert.errors import InputError
@@ -149,7 +150,7 @@ def test_labels_turn_predictions_into_errors(cli):
         ["id", "ticket", "truth"], None, "model", "predicted"
     )
     long.to_csv("long.csv", index=False)
-    assert cli.certify("long.csv", "--label", "truth") == wide
+    assert substance(cli.certify("long.csv", "--label", "truth")) == substance(wide)
 
 
 def test_a_frame_whose_index_repeats_is_refused():

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from conftest import substance
 
 import riskcert
 from riskcert.readers.formats import streams
@@ -98,11 +99,11 @@ WIDE_WAYS = {
 
 @pytest.fixture(scope="module")
 def expected():
-    return riskcert.certify(scores=PLAIN).to_json()
+    return substance(riskcert.certify(scores=PLAIN))
 
 
 def certified(cli, name, content):
-    return riskcert.certify(riskcert.read(cli.write(name, content), direction="scores")).to_json()
+    return substance(riskcert.certify(riskcert.read(cli.write(name, content), direction="scores")))
 
 
 @pytest.mark.parametrize("frame", [WIDE, LONG], ids=["wide", "long"])
@@ -143,17 +144,19 @@ def test_the_reference_is_the_plain_mean():
     ],
 )
 def test_frames(frame, expected):
-    assert riskcert.certify(scores=frame).to_json() == expected
+    assert substance(riskcert.certify(scores=frame)) == expected
 
 
 def test_a_data_set_partitioned_by_model(cli, expected):
     LONG.to_parquet("scores", partition_cols=["model"], index=False)
-    assert riskcert.certify(scores="scores").to_json() == expected
+    assert substance(riskcert.certify(scores="scores")) == expected
 
 
 def test_standard_input_is_read_more_than_once(cli):
     from_file = cli.certify(cli.write("a.csv", text(WIDE)), "--scores")
-    assert cli.certify("-", "--scores", stdin=gzip.compress(text(LONG).encode())) == from_file
+    assert substance(
+        cli.certify("-", "--scores", stdin=gzip.compress(text(LONG).encode()))
+    ) == substance(from_file)
 
 
 @pytest.mark.parametrize("delimiter", [",", " ", "\t"])
@@ -162,18 +165,20 @@ def test_arrays_saved_by_numpy(cli, delimiter):
     np.save("a.npy", losses)
     np.savetxt("a.txt", losses, delimiter=delimiter)
     for name in ("a.npy", "a.txt"):
-        assert riskcert.certify(name).to_json() == riskcert.certify(losses).to_json()
+        assert substance(riskcert.certify(name)) == substance(riskcert.certify(losses))
 
 
 def test_a_workbook_keeps_every_digit(cli):
     frame = pd.DataFrame({"id": range(200), "a": RANDOM.random(200).round(14)})
-    assert certified(cli, "a.xlsx", workbook(frame)) == riskcert.certify(scores=frame).to_json()
+    assert certified(cli, "a.xlsx", workbook(frame)) == substance(riskcert.certify(scores=frame))
 
 
 def test_a_split_follows_the_ids_whatever_the_layout(cli):
     flags = "--scores", "--learn-prior", "0.3"
     wide = cli.certify(cli.write("wide.csv", text(WIDE)), *flags)
-    assert cli.certify(cli.write("long.csv", text(LONG[::-1])), *flags) == wide
+    assert substance(cli.certify(cli.write("long.csv", text(LONG[::-1])), *flags)) == substance(
+        wide
+    )
 
 
 def test_a_saved_index_does_not_move_a_split(cli):
@@ -191,7 +196,7 @@ class TestWideDigits:
     @pytest.mark.parametrize("columns", [slice(None), slice(1, None)])
     def test_it_agrees_with_the_frame(self, cli, columns):
         frame = self.frame.iloc[:, columns]
-        assert certified(cli, "a.csv", text(frame)) == riskcert.certify(scores=frame).to_json()
+        assert certified(cli, "a.csv", text(frame)) == substance(riskcert.certify(scores=frame))
 
     @pytest.mark.parametrize(
         ("last", "complaint"),
