@@ -7,16 +7,18 @@ from fractions import Fraction
 import numpy as np
 import pytest
 from flint import arb, ctx, fmpq
+from msgspec.structs import astuple
 from scipy import stats
 
 from riskcert import bounds
 from riskcert.bounds.gaffke import _credit, gaffke_log_p_value, gaffke_upper
 from riskcert.bounds.moments import priced_budget
+from riskcert.certificate.proofs.selection import Counted, Hint
 from riskcert.errors import InputError, VerificationError
 from riskcert.evidence.blocks import GRID_STEPS
 from riskcert.evidence.histogram import Histogram
-from riskcert.verifier import gaffke as replay
 from riskcert.verifier.arithmetic import PRECISION_BITS
+from riskcert.verifier.methods import gaffke as replay
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
@@ -71,9 +73,11 @@ def rounded(losses, knots):
 
 def issued(column, delta):
     values, counts, *rounding = arguments(column)
-    upper, found = gaffke_upper(values, counts, priced_budget(0, 1, np.array([delta])), *rounding)
+    upper, found, back = gaffke_upper(
+        values, counts, priced_budget(0, 1, np.array([delta])), *rounding
+    )
     point, tilt, step, terms = (float(field[0]) for field in found)
-    return float(upper[0]), (point, tilt, step, int(terms)) if terms else None
+    return float(upper[0]), Hint(bool(back[0]), point, tilt, step, int(terms))
 
 
 def test_published_values():
@@ -124,7 +128,7 @@ def test_it_is_clopper_pearson_on_zero_one_losses(delta):
 def test_losses_that_are_equal_or_one_are_a_shifted_binomial(n, delta):
     ones = np.array([0, 1, n // 3])
     counts = np.c_[n - ones, ones].astype(float)
-    upper, _ = gaffke_upper(np.tile([0.25, 1], (3, 1)), counts, np.full(3, -math.log(delta)))
+    upper, *_ = gaffke_upper(np.tile([0.25, 1], (3, 1)), counts, np.full(3, -math.log(delta)))
     shifted = 0.25 + 0.75 * bounds.clopper_pearson(errors=ones, n=n, delta=delta)
     assert upper == pytest.approx(shifted, abs=min(2e-7, 1e-4 / math.sqrt(n)), rel=0)
 
@@ -211,30 +215,31 @@ def test_the_replay_accepts_the_bound_and_nothing_below_it(shape):
     for n, delta, knots in itertools.product([1, 6, 200, 5000], [0.05, 1e-20], [4, 500]):
         column = rounded(SHAPES[shape](rng, n), knots)
         upper, hint = issued(column, delta)
-        assert upper - 1e-9 < replay.gaffke_upper(*column, arb(delta), hint) <= upper
+        assert upper - 1e-9 < replay.gaffke_upper(Counted(*column, hint), arb(delta)) <= upper
 
 
 def test_no_hint_proves_a_point_that_is_too_low():
     rng = np.random.default_rng(7)
     losses = rng.integers(0, 9, 12) / 8
     column = rounded(losses, 9)
-    _, (point, tilt, step, terms) = issued(column, 0.05)
+    _, point, tilt, step, terms = astuple(issued(column, 0.05)[1])
     low = point - 2e-7
     assert exact_tail(losses, low) > exact(0.05)
     for _ in range(200):
-        hint = (
+        hint = Hint(
+            False,
             low,
             rng.choice([tilt, rng.uniform(0.01, 1) / (1 - low)]),
             step * 10 ** rng.uniform(-1, 1),
             int(rng.integers(1, 3 * terms)),
         )
         assert replay.trapezoid_tail(column.knots, column.counts, hint) > exact_tail(losses, low)
-        assert replay.gaffke_upper(*column, arb(0.05), hint) == 1
+        assert replay.gaffke_upper(Counted(*column, hint), arb(0.05)) == 1
 
 
 @pytest.mark.parametrize(
-    "hint", [(0.5, 2.0, 1.0, 9), (0.5, -1.0, 1.0, 9), (0.5, 1.0, 0.0, 9), (0.5, 1.0, 1.0, 10**9)]
+    "hint", [(0.5, 2.0, 1.0, 9), (0.5, -1.0, 1.0, 9), (0.5, 1.0, 0.0, 9), (1.0, 1.0, 1.0, 9)]
 )
 def test_a_hint_out_of_range_is_refused(hint):
     with pytest.raises(VerificationError, match="hint"):
-        replay.gaffke_upper(*rounded([0.25, 0.5], 2), arb(0.05), hint)
+        replay.gaffke_upper(Counted(*rounded([0.25, 0.5], 2), Hint(False, *hint)), arb(0.05))

@@ -81,6 +81,8 @@ KINDS = {
     "best": lambda: riskcert.certify(errors(), attempts=3, max_risk=0.3, note={"commit": "9f2c"}),
     "required": lambda: riskcert.certify(scores=1 - errors(), min_score=0.6, require=["1", "2"]),
     "graded": lambda: riskcert.certify(scores=grades(), loss_range=(1, 5), two_sided=True),
+    "continuous": lambda: riskcert.certify(np.random.default_rng(2).random((150, 2))),
+    "tiers": lambda: riskcert.certify(grades()[:, 0] / 5, bound="tiered-betting"),
     "repeats": lambda: riskcert.certify(with_repeats(), tried=5),
     "mixture": lambda: riskcert.certify(errors()[:, :2], posterior=[0.7, 0.3]),
     "grid": lambda: riskcert.certify(errors()[:, :2], bound="catoni", two_sided=True),

@@ -11,6 +11,7 @@ import pytest
 
 from riskcert.evidence.blocks import GRID_STEPS
 from riskcert.evidence.histogram import KNOTS, Histogram
+from riskcert.evidence.tally import Tally
 
 
 def table(n):
@@ -36,7 +37,7 @@ def test_each_loss_is_counted_at_the_next_knot_up(n, most):
         above = [column.knots[bisect.bisect_left(column.knots, loss)] for loss in own]
         assert dict(zip(column.knots, column.counts, strict=True)) == Counter(above)
         assert len(column.knots) <= most
-        assert Fraction(*histogram.exact_mean(h)) * n * GRID_STEPS == column.total == sum(own)
+        assert column.total == sum(own)
         added = [0, *map(operator.sub, above, own)]
         squares = sum(x * x for x in added) - Fraction(sum(added) ** 2, n + 1)
         assert squares <= column.scatter**2
@@ -48,7 +49,7 @@ def test_blocks_add_up_to_the_same_in_any_order_and_size():
     losses = table(6000)
     losses[:1000] = (losses[:1000] > GRID_STEPS // 2) * GRID_STEPS
     whole = Histogram.of_rows(losses).rounded(np.arange(4), 64)
-    ends = Histogram.of_errors(losses[:1000].sum(axis=0) // GRID_STEPS, 1000)
+    ends = Histogram.of(Tally.of_errors(losses[:1000].sum(axis=0) // GRID_STEPS, 1000))
     for pieces in (2, 7, 500):
         parts = [ends, *map(Histogram.of_rows, np.array_split(losses[1000:], pieces))]
         for order in (parts, parts[::-1]):

@@ -17,7 +17,8 @@ def test_pairing_finds_a_gain_that_separate_intervals_miss():
     assert certificate.empirical_risk == pytest.approx(-0.05)
     assert -0.05 < certificate.upper < 0
     assert "shows that it is better" in str(certificate)
-    assert "does not show" in str(riskcert.compare(NESTED, baseline=1))
+    assert "clearly worse" in str(riskcert.compare(NESTED, baseline=1))
+    assert "does not show" in str(riskcert.compare(NESTED[28:], baseline=0, delta=1e-4))
 
 
 def test_every_challenger_gets_a_claim_and_pays_for_the_others():

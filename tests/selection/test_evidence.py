@@ -17,13 +17,13 @@ from riskcert.splits import in_share, shuffled_positions, text_keys
 NAMES = ("a", "b", "c")
 
 
-def summarise(values, names=NAMES, cuts=(), **split):
+def summarise(values, names=NAMES, cuts=(), whole_counts=False, **split):
     blocks, start = [], 0
     for part in np.split(values, cuts):
         blocks.append(to_block(part, Scale(), allow_missing=True).placed(start=start))
         start += len(part)
     table = LossTable(names=names, scale=Scale(), rows=LocalRows(lambda: blocks), options=None)
-    answers = ask(table, [Query(Mean(), **split)])
+    answers = ask(table, [Query(Mean(), whole_counts=whole_counts, **split)])
     return replace(answers.summaries[0], digest=answers.digest, missing=answers.missing)
 
 
@@ -85,6 +85,10 @@ def test_a_summary_does_not_depend_on_the_blocks(mixed_table, split):
     assert (whole.n, whole.missing, whole.data_hash) == (parts.n, parts.missing, parts.data_hash)
     assert np.array_equal(whole.losses.masses, parts.losses.masses)
     assert np.array_equal(whole.gains.masses, parts.gains.masses)
+    cuts = [(), [1, 3, 200, 310]]
+    whole, parts = (summarise(mixed_table, cuts=at, whole_counts=True, **split) for at in cuts)
+    assert whole.losses.rounded(np.arange(3), 16) == parts.losses.rounded(np.arange(3), 16)
+    assert whole.gains.rounded(np.arange(3), 16) == parts.gains.rounded(np.arange(3), 16)
 
 
 def test_the_hash_ignores_order_and_nothing_else(mixed_table):

@@ -14,7 +14,9 @@ from scipy.special import rel_entr, softmax
 
 from riskcert.audit.problems import Counts, Floats
 from riskcert.certificate.proofs.methods import Side
+from riskcert.evidence.histogram import Histogram, RoundedTable
 from riskcert.evidence.tally import Tally
+from riskcert.rules.methods import gaffke
 from riskcert.rules.methods.bound import Method, Setting, Statistics
 from riskcert.rules.methods.table import bound_named
 from riskcert.rules.selection.priors import Prior
@@ -34,12 +36,16 @@ def divergence(posteriors: Floats, prior: Floats) -> Floats:
 
 @dataclass(frozen=True)
 class Samples:
-    """`masses` is samples × candidates × knots, as in a tally. Each sample has its own size."""
+    """`masses` is samples × candidates × knots, as in a tally. Each sample has its own size.
+
+    Fractional losses come with a `histogram` of all the samples' candidates side by side.
+    """
 
     sizes: Counts
     masses: Counts
     risks: Floats
     prior: Prior
+    histogram: Histogram | None = None
 
     @classmethod
     def of_errors(cls, errors: Counts, n: int | Counts, risks: Floats, prior: Prior) -> Self:
@@ -111,7 +117,10 @@ class Contender:
             if method.bound.per_candidate:
                 # A mixture gets the mean of its candidates' bounds, so one candidate is the worst.
                 prior = np.tile(samples.prior.masses, count)
-                statistics = Statistics.of_candidates(samples.tally(), prior, method.bets)
+                losses: Tally | RoundedTable = samples.tally()
+                if method.bound.whole_counts:
+                    losses = gaffke.coarse(samples.histogram or samples.tally())
+                statistics = Statistics.of_candidates(losses, prior, method.bets)
                 truths = samples.risks
             else:
                 statistics, truths = samples.attack(method.bets)

@@ -7,6 +7,7 @@ from riskcert import bounds
 from riskcert.audit.adversary import Contender
 from riskcert.audit.derandomised import derandomised_methods
 from riskcert.audit.front_doors import front_doors
+from riskcert.audit.graded import graded_problems
 from riskcert.audit.pitfalls import pitfalls
 from riskcert.audit.posteriors import posterior_methods
 from riskcert.audit.problems import Subject
@@ -48,6 +49,7 @@ def _functions() -> Iterator[Subject]:
     }
     for name, bound in functions.items():
         yield Subject(name, fixed_size_problems(bound))
+    yield Subject("gaffke-rows", graded_problems(bounds.gaffke))
 
 
 def _watched() -> Iterator[Subject]:

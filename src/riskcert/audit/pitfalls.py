@@ -1,16 +1,19 @@
-"""Tempting misuses of sound bounds. They show that the audit can catch a method that is wrong."""
+"""Tempting mistakes. They show that the audit can catch a method that is wrong."""
 
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
 
 from riskcert import bounds
 from riskcert.audit.adversary import Contender
+from riskcert.audit.graded import graded_problems, t_interval
 from riskcert.audit.posteriors import sampled_posterior
 from riskcert.audit.problems import (
     Enumerated,
     Floats,
     Performance,
+    Problem,
     Subject,
     best_of,
     chances_of_errors,
@@ -62,7 +65,7 @@ def pitfalls() -> list[Subject]:
     winner = best_of(
         100, 200, 0.3, lambda k, delta: bounds.clopper_pearson(errors=k, n=200, delta=delta)
     )
-    failing = {
+    failing: dict[str, Sequence[Problem]] = {
         "prior-from-sample": [_prior_on_the_best(hoeffding, m) for m in (10, 100, 1000)],
         "prior-from-sample-kl": [_prior_on_the_best(partial(bounds.pac_bayes_kl), 1000)],
         "uncorrected-winner": [winner],
@@ -71,6 +74,7 @@ def pitfalls() -> list[Subject]:
         "optimised-c": [Enumerated("opposed pair", 2, _opposed_pair, delta=0.995)],
         "shared-draws": [sampled_posterior(declared_block=1)],
         "floored-losses": [Enumerated("rare loss of 0.99", 100, _floored_losses)],
+        "t-interval": graded_problems(t_interval),
     }
     return [
         *(Subject(name, problems, "fails") for name, problems in failing.items()),

@@ -14,6 +14,7 @@ from riskcert.audit.problems import (
 )
 from riskcert.certificate.records import Scale
 from riskcert.evidence.blocks import to_block
+from riskcert.evidence.histogram import Histogram
 from riskcert.evidence.tally import Tally
 from riskcert.rules.selection.priors import Prior
 
@@ -90,9 +91,11 @@ def fractional_losses(bound: Contender, n: int = 100) -> Simulated:
         # Tallies add up, so a sample's is its counts times the tally of one row of each value.
         block = to_block(_LOSS_VALUES[None], Scale())
         one_row = Tally.of_rows(block.upper, block.steps).masses
-        masses = rng.multinomial(n, _LOSS_CHANCES, (count, len(_LOSS_CHANCES))) @ one_row
+        counts = rng.multinomial(n, _LOSS_CHANCES, (count, len(_LOSS_CHANCES)))
         risks = _LOSS_CHANCES @ _LOSS_VALUES
-        samples = Samples(np.full(count, n), masses, risks, Prior.uniform(len(risks)))
+        histogram = Histogram.of_counts(block.upper[0], counts.reshape(-1, len(_LOSS_VALUES)), n)
+        prior = Prior.uniform(len(risks))
+        samples = Samples(np.full(count, n), counts @ one_row, risks, prior, histogram)
         return bound.margins(samples, delta)
 
     return Simulated(f"{len(_LOSS_CHANCES)} fractional", n, margins)

@@ -18,6 +18,7 @@ Bernstein's inequality shows that it is positive with probability at most ε if
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -31,6 +32,14 @@ from riskcert.errors import InputError
 
 # ε/δ. The verifier uses the same share.
 _ROUNDING_SHARE = 2.0**-9
+
+
+class Solution(NamedTuple):
+    """For each row: the bound, the sum that proves it, and whether rounding was taken back."""
+
+    upper: Array
+    sums: Trapezoid
+    taken_back: Reals
 
 
 def gaffke(*, losses: ArrayLike, delta: ArrayLike) -> Reals:
@@ -64,15 +73,15 @@ def gaffke(*, losses: ArrayLike, delta: ArrayLike) -> Reals:
     values, counts = _distinct(table.reshape(len(table), -1).T)
     column, delta = np.broadcast_arrays(np.arange(len(values)).reshape(table.shape[1:]), delta)
     surprise = priced_budget(0.0, 1.0, delta.ravel())
-    upper, _ = gaffke_upper(values[column.ravel()], counts[column.ravel()], surprise)
+    upper = gaffke_upper(values[column.ravel()], counts[column.ravel()], surprise).upper
     return plain(upper.reshape(column.shape))
 
 
 @quiet
 def gaffke_upper(
     values: Array, counts: Array, surprise: Array, excess: Reals = 0.0, scatter: Reals = 0.0
-) -> tuple[Array, Trapezoid]:
-    """The bound for each row of values and whole counts, and the sums that prove it.
+) -> Solution:
+    """The bound for each row of values and whole counts.
 
     `surprise` is ln(1/level), rounded up. If the values are losses rounded up, `excess` may be at
     most the sum of what was added, and `scatter` at least S.
@@ -91,7 +100,8 @@ def gaffke_upper(
         errors = (counts * values).sum(axis=1)
         found[0, zero_one] = binomial_upper(errors[zero_one], n[zero_one], surprise[zero_one])
     found[:, ~zero_one] = quantile_up(values[~zero_one], counts[~zero_one], surprise[~zero_one])
-    return as_upper(np.where(worthwhile, up(found[0] - credit), found[0])), Trapezoid(*found)
+    upper = as_upper(np.where(worthwhile, up(found[0] - credit), found[0]))
+    return Solution(upper, Trapezoid(*found), worthwhile)
 
 
 @quiet

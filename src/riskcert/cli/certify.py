@@ -25,7 +25,7 @@ def certify(
         str | None,
         typer.Option(
             metavar="NAME",
-            help="One of the bounds listed below. The default suits the losses.",
+            help="One of the bounds listed below. The default is gaffke, or betting for a mixture.",
         ),
     ] = None,
     lam: options.Lambda = None,

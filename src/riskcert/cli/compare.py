@@ -19,6 +19,10 @@ def compare(
         str, typer.Option(metavar="NAME", help="The candidate to beat, chosen in advance.")
     ],
     delta: options.Delta = 0.05,
+    bound: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="gaffke (the default), or another such as betting."),
+    ] = None,
     tried: options.Tried = None,
     attempts: options.Attempts = 1,
     two_sided: options.TwoSided = False,
@@ -40,6 +44,7 @@ def compare(
         table,
         delta,
         baseline=baseline,
+        bound=bound,
         tried=tried,
         two_sided=two_sided,
         attempts=attempts,

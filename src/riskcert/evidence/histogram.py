@@ -18,6 +18,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from riskcert.evidence.blocks import GRID_BITS, GRID_STEPS, Integers
+from riskcert.evidence.tally import Tally
 
 Whole = NDArray[np.int64]
 
@@ -60,6 +61,21 @@ class Rounded(NamedTuple):
 
 
 @dataclass(frozen=True)
+class RoundedTable:
+    """Several candidates' losses, each on knots of its own."""
+
+    n: int
+    columns: Sequence[Rounded]
+
+    def exact_mean(self, candidate: int) -> tuple[int, int]:
+        """The numerator and denominator of one candidate's mean loss."""
+        return self.columns[candidate].total, self.n * GRID_STEPS
+
+    def select(self, candidates: Integers) -> "RoundedTable":
+        return RoundedTable(self.n, [self.columns[at] for at in candidates.tolist()])
+
+
+@dataclass(frozen=True)
 class Histogram:
     """`counts[h, j]` of candidate h's losses lie at `KNOTS[used[j]]`.
 
@@ -74,10 +90,22 @@ class Histogram:
     squares: Any = 0
     waiting: tuple[NDArray[np.uint16], ...] = ()
 
+    is_zero_one = False  # such losses are kept in a tally, which is faster
+
     @classmethod
-    def of_errors(cls, errors: Integers, n: int) -> "Histogram":
-        wrong = errors.astype(np.int64)
-        return cls(n, _ENDS, np.stack([n - wrong, wrong]).T, wrong << GRID_BITS)
+    def of(cls, losses: "Tally | Histogram") -> "Histogram":
+        """A tally of 0-1 losses has whole counts too."""
+        if isinstance(losses, Histogram):
+            return losses
+        assert losses.is_zero_one, "these losses were summarised without whole counts"
+        return cls(losses.n, _ENDS, losses.masses, losses.masses[:, 1] << GRID_BITS)
+
+    @classmethod
+    def of_counts(cls, losses: Integers, counts: Whole, n: int) -> "Histogram":
+        """From how often each candidate has each of a few ascending losses, no two at one knot."""
+        used = np.searchsorted(KNOTS, losses)
+        squares = counts.astype(object) @ ((KNOTS[used] - losses) ** 2).astype(object)
+        return cls(n, used, counts, counts @ losses, squares)
 
     @classmethod
     def of_rows(cls, losses: Integers) -> "Histogram":
@@ -113,10 +141,6 @@ class Histogram:
         """Each candidate's sum of losses, to float precision: for ranking, not for bounds."""
         return self.sums / GRID_STEPS
 
-    def exact_mean(self, candidate: int) -> tuple[int, int]:
-        """The numerator and denominator of one candidate's mean loss."""
-        return int(self.sums[candidate]), self.n * GRID_STEPS
-
     def rounded(self, candidates: Integers, most_knots: int) -> list[Rounded]:
         """These candidates' losses, each on at most `most_knots` knots chosen to suit it."""
         return [
@@ -133,7 +157,7 @@ class Histogram:
 
     def _counts_at(self, used: NDArray[np.intp], n: int) -> Integers:
         """A copy of the counts on more knots, in a type that can count to n."""
-        kind = np.uint32 if n < 2**32 else np.uint64
+        kind = np.min_scalar_type(n)
         if len(used) == len(self.used):
             return self.counts.astype(kind)
         counts = np.zeros((len(self.counts), len(used)), kind)

@@ -24,21 +24,26 @@ CLASS = "class"
 
 @dataclass(frozen=True)
 class Query:
-    """With a `share`, about that much of the units is set aside for a prior, by a seeded hash."""
+    """With a `share`, about that much of the units is set aside for a prior, by a seeded hash.
+
+    `whole_counts` suits the default bound. For a named one, pass its own `whole_counts`.
+    """
 
     quantity: AnyQuantity
     share: float | None = None
     seed: int = 0
+    whole_counts: bool = True
 
     def __call__(self, names: tuple[str, ...], block: LossBlock) -> Summary:
         names, variable = _variable(self.quantity, names, block)
         counted = _counted(self.quantity, block)
         if self.share is None:
             kept = variable if counted is None else variable.rows(counted)
-            return summarise(names, kept)
+            return summarise(names, kept, whole_counts=self.whole_counts)
         aside = in_share(block.keys(), self.share, self.seed)
         counted = np.ones_like(aside) if counted is None else counted
-        return summarise(names, variable.rows(counted & ~aside), variable.rows(counted & aside))
+        parts = variable.rows(counted & ~aside), variable.rows(counted & aside)
+        return summarise(names, *parts, whole_counts=self.whole_counts)
 
 
 def _variable(

@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from riskcert.evidence.blocks import LossBlock
+from riskcert.evidence.blocks import GRID_STEPS, LossBlock
 from riskcert.evidence.fingerprint import Digest, RowHasher, table_hash
+from riskcert.evidence.histogram import Histogram
 from riskcert.evidence.tally import Tally
 
 _NO_DIGEST = np.zeros(2, dtype=np.uint64)
@@ -18,11 +19,14 @@ class Summary:
 
     `losses` is rounded up, for upper bounds. `gains` is one minus the loss rounded down, for lower
     bounds. Units set aside for a prior are in `set_aside` and in nothing else.
+
+    Losses that are all 0 or 1 are in a tally. Others are in a histogram if whole counts were asked
+    for, as Gaffke's bound needs, and else in the tally that every other bound needs.
     """
 
     names: tuple[str, ...]
-    losses: Tally
-    gains: Tally
+    losses: Tally | Histogram
+    gains: Tally | Histogram
     digest: Digest
     missing: int = 0
     set_aside: Tally | None = None
@@ -32,36 +36,57 @@ class Summary:
         return self.losses.n
 
     @property
+    def tallies(self) -> tuple[Tally, Tally]:
+        """`losses` and `gains`, where whole counts were not asked for."""
+        assert isinstance(self.losses, Tally), "these losses were summarised for Gaffke's bound"
+        assert isinstance(self.gains, Tally)
+        return self.losses, self.gains
+
+    @property
     def data_hash(self) -> str:
         return table_hash(self.names, self.n, self.digest)
 
     def __add__(self, other: "Summary") -> "Summary":
         return Summary(
             self.names,
-            self.losses + other.losses,
-            self.gains + other.gains,
+            _added(self.losses, other.losses),
+            _added(self.gains, other.gains),
             self.digest + other.digest,
             self.missing + other.missing,
             self.set_aside + other.set_aside if self.set_aside and other.set_aside else None,
         )
 
 
+def _added(a: Tally | Histogram, b: Tally | Histogram) -> Tally | Histogram:
+    if isinstance(a, Tally) and isinstance(b, Tally):
+        return a + b
+    return Histogram.of(a) + Histogram.of(b)
+
+
 def summarise(
-    names: tuple[str, ...], block: LossBlock, set_aside: LossBlock | None = None
+    names: tuple[str, ...],
+    block: LossBlock,
+    set_aside: LossBlock | None = None,
+    *,
+    whole_counts: bool = False,
 ) -> Summary:
     """The summary of some rows, with no digest."""
+    aside = Tally.of_rows(set_aside.upper, set_aside.steps) if set_aside else None
+    if whole_counts and block.steps > 1:
+        above, below = Histogram.of_rows(block.upper), Histogram.of_rows(GRID_STEPS - block.lower)
+        return Summary(names, above, below, _NO_DIGEST, block.missing, aside)
     losses = Tally.of_rows(block.upper, block.steps)
     floor = losses if block.lower is block.upper else Tally.of_rows(block.lower, block.steps)
-    aside = Tally.of_rows(set_aside.upper, set_aside.steps) if set_aside else None
     return Summary(names, losses, floor.mirrored(), _NO_DIGEST, block.missing, aside)
 
 
 class Summariser:
     """Turns the blocks of a stream into summaries whose digests identify its rows."""
 
-    def __init__(self, names: Sequence[str]) -> None:
-        self._names = tuple(names)
+    def __init__(self, names: Sequence[str], *, whole_counts: bool = False) -> None:
+        self._names, self._whole_counts = tuple(names), whole_counts
         self._hash_rows = RowHasher(self._names)
 
     def __call__(self, block: LossBlock) -> Summary:
-        return replace(summarise(self._names, block), digest=self._hash_rows(block))
+        summary = summarise(self._names, block, whole_counts=self._whole_counts)
+        return replace(summary, digest=self._hash_rows(block))

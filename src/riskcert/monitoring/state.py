@@ -91,8 +91,8 @@ def save_state(path: str | os.PathLike[str], tracker: Tracker, bookmark: Bookmar
         settings=tracker.settings,
         n=summary.n,
         missing=summary.missing,
-        losses=summary.losses.masses.tolist(),
-        gains=summary.gains.masses.tolist(),
+        losses=summary.tallies[0].masses.tolist(),
+        gains=summary.tallies[1].masses.tolist(),
         digest=(first, second),
         bookmark=bookmark,
     )

@@ -124,7 +124,7 @@ def _most_wealth(tracker: Tracker, side: Side, mean: float, luck: Floats) -> Flo
     growth = -np.log1p(-bets * mean)
     wealth = np.log(method.deltas(side) * method.weights)[:, None]
     if summary.n:
-        tally = summary.losses if side == "upper" else summary.gains
+        tally = summary.tallies[0] if side == "upper" else summary.tallies[1]
         log_losses = -np.log1p(-bets * tally.knots) @ tally.masses.T / tally.column_mass
         wealth = wealth + summary.n * (growth - log_losses)
     later = wealth + bets / (1 - bets * mean) * luck[:, None]

@@ -10,11 +10,14 @@ from dataclasses import dataclass, replace
 import msgspec
 import numpy as np
 
+from riskcert.bounds.gaffke import gaffke_upper
 from riskcert.certificate.document import Certificate
 from riskcert.certificate.proofs.calculation import CalculationProof, TailProof
+from riskcert.certificate.proofs.methods import WHOLE_COUNTS
 from riskcert.certificate.proofs.posterior import PosteriorProof
-from riskcert.certificate.proofs.selection import SelectionProof, UniformPrior
+from riskcert.certificate.proofs.selection import Counted, SelectionProof, UniformPrior
 from riskcert.errors import InputError
+from riskcert.evidence.blocks import GRID_STEPS
 from riskcert.evidence.tally import Tally
 from riskcert.rules import calculation, posterior
 from riskcert.rules.methods.bound import Floats, Knob, Method, Setting, Statistics
@@ -110,6 +113,8 @@ def _projection(certificate: Certificate) -> _Projection | None:
     kl = math.inf if claim.kl is None else claim.kl
     try:
         match proof:
+            case SelectionProof() if proof.bound in WHOLE_COUNTS:
+                found = _of_counts(proof, shares["upper"], kl)
             case SelectionProof() | CalculationProof():
                 found = _of_method(proof, shares, kl)
             case PosteriorProof():
@@ -169,6 +174,21 @@ def _of_method(proof: SelectionProof | CalculationProof, shares: Shares, kl: flo
     tuning = _Tuning(bound.knob, at_point, paid) if bound.knob and paid else None
     risk = float(histogram @ np.linspace(0, 1, len(histogram)))
     return _Projection(risk, kl, delta, at_size, tuning, bound.zero_one_only)
+
+
+def _of_counts(proof: SelectionProof, delta: float, kl: float) -> _Projection:
+    column = proof.candidates[proof.posteriors[0].members[0]].losses
+    assert isinstance(column, Counted)
+    values, shares = np.array([column.knots]) / GRID_STEPS, np.array([column.counts]) / proof.n
+    risk, zero_one = column.total / GRID_STEPS / proof.n, set(column.knots) <= {0, GRID_STEPS}
+    added, scatter = float((values * shares).sum()) - risk, column.scatter / GRID_STEPS
+
+    def at_size(n: int) -> float:
+        counts = np.rint(n * shares) if zero_one else n * shares
+        surprise, growth = np.array([kl - math.log(delta)]), math.sqrt(n / proof.n)
+        return float(gaffke_upper(values, counts, surprise, n * added, growth * scatter).upper[0])
+
+    return _Projection(risk, kl, delta, at_size, whole_errors=zero_one)
 
 
 def _of_posterior(proof: PosteriorProof, shares: Shares) -> _Projection:

@@ -6,7 +6,6 @@ from typing import Any, Literal
 
 from riskcert.certificate.document import Certificate
 from riskcert.certificate.gate import Required
-from riskcert.certificate.premises import Premise
 from riskcert.certificate.quantities import Mean
 from riskcert.errors import InputError
 from riskcert.evidence.queries import Answers
@@ -75,11 +74,10 @@ def issue_for_table(
     answers: Answers,
     seeds: Mapping[str, int] | None = None,
 ) -> Certificate:
-    zero_one = any(each.proof.about().mean.loss == "0-1" for each in arguments)
     return issue(
         arguments,
         budget,
-        premises=[*answers.premises(table), *[Premise("zero-one")] * zero_one],
+        premises=answers.premises(table),
         warnings=table.warnings,
         data_hash=answers.data_hash,
         seeds=seeds,

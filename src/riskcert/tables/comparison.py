@@ -1,7 +1,7 @@
 """Is it better? Paired bounds on each candidate's risk minus a baseline's.
 
 The difference on each row, moved to [0, 1], is a loss like any other. Rows on which two models
-agree add no variance to it, and the betting bound pays only for variance.
+agree add no variance to it, and the bound pays only for variance.
 """
 
 from collections.abc import Mapping, Sequence
@@ -17,6 +17,7 @@ from riskcert.errors import InputError
 from riskcert.evidence.queries import Query, ask
 from riskcert.rules.assembly import with_gate, with_notes
 from riskcert.rules.budget import Budget
+from riskcert.rules.methods.table import bound_named
 from riskcert.rules.selection.event import Event
 from riskcert.rules.selection.priors import Choice, Prior
 from riskcert.tables.arguments import (
@@ -37,6 +38,7 @@ def compare(
     scores: Any = None,
     loss_range: tuple[float, float] | None = None,
     missing: Missing = "refuse",
+    bound: str | None = None,
     tried: int | None = None,
     two_sided: bool = False,
     attempts: int = 1,
@@ -52,6 +54,7 @@ def compare(
         losses: The table. This and the arguments not listed here are those of `certify`.
         baseline: The candidate to beat, chosen before the results are seen. An array's columns
             are named by their positions.
+        bound: "gaffke" by default. "betting" is wider, and rests on older theory.
         tried: How many challengers were tried in all, if some are not in the table.
         max_risk: A gate on the difference. 0 demands that it is no worse than the baseline.
         min_score: Or for scores: -0.01 allows it to be a point worse.
@@ -66,6 +69,7 @@ def compare(
         True
     """
     budget, limit = Budget(delta, attempts), Limit(max_risk, min_score)
+    method = bound_named(bound or "gaffke")
     table = table_of(losses, scores, loss_range, missing, strict)
     baseline = checked_name(baseline, table, "baseline")
     challengers = [name for name in table.names if name != baseline]
@@ -76,9 +80,12 @@ def compare(
         raise InputError(f"{baseline!r} is the baseline. Give --require the name of a challenger.")
     prior = Prior.uniform(len(challengers), tried)
 
-    answers = ask(table, [Query(Difference(table_mean(table), baseline))])
+    query = Query(Difference(table_mean(table), baseline), whole_counts=method.whole_counts)
+    answers = ask(table, [query])
     quantity = Difference(table_mean(table, zero_one=answers.zero_one), baseline)
-    event = Event(answers.summaries[0], prior, budget.available, quantity, two_sided=two_sided)
+    event = Event(
+        answers.summaries[0], prior, budget.available, quantity, bound=method, two_sided=two_sided
+    )
     paired = event.argue([Choice.on(leader) for leader in event.leaders(len(challengers))])
     assert isinstance(paired.proof, SelectionProof)
     argument = replace(paired, proof=ComparisonProof(baseline=baseline, paired=paired.proof))

@@ -10,7 +10,7 @@ from riskcert.errors import InputError
 from riskcert.evidence.queries import Query, ask
 from riskcert.rules.assembly import with_gate, with_notes
 from riskcert.rules.budget import Budget
-from riskcert.rules.methods.table import bound_named, check_lambda, default_bound
+from riskcert.rules.methods.table import bound_named, check_lambda
 from riskcert.rules.selection.event import Event
 from riskcert.rules.selection.priors import Choice, Prior, Weights
 from riskcert.splits import checked_seed
@@ -68,18 +68,21 @@ class Guarantee:
         check_lambda(named, lam)
         if predictor not in ("best", "mixture"):
             raise InputError(f"The predictor is {predictor!r}. Choose 'best' or 'mixture'.")
+        if named is None and predictor == "mixture":
+            named = bound_named("betting")
         _check_prior_choice(prior, learn_prior, tried)
         seed = checked_seed(seed)
 
         self._table = table = table_of(losses, scores, loss_range, missing, strict)
         count = len(table.names)
         chosen = Prior.uniform(count, tried) if prior is None else Prior.given(prior, table.names)
-        self._answers = ask(table, [Query(table_mean(table), learn_prior, seed)])
+        whole_counts = named is None or named.whole_counts
+        self._answers = ask(table, [Query(table_mean(table), learn_prior, seed, whole_counts)])
         (summary,) = self._answers.summaries
         if learn_prior is not None and summary.set_aside is not None:
             chosen = Prior.learnt(summary.set_aside, float(learn_prior), seed)
 
-        # Naming the bound for any loss is the way to say that the loss is not 0-1 by nature.
+        # Naming this bound says that the loss is not 0-1 by nature.
         any_loss = named is not None and named.name == "tiered-betting"
         quantity = table_mean(table, zero_one=self._answers.zero_one and not any_loss)
         self._event = Event(
@@ -87,7 +90,7 @@ class Guarantee:
             chosen,
             self._budget.available,
             quantity,
-            bound=named or default_bound(quantity, mixtures=predictor == "mixture"),
+            bound=named,
             lam=lam,
             two_sided=two_sided,
         )
@@ -171,8 +174,8 @@ def certify(
             "best", or "mixture" if a posterior is given.
         posterior: Certify this instead: a name, a weight for each candidate, or weights by name.
             The weights may depend on the data, but whether you give any sets the default bound.
-        bound: "exact" (the default for the best of 0-1 losses), "tiered-betting" (for the best of
-            others), "betting" (for mixtures), "chernoff", "hoeffding", "catoni", "kl",
+        bound: "gaffke" (the default for the best candidate, called "exact" on 0-1 losses),
+            "betting" (for mixtures), "tiered-betting", "chernoff", "hoeffding", "catoni", "kl",
             "mcallester", "quadratic", "thiemann" or "coin-betting". Choose before seeing results.
         lam: λ for "hoeffding" or C for "catoni", declared fixed in advance; without it, a grid is
             paid for. For "thiemann" it may depend on the data.

@@ -200,7 +200,7 @@ def certify_holdout(
         raise InputError("This is a Posterior, not a fixed model. Use certify or certify_draw.")
     network, seen = Network(model), identify_prior_data(prior_data, progress)
     sample = BoundRows.unseen(rows_for(network, dataset), seen, batch_size, progress)
-    summarise = Summariser([type(network.module).__name__])
+    summarise = Summariser([type(network.module).__name__], whole_counts=True)
     _require_repeatable(network, sample)
     argument = argue_holdout(
         sample.total(lambda _, batch: summarise(_fixed_losses(network, batch, loss))),

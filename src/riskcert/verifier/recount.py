@@ -10,11 +10,14 @@ import numpy as np
 
 from riskcert.certificate.document import Certificate
 from riskcert.certificate.proofs.base import Direct
-from riskcert.certificate.proofs.selection import LearntPrior, SelectionProof
+from riskcert.certificate.proofs.methods import WHOLE_COUNTS
+from riskcert.certificate.proofs.selection import Counted, LearntPrior, Masses, SelectionProof
 from riskcert.errors import InputError
+from riskcert.evidence.histogram import Histogram
 from riskcert.evidence.queries import Query, ask
 from riskcert.evidence.summary import Summary
 from riskcert.evidence.table import LossTable
+from riskcert.evidence.tally import Tally
 from riskcert.readers.opening import open_table
 from riskcert.verifier.replay import require
 
@@ -75,9 +78,10 @@ def _check_shape(proof: Direct, table: LossTable) -> None:
 
 
 def _selection_queries(proof: SelectionProof) -> list[Query]:
+    whole_counts = proof.bound in WHOLE_COUNTS
     if isinstance(proof.prior, LearntPrior):
-        return [Query(proof.quantity, proof.prior.share, proof.prior.seed)]
-    return [Query(proof.quantity)]
+        return [Query(proof.quantity, proof.prior.share, proof.prior.seed, whole_counts)]
+    return [Query(proof.quantity, whole_counts=whole_counts)]
 
 
 def _confirm_selection(proof: SelectionProof, summaries: Sequence[Summary]) -> None:
@@ -100,8 +104,8 @@ def _confirm_selection(proof: SelectionProof, summaries: Sequence[Summary]) -> N
         require(candidate.name in columns, f"the data have no candidate {candidate.name!r}")
         column = columns[candidate.name]
         require(
-            candidate.losses == tuple(summary.losses.masses[column].tolist())
-            and candidate.gains in (None, tuple(summary.gains.masses[column].tolist())),
+            _agrees(candidate.losses, summary.losses, column)
+            and (candidate.gains is None or _agrees(candidate.gains, summary.gains, column)),
             f"the data give {candidate.name!r} other losses than the certificate records",
         )
         require(
@@ -109,6 +113,13 @@ def _confirm_selection(proof: SelectionProof, summaries: Sequence[Summary]) -> N
             or math.isclose(candidate.prior, prior[column], rel_tol=1e-8, abs_tol=1e-299),
             f"the rows set aside give {candidate.name!r} another prior mass",
         )
+
+
+def _agrees(stated: Masses | Counted, found: Tally | Histogram, column: int) -> bool:
+    if isinstance(stated, Counted):
+        recounted = Histogram.of(found).rounded_to(column, stated.knots)
+        return recounted == (stated.knots, stated.counts, stated.total, stated.scatter)
+    return isinstance(found, Tally) and stated == tuple(found.masses[column].tolist())
 
 
 _RECOUNTS: dict[type[Direct], Recount] = {

@@ -40,7 +40,7 @@ class CalculationProof(MethodProof, frozen=True, kw_only=True, tag="calculation"
 
     def own_premises(self) -> tuple[Premise, ...]:
         codes = ["supplied", *["kl-of-one"] * (self.bound in PER_CANDIDATE)]
-        codes += ["unit-range"] * (self.errors is None)
+        codes += ["unit-range" if self.errors is None else "zero-one"]
         return (*map(Premise, codes), *super().own_premises())
 
 

@@ -6,7 +6,7 @@ from riskcert.certificate.premises import Premise, premise
 from riskcert.certificate.proofs.base import Direct
 from riskcert.certificate.records import Count, Positive
 
-PerCandidateBound = Literal["exact", "chernoff", "tiered-betting"]
+PerCandidateBound = Literal["exact", "gaffke", "chernoff", "tiered-betting"]
 PosteriorBound = Literal[
     "betting", "hoeffding", "catoni", "kl", "mcallester", "quadratic", "thiemann", "coin-betting"
 ]
@@ -15,6 +15,9 @@ Side = Literal["upper", "lower"]
 
 PER_CANDIDATE: tuple[str, ...] = get_args(PerCandidateBound)
 """These bound each candidate at δ × its prior mass, and a mixture by the mean of those bounds."""
+
+WHOLE_COUNTS = ("gaffke",)
+"""These need each loss counted whole at a knot. The others share it between two knots."""
 
 
 def grid_purpose(key: str, bound: str, points: tuple[float, ...]) -> str | None:
@@ -42,8 +45,7 @@ class MethodProof(Direct, frozen=True, kw_only=True):
 
     def own_premises(self) -> tuple[Premise, ...]:
         declared = self.parameters if self.own_lambda else ()
-        zero_one = [Premise("zero-one")] * (self.bound == "exact")
-        return (*zero_one, *(premise("lambda-first", lam=lam) for lam in declared))
+        return tuple(premise("lambda-first", lam=lam) for lam in declared)
 
     def purpose(self, key: str) -> str | None:
         if key == "both":

@@ -9,9 +9,45 @@ from riskcert.certificate.ladders import Tier
 from riskcert.certificate.premises import Premise, premise
 from riskcert.certificate.proofs.base import Outline
 from riskcert.certificate.proofs.methods import PER_CANDIDATE, BoundName, MethodProof
-from riskcert.certificate.records import Count, Fraction01, Positive, Probability, Record
+from riskcert.certificate.records import (
+    Count,
+    Fraction01,
+    NonNegative,
+    Positive,
+    Probability,
+    Record,
+)
 
 Masses = tuple[Annotated[int, Meta(ge=0, le=2**63 - 1)], ...]
+
+
+class Hint(Record, frozen=True, omit_defaults=True):
+    """How Gaffke's bound was reached, so that the verifier need not search. Any hint is valid.
+
+    It names a point, and the tilt, step and terms of the sum that bounds the tail there. With no
+    terms, the point has a closed form. With `taken_back`, the rounding is subtracted from it.
+    """
+
+    taken_back: bool = False
+    point: Fraction01 = 0.0
+    tilt: NonNegative = 0.0
+    step: NonNegative = 0.0
+    terms: Annotated[int, Meta(ge=0, le=2**16)] = 0
+
+
+class Counted(Record, frozen=True, omit_defaults=True):
+    """Whole counts of losses that were rounded up to `knots`. All is in steps of 2^-30.
+
+    `total` is the sum of the losses themselves. Take what was added to each, and one more 0:
+    `scatter` is at least the root of their summed squared deviations from their mean.
+    """
+
+    knots: tuple[Annotated[int, Meta(ge=0, le=2**30)], ...]
+    counts: tuple[Count, ...]
+    total: Annotated[int, Meta(ge=0)]
+    scatter: Annotated[int, Meta(ge=0)]
+    hint: Hint = Hint()
+    hint_without_kl: Hint = Hint()
 
 
 class Candidate(Record, frozen=True, omit_defaults=True):
@@ -19,12 +55,13 @@ class Candidate(Record, frozen=True, omit_defaults=True):
 
     `losses` holds masses on evenly spaced knots from 0 to 1: for a 0-1 loss, the counts of right
     and wrong rows. `gains` is the same for one minus the loss, and is there for lower bounds.
+    Gaffke's bound has whole counts in their place.
     """
 
     name: str
     prior: Fraction01
-    losses: Masses
-    gains: Masses | None = None
+    losses: Masses | Counted
+    gains: Masses | Counted | None = None
 
 
 class Mixture(Record, frozen=True, omit_defaults=True):

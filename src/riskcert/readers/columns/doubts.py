@@ -177,7 +177,7 @@ def winner_doubts(
     losses, n = summary.losses.totals(), summary.n
     for at, name in enumerate(summary.names):
         if (oddity := odd.get(name)) and losses[at] <= losses.min():
-            knots = np.flatnonzero(summary.losses.masses[at])
+            knots = np.flatnonzero(summary.tallies[0].masses[at])
             spread = np.ptp(knots) if len(knots) else 0
             constant = oddity.constant and spread <= (0 if summary.losses.is_zero_one else 1)
             signs = ["it has the same value in every row"] * bool(constant and n >= _FEWEST_ROWS)

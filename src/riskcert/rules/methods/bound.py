@@ -12,7 +12,9 @@ from riskcert.bounds.averages import histogram_means_up, posterior_mean_up
 from riskcert.bounds.bets import log_loss_up
 from riskcert.bounds.rounding import share_of, up
 from riskcert.certificate.ladders import Ladder, Tier
-from riskcert.certificate.proofs.methods import PER_CANDIDATE, BoundName, Side
+from riskcert.certificate.proofs.methods import PER_CANDIDATE, WHOLE_COUNTS, BoundName, Side
+from riskcert.evidence.blocks import GRID_STEPS
+from riskcert.evidence.histogram import RoundedTable
 from riskcert.evidence.tally import Tally
 
 Floats = NDArray[np.float64]
@@ -65,12 +67,16 @@ class Statistics:
     risk: Floats
     log_losses: Floats
     kl: Floats
-    tally: Tally | None = None
+    tally: Tally | RoundedTable | None = None
 
     @classmethod
-    def of_candidates(cls, tally: Tally, prior: Floats, bets: Floats) -> Self:
-        knot_values = np.vstack([tally.knots, log_loss_up(tally.knots, bets[:, None])])
-        means = histogram_means_up(knot_values, tally.masses, tally.column_mass)
+    def of_candidates(cls, tally: Tally | RoundedTable, prior: Floats, bets: Floats) -> Self:
+        if isinstance(tally, RoundedTable):
+            totals = np.array([[column.total for column in tally.columns]], dtype=np.float64)
+            means = up(totals / GRID_STEPS / tally.n)
+        else:
+            knot_values = np.vstack([tally.knots, log_loss_up(tally.knots, bets[:, None])])
+            means = histogram_means_up(knot_values, tally.masses, tally.column_mass)
         with np.errstate(divide="ignore"):
             surprise = np.where(prior < 1, up(-np.log(prior), 4), 0.0)
         return cls(tally.n, np.minimum(means[0], 1.0), means[1:], surprise, tally)
@@ -147,6 +153,10 @@ class Bound(ABC):
     @property
     def per_candidate(self) -> bool:
         return self.name in PER_CANDIDATE
+
+    @property
+    def whole_counts(self) -> bool:
+        return self.name in WHOLE_COUNTS
 
     def plan(self, setting: Setting) -> Method:
         return Method(self, setting.side_shares())

@@ -8,6 +8,7 @@ from riskcert.bounds.moments import priced_budget
 from riskcert.bounds.tiers import tiered_betting
 from riskcert.certificate.ladders import falling_weights, tiered_bets
 from riskcert.certificate.proofs.methods import Side
+from riskcert.evidence.tally import Tally
 from riskcert.rules.methods.bound import Bound, Floats, Method, Setting, Statistics
 
 
@@ -15,7 +16,7 @@ class Exact(Bound):
     zero_one_only = True
 
     def evaluate(self, method: Method, side: Side, of: Statistics) -> Floats:
-        assert of.tally is not None
+        assert isinstance(of.tally, Tally)
         # The price stays a logarithm: it may be the length of a code.
         price = priced_budget(kl=of.kl, n=1.0, delta=method.shares[side])
         errors, n = np.broadcast_arrays(of.tally.masses[:, 1], of.n)

@@ -4,7 +4,8 @@ from numbers import Real
 
 from riskcert.certificate.quantities import Quantity
 from riskcert.errors import InputError, RiskcertError
-from riskcert.rules.methods import pac_bayes, per_candidate
+from riskcert.evidence.summary import Summary
+from riskcert.rules.methods import gaffke, pac_bayes, per_candidate
 from riskcert.rules.methods.bound import Bound, Method, Setting
 from riskcert.verifier.methods.table import REPLAYS
 
@@ -13,11 +14,12 @@ BOUNDS: dict[str, Bound] = {
     for bound in (
         per_candidate.Exact(
             "exact",
-            "Clopper-Pearson, for 0-1 losses. The default for the best candidate of those.",
+            "Clopper-Pearson: what gaffke is, and is called, on 0-1 losses.",
             ("clopper-pearson", "occam"),
         ),
+        gaffke.Gaffke("gaffke", "Exact for any bounded loss. The default for single candidates."),
         per_candidate.TieredBetting(
-            "tiered-betting", "Bets for one candidate. The default for other losses."
+            "tiered-betting", "Bets for one candidate. Wider than gaffke, on older theory."
         ),
         per_candidate.Chernoff(
             "chernoff", "One candidate, from its mean loss alone.", ("chernoff-kl", "occam-kl")
@@ -49,11 +51,13 @@ def bound_named(name: str) -> Bound:
     return BOUNDS[name]
 
 
-def default_bound(quantity: Quantity, *, mixtures: bool = False) -> Bound:
-    """The tightest bound for this kind of question, whatever the losses turn out to be."""
-    if mixtures or quantity.baseline is not None:
-        return bound_named("betting")
-    return bound_named("exact" if quantity.mean.loss == "0-1" else "tiered-betting")
+def default_bound(quantity: Quantity, summary: Summary) -> Bound:
+    """Gaffke's bound, under its older name where the losses are 0-1.
+
+    The two are one function of the losses, so looking at them to name it costs no δ.
+    """
+    zero_one = quantity.mean.loss == "0-1" and summary.losses.is_zero_one
+    return bound_named("exact" if zero_one else "gaffke")
 
 
 def check_lambda(bound: Bound | None, lam: float | None) -> None:

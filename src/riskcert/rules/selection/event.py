@@ -11,11 +11,21 @@ from riskcert.bounds.averages import posterior_mean_up
 from riskcert.bounds.rounding import ratio_up
 from riskcert.certificate.families import CANDIDATES, Family
 from riskcert.certificate.proofs.methods import Side
-from riskcert.certificate.proofs.selection import Candidate, Mixture, SelectionProof, UniformPrior
+from riskcert.certificate.proofs.selection import (
+    Candidate,
+    Counted,
+    Masses,
+    Mixture,
+    SelectionProof,
+    UniformPrior,
+)
 from riskcert.certificate.quantities import AnyQuantity
 from riskcert.errors import InputError
+from riskcert.evidence.histogram import RoundedTable
 from riskcert.evidence.summary import Summary
+from riskcert.evidence.tally import Tally
 from riskcert.rules.claims import Argument, Figures, mirrored
+from riskcert.rules.methods import gaffke
 from riskcert.rules.methods.bound import Bound, Setting, Statistics
 from riskcert.rules.methods.table import default_bound, planned
 from riskcert.rules.selection.mixture import best_mixture
@@ -52,7 +62,7 @@ class Event:
         two_sided: bool = False,
         anytime: bool = False,
     ) -> None:
-        bound = bound or default_bound(quantity)
+        bound = bound or default_bound(quantity, summary)
         if bound.zero_one_only and not summary.losses.is_zero_one:
             raise InputError(
                 f"The {bound.name} bound holds for 0-1 losses only, and these have values in "
@@ -69,6 +79,20 @@ class Event:
             paired=quantity.baseline is not None,
         )
         self._method = planned(bound, self._setting)
+        self._evidence: dict[Side, Tally | RoundedTable] = {}
+        if bound.whole_counts:
+            self._round_to_knots()
+        else:
+            self._evidence["upper"], self._evidence["lower"] = summary.tallies
+
+    def _round_to_knots(self) -> None:
+        """A first ranking on few knots decides which candidates get more."""
+        losses, gains = self._summary.losses, self._summary.gains
+        self._evidence["upper"] = coarse = gaffke.coarse(losses)
+        leaders = self.leaders(gaffke.NEAR_THE_LEAD) if len(coarse.columns) > 1 else [0]
+        self._evidence["upper"] = gaffke.sharpened(coarse, losses, leaders)
+        if self._setting.two_sided:
+            self._evidence["lower"] = gaffke.sharpened(gaffke.coarse(gains), gains, leaders)
 
     def leaders(self, count: int) -> list[int]:
         """The candidates with the least bounds. Ties go to the lower mean loss, then by name."""
@@ -76,7 +100,7 @@ class Event:
         totals = ranking = tally.totals()
         # Equal priors and 0-1 losses order the bounds as the errors, so none need be computed.
         if tally.n and not (tally.is_zero_one and isinstance(self._prior.origin, UniformPrior)):
-            each = Statistics.of_candidates(tally, self._prior.masses, self._method.bets)
+            each = self._statistics("upper", np.arange(len(names)))
             ranking = self._method.uppers("upper", each)
         last = min(count, len(names)) - 1
         contenders = np.flatnonzero(ranking <= np.partition(ranking, last)[last]).tolist()
@@ -89,7 +113,7 @@ class Event:
         # A mean of the candidates' own bounds is least at the best of them.
         if self._method.bound.per_candidate or not self._summary.n:
             return self.best_candidate()
-        return best_mixture(self._method, self._summary.losses, self._prior.masses)
+        return best_mixture(self._method, self._summary.tallies[0], self._prior.masses)
 
     def argue(self, choices: Sequence[Choice], family: Family = CANDIDATES) -> Argument:
         """A claim for each choice, and the proof that the verifier replays."""
@@ -108,7 +132,7 @@ class Event:
             tiers=self._method.tiers,
             prior=self._prior.origin,
             candidate_count=len(self._summary.names),
-            candidates=tuple(map(self._candidate, listed)),
+            candidates=self._candidates(listed, choices[0]),
             posteriors=tuple(
                 Mixture(
                     tuple(places[choice.members].tolist()),
@@ -126,14 +150,18 @@ class Event:
         involved = np.unique(np.concatenate([choice.members for choice in choices]))
         return sorted(involved.tolist(), key=self._summary.names.__getitem__)
 
-    def _candidate(self, index: int) -> Candidate:
-        summary = self._summary
-        return Candidate(
-            summary.names[index],
-            float(self._prior.masses[index]),
-            tuple(summary.losses.masses[index].tolist()),
-            tuple(summary.gains.masses[index].tolist()) if self._setting.two_sided else None,
-        )
+    def _candidates(self, listed: list[int], headline: Choice) -> tuple[Candidate, ...]:
+        def records(side: Side) -> Sequence[Masses | Counted]:
+            of = self._evidence[side]
+            if isinstance(of, Tally):
+                return list(map(tuple, of.masses[listed].tolist()))
+            in_parts = np.isin(listed, headline.members) & (side == "upper")
+            each = self._statistics(side, np.array(listed))
+            return gaffke.records(self._method, side, each, in_parts.tolist())
+
+        names, prior = self._summary.names, self._prior.masses
+        sides = zip(listed, *map(records, self._setting.sides), strict=True)
+        return tuple(Candidate(names[at], float(prior[at]), *own) for at, *own in sides)
 
     def _side(self, side: Side, choices: Sequence[Choice]) -> list[_OneSide]:
         """Single candidates are many, so they are bounded together."""
@@ -145,7 +173,7 @@ class Event:
         ]
 
     def _statistics(self, side: Side, members: np.ndarray) -> Statistics:
-        tally = self._summary.losses if side == "upper" else self._summary.gains
+        tally = self._evidence[side]
         with np.errstate(invalid="ignore"):  # with no rows there is no mean, and none is used
             return Statistics.of_candidates(
                 tally.select(members), self._prior.masses[members], self._method.bets

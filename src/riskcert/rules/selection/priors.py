@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from riskcert.bounds.rounding import down, ratio_down
 from riskcert.certificate.proofs.selection import GivenPrior, LearntPrior, PriorOrigin, UniformPrior
 from riskcert.errors import InputError
+from riskcert.evidence.histogram import Histogram
 from riskcert.evidence.tally import Tally
 from riskcert.rules.budget import checked_count
 
@@ -54,7 +55,7 @@ class Prior:
         return cls(_normalised_down(masses) if overspent else masses, GivenPrior())
 
     @classmethod
-    def learnt(cls, set_aside: Tally, share: float, seed: int) -> Self:
+    def learnt(cls, set_aside: Tally | Histogram, share: float, seed: int) -> Self:
         sharpness = _SHARPNESS / math.sqrt(max(set_aside.n, 1))
         totals = set_aside.totals()
         masses = _normalised_down(np.exp(-sharpness * (totals - totals.min())))

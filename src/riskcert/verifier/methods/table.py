@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from flint import arb
 
-from riskcert.verifier.methods import bets, formulas, plans
+from riskcert.verifier.methods import bets, formulas, gaffke, plans
 from riskcert.verifier.methods.view import Setup, View
 
 
@@ -16,6 +16,7 @@ class BoundReplay(NamedTuple):
 
 REPLAYS = {
     "exact": BoundReplay(formulas.exact, plans.no_settings),
+    "gaffke": BoundReplay(gaffke.gaffke, plans.no_settings),
     "chernoff": BoundReplay(formulas.chernoff, plans.no_settings),
     "tiered-betting": BoundReplay(bets.tiered, plans.tiers),
     "betting": BoundReplay(bets.betting, plans.bets),

@@ -8,7 +8,7 @@ from flint import arb
 
 from riskcert.certificate.ladders import Tier
 from riskcert.certificate.proofs.methods import Side
-from riskcert.certificate.proofs.selection import Masses
+from riskcert.certificate.proofs.selection import Counted, Masses
 from riskcert.verifier.replay import Shares
 
 
@@ -40,13 +40,15 @@ class View:
     """For a lower bound the losses are mirrored. For one candidate, `kl` is ln(1/prior mass).
 
     `columns` pairs each member's weight with its summary. A calculation has none, unless it counts
-    errors. `witness` is the issuer's hint, and any value of it must be valid.
+    errors. `witness` is the issuer's hint, and any value of it must be valid. A bound on whole
+    counts has `counted` in place of `columns`.
     """
 
     side: Side
     risk: arb
     kl: arb
     columns: Sequence[tuple[arb, Masses]] = ()
+    counted: Counted | None = None
     witness: float | None = None
 
     def mean(self, of_column: Callable[[Masses], arb]) -> arb:

@@ -4,24 +4,29 @@ import functools
 import math
 from collections.abc import Sequence
 from fractions import Fraction
+from typing import cast
 
 from flint import arb
+from msgspec.structs import replace
 
-from riskcert.certificate.proofs.methods import PER_CANDIDATE, Side
+from riskcert.certificate.proofs.methods import PER_CANDIDATE, WHOLE_COUNTS, Side
 from riskcert.certificate.proofs.selection import (
     Candidate,
+    Counted,
     Masses,
     Mixture,
     SelectionProof,
     UniformPrior,
 )
 from riskcert.verifier.arithmetic import at_most_one
-from riskcert.verifier.methods.bets import mean_loss
+from riskcert.verifier.methods import bets, gaffke
 from riskcert.verifier.methods.table import REPLAYS
 from riskcert.verifier.methods.view import Setup, View
 from riskcert.verifier.replay import Proved, Replay, Shares, require
 
 _FINE_KNOTS, _FINE_ROW_MASS = 65, 2**24
+
+Column = Masses | Counted
 
 
 def replay_selection(proof: SelectionProof, shares: Shares) -> Replay:
@@ -68,22 +73,39 @@ def _check_prior(proof: SelectionProof) -> None:
 def _check_summaries(proof: SelectionProof, candidate: Candidate) -> None:
     name, gains = candidate.name, candidate.gains
     require(proof.two_sided == (gains is not None), "the sides do not fit the proof")
-    for masses in (candidate.losses, *([] if gains is None else [gains])):
-        row_mass = {2: 1, _FINE_KNOTS: _FINE_ROW_MASS}.get(len(masses))
+    for column in (candidate.losses, *([] if gains is None else [gains])):
         require(
-            row_mass is not None and sum(masses) == proof.n * row_mass,
+            isinstance(column, Counted) == (proof.bound in WHOLE_COUNTS),
+            f"the summary of {name!r} is not of the kind that its bound needs",
+        )
+        if isinstance(column, Counted):
+            gaffke.check_counts(column, proof.n, name)
+            continue
+        row_mass = {2: 1, _FINE_KNOTS: _FINE_ROW_MASS}.get(len(column))
+        require(
+            row_mass is not None and sum(column) == proof.n * row_mass,
             f"the summary of {name!r} does not add up to n = {proof.n}",
         )
     if gains and proof.n:
-        crossed = mean_loss(candidate.losses) + mean_loss(gains) < 1
+        crossed = _mean_loss(candidate.losses) + _mean_loss(gains) < 1
         require(not crossed, f"the two summaries of {name!r} contradict each other")
     if proof.quantity.mean.loss == "0-1":
         # A difference of 0-1 losses is also ½, where the two agree.
-        ends = candidate.losses[:: _FINE_KNOTS // 2] if proof.quantity.baseline is not None else ()
+        allowed = {0, 1} if proof.quantity.baseline is None else {0, 0.5, 1}
         require(
-            len(candidate.losses) == 2 or sum(ends) == sum(candidate.losses),
+            _values(candidate.losses) <= allowed,
             f"the loss is called 0-1, but the summary of {name!r} has values in between",
         )
+
+
+def _values(column: Column) -> set[float]:
+    if isinstance(column, Counted):
+        return {knot / 2**30 for knot in column.knots}
+    return {knot / (len(column) - 1) for knot, mass in enumerate(column) if mass}
+
+
+def _mean_loss(column: Column) -> arb:
+    return gaffke.mean_loss(column) if isinstance(column, Counted) else bets.mean_loss(column)
 
 
 class _Replayer:
@@ -92,7 +114,7 @@ class _Replayer:
     def __init__(self, proof: SelectionProof, plan: Setup) -> None:
         self._proof, self._plan, self._formula = proof, plan, REPLAYS[proof.bound].upper
         self._alone = functools.cache(self._of_candidate)
-        self._mean_loss = functools.cache(mean_loss)
+        self._mean_loss = functools.cache(_mean_loss)
 
     def proved(self, mixture: Mixture) -> Proved:
         proof = self._proof
@@ -142,25 +164,26 @@ class _Replayer:
             return arb(1)
         if self._proof.bound in PER_CANDIDATE or len(posterior) == 1:
             own = (
-                q * self._alone(side, _column(member, side), 1 if free else member.prior, witness)
+                q * self._alone(side, _column(member, side), member.prior, witness, free)
                 for q, member in posterior
             )
             return at_most_one(sum(own, arb(0)))
-        columns = [(q, _column(member, side)) for q, member in posterior]
+        columns = [(q, cast("Masses", _column(member, side))) for q, member in posterior]
         risk = self._risk(side, posterior)
         view = View(side=side, risk=risk, kl=kl, columns=columns, witness=witness)
         return self._formula(self._plan, view)
 
-    def _of_candidate(self, side: Side, column: Masses, prior: float, witness: float | None) -> arb:
-        view = View(
-            side=side,
-            risk=self._mean_loss(column),
-            kl=-arb(prior).log(),
-            columns=[(arb(1), column)],
-            witness=witness,
-        )
+    def _of_candidate(
+        self, side: Side, column: Column, prior: float, witness: float | None, free: bool
+    ) -> arb:
+        risk, kl = self._mean_loss(column), arb(0) if free else -arb(prior).log()
+        if isinstance(column, Counted):
+            counted = replace(column, hint=column.hint_without_kl) if free else column
+            view = View(side=side, risk=risk, kl=kl, counted=counted)
+        else:
+            view = View(side=side, risk=risk, kl=kl, columns=[(arb(1), column)], witness=witness)
         return self._formula(self._plan, view)
 
 
-def _column(candidate: Candidate, side: Side) -> Masses:
+def _column(candidate: Candidate, side: Side) -> Column:
     return candidate.losses if side == "upper" else candidate.gains or ()

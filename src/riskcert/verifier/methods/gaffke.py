@@ -11,55 +11,62 @@ from typing import Any
 
 from flint import acb, arb, ctx
 
+from riskcert.certificate.proofs.selection import Counted, Hint
 from riskcert.verifier.arithmetic import at_most_one, binomial_upper
+from riskcert.verifier.methods.view import Setup, View
 from riskcert.verifier.replay import require
 
 _STEPS = 2**30
-_MOST_TERMS = 2**16
 # The share of the level that may pay for taking the rounding back.
 _ROUNDING_SHARE = 2.0**-9
 # Far beyond a float's 53, even after a count of 2⁵³ has magnified the error.
 _SUM_BITS = 192
 
-Hint = tuple[float, float, float, int]
+
+def gaffke(plan: Setup, view: View) -> arb:
+    assert view.counted is not None
+    return gaffke_upper(view.counted, plan.shares[view.side] * (-view.kl).exp())
 
 
-def gaffke_upper(
-    knots: Sequence[int],
-    counts: Sequence[int],
-    total: int,
-    scatter: int,
-    level: arb,
-    hint: Hint | None,
-) -> arb:
-    """A point that is proved to be at least the bound at `level`.
+def mean_loss(column: Counted) -> arb:
+    return arb(column.total) / (_STEPS * sum(column.counts))
 
-    The losses add up to `total` and were rounded up to `knots`, in steps of 2⁻³⁰. `scatter` bounds
-    the spread of what that added. `hint` is a point, and the tilt, step and terms of its sum.
-    """
-    n, excess = sum(counts), sum(map(operator.mul, knots, counts)) - total
-    require(excess >= 0, "a summary's losses add up to more than their counts allow")
-    credit = _credit(n + 1, arb(excess) / _STEPS, arb(scatter) / _STEPS, level * _ROUNDING_SHARE)
-    options = [(level, arb(0))]
-    if credit > 0:
-        options.append((level * (1 - _ROUNDING_SHARE), credit))
 
-    if hint is None:
-        points = [_unaided(knots, counts, share) - back for share, back in options]
-    else:
-        tail = trapezoid_tail(knots, counts, hint)
-        points = [hint[0] - back for share, back in options if tail <= share]
-    return min(map(at_most_one, points), default=arb(1))
+def check_counts(column: Counted, n: int, name: str) -> None:
+    knots, counts = column.knots, column.counts
+    require(
+        len(knots) == len(counts) and sum(counts) == n and all(counts),
+        f"the summary of {name!r} does not add up to n = {n}",
+    )
+    require(all(map(operator.lt, knots, knots[1:])), f"the knots of {name!r} do not ascend")
+    require(_excess(column) >= 0, f"the losses of {name!r} add up to more than their counts allow")
+
+
+def gaffke_upper(column: Counted, level: arb) -> arb:
+    """A ball whose top is proved to be at least the bound at `level`."""
+    knots, counts, hint, credit = column.knots, column.counts, column.hint, arb(0)
+    if hint.taken_back:
+        excess, scatter = arb(_excess(column)) / _STEPS, arb(column.scatter) / _STEPS
+        credit = _credit(sum(counts) + 1, excess, scatter, level * _ROUNDING_SHARE)
+        level *= 1 - _ROUNDING_SHARE
+    if not hint.terms:
+        return at_most_one(_unaided(knots, counts, level) - credit)
+    proved = trapezoid_tail(knots, counts, hint) <= level
+    return at_most_one(hint.point - credit) if proved else arb(1)
+
+
+def _excess(column: Counted) -> int:
+    added: int = sum(map(operator.mul, column.knots, column.counts)) - column.total
+    return added
 
 
 def trapezoid_tail(knots: Sequence[int], counts: Sequence[int], hint: Hint) -> arb:
     """An upper bound on the chance that the losses and a 1, weighed at random, exceed the point."""
-    point, tilt, step, terms = arb(hint[0]), arb(hint[1]), arb(hint[2]), hint[3]
+    point, tilt, step, terms = arb(hint.point), arb(hint.tilt), arb(hint.step), hint.terms
     require(
-        point >= 0 and point < 1 and tilt > 0 and tilt * (1 - point) < 1 and step > 0,
+        point < 1 and tilt > 0 and tilt * (1 - point) < 1 and step > 0,
         "a hint for Gaffke's bound is out of range",
     )
-    require(0 < terms <= _MOST_TERMS, "a hint for Gaffke's bound has too few or too many terms")
     with ctx.workprec(_SUM_BITS):
         leads = [arb(knot) / _STEPS - point for knot in (*knots, _STEPS)]
         counts, rests = (*counts, 1), [1 - tilt * lead for lead in leads]
