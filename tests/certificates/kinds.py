@@ -27,7 +27,7 @@ def with_repeats():
 
 
 def monitored():
-    monitor = riskcert.Monitor(2)
+    monitor = riskcert.Monitor(2, baseline=1)
     monitor.update(errors()[:, :2])
     return monitor.certify()
 

@@ -1,6 +1,6 @@
 """The public calls, from rows to a certificate. A sample fails if any of its claims is wrong."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -16,10 +16,13 @@ from riskcert.tables.guarantee import certify
 _RISK = 0.3
 
 
-def _margin(certificate: Certificate, truth: float) -> float:
-    uppers = [claim.upper - truth for claim in certificate.claims]
-    lowers = [truth - claim.lower for claim in certificate.claims if claim.lower is not None]
-    return float(np.min(uppers + lowers))
+def _margin(certificate: Certificate, truth: float | Mapping[str, float]) -> float:
+    """`truth` is that of every claim, or of each candidate by name."""
+    margins = []
+    for claim in certificate.claims:
+        own = truth[claim.predictor.name or ""] if isinstance(truth, Mapping) else truth
+        margins += [claim.upper - own, *([] if claim.lower is None else [own - claim.lower])]
+    return float(np.min(margins))
 
 
 def _equal_candidates(
@@ -69,6 +72,30 @@ def _monitored(horizon: int = 100) -> Simulated:
     return Simulated("2 equal, watched", horizon, margins, SLOW)
 
 
+def _dropping(horizon: int = 300, step: int = 30) -> Simulated:
+    """Two challengers equal the baseline and must beat it by a hair; a third is far worse.
+
+    The user stops scoring each as soon as it may go, and stops at a verdict. A sample fails if the
+    target is certified or any claim is wrong.
+    """
+    risks = np.array([_RISK, _RISK, _RISK, 0.9])
+
+    def margin(delta: float, rows: Floats) -> float:
+        monitor = Monitor(len(risks), delta, baseline=0)
+        for batch in np.split(rows, horizon // step):
+            batch[:, list(map(int, monitor.droppable(max_risk=-1e-9)))] = np.nan
+            monitor.update(batch)
+            if monitor.verdict(max_risk=-1e-9) != "undecided":
+                break
+        return _margin(monitor.certify(), dict(zip(monitor.names, risks - _RISK, strict=True)))
+
+    def margins(delta: float, rng: np.random.Generator, count: int) -> Floats:
+        tables = (rng.random((count, horizon, len(risks))) < risks).astype(np.float64)
+        return np.array([margin(delta, rows) for rows in tables])
+
+    return Simulated("3 against a baseline", horizon, margins, SLOW)
+
+
 def _coin_betting(table: Counts, delta: float) -> float:
     """The function that takes rows, on the best candidate of losses 0.05 and 0.95."""
     losses = 0.05 + 0.9 * table[:, table.sum(axis=0).argmin()]
@@ -92,5 +119,6 @@ def front_doors() -> list[Subject]:
         Subject("certify-learnt-prior", learnt),
         Subject("compare", [_equal_candidates(4, 200, _compared)]),
         Subject("monitor-class", [_monitored()]),
+        Subject("monitor-dropping", [_dropping()]),
         Subject("coin-betting-rows", [_equal_candidates(20, 100, _coin_betting, "fractional")]),
     ]

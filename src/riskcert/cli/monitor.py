@@ -35,6 +35,10 @@ def monitor(
     ] = None,
     max_risk: options.MaxRisk = None,
     min_score: options.MinScore = None,
+    baseline: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Bound each other candidate's difference from this one."),
+    ] = None,
     follow: Annotated[
         bool, typer.Option("--follow", "-f", help="At the file's end, wait for more rows.")
     ] = False,
@@ -135,6 +139,7 @@ def monitor(
         budget=Budget(delta, attempts),
         prior=read_weights(prior) if prior else None,
         tried=tried,
+        baseline=baseline,
         sequence=sequence,
         state=state,
     )
@@ -223,10 +228,11 @@ def _note_leftovers(session: "Session", feed: "Feed") -> None:
 
 
 def _conclusion(certificate: "Certificate", target: "Target", verdict: "Verdict") -> str:
+    what = "a" if certificate.claims[0].subject is None else "a difference in"
     goal = (
-        f"a risk of at most {target.max_risk!r}"
+        f"{what} risk of at most {target.max_risk!r}"
         if target.min_score is None
-        else f"a score of at least {target.min_score!r}"
+        else f"{what} score of at least {target.min_score!r}"
     )
     rows = f"after {certificate.n} rows"
     if verdict == "certified":

@@ -1,7 +1,8 @@
 """The public way to certify results as they arrive."""
 
+import collections
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from numbers import Integral
 from typing import Any, Literal, Self
 
@@ -10,7 +11,8 @@ import numpy as np
 from riskcert.certificate.document import Certificate
 from riskcert.certificate.reading import ReadOptions
 from riskcert.errors import InputError
-from riskcert.evidence.blocks import checked_scale
+from riskcert.evidence.blocks import LossBlock, checked_scale
+from riskcert.monitoring.dropping import drop_hopeless, reason
 from riskcert.monitoring.state import load_state, save_state
 from riskcert.monitoring.target import Target, Verdict
 from riskcert.monitoring.tracker import LEADERS_LISTED, Settings, Tracker
@@ -36,11 +38,14 @@ class Monitor:
         prior: Weights over the candidates, fixed before the data. Uniform by default.
         tried: How many candidates were tried in all, if some are not monitored.
         attempts: Declare this many monitors beforehand; each gets δ / attempts.
+        baseline: One of the names, chosen in advance. Claims and targets are then about each
+            other candidate's difference from it, as in `compare`.
 
-    >>> monitor = Monitor(["old", "new"])
-    >>> monitor.update([[1, 0], [0, 0], [0, 0], [1, 1], [0, 0]] * 100)
-    >>> monitor.verdict(max_risk=0.3), monitor.certify().predictor.name
-    ('certified', 'new')
+    Examples:
+        >>> monitor = Monitor(["old", "new"])
+        >>> monitor.update([[1, 0], [0, 0], [0, 0], [1, 1], [0, 0]] * 100)
+        >>> monitor.verdict(max_risk=0.3), monitor.certify().predictor.name
+        ('certified', 'new')
     """
 
     def __init__(
@@ -53,11 +58,14 @@ class Monitor:
         prior: Weights | None = None,
         tried: int | None = None,
         attempts: int = 1,
+        baseline: str | int | None = None,
     ) -> None:
         _check_choice("direction", direction, ("losses", "scores"))
         scale = checked_scale(loss_range, scores=direction == "scores")
-        settings = Settings.chosen(_names(names), Budget(delta, attempts), scale, prior, tried)
-        self._tracker = Tracker(settings)
+        budget, baseline = Budget(delta, attempts), None if baseline is None else str(baseline)
+        self._tracker = Tracker(
+            Settings.chosen(_names(names), budget, scale, prior, tried, baseline)
+        )
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -74,29 +82,41 @@ class Monitor:
         Args:
             results: An examples × candidates array, or one row. A data frame or a mapping is
                 matched by name. With one candidate, a number or a flat list of them.
-            missing: "refuse" None, NaN and masked entries, or count them as the "worst".
+            missing: "refuse" None, NaN and masked entries, or count them as the "worst". A
+                candidate that `droppable` has named may always be left out.
         """
         _check_choice("missing", missing, ("refuse", "worst"))
-        tracker, summary = self._tracker, self._tracker.summary
-        rows = self._rows(results)
-        for block in array_blocks(
-            rows,
-            tracker.settings.scale,
-            ReadOptions(missing=missing),
-            lambda row, column: f"row {self.n + row}, candidate {self.names[column]!r}",
-        ):
-            summary += tracker.summarise(block)
-        tracker.summary = summary
+        tracker, rows = self._tracker, self._rows(results)
+
+        def blocks(columns: Any, missing: Missing) -> Iterator[LossBlock]:
+            names = np.array(self.names, dtype=object)[columns]
+            return array_blocks(
+                rows[:, columns],
+                tracker.settings.scale,
+                ReadOptions(missing=missing),
+                lambda row, column: f"row {self.n + row}, candidate {names[column]!r}",
+            )
+
+        if tracker.dropped and len(tracker.dropped) < len(self.names):
+            collections.deque(blocks(~tracker.excused, missing), maxlen=0)  # refuses other gaps
+        tracker.add(blocks(slice(None), "worst" if tracker.dropped else missing))
 
     def certify(
         self, posterior: Weights | str | None = None, *, predictor: PredictorChoice = "best"
     ) -> Certificate:
         """Certify a candidate's name, weights over the candidates, or by default the best.
 
-        `predictor="mixture"` finds the best mixture. The ten best candidates are listed too.
+        Args:
+            posterior: The name or the weights.
+            predictor: Without a posterior, the "best" candidate or the best "mixture".
+
+        Returns:
+            A certificate for the rows so far, which lists the ten best candidates too.
         """
         _check_choice("predictor", predictor, ("best", "mixture"))
-        headline = predictor if posterior is None else Choice.given(posterior, self.names)
+        headline = (
+            predictor if posterior is None else Choice.given(posterior, self._tracker.contenders)
+        )
         scale = self._tracker.settings.scale
         reading = ReadOptions(
             direction="scores" if scale.scores else "losses",
@@ -114,13 +134,43 @@ class Monitor:
     ) -> Verdict:
         """Whether the predictor is "certified" to meet a target, or every one is "ruled out".
 
-        Otherwise it is "undecided". This is quick enough to ask after every row.
+        This is quick enough to ask after every row.
+
+        Args:
+            max_risk: The target: a risk of at most this.
+            min_score: Or a score of at least this.
+            predictor: The "best" candidate or the best "mixture".
+
+        Returns:
+            "certified", "ruled out" or "undecided".
         """
         _check_choice("predictor", predictor, ("best", "mixture"))
         target = Target(max_risk, min_score, predictor)
         if not target.is_set:
             raise InputError("A verdict needs a target. Give max_risk or min_score.")
         return target.verdict(self._tracker)
+
+    def droppable(
+        self, *, max_risk: float | None = None, min_score: float | None = None
+    ) -> dict[str, str]:
+        """Find the candidates that you may stop scoring. The others' bounds stand if you do.
+
+        Args:
+            max_risk: With a target, those that cannot meet it are found too.
+            min_score: Or a target for scores.
+
+        Returns:
+            Why each can go, by name, including those that were found before.
+
+        Examples:
+            >>> monitor = Monitor(["good", "poor"])
+            >>> monitor.update([[0, 1], [0, 0], [0, 1]] * 30)
+            >>> monitor.droppable()
+            {'poor': 'is surely beaten by good'}
+            >>> monitor.update({"good": 0})
+        """
+        drop_hopeless(self._tracker, Target(max_risk, min_score))
+        return {name: reason(dropped) for name, dropped in self._tracker.dropped.items()}
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the state as JSON. An earlier file is replaced whole or not at all."""
@@ -169,12 +219,14 @@ class Monitor:
         if labels is None:
             return None
         keys = {str(label): label for label in labels}
-        if absent := [name for name in self.names if name not in keys]:
+        if absent := [n for n in self.names if n not in keys and n not in self._tracker.dropped]:
             raise InputError(
                 f"The results have nothing for the candidate {absent[0]!r}. Give a value for each "
                 "of the monitor's names, with None for a missing result."
             )
-        return [results[keys[name]] for name in self.names]
+        given = {name: results[keys[name]] for name in self.names if name in keys}
+        gaps = np.full(np.shape(next(iter(given.values()), ())), np.nan)
+        return [given.get(name, gaps.tolist()) for name in self.names]
 
 
 def _names(names: Any) -> list[str]:

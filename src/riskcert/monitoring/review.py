@@ -70,14 +70,14 @@ class Review:
                 self._hashes[: np.count_nonzero(counted & ~lines.anonymous[: len(counted)])]
             )
 
-    def warnings(self, summary: Summary | None = None) -> tuple[str, ...]:
-        """Or the refusal. Only the last `summary` has a winner."""
+    def warnings(self, summary: Summary | None = None, *, dropped: bool = False) -> tuple[str, ...]:
+        """Or the refusal. Only the last `summary` has a winner, and gaps of the `dropped`."""
         _, found = self._seen.judged(self._options, has_repeats=False)
         self.repeats = tuple(dict.fromkeys([*self.kept, *found]))
         doubts = [*(self.layout.findings.doubts if self.layout.findings else ()), *self.repeats]
         if summary:
             doubts += winner_doubts(
-                self.read.layout.oddities, summary, seek_judge=not self._options.only
+                self.read.layout.oddities, summary, seek_judge=not (self._options.only or dropped)
             )
         warnings = tuple(dict.fromkeys(each.text for each in doubts))
         refuse_if_due(

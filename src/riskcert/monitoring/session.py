@@ -13,6 +13,7 @@ from riskcert.certificate.document import Certificate
 from riskcert.certificate.reading import ReadOptions
 from riskcert.errors import InputError
 from riskcert.evidence.blocks import to_block
+from riskcert.monitoring.dropping import drop_hopeless, next_look, reason
 from riskcert.monitoring.feeds import Feed, GrowingFile
 from riskcert.monitoring.repeats import WINDOW
 from riskcert.monitoring.review import Review
@@ -53,6 +54,7 @@ class Assignment:
     budget: Budget
     prior: Weights | None = None
     tried: int | None = None
+    baseline: str | None = None
     sequence: str | None = None
     state: Path | None = None
 
@@ -63,7 +65,7 @@ class Assignment:
 
     def settings(self, names: tuple[str, ...]) -> Settings:
         return Settings.chosen(
-            names, self.budget, table_scale(self.reading), self.prior, self.tried
+            names, self.budget, table_scale(self.reading), self.prior, self.tried, self.baseline
         )
 
     @property
@@ -115,7 +117,7 @@ class Session:
         if tracker is None or review is None:
             raise InputError(f"No row came from {self._feed.name}. End each row with LF or CRLF.")
         try:
-            warnings = review.warnings(tracker.summary)
+            warnings = review.warnings(tracker.summary, dropped=bool(tracker.dropped))
         finally:
             self._unsaved = True
             self.save()
@@ -244,10 +246,12 @@ class Session:
                 self._too_little = len(data)
                 return
             new, error = sifted.new, sifted.fault
+        lines = lines.excusing(tracker.excused)
         stopping = (lines.impossible if worst else lines.flawed)[: len(new)] & new
         if stopping.any():
             new = new[: stopping.argmax()]
-            error = lines.complaint(len(new))
+            # The rows before it may yet excuse a gap, so it is judged once they are counted.
+            error = None if new.any() else lines.complaint(len(new))
         if (repeat := review.observe(lines, new)) is not None:
             new, error = new[:repeat], lines.repetition(repeat)
         if (rows := self.n + int(new.sum())) >= self._next_review:
@@ -262,7 +266,9 @@ class Session:
             self.numbering = sifted.after(stop)
         review.remember(lines, new)
         self.replayed += stop - added
-        self._name_bad_lines(lines, np.flatnonzero(lines.flawed[:stop] & new))
+        self._name_bad_lines(
+            lines, np.flatnonzero(lines.excusing(tracker.excused).flawed[:stop] & new)
+        )
         self._feed.take(len(data) if data.count(b"\n") == stop else bytes_in(data, stop), stop)
         self._unsaved = True
         if error:
@@ -285,11 +291,18 @@ class Session:
             self.verdict, count = self._asked.target.look(tracker, values[added:])
             if not count:
                 return added
-            for start in range(added, added + count, most):
-                rows = values[start : min(start + most, added + count)]
-                block = to_block(rows, tracker.settings.scale, allow_missing=True)
-                tracker.summary += tracker.summarise(block)
-            added += count
+            look = next_look(self.n)
+            rows = values[added : added + min(count, look - self.n)]
+            tracker.add(
+                to_block(rows[start : start + most], tracker.settings.scale, allow_missing=True)
+                for start in range(0, len(rows), most)
+            )
+            added += len(rows)
+            for name in drop_hopeless(tracker, self._asked.target) if self.n == look else ():
+                self._note(
+                    f"After {self.n} rows, {name} {reason(tracker.dropped[name])}. You may stop "
+                    "scoring it, and leave its cells empty."
+                )
 
     def _name_bad_lines(self, lines: Lines, rows: np.ndarray) -> None:
         for row in rows[: max(0, _BAD_LINES_NAMED - self.bad_lines)].tolist():
@@ -312,6 +325,7 @@ def _check_unchanged(path: Path, saved: Settings, bookmark: Bookmark, asked: Ass
     before = asdict(bookmark.reading) | {"delta": saved.delta, "attempts": saved.attempts}
     now = asdict(asked.fixed_reading) | dataclasses.asdict(asked.budget)
     before["sequence"], now["sequence"] = sequence, asked.sequence or sequence
+    before["baseline"], now["baseline"] = saved.baseline, asked.baseline
     for name, value in before.items():
         if now[name] != value:
             raise refuse(_FLAGS.get(name, f"--{name}"), f": {value!r}, not {now[name]!r}")

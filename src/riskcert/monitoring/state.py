@@ -5,6 +5,7 @@ import json
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -22,7 +23,7 @@ from riskcert.evidence.summary import Summary
 from riskcert.evidence.tally import Tally
 from riskcert.monitoring.repeats import RecentIds
 from riskcert.monitoring.sequence import Numbering
-from riskcert.monitoring.tracker import Settings, Tracker
+from riskcert.monitoring.tracker import Dropped, Settings, Tracker
 from riskcert.readers.streaming import StreamLayout
 from riskcert.readers.wording import Doubt
 
@@ -58,6 +59,8 @@ class _State(Record, frozen=True, kw_only=True):
     gains: tuple[Masses, ...]
     digest: tuple[_Word, _Word]
     bookmark: Bookmark | None
+    paired: tuple[tuple[Masses, ...], ...] | None = None
+    dropped: dict[str, Dropped] = msgspec.field(default_factory=dict)
 
 
 class _Label(msgspec.Struct):
@@ -85,7 +88,7 @@ def locked(path: Path | None) -> Iterator[None]:
 
 
 def save_state(path: str | os.PathLike[str], tracker: Tracker, bookmark: Bookmark | None) -> None:
-    summary = tracker.summary
+    summary, paired = tracker.summary, tracker.paired
     first, second = (f"{word:016x}" for word in summary.digest.tolist())
     state = _State(
         settings=tracker.settings,
@@ -95,6 +98,8 @@ def save_state(path: str | os.PathLike[str], tracker: Tracker, bookmark: Bookmar
         gains=summary.tallies[1].masses.tolist(),
         digest=(first, second),
         bookmark=bookmark,
+        paired=tuple(tally.masses.tolist() for tally in paired.tallies) if paired else None,
+        dropped=tracker.dropped,
     )
     body = msgspec.Raw(msgspec.json.encode(state))
     envelope = _Envelope("riskcert monitor state", STATE_VERSION, _checksum(body), body)
@@ -135,12 +140,16 @@ def _opened(envelope: _Envelope) -> tuple[Tracker, Bookmark | None]:
     state = msgspec.json.decode(envelope.state, type=_State)
     settings = state.settings
     checked_scale((settings.scale.low, settings.scale.high))
-    if len(settings.prior) != len(settings.names):
+    if len(settings.prior) != len(settings.contenders):
         raise ValueError("its prior does not fit its candidates")
     losses, gains = (_tally(m, state.n, len(settings.names)) for m in (state.losses, state.gains))
     digest = np.array([int(word, 16) for word in state.digest], dtype=np.uint64)
-    summary = Summary(settings.names, losses, gains, digest, state.missing)
-    tracker = Tracker(settings, summary)
+    tracker = Tracker(settings)
+    tracker.summary = Summary(settings.names, losses, gains, digest, state.missing)
+    tracker.dropped = state.dropped
+    if tracker.paired is not None:
+        above, below = (_tally(m, state.n, len(settings.prior)) for m in state.paired or ())
+        tracker.paired = replace(tracker.paired, losses=above, gains=below)
     saved = (settings.bets, settings.bet_weights)
     current = (tracker.method.parameters, tracker.method.weights)
     # The bets come from exp, whose last digit depends on the platform.

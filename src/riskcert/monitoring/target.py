@@ -11,9 +11,8 @@ from numpy.typing import NDArray
 from riskcert.certificate.document import headline, statements
 from riskcert.certificate.gate import Limit
 from riskcert.certificate.proofs.methods import Side
-from riskcert.certificate.quantities import Mean
 from riskcert.certificate.records import Scale
-from riskcert.monitoring.tracker import Tracker
+from riskcert.monitoring.tracker import Settings, Tracker
 from riskcert.rules.methods.bound import Floats
 from riskcert.tables.guarantee import PredictorChoice
 
@@ -39,27 +38,29 @@ class Target(Limit):
 
     def look(self, tracker: Tracker, waiting: Floats) -> tuple[Verdict, int]:
         """The verdict now, and how many of the `waiting` rows to count before the next look."""
-        scale, n = tracker.settings.scale, tracker.summary.n
-        if (ceiling := self.ceiling(Mean(scale=scale))) is None:
+        quantity, n = tracker.quantity, tracker.summary.n
+        if (ceiling := self.ceiling(quantity)) is None:
             return "undecided", len(waiting)
-        # The target as a loss in [0, 1], or just below it.
-        least_loss = Fraction(0 if scale.scores else scale.low)
-        share = (ceiling - least_loss) / Fraction(scale.high - scale.low)
+        # The target as a value of the variable in [0, 1], or just below it.
+        span = quantity.span()
+        share = (ceiling - span.least) / span.width
         limit = -1e-9 if share < 0 else float(min(share, Fraction(1)))
-        ahead = waiting[: n // 2 + 16]
+        ahead, scale = _variable(waiting[: n // 2 + 16], tracker.settings)
+        # A dropped candidate's bounds decay, but what they once showed still holds.
+        failed = {name for name, dropped in tracker.dropped.items() if dropped.floor > share}
         # Far from a verdict, the sums of whole runs of rows show that none of them can decide.
         if (run := math.isqrt(n) // 16) >= _SHORTEST_RUN and len(ahead) > run:
             rough = _rough_excursions(ahead, scale, limit, run)
-            if not np.any(self._may_decide(tracker, limit, *rough)):
+            if not np.any(self._may_decide(tracker, limit, failed, *rough)):
                 return "undecided", len(ahead)
         steps, below, above = _excursions(ahead, scale, limit)
-        may_certify, may_rule_out = self._may_decide(tracker, limit, below, above)
+        may_certify, may_rule_out = self._may_decide(tracker, limit, failed, below, above)
 
         if may_certify[0] and self.is_met(headline(tracker.certificate(self.predictor, listed=0))):
             return "certified", 0
         if may_rule_out[0]:
             claims = statements(tracker.certificate("best", listed=len(tracker.settings.names)))
-            if all(map(self.is_ruled_out, claims)):
+            if all(self.is_ruled_out(s) or s.claim.predictor.name in failed for s in claims):
                 return "ruled out", 0
         quiet = int(steps[~(may_certify | may_rule_out)].max(initial=0))
         # The prior's whole wealth wins a little before any mixture does. Searching for the best
@@ -68,15 +69,27 @@ class Target(Limit):
         return "undecided", min(len(waiting), max(quiet + 1, least))
 
     def _may_decide(
-        self, tracker: Tracker, limit: float, below: Floats, above: Floats
+        self, tracker: Tracker, limit: float, failed: set[str], below: Floats, above: Floats
     ) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
         """Whether the target may be certified, and ruled out, within each count of rows."""
         upper = _most_wealth(tracker, "upper", limit, below)
         lower = _most_wealth(tracker, "lower", 1 - limit, above)
+        if failed:
+            lower[:, [name in failed for name in tracker.contenders]] = np.inf
         best = upper.sum(axis=1) if self.predictor == "mixture" else upper.max(axis=1)
         may_certify = ~(best < _ALMOST_ONE) | (limit >= 1)
         may_rule_out = ~(lower.min(axis=1) < _ALMOST_ONE) | (limit < 0)
         return may_certify, may_rule_out
+
+
+def _variable(rows: Floats, settings: Settings) -> tuple[Floats, Scale]:
+    """The rows of what is bounded, with their range. A difference is moved to [0, 1]."""
+    scale = settings.scale
+    if settings.baseline is None:
+        return rows, scale
+    at, rows = settings.names.index(settings.baseline), rows.astype(np.float64)
+    lead = (np.delete(rows, at, axis=1) - rows[:, at, None]) / (scale.high - scale.low)
+    return (1 - lead if scale.scores else 1 + lead) / 2, Scale()
 
 
 def _rough_excursions(rows: Floats, scale: Scale, limit: float, run: int) -> tuple[Floats, Floats]:
@@ -119,7 +132,7 @@ def _most_wealth(tracker: Tracker, side: Side, mean: float, luck: Floats) -> Flo
     A row adds ln(1 − uℓ) − ln(1 − uμ) to a bet's log wealth. That is concave in ℓ, so at most its
     tangent at μ, which is u(μ − ℓ)/(1 − uμ). `luck` is the greatest sum of μ − ℓ.
     """
-    method, summary = tracker.method, tracker.summary
+    method, summary = tracker.method, tracker.evidence
     bets = method.bets[:, None]
     growth = -np.log1p(-bets * mean)
     wealth = np.log(method.deltas(side) * method.weights)[:, None]

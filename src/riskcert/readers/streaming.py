@@ -5,6 +5,7 @@ of the first rows as have arrived, so a caller asks again until it has `OPENING_
 """
 
 import codecs
+import dataclasses
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -95,13 +96,22 @@ class Lines:
     flawed: NDArray[np.bool_]
     impossible: NDArray[np.bool_]
     faults: Faults
+    excused: NDArray[np.bool_] | np.bool_ = np.False_
+
+    def excusing(self, candidates: NDArray[np.bool_]) -> "Lines":
+        """The same lines, where a gap under one of these candidates is no flaw."""
+        if not (candidates.any() and self.flawed.any()):
+            return self
+        flawed = self.impossible | np.isnan(self.values[:, ~candidates]).any(axis=1)
+        flawed[list(self.faults)] = True
+        return dataclasses.replace(self, flawed=flawed, excused=candidates)
 
     def fault(self, row: int) -> str:
         if row in self.faults:
             return self.faults[row]
         values, scale, names = self.values[row], self.batch.reading.scale, self.batch.layout.names
         if not self.impossible[row]:
-            return f"it has no value for {names[np.isnan(values).argmax()]!r}"
+            return f"it has no value for {names[(np.isnan(values) & ~self.excused).argmax()]!r}"
         column = ((values < scale.low) | (values > scale.high)).argmax()
         value = repr(float(values[column])).removesuffix(".0")
         return f"{value} for {names[column]!r} is outside the range [{scale.low:g}, {scale.high:g}]"
