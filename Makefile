@@ -17,12 +17,13 @@ demo: .venv/core-installed
 test: .venv/dev-installed
 	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile
 
-# The core's tests at the lower limits in pyproject.toml, without torch. The slow tests of coverage
-# and of processes are left to `make test`, as are the schema and the surface, whose records follow
-# the development versions.
+# The core's tests at the lower limits in pyproject.toml, without torch. Slow sweeps and tests of
+# processes are left to `make test`, as are the schema and the surface, whose records follow the
+# development versions.
 LOWEST := build/lowest
 NOT_AT_LOWEST := '*/riskcert/torch' '*/tests/torch_models' '*/tests/audit' '*/test_coverage.py' \
-	'*/test_live.py' '*/test_browser.py' '*/test_docs.py' '*/test_public_surface.py'
+	'*/test_mutations.py' '*/test_real_tables.py' '*/test_live.py' '*/test_accidents.py' \
+	'*/test_browser.py' '*/test_docs.py' '*/test_public_surface.py'
 
 test-lowest: $(LOWEST)/installed
 	$(LOWEST)/bin/python -m pytest --numprocesses 2 --dist loadfile --quiet --disable-warnings \

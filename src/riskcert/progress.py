@@ -9,16 +9,15 @@ def progress_bar(
     description: str, total: float | None, *, show: bool = True
 ) -> Iterator[Callable[[float], None]]:
     """Yield a function that advances the bar. Logs and pipes get no bar."""
-    if not show:
-        yield lambda _amount: None
-        return
+    if show:
+        from rich.console import Console
+        from rich.markup import escape
+        from rich.progress import Progress
 
-    from rich.console import Console
-    from rich.markup import escape
-    from rich.progress import Progress
-
-    console = Console(stderr=True)
-    watched = console.is_terminal or console.is_jupyter
-    with Progress(console=console, transient=True, disable=not watched) as bar:
-        task = bar.add_task(escape(description), total=total)
-        yield lambda amount: bar.advance(task, amount)
+        console = Console(stderr=True)
+        if console.is_terminal or console.is_jupyter:
+            with Progress(console=console, transient=True) as bar:
+                task = bar.add_task(escape(description), total=total)
+                yield lambda amount: bar.advance(task, amount)
+            return
+    yield lambda _amount: None

@@ -24,6 +24,7 @@ import riskcert
 from riskcert import InputError
 from riskcert.bounds.votes import Moments, best_shift, vote_bounds
 from riskcert.sklearn import certify_forest, hard_vote
+from riskcert.sklearn.forest import versions
 from riskcert.sklearn.forest.pairs import PairCounts, packed
 
 FORESTS = {
@@ -45,6 +46,13 @@ def forest(request):
     return clone(FORESTS[request.param])
 
 
+def skip_if_refused_for_nan(forest, X, y):
+    if versions.BEFORE_1_9:
+        with pytest.raises(InputError, match="rows with NaN"):
+            certify_forest(forest.fit(X, y), X, y)
+        pytest.skip("rows with NaN are refused before scikit-learn 1.9")
+
+
 def tree_predictions(forest, X):
     features = getattr(forest, "estimators_features_", itertools.repeat(slice(None)))
     pairs = zip(forest.estimators_, features, strict=False)
@@ -56,6 +64,7 @@ def test_the_evidence_equals_a_loop_over_pairs(forest, form):
     X, y = fresh_rows(300, classes=3)
     if form == "nan":
         X[::7, 0] = np.nan
+        skip_if_refused_for_nan(forest, X, y)
     X = sparse.csr_matrix(X) if form == "sparse" else X
     certificate = certify_forest(forest.fit(X, y), X, y)
     wrong = tree_predictions(forest, X) != y
@@ -108,6 +117,7 @@ def test_a_tree_ignores_its_out_of_bag_rows_even_a_new_class_or_nan(forest):
     changed_X, changed_y = X.copy(), y.copy()
     changed_X[unseen] *= 100
     changed_X[unseen[::2], :2], changed_y[unseen[::3]] = np.nan, 2
+    skip_if_refused_for_nan(forest, changed_X, changed_y)
     assert (tree_predictions(forest.fit(changed_X, changed_y), X)[0] == before).all()
 
 
@@ -167,8 +177,9 @@ def test_histories_that_the_settings_hide_are_refused(forest):
     X, y = fresh_rows(100)
     with pytest.raises(InputError, match="not fitted"):
         certify_forest(forest, X, y)
-    with pytest.raises(InputError, match="weights"):
-        certify_forest(clone(forest).fit(X, y, sample_weight=1 + y), X, y)
+    for weights in (1 + y, 1 + y / 1e6):
+        with pytest.raises(InputError, match="weights"):
+            certify_forest(clone(forest).fit(X, y, sample_weight=weights), X, y)
     forest.fit(X[::-1], y[::-1]).set_params(warm_start=True, n_estimators=12).fit(X, y)
     with pytest.raises(InputError, match="does not reproduce"):
         certify_forest(forest.set_params(warm_start=False), X, y)

@@ -25,6 +25,7 @@ from riskcert.sklearn.checks import (
     class_positions,
     joined_classes,
 )
+from riskcert.sklearn.forest import versions
 from riskcert.sklearn.forest.pairs import PairCounts, packed
 from riskcert.sklearn.frozen.finding import thawed
 from riskcert.sklearn.sample import issue_on_rows
@@ -71,6 +72,8 @@ def certify_forest(
         raise _other_rows(f"it was fitted on {trees.fitted_size(forest)} rows, not {len(y)}")
     if len(joined_classes(y, forest.classes_)) > len(forest.classes_):
         raise _other_rows("y has a label that the forest does not know")
+    with as_input_error():
+        versions.check_nan_is_safe(X)
 
     labels = class_positions(forest.classes_, y)
     counts, vote = _out_of_bag(forest, X, labels, progress)
@@ -125,8 +128,12 @@ def _checked_forest(fitted_forest: Any) -> Any:
         flaw = "was fitted without bootstrap=True"
     elif forest.warm_start:
         flaw = "uses warm_start, so its bags cannot be recovered and its size may follow the data"
-    elif forest._sample_weight is not None or any(
-        getattr(each, "class_weight", None) is not None for each in [forest, *members]
+    elif not versions.BEFORE_1_9 and not hasattr(forest, "_sample_weight"):
+        flaw = "was fitted by another version of scikit-learn, so its bags cannot be recovered"
+    elif (
+        getattr(forest, "_sample_weight", None) is not None
+        or versions.has_fractional_bags(forest)
+        or any(getattr(each, "class_weight", None) is not None for each in [forest, *members])
     ):
         flaw = "was fitted with class or sample weights, so its trees depend on every label"
     elif any(tree.n_outputs_ > 1 or tree.monotonic_cst is not None for tree in members):
@@ -141,7 +148,8 @@ def _checked_forest(fitted_forest: Any) -> Any:
 def _other_rows(sign: str) -> InputError:
     return InputError(
         f"These are not the forest's training rows in their order: {sign}. Pass the very X and y "
-        "of its one call to fit. For new rows, use CertifiedClassifier(FrozenEstimator(forest))."
+        "of its one call to fit, which took no weights. For new rows, use "
+        "CertifiedClassifier(FrozenEstimator(forest))."
     )
 
 
