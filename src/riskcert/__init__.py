@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from riskcert.tables.guarantee import Guarantee, certify
     from riskcert.tables.planning import plan
     from riskcert.tables.sealing import split
+    from riskcert.tables.transfer import transfer
     from riskcert.verifier.verification import verify
 
 __all__ = [
@@ -32,6 +33,7 @@ __all__ = [
     "plan",
     "read",
     "split",
+    "transfer",
     "verify",
 ]
 
@@ -45,6 +47,7 @@ _HOMES = {
     "plan": "tables.planning",
     "read": "readers.opening",
     "split": "tables.sealing",
+    "transfer": "tables.transfer",
     "verify": "verifier.verification",
 }
 _PUBLIC_PACKAGES = ("audit", "bounds", "report", "sklearn", "torch")

@@ -41,6 +41,21 @@ def classifier():
     return model.fit(*fresh_rows(400)).certificate_
 
 
+def with_metrics(*metrics, groups=None, **options):
+    from sklearn.naive_bayes import GaussianNB
+
+    from riskcert.sklearn import CertifiedClassifier
+
+    X, y = fresh_rows(300)
+    model = CertifiedClassifier(GaussianNB(), metrics=metrics, **options)
+    return model.fit(X, y, groups=groups and groups(y)).certificate_
+
+
+def transferred():
+    first = riskcert.certify(errors()[:, 0], delta=0.04, attempts=2)
+    return riskcert.transfer(first, np.zeros(150), errors()[:, 0], delta=0.05, name="int8")
+
+
 def regressor():
     from sklearn.linear_model import LinearRegression
 
@@ -94,11 +109,19 @@ KINDS = {
     "calculation": lambda: calculated("exact", kl=math.log(9), two_sided=True),
     "tails": lambda: tailed("sub-gamma", tail_scale=2.0),
     "classifier": classifier,
+    "f1": lambda: with_metrics("f1", two_sided=True),
+    "metrics": lambda: with_metrics("specificity", "precision"),
+    "dealt metrics": lambda: with_metrics("auc", "balanced_accuracy"),
+    "groups": lambda: with_metrics("sensitivity", groups=lambda y: np.arange(len(y)) // 2),
+    "transfer": transferred,
     "regressor": regressor,
     "forest": forest,
     "vote": lambda: estimator("PACBayesVoteClassifier"),
     "linear draw": lambda: estimator("PACBayesLinearClassifier"),
-    "linear mean": lambda: estimator("PACBayesLinearClassifier", predictor="mean"),
+    "linear mean": lambda: estimator(
+        "PACBayesLinearClassifier", predictor="mean", prior="data-free"
+    ),
+    "linear data-free": lambda: estimator("PACBayesLinearClassifier", prior="data-free"),
     "network": lambda: network("fit", epochs=1, draws=2000),
     "network hold-out": lambda: network("certify_holdout"),
     "recursive": lambda: network("fit_recursive", stages=2, epochs=1, draws=2000),

@@ -23,6 +23,7 @@ from riskcert.sklearn import (
     PACBayesVoteClassifier,
     certify_forest,
     hard_vote,
+    private,
     trees,
 )
 from riskcert.sklearn import sample as sklearn_sample
@@ -216,8 +217,8 @@ def test_a_forest(world, monkeypatch):
 
     assert holds(25)
     # The control: each tree is scored on the rows that it grew on.
-    bags = trees.bags_of
-    monkeypatch.setattr(trees, "bags_of", lambda *given: (1 * (b == 0) for b in bags(*given)))
+    bags = private.bags_of
+    monkeypatch.setattr(private, "bags_of", lambda *given: (1 * (b == 0) for b in bags(*given)))
     monkeypatch.setattr(trees, "grew_on", lambda *_: True)
     assert not holds(8)
 

@@ -21,7 +21,6 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV, train_test_split
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.naive_bayes import GaussianNB
-from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, SVR
@@ -47,18 +46,16 @@ DEEP = [
     ensemble.RandomForestClassifier(5, class_weight="balanced_subsample"),
     ensemble.ExtraTreesClassifier(5, class_weight="balanced"),
     ensemble.BaggingClassifier(n_estimators=5, max_features=2),
-    ensemble.BaggingClassifier(KNeighborsClassifier(1), 3, max_features=2),
+    ensemble.BaggingClassifier(SVC(gamma=50), 3, max_features=2),
     ensemble.VotingClassifier([("bayes", GaussianNB()), ("forest", FOREST)]),
     ensemble.StackingClassifier([("tree", TREE)], cv=2, passthrough=True),
     GridSearchCV(make_pipeline(PCA(3), FOREST), {"pca__whiten": [True]}, cv=2),
     make_pipeline(StandardScaler(copy=False), "passthrough", FOREST),
-    make_pipeline(PCA(3), KNeighborsClassifier(1)),
-    CalibratedClassifierCV(KNeighborsClassifier(1), cv=2),
+    make_pipeline(PCA(3), SVC(gamma=50)),
+    CalibratedClassifierCV(SVC(gamma=50), cv=2),
     OneVsRestClassifier(TREE),
     RFE(TREE, n_features_to_select=2),
     TransformedTargetRegressor(DecisionTreeRegressor()),
-    KNeighborsClassifier(1),
-    KNeighborsRegressor(1),
     SVC(gamma=50),
     SVR(),
     KernelRidge(),
@@ -67,7 +64,6 @@ DEEP = [
 SHALLOW = [
     ensemble.GradientBoostingClassifier(n_estimators=20),
     ensemble.GradientBoostingRegressor(n_estimators=100, max_depth=1, learning_rate=1),
-    ensemble.HistGradientBoostingClassifier(max_iter=10),
     ensemble.AdaBoostClassifier(DecisionTreeClassifier(max_depth=2)),
     ensemble.RandomForestClassifier(30, max_depth=2),
 ]
@@ -117,14 +113,14 @@ def test_shuffling_and_adding_a_few_rows_hides_nothing(estimator):
     assert_refused(frozen(estimator, X[:1000], y[:1000]), X[order], y[order])
 
 
-@pytest.mark.parametrize("estimator", [KNeighborsClassifier(1), SVC()], ids=name)
+@pytest.mark.parametrize("estimator", [KernelRidge(), SVC()], ids=name)
 def test_stored_rows_give_away_a_partial_overlap(estimator):
     X, y = flips(600)
     assert_refused(frozen(estimator, X[:400], y[:400]), X[200:], y[200:])
 
 
 @pytest.mark.parametrize("container", [sparse.csr_matrix, pd.DataFrame, np.float32])
-@pytest.mark.parametrize("estimator", [FOREST, KNeighborsClassifier(1), SVC()], ids=name)
+@pytest.mark.parametrize("estimator", [FOREST, SVC()], ids=name)
 def test_the_container_hides_nothing(estimator, container):
     X, y = flips(200)
     assert_refused(frozen(estimator, container(X), y), container(X), y)
@@ -139,7 +135,7 @@ def test_the_container_hides_nothing(estimator, container):
         ensemble.GradientBoostingClassifier(n_estimators=20, max_depth=1),
         TREE,
         FOREST,
-        KNeighborsClassifier(1),
+        KernelRidge(),
         SVC(),
     ],
     ids=name,

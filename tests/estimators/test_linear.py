@@ -3,7 +3,8 @@ import numpy as np
 import pytest
 from estimators.worlds import fresh_rows
 from scipy import sparse
-from scipy.stats import norm
+from scipy.stats import beta, norm
+from sklearn.datasets import make_blobs
 
 import riskcert
 from riskcert import InputError
@@ -20,18 +21,38 @@ def exact_gibbs_loss(scores, label):
         return mpmath.npdf(z) * mpmath.fprod(mpmath.ncdf(z + lead) for lead in leads)
 
     with mpmath.workdps(20):
-        return 1 - mpmath.quad(right, [-12, -4, 0, 4, 12])
+        return 1 - mpmath.quad(right, [-12, -4, -2, 0, 2, 4, 12])
 
 
-@pytest.mark.parametrize("classes", [2, 3, 6])
-def test_the_closed_form_is_exact_for_two_classes_and_safe_for_more(classes):
-    for seed, size in enumerate([0.0, 0.5, 3.0]):
-        weights = size * np.random.default_rng(seed).standard_normal((classes, 1))
-        label = weights.argmax()
-        ours = gibbs_risk_up(np.ones((1, 1)), np.array([label]), weights)
-        exact = exact_gibbs_loss(weights[:, 0], label)
-        union = norm.cdf(np.delete(weights - weights[label], label) / np.sqrt(2)).sum()
-        assert exact <= ours <= union * (1 + 1e-9)
+@pytest.mark.parametrize("classes", [2, 3, 20])
+@pytest.mark.parametrize(("size", "lead"), [(0, 0), (0.5, 0), (0.3, 4), (3, -1), (0.2, 6)])
+def test_the_gibbs_loss_is_a_hair_above_the_exact_one(classes, size, lead):
+    weights = size * np.random.default_rng(classes).standard_normal((classes, 1))
+    weights[0] = weights.max() + lead
+    ours = gibbs_risk_up(np.ones((1, 1)), np.array([0]), weights)
+    exact = exact_gibbs_loss(weights[:, 0], 0)
+    assert exact <= ours <= exact * (1 + (1e-9 if classes == 2 else 0.015))
+
+
+def test_many_classes_are_learnt():
+    X, y = make_blobs(1100, 20, centers=40, cluster_std=4, random_state=1)
+    model = PACBayesLinearClassifier(random_state=0).fit(X[:600], y[:600])
+    assert 1 - model.score(X[600:], y[600:]) < model.certificate_.upper < 0.1
+
+
+def test_the_centre_ships_with_its_exact_bound_unless_the_draw_beats_it():
+    X, y = fresh_rows(3000)
+    model = PACBayesLinearClassifier(random_state=0).fit(X, y)
+    first, rows = model.certificate_.claims[0], model.certifying_rows_
+    errors = np.sum(model.predict(X[rows]) != y[rows])
+    assert "fitted on the rows set aside" in first.predictor.description
+    assert first.upper == pytest.approx(beta.isf(0.04, errors + 1, len(rows) - errors))
+    # Two rows make a poor centre, and the posterior then has much to learn.
+    drawn = model.set_params(test_size=0.9993).fit(X, y).certificate_
+    assert "one fixed draw" in drawn.predictor.description
+    for certificate in (drawn, model.set_params(predictor="mean").fit(X, y).certificate_):
+        riskcert.verify(certificate)
+        assert "unspent" not in [entry.key for entry in certificate.ledger]
 
 
 def test_unknown_classes_and_overflow_count_as_errors():
@@ -49,10 +70,10 @@ def test_each_claim_describes_its_own_predictor(prior, container, classes):
     rows = np.tile(model.certifying_rows_, 100)
     sampled = np.mean(model.predict_randomised(container(X[rows]), random_state=0) != y[rows])
     assert (mean.predictor.kind, gibbs.predictor.kind) == ("fixed", "randomised")
-    assert mean.upper == pytest.approx(2 * gibbs.upper)
+    assert prior == "learnt" or mean.upper == pytest.approx(2 * gibbs.upper)
     assert mean.upper < 0.8
     assert mean.empirical_risk == pytest.approx(1 - model.score(container(X[rows]), y[rows]))
-    assert -0.005 < gibbs.empirical_risk - sampled < (0.005 if classes == 2 else 0.02)
+    assert -0.005 < gibbs.empirical_risk - sampled < 0.005
     scores = np.squeeze(X @ model.coef_.T + model.intercept_)
     assert model.decision_function(sparse.csr_array(X)) == pytest.approx(scores)
 
@@ -90,7 +111,7 @@ def test_the_priors_and_the_feature_map_ignore_the_certifying_rows(monkeypatch):
 def test_a_data_free_prior_pays_for_the_rows_that_name_its_classes(place, set_aside, weight):
     X, y = fresh_rows(400)
     y[shuffled_positions(400, 0)[place]] = 2
-    model = PACBayesLinearClassifier(prior="data-free").fit(X, y)
+    model = PACBayesLinearClassifier(prior="data-free", test_size=0.5).fit(X, y)
     assert model.certificate_.n == 400 - set_aside
     assert {proof.prior_weight for proof in model.certificate_.proofs} == {weight}
     assert np.isfinite(model.intercept_).all()

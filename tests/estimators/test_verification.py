@@ -21,7 +21,7 @@ from riskcert.sklearn.forest.pairs import PairCounts
 def certificates():
     X, y = fresh_rows(3000)
     fitted = RandomForestClassifier(10, random_state=0).fit(X, y)
-    head = PACBayesLinearClassifier(predictor="mean").fit(X, y)
+    head = PACBayesLinearClassifier(prior="data-free", predictor="mean").fit(X, y)
     return {"forest": certify_forest(fitted, X, y), "mean": head.certificate_}
 
 

@@ -21,7 +21,7 @@ from sklearn.tree import DecisionTreeClassifier
 import riskcert
 from riskcert import InputError
 from riskcert.sklearn import CertifiedClassifier, CertifiedRegressor
-from riskcert.sklearn.wrappers.questions import classification_questions
+from riskcert.sklearn.wrappers.questions import cost_question
 
 DEPTHS = {"max_depth": [1, 2, 3, 5, 20]}
 
@@ -130,7 +130,7 @@ def test_a_cost_frame_is_read_by_its_labels(names, categorical):
 
 
 def test_a_class_without_costs_is_never_charged_another_row():
-    cost, _ = classification_questions([[0, 1], [9, 0]], np.array([0, 1]), None)
+    cost = cost_question([[0, 1], [9, 0]], np.array([0, 1]))
     for y, predicted in [(2, 0), (0, 2)]:
         with pytest.raises(InputError, match="2"):
             cost.losses(np.array([y]), np.array([predicted]))

@@ -17,7 +17,7 @@ PACKAGES = [
     "riskcert",
     *(f"riskcert.{x}" for x in ("bounds", "sklearn", "torch", "audit", "report")),
 ]
-SKLEARN_ADDS = {"set_score_request"}
+SKLEARN_ADDS = {"set_score_request", "set_fit_request", "get_metadata_routing"}
 
 
 def arguments(label, function):

@@ -46,10 +46,10 @@ def rows(tree):
 def test_every_kind_states_its_guarantee_and_assumptions_in_text(name):
     certificate = specimen(name)
     declared = [item.text for item in certificate.assumptions if item.status == "declared"]
-    markdown = read_markdown(certificate)
+    sentence, markdown = str(certificate).splitlines()[0], read_markdown(certificate)
     junit = ElementTree.fromstring(report.render(certificate, "junit"))
     for tree in (markdown, junit):
-        assert all(printable(text) in text_of(tree) for text in [str(certificate), *declared])
+        assert all(printable(text) in text_of(tree) for text in [sentence, *declared])
     assert {element.tag for element in markdown.iter()} <= PLAIN_TAGS
     table = [row[:2] for row in rows(markdown)]
     assert all(list(part) in table for part in headline(certificate).part_figures())

@@ -8,6 +8,7 @@ import msgspec
 
 from riskcert.atomic import write_atomically
 from riskcert.certificate import version1
+from riskcert.certificate.families import CANDIDATES
 from riskcert.certificate.gate import Gate
 from riskcert.certificate.premises import Premise
 from riskcert.certificate.proofs import AnyProof
@@ -38,7 +39,7 @@ class Certificate(Record, frozen=True, kw_only=True):
     """With probability at least 1 − `delta` over the sample, all of `claims` hold together.
 
     All figures are losses: for scores, the top of the range minus the score. `str()` gives the
-    guarantee in a sentence, followed by any warnings.
+    guarantee in a sentence, then a model's other claims and any warnings.
 
     Attributes:
         upper: The first claim's bound on the true risk. `lower`, `empirical_risk`, `n`, `kl`,
@@ -119,7 +120,8 @@ class Certificate(Record, frozen=True, kw_only=True):
         return f"Certificate({', '.join(f'{name}={getattr(self, name)!r}' for name in names)})"
 
     def __str__(self) -> str:
-        lines = [guarantee(self), *(f"Warning: {printable(text)}" for text in self.warnings)]
+        lines = [guarantee(self), *_other_guarantees(self)]
+        lines += (f"Warning: {printable(text)}" for text in self.warnings)
         return "\n".join(lines)
 
     def _repr_html_(self) -> str:
@@ -135,6 +137,16 @@ def statements(certificate: Certificate) -> list[Statement]:
 def headline(certificate: Certificate) -> Statement:
     claim = certificate.claims[0]
     return Statement(claim, certificate.proofs[claim.proof].about())
+
+
+def _other_guarantees(certificate: Certificate) -> list[str]:
+    """What else is certified of a model. A table's other candidates are too many to print."""
+    if certificate.proofs[0].leaves()[0].family == CANDIDATES:
+        return []
+    clauses: dict[str, str] = {}
+    for each in statements(certificate):  # of several bounds on one thing, the first is the least
+        clauses.setdefault(each.quantity.phrase(each.claim.predictor.description), each.clause())
+    return [printable(f"At the same time, {clause}.") for clause in list(clauses.values())[1:]]
 
 
 def guarantee(certificate: Certificate) -> str:

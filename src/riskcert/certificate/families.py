@@ -53,6 +53,10 @@ FAMILIES = {
         "the network with weights drawn afresh for each input",
         _NETWORK,
     ),
+    "linear-centre": FamilyWords(
+        "the linear classifier fitted on the rows set aside", needs=_FITTED
+    ),
+    "carried": FamilyWords("{model}", needs=("inputs-unseen",)),
 }
 
 

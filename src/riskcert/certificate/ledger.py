@@ -9,6 +9,7 @@ from riskcert.certificate.records import Assumption
 # Shares that are paid although no bound in the certificate draws on them.
 _FORFEITED = {
     "restart": "sampling again in blocks, if the fast path is stopped",
+    "carried": "the rest of the δ of the certificate that was carried over",
     "learnt": "learnt weights, whose bound was no lower",
 }
 

@@ -63,6 +63,11 @@ IMPLIED = _wording(
             "with variance {variance!r} and scale {tail_scale!r}.",
         "second-moment": "It is known beforehand that each model's loss is never negative and has "
             "a mean square of at most {variance!r}.",
+        # Metrics and transfers
+        "one-label": "All the rows of any {unit} have one label.",
+        "inputs-unseen": "The inputs on which the two models were compared come from the same "
+            "distribution as the certificate's. Neither model was fitted, chosen or calibrated on "
+            "them, and the predictions given for each are its own.",
         # Forests and networks
         "forest-untuned": "The forest's settings, size and seed were not tuned on these {unit}s.",
         "network-first": "The architecture, the loss, any preprocessing and whatever the model "
@@ -71,6 +76,11 @@ IMPLIED = _wording(
     checked={
         "in-range": "Every {value} in the sample lies in [{low:g}, {high:g}].",
         "prior-apart": "The prior was learnt on {rows:d} {unit}s outside the bound.",
+        "own-rates": "The {measure} is the mean of each {unit}'s own, over those that have "
+            "examples {rows}. It is not the {measure} of all the examples pooled.",
+        "class-hands": "For {measure}, the {unit}s were dealt at random into n hands, each with "
+            "one from the rarest class. Its figure on the sample is the mean over those hands.",
+        "balanced-over": "Balanced accuracy is the mean over the classes {classes}.",
         "bags": "The bags are unweighted, and each one reproduces every leaf of its tree.",
         "network-unchanged": "Every weight, buffer and attribute that is not charged for has an "
             "unchanged hash.",
@@ -98,6 +108,10 @@ RECORDED = _wording(
         "row-by-row": "A model's prediction for a row does not depend on the other rows.",
         "settings-first": "The settings and random_state ({seed:d}) were fixed in advance.",
         "frozen-unseen": "The frozen models were fitted and chosen without any of these rows.",
+        "fit-params-apart": "What was passed on to the model's fit owes nothing to the certifying "
+            "rows. The bounds do not weight those rows.",
+        "prior-data-whole": "Of this sample, the frozen models saw only the {rows:,} rows of "
+            "prior_data.",
         "costs-first": "The cost matrix was fixed in advance and covers every class that can "
             "occur.",
         "loss-range": "On every possible row, the loss lies within [{low:g}, {high:g}], a range "
@@ -160,6 +174,17 @@ RECORDED = _wording(
             "looking at all the labels, and the bounds pay for that.",
         "set-aside-by-position": "{rows:d} rows were set aside by position. The bounds count only "
             "the other {others:d}.",
+        "set-aside-by-id": "{rows:d} rows were set aside by the ids of their groups. The bounds "
+            "use only the other {others:d}.",
+        "groups-whole": "The {rows:,} rows belong to {groups:,} {unit}s. Each {unit} was kept "
+            "whole, and counts once whatever its size.",
+        "prior-data-apart": "The rows were compared with those of prior_data. They share no group, "
+            "and no more equal rows than chance explains.",
+        "model-settings": "The model is {model}. Its hash covers only its predictions on the "
+            "certifying rows, which another model could share.",
+        "carried-from": "The bound was carried from {model}, through the two models' predictions "
+            "on {inputs:,} unlabelled inputs. The other assumptions, n and the error on the sample "
+            "are those of that model. The model's hash covers the new one's predictions.",
         "classes-first": "The classes that have a bound were listed without the certifying rows.",
         "grid-prior-apart": "The prior over the grid was learnt on the training rows alone.",
         "transformer-apart": "The transformer was fitted on the rows set aside alone.",

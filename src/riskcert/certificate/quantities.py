@@ -128,7 +128,7 @@ class Mean(Quantity, frozen=True, tag="mean"):
         if self.loss == "0-1" and self.scale and (self.scale.low, self.scale.high) == (0, 1):
             return "accuracy" if self.scores else "error rate"
         if self.scores:
-            return "mean score"
+            return "mean accuracy" if self.loss == "error rate" else "mean score"
         return "mean loss" if self.loss in UNNAMED_LOSSES else f"mean {self.loss}"
 
     def phrase(self, predictor: str) -> str:
@@ -243,6 +243,123 @@ class Difference(Qualified, frozen=True, tag="difference"):
         return (*self.of.premises(), premise("baseline-first", baseline=self.minus))
 
 
-AnyQuantity = Mean | OnClass | Difference
+class ClassifierMetric(Qualified, frozen=True):
+    """A named measure of a classifier's predictions. With groups, each one weighs the same."""
+
+    def measure(self) -> str:
+        return self.name
+
+    def phrase(self, predictor: str) -> str:
+        unit = self.mean.unit
+        averaged = "" if unit == "example" else f", with each {unit} weighing the same,"
+        return f"the true {self.topic()} of {predictor}{averaged}"
+
+    def topic(self) -> str:
+        return self.measure()
+
+    def label(self, predictor: str) -> str:
+        return f"{self.of.label(predictor)}, {self.topic()}"
+
+
+class OneClassMetric(ClassifierMetric, frozen=True):
+    """For the class `positive` against all others. `rows` says which rows it is a mean over."""
+
+    rows: ClassVar[str]
+
+    positive: str
+
+    @property
+    def subject(self) -> str:
+        return self.positive
+
+    def topic(self) -> str:
+        return f"{self.measure()} for class {self.positive}"
+
+    def population(self) -> str:
+        unit = self.mean.unit
+        examples = f"examples {self.rows.format(self.positive)}"
+        return examples if unit == "example" else f"{unit}s that have {examples}"
+
+    def premises(self) -> tuple[Premise, ...]:
+        unit = self.mean.unit
+        if unit == "example":
+            return self.of.premises()
+        rows = self.rows.format(self.positive)
+        return (*self.of.premises(), premise("own-rates", measure=self.name, unit=unit, rows=rows))
+
+
+class Sensitivity(OneClassMetric, frozen=True, tag="sensitivity"):
+    name: ClassVar[str] = "sensitivity"
+    rows: ClassVar[str] = "of class {}"
+
+
+class Specificity(OneClassMetric, frozen=True, tag="specificity"):
+    name: ClassVar[str] = "specificity"
+    rows: ClassVar[str] = "not of class {}"
+
+
+class Precision(OneClassMetric, frozen=True, tag="precision"):
+    name: ClassVar[str] = "precision"
+    rows: ClassVar[str] = "predicted to be of class {}"
+
+
+class Jaccard(OneClassMetric, frozen=True, tag="jaccard"):
+    name: ClassVar[str] = "Jaccard index"
+    rows: ClassVar[str] = "labelled or predicted as class {}"
+
+
+class F1(OneClassMetric, frozen=True, tag="f1"):
+    """It is no mean, so it is not in `AnyQuantity`: only a proof derived from Jaccard has it."""
+
+    name: ClassVar[str] = "F1"
+    rows: ClassVar[str] = Jaccard.rows
+
+
+class Auc(OneClassMetric, frozen=True, tag="auc"):
+    """The chance that a positive scores above a negative, with a tie as a half. n counts hands."""
+
+    name: ClassVar[str] = "AUC"
+
+    def population(self) -> str:
+        return f"pairs of one {self.mean.unit} of class {self.positive} and one not of it"
+
+    def premises(self) -> tuple[Premise, ...]:
+        return _dealt(self)
+
+
+class BalancedAccuracy(ClassifierMetric, frozen=True, tag="balanced-accuracy"):
+    """The mean of the accuracies on these `classes`. n counts hands."""
+
+    name: ClassVar[str] = "balanced accuracy"
+
+    classes: tuple[str, ...]
+
+    def population(self) -> str:
+        return f"{self.of.population()}, with each class weighing the same,"
+
+    def premises(self) -> tuple[Premise, ...]:
+        return (*_dealt(self), premise("balanced-over", classes=", ".join(self.classes)))
+
+
+def _dealt(metric: ClassifierMetric) -> tuple[Premise, ...]:
+    unit = metric.mean.unit
+    unmixed = [premise("one-label", unit=unit)] * (unit != "example")
+    return (*metric.of.premises(), premise("class-hands", measure=metric.name, unit=unit), *unmixed)
+
+
+class Disagreement(ClassifierMetric, frozen=True, tag="disagreement"):
+    """How often a model predicts another class than a certified one does. It needs no labels."""
+
+    name: ClassVar[str] = "disagreement"
+
+
+def is_error_rate(quantity: Quantity) -> bool:
+    """Whether the loss is that a prediction is wrong, over all the rows or all the groups."""
+    plain = isinstance(quantity, Mean) and quantity.loss in ("0-1", "error rate")
+    return plain and quantity.span() == ERROR_RATE.span()
+
+
+AnyMetric = Sensitivity | Specificity | Precision | Jaccard | Auc | BalancedAccuracy | Disagreement
+AnyQuantity = Mean | OnClass | Difference | AnyMetric
 
 ERROR_RATE = Mean("0-1")

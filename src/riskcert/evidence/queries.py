@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from riskcert.certificate.premises import Premise, premise
-from riskcert.certificate.quantities import AnyQuantity, Difference, Mean, OnClass
+from riskcert.certificate.quantities import AnyQuantity, ClassifierMetric, Difference, Mean, OnClass
+from riskcert.errors import InputError
 from riskcert.evidence.blocks import GRID_STEPS, LossBlock
 from riskcert.evidence.fingerprint import Digest, RowHasher, table_hash
 from riskcert.evidence.summary import Summary, summarise
@@ -57,6 +58,8 @@ def _variable(
             return _paired(*_variable(quantity.of, names, block), quantity.minus)
         case OnClass():
             return _variable(quantity.of, names, block)
+        case ClassifierMetric():
+            raise _needs_predictions(quantity)
     assert_never(quantity)
 
 
@@ -70,7 +73,15 @@ def _counted(quantity: AnyQuantity, block: LossBlock) -> NDArray[np.bool_] | Non
         case OnClass():
             inner, own = _counted(quantity.of, block), block.labels[CLASS] == quantity.value
             return np.asarray(own if inner is None else inner & own)
+        case ClassifierMetric():
+            raise _needs_predictions(quantity)
     assert_never(quantity)
+
+
+def _needs_predictions(metric: ClassifierMetric) -> InputError:
+    return InputError(
+        f"{metric.name} comes from a model's predictions, not from a table of losses."
+    )
 
 
 def _paired(

@@ -6,6 +6,7 @@ from decimal import Decimal
 from riskcert.certificate.document import Certificate, headline
 from riskcert.certificate.proofs.recursive import RecursiveProof
 from riskcert.certificate.proofs.selection import SelectionProof
+from riskcert.certificate.proofs.transfer import TransferProof
 from riskcert.certificate.proofs.votes import OutOfBagProof
 from riskcert.certificate.records import Claim
 from riskcert.certificate.statement import Statement, confidence
@@ -56,6 +57,10 @@ _PARTS = {
     "from trees to vote": "The bound knows only how often single trees and pairs of trees err, "
     "and assumes the worst about how those errors meet in the vote. Better trees shrink it.",
     "Gibbs bound": "The step up to the bound on the same classifier with random weights.",
+    "the certified model's margin": "The step up to the bound on the model that it came from.",
+    "disagreement": "How often the two models differed on the unlabelled inputs. Each difference "
+    "is taken to be a new error.",
+    "margin of disagreement": "Room for luck in those inputs. It shrinks with more of them.",
     "factor 2": "The classifier errs at most twice as often as it does with random weights.",
 }
 _OTHER_MODELS = {
@@ -117,6 +122,8 @@ def meaning(certificate: Certificate) -> list[str]:
     sample = f"On the sample of {claim.n:,} that the bound uses"
     if is_out_of_bag(certificate):
         sample = "With each training example judged only by the trees that never saw it"
+    elif isinstance(proof, TransferProof):
+        sample = f"For the model that the bound was carried from, on its sample of {claim.n:,}"
     elif isinstance(proof, RecursiveProof):
         sample = f"On the {claim.n:,} {units} of the last stage of training"
     allowance = (

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -39,14 +40,18 @@ def checked_switch(name: str, value: object) -> bool:
     return bool(value)
 
 
+def checked_share(name: str, value: object) -> float:
+    if not (isinstance(value, Real) and 0 < float(value) < 1):
+        raise InputError(f"{name} is {value!r}. Give a share of the rows, between 0 and 1.")
+    return float(value)
+
+
 def refuse_fit_params(params: Mapping[str, object]) -> None:
     given = [name for name, value in params.items() if value is not None]
     if given:
         raise InputError(
-            f"fit does not take {given[0]}. The certificate counts each row as one independent "
-            "draw, so it cannot cover weighted or grouped rows, and anything computed from all "
-            "rows would show the certifying ones to the model. To favour a class, use the inner "
-            "estimator's class_weight, or the costs of CertifiedClassifier."
+            f"fit does not take {given[0]}. This certificate counts each row as one independent "
+            "draw. CertifiedClassifier takes groups, costs, and parameters for the model inside."
         )
 
 

@@ -1,6 +1,8 @@
 """Fitting the user's estimators on the training part, and reading their predictions."""
 
+from collections.abc import Mapping
 from contextlib import AbstractContextManager
+from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,8 +13,10 @@ from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from riskcert.errors import InputError
+from riskcert.evidence.predictions import Outputs, is_class
 from riskcert.sklearn.checks import Labels, Positions, as_input_error, class_positions
-from riskcert.sklearn.frozen.finding import is_frozen
+from riskcert.sklearn.early_stopping import fit_with_validation
+from riskcert.sklearn.frozen.finding import is_frozen, thawed
 
 
 @dataclass(frozen=True)
@@ -39,13 +43,39 @@ class Model:
         predicted = predicted.ravel()
         return predicted if self.coded_classes is None else self.coded_classes[predicted]
 
+    def outputs(self, X: Any, y: NDArray[Any], ranked: str | None = None) -> Outputs:
+        """On rows with the targets y. With `ranked`, also each row's score for that class."""
+        if not len(y):
+            return Outputs(y, np.empty(0))
+        scores = None if ranked is None else self._scores(deepcopy(X), ranked)
+        return Outputs(self.predict(deepcopy(X)), scores)
+
+    def _scores(self, X: Any, label: str) -> NDArray[Any]:
+        methods = (getattr(self.estimator, m, None) for m in ("predict_proba", "decision_function"))
+        if (method := next(filter(None, methods), None)) is None:
+            raise InputError(
+                f"AUC needs scores, but {type(self.estimator).__name__} has neither predict_proba "
+                "nor decision_function. Leave auc out of metrics."
+            )
+        with as_input_error():
+            scores = np.asarray(method(X), dtype=np.float64)
+        scores = np.column_stack([-scores, scores]) if scores.ndim == 1 else scores
+        column = np.flatnonzero(is_class(self.classes, label))
+        return scores[:, column[0]] if len(column) else np.zeros(len(scores))
+
 
 def _has_tags(estimator: Any) -> bool:
-    return hasattr(estimator, "__sklearn_tags__") and not isinstance(estimator, type)
+    return hasattr(thawed(estimator), "__sklearn_tags__") and not isinstance(estimator, type)
 
 
 def check_kind(estimator: Any, kind: str) -> None:
     """`kind` is "classifier" or "regressor"."""
+    if is_frozen(estimator) and not _has_tags(held := thawed(estimator)):
+        raise InputError(
+            f"The FrozenEstimator holds a {type(held).__name__}, which is not a scikit-learn "
+            f"{kind}. Freeze the library's own scikit-learn estimator, such as LGBMClassifier, or "
+            "give riskcert.certify the model's losses."
+        )
     if not _has_tags(estimator) or get_tags(estimator).estimator_type != kind:
         raise InputError(f"{estimator!r} is not a scikit-learn {kind}. Give an instance of one.")
     check_usable(estimator)
@@ -84,7 +114,14 @@ def fitting(estimator: Any, rows: int) -> AbstractContextManager[None]:
     return as_input_error(f"{name} cannot be fitted on the {rows} training rows")
 
 
-def fit_model(estimator: Any, X: Any, y: NDArray[Any], seed: int) -> Model:
+def fit_model(
+    estimator: Any,
+    X: Any,
+    y: NDArray[Any],
+    seed: int,
+    params: Mapping[str, Any] | None = None,
+    validation: tuple[Any, NDArray[Any]] | None = None,
+) -> Model:
     """Fit a clone. Frozen parts are still the user's own, so keep only a `detached` model."""
     if is_frozen(estimator):
         return Model(estimator)
@@ -93,8 +130,12 @@ def fit_model(estimator: Any, X: Any, y: NDArray[Any], seed: int) -> Model:
     # Other classifiers keep the labels, which their class_weight may name.
     if is_classifier(estimator) and any(map(_is_xgboost, [estimator, *parts.values()])):
         classes, y = np.unique(y, return_inverse=True)
+        validation = validation and (validation[0], class_positions(classes, validation[1]))
     with fitting(estimator, len(y)):
-        estimator.fit(X, y)
+        if validation is None:
+            estimator.fit(X, y, **(params or {}))
+        else:
+            fit_with_validation(estimator, X, y, validation, params or {})
     return Model(estimator, classes)
 
 

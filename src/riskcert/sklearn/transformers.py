@@ -7,7 +7,7 @@ from riskcert.certificate.premises import Premise
 from riskcert.errors import InputError
 from riskcert.sklearn import models
 from riskcert.sklearn.checks import Positions, as_input_error
-from riskcert.sklearn.frozen.finding import detached, frozen_premises, is_frozen
+from riskcert.sklearn.frozen.finding import detached, is_frozen
 from riskcert.sklearn.frozen.leaks import refuse_training_rows
 from riskcert.sklearn.sample import SplitRows
 
@@ -52,7 +52,7 @@ def transformed(transformer: Any, X: Any) -> Any:
 def transformer_premises(transformer: Any) -> list[Premise]:
     if transformer is None:
         return []
-    stated = [Premise("row-by-row"), *frozen_premises(transformer)]
+    stated = [Premise("row-by-row")]
     if needs_training(transformer):
         stated.append(Premise("transformer-apart"))
     return stated

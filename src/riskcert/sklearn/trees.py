@@ -59,17 +59,6 @@ def leaf_votes(tree: Any, leaves: Positions) -> Positions:
     return votes
 
 
-def bags_of(forest: Any, n: int) -> Iterator[NDArray[np.intp]]:
-    """How often scikit-learn says that each tree drew each row. Check it with `grew_on`."""
-    # `estimators_samples_` lists this generator, which takes gigabytes for a million rows.
-    for drawn in forest._get_estimators_indices():
-        yield np.bincount(drawn[1] if isinstance(drawn, tuple) else drawn, minlength=n)
-
-
-def fitted_size(forest: Any) -> int:
-    return int(forest._n_samples)
-
-
 def grew_on(tree: Any, leaves: Positions, labels: Positions, bag: NDArray[np.intp]) -> bool:
     """Whether these rows give each leaf the very weight of each class that the tree stored.
 

@@ -35,7 +35,7 @@ def recount(certificate: Certificate, data: Any) -> LossTable:
     if certificate.reading is None or any(type(leaf) not in _RECOUNTS for leaf in leaves):
         raise InputError(
             "This certificate was not issued for a table, so there is no table to check it "
-            "against. Verify it without the data."
+            "against. Verify it without the data or, in Python, give its model as well."
         )
     table = data if isinstance(data, LossTable) else open_table(data, certificate.reading)
     if certificate.format_version == 1:
@@ -84,7 +84,7 @@ def _selection_queries(proof: SelectionProof) -> list[Query]:
     return [Query(proof.quantity, whole_counts=whole_counts)]
 
 
-def _confirm_selection(proof: SelectionProof, summaries: Sequence[Summary]) -> None:
+def confirm_selection(proof: SelectionProof, summaries: Sequence[Summary]) -> None:
     (summary,) = summaries
     require(summary.n == proof.n, f"the data give n = {summary.n}, not {proof.n}")
     require(
@@ -123,5 +123,5 @@ def _agrees(stated: Masses | Counted, found: Tally | Histogram, column: int) -> 
 
 
 _RECOUNTS: dict[type[Direct], Recount] = {
-    SelectionProof: Recount(_selection_queries, _confirm_selection),
+    SelectionProof: Recount(_selection_queries, confirm_selection),
 }

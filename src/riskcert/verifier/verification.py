@@ -31,20 +31,24 @@ class Verification:
     columns: Columns | None = None
 
 
-def verify(path: str | os.PathLike[str] | Certificate, *, data: Any = None) -> Verification:
+def verify(
+    path: str | os.PathLike[str] | Certificate, *, data: Any = None, model: Any = None
+) -> Verification:
     """Replay a certificate in ball arithmetic, and derive its words again from its proofs.
 
     Args:
         path: A certificate, or the file that holds one.
         data: The table that it was issued for, as files, an array or a frame. Its statistics and
-            hash are then recomputed too.
+            hash are then recomputed too. With a `model`, its rows as (X, y) or (X, y, groups).
+        model: The fitted estimator or fixed network that it was issued for. It is run on `data`
+            again, and its losses are counted again.
 
     Returns:
         The `certificate`, what was `recomputed`, what was only `declared`, and any `warnings`.
 
     Raises:
         VerificationError: A bound is too low, the ledger is overspent, a word does not follow from
-            the proof, or the data differ.
+            the proof, or the data or the model differ.
         InputError: The file is damaged, names an unknown rule or has a newer format.
 
     Examples:
@@ -73,7 +77,12 @@ def verify(path: str | os.PathLike[str] | Certificate, *, data: Any = None) -> V
     recomputed += ["the gate's verdict"] * (certificate.gate is not None)
     declared = [text for replay in replays for text in replay.statistics]
     warnings, columns = certificate.warnings, certificate.columns
-    if data is not None:
+    if model is not None:
+        from riskcert.verifier.rerun import confirm_model
+
+        confirmed, declared = confirm_model(certificate, data, model)
+        recomputed += confirmed
+    elif data is not None:
         from riskcert.verifier.recount import recount
 
         table = recount(certificate, data)

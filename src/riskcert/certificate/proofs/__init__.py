@@ -4,9 +4,11 @@ from typing import get_args
 
 from riskcert.certificate.proofs.calculation import CalculationProof, TailProof
 from riskcert.certificate.proofs.comparison import ComparisonProof
+from riskcert.certificate.proofs.metrics import F1Proof
 from riskcert.certificate.proofs.posterior import PosteriorProof
 from riskcert.certificate.proofs.recursive import RecursiveProof
 from riskcert.certificate.proofs.selection import SelectionProof
+from riskcert.certificate.proofs.transfer import TransferProof
 from riskcert.certificate.proofs.votes import MeanWeightsProof, OutOfBagProof
 
 AnyProof = (
@@ -18,6 +20,8 @@ AnyProof = (
     | ComparisonProof
     | CalculationProof
     | TailProof
+    | F1Proof
+    | TransferProof
 )
 
 KNOWN_RULES = frozenset(proof.__struct_config__.tag for proof in get_args(AnyProof))

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from riskcert.certificate.families import SUPPLIED, Family
 from riskcert.certificate.premises import Premise
-from riskcert.certificate.quantities import AnyQuantity, Mean
+from riskcert.certificate.quantities import AnyQuantity, Mean, Quantity
 from riskcert.certificate.records import Predictor, Record
 
 NO_SUPPORT = "the posterior has mass where the prior has none"
@@ -45,7 +45,7 @@ class Proof(Record, frozen=True, tag_field="rule"):
     bounds: ClassVar[tuple[str, ...]] = ()
     """The names that claims resting on this rule may give as their `bound`."""
 
-    def about(self) -> AnyQuantity:
+    def about(self) -> Quantity:
         """The quantity that all of its claims bound."""
         raise NotImplementedError
 
@@ -71,7 +71,7 @@ class Direct(Proof, frozen=True, kw_only=True):
     quantity: AnyQuantity = Mean()
     family: Family = SUPPLIED
 
-    def about(self) -> AnyQuantity:
+    def about(self) -> Quantity:
         return self.quantity
 
     def premises(self) -> tuple[Premise, ...]:
@@ -103,7 +103,7 @@ class Derived(Proof, frozen=True):
         """What stands before a component's keys in the ledger. Equal prefixes share their δ."""
         return f"{position}:" if len(self.components()) > 1 else ""
 
-    def about(self) -> AnyQuantity:
+    def about(self) -> Quantity:
         return self.components()[0].about()
 
     def outlines(self) -> tuple[Outline, ...]:

@@ -7,6 +7,8 @@ from msgspec import Meta
 from riskcert.certificate.proofs.base import NO_SUPPORT, Direct, Outline
 from riskcert.certificate.records import Count, Fraction01, Positive, Record
 
+CENTRE_LOST = "the classifier fitted on the rows set aside, whose bound was no lower"
+
 
 class Sampling(Record, frozen=True):
     """The risk was estimated in `passes` passes, with one weight draw for each `block` rows."""
@@ -53,4 +55,6 @@ class PosteriorProof(Direct, frozen=True, kw_only=True, tag="posterior"):
 
     def purpose(self, key: str) -> str | None:
         sampled = {"sampling": "the error of sampling the posterior"} if self.sampling else {}
+        if key == "centre" and self.family.code == "linear" and self.single_draw:
+            return CENTRE_LOST
         return {"theorem": f"the {self.bound} bound", **sampled}.get(key)

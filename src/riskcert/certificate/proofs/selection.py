@@ -152,8 +152,10 @@ class SelectionProof(MethodProof, frozen=True, kw_only=True, tag="selection"):
         return (*(premise(code, **terms) for code in codes), *super().own_premises())
 
     def purpose(self, key: str) -> str | None:
-        if self.family.code == "estimator" and key in ("upper", "lower"):
+        if self.family.code in ("estimator", "carried") and key in ("upper", "lower"):
             # An estimator's proofs are alike but for their quantities.
             about = f"the {self.quantity.topic()}"
             return about if key == "upper" else f"{about}, from below"
+        if key == "draw" and self.family.code == "linear-centre":
+            return "one draw of the weights, whose bound was no lower"
         return super().purpose(key)

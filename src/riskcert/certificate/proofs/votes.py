@@ -7,7 +7,7 @@ from msgspec import Meta
 
 from riskcert.certificate.premises import Premise, premise
 from riskcert.certificate.proofs.base import Derived, Direct, Outline, Proof
-from riskcert.certificate.proofs.posterior import PosteriorProof
+from riskcert.certificate.proofs.posterior import CENTRE_LOST, PosteriorProof
 from riskcert.certificate.records import Count, Fraction01, Predictor, Probability, Record
 
 _MEAN_WEIGHTS = Predictor("fixed", "the linear classifier with the posterior's mean weights")
@@ -100,3 +100,6 @@ class MeanWeightsProof(Derived, frozen=True, kw_only=True, tag="mean-weights"):
             obstacle=gibbs.obstacle or "the Gibbs bound is at least ½",
         )
         return mean, gibbs
+
+    def purpose(self, key: str) -> str | None:
+        return CENTRE_LOST if key == "centre" else super().purpose(key)

@@ -59,6 +59,11 @@ def keys_sha256(keys: Keys) -> str:
     return hashlib.sha256(keys.astype("<u8").tobytes()).hexdigest()
 
 
+def predictions_hash(predictions: NDArray[Any]) -> str:
+    """Names a model by what it predicts on some rows: pickles are not stable enough."""
+    return f"predictions-v1:{keys_sha256(value_keys(predictions))}"
+
+
 def byte_keys(table: NDArray[np.uint8]) -> Keys:
     digests = b"".join([hashlib.sha256(row.data).digest()[:8] for row in table])
     return np.frombuffer(digests, dtype="<u8").astype(np.uint64)

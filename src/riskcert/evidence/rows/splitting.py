@@ -6,6 +6,7 @@ ids to say nothing of the results. In rows that are sorted by label they do, so 
 keyed by all the rows.
 """
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.stats import hypergeom
 
+from riskcert.errors import InputError
 from riskcert.evidence.rows.copies import IMPLAUSIBLE, holds_copies
 from riskcert.evidence.rows.draws import keyed_seed
 from riskcert.evidence.rows.findings import Findings
@@ -39,6 +41,14 @@ class UnitOrder:
     def rows_of(self, start: int, stop: int | None = None) -> Positions:
         """The rows of these units, still shuffled."""
         return self.rows[self.starts[start] : self.starts[-1 if stop is None else stop]]
+
+    def part(self, rows: Positions, share: float) -> Positions:
+        """The rows of the first units among `rows`: that share of them, but never all."""
+        among = np.isin(self.rows, rows)
+        units = np.repeat(np.arange(len(self)), np.diff(self.starts))[among]
+        present = np.unique(units)
+        count = min(math.ceil(share * len(present)), len(present) - 1)
+        return np.sort(self.rows[among][np.isin(units, present[:count])])
 
     def note(self, findings: Findings, *, split: bool = True) -> None:
         """Say what the order rests on. Without `split`, all the units certify."""
@@ -79,11 +89,31 @@ def order_units(
     return UnitOrder(kept[np.argsort(places, kind="stable")], starts, keyed, len(rows) - len(kept))
 
 
+def checked_groups(groups: object, rows: int) -> NDArray[Any]:
+    """An id for each row, as numbers or as text."""
+    ids = np.asarray(groups)
+    ids = ids[:, 0] if ids.shape[1:] == (1,) else ids
+    if ids.shape != (rows,):
+        raise InputError(f"groups has shape {ids.shape}. Give one id for each of the {rows} rows.")
+    gaps = ids != ids if ids.dtype != object else [_is_gap(each) for each in ids.tolist()]
+    if np.any(gaps):
+        raise InputError(f"Row {np.argmax(gaps)} has no group. Give every row the id of its group.")
+    return np.array([_written(each) for each in ids.tolist()]) if ids.dtype == object else ids
+
+
+def _is_gap(value: object) -> bool:
+    # pandas' NA has no truth value, so its comparison is only looked at.
+    return value is None or str(value == value) != "True"
+
+
+def _written(name: object) -> str:
+    return str(int(name) if isinstance(name, float) and name % 1 == 0 else name)
+
+
 def group_keys(groups: NDArray[Any]) -> Keys:
     """By the id as it is written, so that 7, 7.0 and "7" are one group in any table."""
     names, places = np.unique(groups, return_inverse=True)
-    written = (int(name) if isinstance(name, float) and name % 1 == 0 else name for name in names)
-    return text_keys(map(str, written))[places]
+    return text_keys(map(_written, names.tolist()))[places]
 
 
 def sorted_by_label(labels: NDArray[Any]) -> bool:

@@ -1,5 +1,6 @@
 """A certificate for an already fitted forest, from its own out-of-bag rows."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from riskcert.evidence.rows.overlap import note_equal_rows, require_no_copies
 from riskcert.progress import progress_bar
 from riskcert.rules.budget import Budget
 from riskcert.rules.out_of_bag import argue_out_of_bag
-from riskcert.sklearn import trees
+from riskcert.sklearn import private, trees
 from riskcert.sklearn.checks import (
     Labels,
     Positions,
@@ -57,19 +58,35 @@ def certify_forest(
         attempts: How many forests you may try on these rows, declared before the first.
         progress: Show a bar on a terminal.
 
-    >>> from sklearn.datasets import load_breast_cancer
-    >>> from sklearn.ensemble import RandomForestClassifier
-    >>> X, y = load_breast_cancer(return_X_y=True)
-    >>> forest = RandomForestClassifier(30, random_state=0).fit(X, y)
-    >>> certify_forest(forest, X, y).upper < 0.3
-    True
+    Returns:
+        A certificate with a claim for each of the four bounds.
+
+    Examples:
+        >>> from sklearn.datasets import load_breast_cancer
+        >>> from sklearn.ensemble import RandomForestClassifier
+        >>> X, y = load_breast_cancer(return_X_y=True)
+        >>> forest = RandomForestClassifier(30, random_state=0).fit(X, y)
+        >>> certify_forest(forest, X, y).upper < 0.3
+        True
     """
     budget = Budget(delta, attempts)
-    forest = _checked_forest(fitted_forest)
     with as_input_error():
         X, y = indexable(X, checked_labels(y))
-    if len(y) != trees.fitted_size(forest):
-        raise _other_rows(f"it was fitted on {trees.fitted_size(forest)} rows, not {len(y)}")
+    rates, vote, vote_error = out_of_bag_evidence(fitted_forest, X, y, progress=progress)
+    keys, findings = RowKeys.of_table(X, y), Findings()
+    require_no_copies(keys)
+    note_equal_rows(keys, RowKeys(), findings)
+    argument = argue_out_of_bag(rates, len(fitted_forest.estimators_), vote_error, budget.available)
+    return issue_on_rows([argument], budget, keys, fitted_forest, vote, findings, {})
+
+
+def out_of_bag_evidence(
+    fitted_forest: Any, X: Any, y: Labels, *, progress: bool
+) -> tuple[Mapping[str, tuple[int, float]], Positions, float]:
+    """Each event's fewest rows and rate, each row's out-of-bag vote, and that vote's error."""
+    forest = _checked_forest(fitted_forest)
+    if len(y) != private.fitted_size(forest):
+        raise _other_rows(f"it was fitted on {private.fitted_size(forest)} rows, not {len(y)}")
     if len(joined_classes(y, forest.classes_)) > len(forest.classes_):
         raise _other_rows("y has a label that the forest does not know")
     with as_input_error():
@@ -79,19 +96,24 @@ def certify_forest(
     counts, vote = _out_of_bag(forest, X, labels, progress)
     voted = vote >= 0
     errors = int((vote != labels)[voted].sum())
-    vote_error = ratio_up(errors, int(voted.sum())) if voted.any() else 1.0
-
-    keys, findings = RowKeys.of_table(X, y), Findings()
-    require_no_copies(keys)
-    note_equal_rows(keys, RowKeys(), findings)
-    argument = argue_out_of_bag(counts.rates(), len(counts.rows), vote_error, budget.available)
-    return issue_on_rows([argument], budget, keys, vote, [], findings, {})
+    return counts.rates(), vote, ratio_up(errors, int(voted.sum())) if voted.any() else 1.0
 
 
 def hard_vote(fitted_forest: Any, X: Any) -> Labels:
     """The class that most trees predict: the predictor that `certify_forest` covers.
 
-    A tie goes to the first class in `classes_`.
+    Args:
+        fitted_forest: A fitted RandomForest, ExtraTrees or Bagging classifier of trees.
+        X: The rows to classify.
+
+    Returns:
+        A class for each row. A tie goes to the first class in `classes_`.
+
+    Examples:
+        >>> from sklearn.ensemble import RandomForestClassifier
+        >>> forest = RandomForestClassifier(random_state=0).fit([[0], [1]] * 9, ["no", "yes"] * 9)
+        >>> hard_vote(forest, [[1], [0]]).tolist()
+        ['yes', 'no']
     """
     forest = thawed(fitted_forest)
     if not trees.is_tree_ensemble(forest):
@@ -126,12 +148,12 @@ def _checked_forest(fitted_forest: Any) -> Any:
         flaw = "bags models other than plain trees, which are handed the out-of-bag rows too"
     elif not forest.bootstrap:
         flaw = "was fitted without bootstrap=True"
+    elif not private.records_its_bags(forest):
+        flaw = "was fitted by another version of scikit-learn, so its bags cannot be recovered"
     elif forest.warm_start:
         flaw = "uses warm_start, so its bags cannot be recovered and its size may follow the data"
-    elif not versions.BEFORE_1_9 and not hasattr(forest, "_sample_weight"):
-        flaw = "was fitted by another version of scikit-learn, so its bags cannot be recovered"
     elif (
-        getattr(forest, "_sample_weight", None) is not None
+        private.was_weighted(forest)
         or versions.has_fractional_bags(forest)
         or any(getattr(each, "class_weight", None) is not None for each in [forest, *members])
     ):
@@ -160,7 +182,7 @@ def _out_of_bag(
     n, size = len(labels), len(forest.estimators_)
     left_out, wrong = np.zeros((2, size, -(-n // 64)), dtype=np.uint64)
     scores = np.zeros((n, len(forest.classes_)), dtype=np.min_scalar_type(size))
-    bags = trees.bags_of(forest, n)
+    bags = private.bags_of(forest, n)
     with progress_bar("Checking trees", size, show=progress) as advance:
         for index, (tree, leaves) in enumerate(trees.leaves_of(forest, X)):
             bag = next(bags, None)

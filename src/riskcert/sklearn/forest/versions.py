@@ -2,12 +2,10 @@
 
 from typing import Any
 
-import sklearn
 from sklearn.utils import check_array
 
 from riskcert.errors import InputError
-
-BEFORE_1_9 = tuple(map(int, sklearn.__version__.split(".")[:2])) < (1, 9)
+from riskcert.sklearn.private import BEFORE_1_9
 
 
 def has_fractional_bags(forest: Any) -> bool:

@@ -8,10 +8,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 from sklearn.frozen import FrozenEstimator
-from sklearn.tree._tree import Tree
 
-from riskcert.certificate.premises import Premise
 from riskcert.errors import InputError
+from riskcert.sklearn.private import TreeNodes
 
 Held = TypeVar("Held")
 
@@ -30,10 +29,6 @@ def holds_frozen(held: Any) -> bool:
     return any(map(is_frozen, _contents(held)))
 
 
-def frozen_premises(held: Any) -> list[Premise]:
-    return [Premise("frozen-unseen")] if holds_frozen(held) else []
-
-
 def detached(held: Held) -> Held:
     """A copy that stays as certified when the user refits a model that was frozen into it.
 
@@ -41,7 +36,7 @@ def detached(held: Held) -> Held:
     """
     if not holds_frozen(held):
         return held
-    shared = {id(part): part for part in _contents(held) if isinstance(part, Tree)}
+    shared = {id(part): part for part in _contents(held) if isinstance(part, TreeNodes)}
     try:
         return deepcopy(held, shared)
     except (TypeError, RuntimeError, CopyError, PicklingError) as error:

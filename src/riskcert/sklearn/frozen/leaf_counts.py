@@ -4,15 +4,14 @@ That number counts distinct rows, so it depends on neither labels nor weights.
 """
 
 from collections.abc import Iterator
-from copy import deepcopy
-from itertools import chain, repeat
+from itertools import repeat
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 from sklearn.utils import check_array
 
-from riskcert.sklearn import trees
+from riskcert.sklearn import private, trees
 from riskcert.sklearn.checks import Labels, Positions
 from riskcert.sklearn.frozen.surprise import TELLING, Counts, surprise_of_covering, surprise_of_cuts
 
@@ -20,10 +19,8 @@ _MOST_TREES_COMPARED = 100
 
 
 def trees_of(model: Any) -> list[Any]:
-    """The trees of a fitted scikit-learn tree, forest, Bagging or boosting. Otherwise none."""
+    """The trees of a fitted tree, forest, Bagging or classic boosting. Otherwise none."""
     held = vars(model)
-    if "_predictors" in held:
-        return list(chain.from_iterable(held["_predictors"]))
     members = held.get("estimators_", [model])
     if isinstance(members, np.ndarray):
         members = list(members.ravel())
@@ -37,15 +34,12 @@ def trees_of(model: Any) -> list[Any]:
 def grew_on_rows(model: Any, X: Any, labels: Labels | None) -> bool:
     """Whether X holds all the training rows in any order, or else is those rows in their order."""
     members = trees_of(model)
-    if trees.is_fitted_tree(members[0]):
-        with np.errstate(over="ignore"):
-            X = check_array(X, dtype=np.float32, accept_sparse="csr", ensure_all_finite=False)
-    else:
-        X = model._preprocess_X(X, reset=False)
+    with np.errstate(over="ignore"):
+        X = check_array(X, dtype=np.float32, accept_sparse="csr", ensure_all_finite=False)
     classes = None if labels is None else np.unique(labels, return_inverse=True)[1]
 
     largest = max(range(len(members)), key=lambda at: np.count_nonzero(_stored(members[at])))
-    leaves = _leaves(model, largest, members[largest], X)
+    leaves = trees.leaves_in(model, largest, members[largest], X)
     cells = _cells(leaves, classes, len(_stored(members[largest])))
     stored = np.bincount(cells, _stored(members[largest])).astype(np.intp)
     if surprise_of_covering(stored, np.bincount(cells[leaves], minlength=len(stored))) >= TELLING:
@@ -55,7 +49,7 @@ def grew_on_rows(model: Any, X: Any, labels: Labels | None) -> bool:
     cuts, in_bag = [], 1.0
     compared = zip(members[:_MOST_TREES_COMPARED], _bags(model, X.shape[0]), strict=False)
     for index, (tree, bag) in enumerate(compared):
-        stored, leaves = _stored(tree), _leaves(model, index, tree, X)
+        stored, leaves = _stored(tree), trees.leaves_in(model, index, tree, X)
         if (np.bincount(leaves[bag], minlength=len(stored)) != stored).any():
             return False
         cells = _cells(leaves, classes, len(stored))
@@ -70,27 +64,16 @@ def grew_on_rows(model: Any, X: Any, labels: Labels | None) -> bool:
 
 def _stored(tree: Any) -> Counts:
     """The rows of each node that is a leaf, and 0 for the others."""
-    if trees.is_fitted_tree(tree):
-        return np.where(tree.tree_.children_left < 0, tree.tree_.n_node_samples, 0)
-    return np.where(tree.nodes["is_leaf"], tree.nodes["count"], 0).astype(np.intp)
-
-
-def _leaves(model: Any, index: int, tree: Any, X: Any) -> Positions:
-    if trees.is_fitted_tree(tree):
-        return trees.leaves_in(model, index, tree, X)
-    numbered = deepcopy(tree)  # histogram boosting has no `apply`
-    numbered.nodes["value"] = np.arange(len(tree.nodes))
-    categories = model._bin_mapper.make_known_categories_bitsets()
-    return np.asarray(numbered.predict(X, *categories, n_threads=1), dtype=np.intp)
+    return np.where(tree.tree_.children_left < 0, tree.tree_.n_node_samples, 0)
 
 
 def _bags(model: Any, n: int) -> Iterator[Any]:
     """The rows that each tree drew, if the model was fitted on n rows."""
-    if not hasattr(model, "_get_estimators_indices"):
+    if not hasattr(type(model), "estimators_samples_"):
         return repeat(slice(None))
-    return (
-        (bag > 0 for bag in trees.bags_of(model, n)) if trees.fitted_size(model) == n else iter(())
-    )
+    if private.records_its_bags(model) and private.fitted_size(model) == n:
+        return (bag > 0 for bag in private.bags_of(model, n))
+    return iter(())
 
 
 def _cells(leaves: Positions, classes: Positions | None, nodes: int) -> Positions:

@@ -24,13 +24,12 @@ Rows = Callable[[], Any]
 
 _INNER_MODELS = (
     "best_estimator_",
-    "calibrated_classifiers_",
     "estimator_",
     "estimators_",
     "regressor_",
     "base_estimator_",
 )
-_STORED_ROWS = ("_fit_X", "support_vectors_", "X_train_", "X_fit_")
+_STORED_ROWS = ("support_vectors_", "X_train_", "X_fit_")
 
 
 def refuse_training_rows(model: Any, rows: Rows, labels: Labels | None) -> None:
@@ -50,8 +49,8 @@ def _frozen_parts(model: Any, rows: Rows, *, frozen: bool) -> Iterator[tuple[Any
     """Each frozen part, with the rows as they reach it."""
     if not (hasattr(model, "__dict__") and (frozen or holds_frozen(model))):
         return
-    if is_frozen(model) or type(model).__name__ == "_CalibratedClassifier":
-        yield from _frozen_parts(model.estimator, rows, frozen=frozen or is_frozen(model))
+    if is_frozen(model):
+        yield from _frozen_parts(model.estimator, rows, frozen=True)
     elif isinstance(model, Pipeline):
         for _, step in model.steps:
             yield from _frozen_parts(step, rows, frozen=frozen)
@@ -73,6 +72,8 @@ def _inner_models(model: Any, rows: Rows) -> Iterator[tuple[Any, Rows]]:
         for inner, columns in zip(model.estimators_, model.estimators_features_, strict=True):
             yield inner, partial(_columns, columns, rows)
         return
+    for calibrated in held.get("calibrated_classifiers_", ()):
+        yield calibrated.estimator, rows
     width = held.get("n_features_in_")
     for name in _INNER_MODELS:
         for inner in held[name] if isinstance(held.get(name), list) else [held.get(name)]:

@@ -1,5 +1,6 @@
 """A linear classifier with a Gaussian posterior, trained by minimising its own bound."""
 
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
@@ -13,11 +14,16 @@ from riskcert.bounds.linear_models import gibbs_risk_up
 from riskcert.bounds.rounding import Array, ratio_up, share_of
 from riskcert.certificate.families import Family
 from riskcert.certificate.premises import Premise
+from riskcert.certificate.quantities import ERROR_RATE
+from riskcert.certificate.records import Scale
 from riskcert.errors import InputError
+from riskcert.evidence.blocks import to_block
+from riskcert.evidence.summary import Summariser
 from riskcert.progress import progress_bar
 from riskcert.rules.budget import Budget
 from riskcert.rules.claims import Argument
 from riskcert.rules.posterior import argue_mean_weights, argue_posterior
+from riskcert.rules.selection.holdout import argue_holdout
 from riskcert.sklearn.checks import (
     Labels,
     as_input_error,
@@ -29,11 +35,13 @@ from riskcert.sklearn.checks import (
     refuse_fit_params,
 )
 from riskcert.sklearn.features import FeatureMap
+from riskcert.sklearn.frozen.prior_data import check_prior_data
+from riskcert.sklearn.linear.centre import Centre, learn_centre
 from riskcert.sklearn.linear.training import (
     LabelledRows,
     LinearPrior,
     learn_posterior,
-    learn_priors,
+    priors_around,
 )
 from riskcert.sklearn.models import follow_input_tags
 from riskcert.sklearn.sample import Seeds, SplitRows
@@ -46,13 +54,23 @@ from riskcert.sklearn.transformers import (
 
 _ARRAYS = {"accept_sparse": "csr", "dtype": np.float64}
 _FEWEST_NAMING_ROWS = 16
+_ENOUGH_FOR_A_PRIOR = 3000
+# Of δ. The centre, one draw and the whole posterior are separate events. The mean needs none.
+_PERCENTS = {
+    ("learnt", "draw"): {"centre": 80, "gibbs": 15, "draw": 5},
+    ("learnt", "mean"): {"centre": 80, "gibbs": 20},
+    ("data-free", "draw"): {"gibbs": 50, "draw": 50},
+    ("data-free", "mean"): {"gibbs": 100},
+}
 
 
 class PACBayesLinearClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """A linear classifier for dense or sparse rows, such as a head on embeddings.
 
     The certificate has two claims. The first covers `predict`, and the second covers
-    `predict_randomised`, the Gibbs classifier.
+    `predict_randomised`, the Gibbs classifier. A learnt prior is centred on a tuned logistic
+    regression, whose own exact bound gets most of δ. If that bound is the lower, `predict` uses the
+    centre, and the first claim says so.
 
     This estimator must never follow a fitted step, in a Pipeline or by hand: that step has seen
     the certifying rows, and the certificate would be too low. Pass such steps as `transformer`.
@@ -60,15 +78,15 @@ class PACBayesLinearClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[
     Args:
         transformer: A transformer, or a Pipeline of them, that makes the features. It is fitted on
             the rows set aside. With the data-free prior it must be in a `FrozenEstimator`.
-        prior: "learnt" sets rows aside to whiten the features and centre the prior. "data-free"
+        prior: "learnt" sets rows aside to scale the features and centre the prior. "data-free"
             is Normal(0, I) on the features as given, and sets aside a few rows to name the classes.
-        predictor: The weights that `predict` uses. "draw" is one draw from the posterior, with a
-            bound close to the Gibbs bound. "mean" is the posterior's mean, with twice that bound.
+        predictor: The posterior's weights for `predict`. "draw" is one draw from it, with a bound
+            close to the Gibbs bound. "mean" is its mean, with twice that bound.
         delta: The chance that the certificate is wrong.
         random_state: Seeds the split and the draw, and is declared fixed in advance. With None,
             the split has seed 0 and the draw comes from fresh entropy.
         test_size: The share of rows that certify under a learnt prior, and the least share under
-            a data-free one.
+            a data-free one. By default a quarter up to 4,000 rows, and half from 6,000.
         attempts: How many times you may fit on these rows, declared before the first.
         draw_seed: Repeats an earlier fit, from its `certificate_.seeds["draw"]`.
         progress: Show a bar on a terminal.
@@ -81,10 +99,12 @@ class PACBayesLinearClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[
         transformer_: The fitted transformer, or None.
         certifying_rows_: The positions of the rows that the certificate counts.
 
-    >>> from sklearn.datasets import load_breast_cancer
-    >>> head = PACBayesLinearClassifier(random_state=0).fit(*load_breast_cancer(return_X_y=True))
-    >>> [claim.predictor.kind for claim in head.certificate_.claims]
-    ['fixed', 'randomised']
+    Examples:
+        >>> from sklearn.datasets import load_breast_cancer
+        >>> X, y = load_breast_cancer(return_X_y=True)
+        >>> head = PACBayesLinearClassifier(random_state=0).fit(X, y)
+        >>> [claim.predictor.kind for claim in head.certificate_.claims]
+        ['fixed', 'randomised']
     """
 
     def __init__(
@@ -95,7 +115,7 @@ class PACBayesLinearClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[
         predictor: str = "draw",
         delta: float = 0.05,
         random_state: Any = None,
-        test_size: float = 0.5,
+        test_size: float | None = None,
         attempts: int = 1,
         draw_seed: int | None = None,
         progress: bool = True,
@@ -110,37 +130,64 @@ class PACBayesLinearClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[
         self.draw_seed = draw_seed
         self.progress = progress
 
-    def fit(self, X: Any, y: Any, **params: Any) -> Self:
-        """Learn the posterior and certify it. Row weights are refused."""
+    def fit(self, X: Any, y: Any, *, prior_data: Any = None, **params: Any) -> Self:
+        """Learn the prior and the posterior, and certify them.
+
+        Args:
+            X: Dense or sparse rows of numbers, or whatever the transformer takes.
+            y: Their labels.
+            prior_data: What a frozen transformer has seen, as for `CertifiedClassifier.fit`.
+            **params: None are taken: weights and groups are refused.
+
+        Returns:
+            This estimator, with its `certificate_`.
+
+        Examples:
+            >>> X = np.random.default_rng(0).standard_normal((400, 3))
+            >>> PACBayesLinearClassifier(random_state=0).fit(X, X[:, 0] > 0).certificate_.n
+            100
+        """
         refuse_fit_params(params)
         checked_choice("prior", self.prior, "learnt", "data-free")
         checked_choice("predictor", self.predictor, "draw", "mean")
         budget = Budget(self.delta, self.attempts)
-        # One draw and the whole posterior are separate events. The mean shares the posterior's.
-        delta = share_of(budget.available, 1, 2 if self.predictor == "draw" else 1)
+        percents = _PERCENTS[self.prior, self.predictor]
+        shares = {key: share_of(budget.available, each, 100) for key, each in percents.items()}
         sample = self._sample(X, y)
 
-        with progress_bar("Training", 1, show=self.progress) as advance:
-            transformer, features, known, priors = self._priors(sample, delta)
-            advance(0.5)
+        with progress_bar("Training", 2, show=self.progress) as advance:
+            transformer, known, centre, priors = self._priors(sample, shares["gibbs"], advance)
+            check_prior_data(prior_data, transformer, sample)
             X = _numbers(transformed(transformer, sample.X))[sample.certifying]
-            y = sample.y[sample.certifying]
+            y, features = sample.y[sample.certifying], centre.features
             rows = LabelledRows(features.directions(X), class_positions(known, y))
             trained = []
             for prior in priors:
-                trained.append(_train(rows, prior, delta))
-                advance(0.5 / len(priors))
+                trained.append(_train(rows, prior, shares["gibbs"]))
+                advance(1 / len(priors))
         gibbs, prior, mean = min(trained, key=lambda each: each[0].claims[0].upper)
-        weights = sample.draw(mean, 1.0) if self.predictor == "draw" else mean
-        winners = (rows.directions @ weights.T).argmax(axis=1)
-        error = ratio_up(int((winners != rows.labels).sum()), len(rows)) if len(rows) else 1.0
         if self.predictor == "draw":
-            log_ratio = gaussian_log_ratio(weights, mean, 1.0, prior.mean, 1.0)
-            arguments = [_argue(error, log_ratio, len(rows), prior, delta, single_draw=True), gibbs]
+            weights = sample.draw(mean, 1.0)
+            error, log_ratio = (
+                _error(rows, weights),
+                gaussian_log_ratio(weights, mean, 1.0, prior.mean, 1.0),
+            )
+            drawn = _argue(error, log_ratio, len(rows), prior, shares["draw"], single_draw=True)
+            arguments = [drawn, gibbs]
         else:
-            arguments = [argue_mean_weights(gibbs, error)]
+            weights, arguments = mean, [argue_mean_weights(gibbs, _error(rows, mean))]
+        if "centre" in shares:
+            held_out = _argue_centre(rows, centre, shares["centre"])
+            if arguments[0].claims[0].upper < held_out.claims[0].upper:
+                arguments[0] = arguments[0].forfeiting("centre", shares["centre"])
+            else:
+                unused = (
+                    held_out.forfeiting("draw", shares["draw"]) if "draw" in shares else held_out
+                )
+                weights, arguments = centre.weights, [unused, gibbs]
         stated = [Premise("linear-prior-apart"), *transformer_premises(transformer)]
-        self.certificate_ = sample.certificate(arguments, budget, known[winners], stated)
+        predictions = known[rows.winners(weights)]
+        self.certificate_ = sample.certificate(arguments, budget, self, predictions, stated)
 
         self.transformer_ = transformer
         self.classes_, self.certifying_rows_ = np.unique(sample.y), sample.certifying
@@ -151,19 +198,57 @@ class PACBayesLinearClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[
         return self
 
     def decision_function(self, X: Any) -> Array:
-        """Each class's score. With two classes, the second's lead over the first."""
+        """Score each class with the weights of `predict`.
+
+        Args:
+            X: Rows in the form that `fit` was given.
+
+        Returns:
+            A column for each of `classes_` or, with two classes, the second's lead over the first.
+
+        Examples:
+            >>> head = PACBayesLinearClassifier().fit(np.eye(30), [0, 1, 2] * 10)
+            >>> head.decision_function(np.eye(30)[:1]).shape
+            (1, 3)
+        """
         mapped = self._features_of(X)
         scores = self._by_class(mapped @ self._weights.T, -np.inf)
         return scores[:, 0] if len(self.classes_) == 2 else scores
 
     def predict(self, X: Any) -> Labels:
-        """The class with the highest score: the predictor of the certificate's first claim."""
+        """Predict the class with the highest score, as the certificate's first claim covers.
+
+        Args:
+            X: Rows in the form that `fit` was given.
+
+        Returns:
+            A class for each row.
+
+        Examples:
+            >>> X = np.random.default_rng(1).standard_normal((200, 1))
+            >>> PACBayesLinearClassifier().fit(X, X[:, 0] > 0).predict([[-2], [2]]).tolist()
+            [False, True]
+        """
         scores = self._directions_of(X) @ self._weights.T
         labels: Labels = self._known[scores.argmax(axis=1)]
         return labels
 
     def predict_randomised(self, X: Any, *, random_state: Any = None) -> Labels:
-        """Predict with fresh weights for each row: the predictor of the second claim."""
+        """Predict with fresh weights for each row, as the certificate's second claim covers.
+
+        Args:
+            X: Rows in the form that `fit` was given.
+            random_state: Seeds the weights. By default they come from fresh entropy.
+
+        Returns:
+            A class for each row.
+
+        Examples:
+            >>> X = np.random.default_rng(2).standard_normal((200, 1))
+            >>> head = PACBayesLinearClassifier().fit(X, X[:, 0] > 0)
+            >>> head.predict_randomised([[-2], [2]], random_state=0).tolist()
+            [False, True]
+        """
         scores = self._directions_of(X) @ self._mean.T
         scores += np.random.default_rng(random_state).standard_normal(scores.shape)
         labels: Labels = self._known[scores.argmax(axis=1)]
@@ -199,10 +284,15 @@ class PACBayesLinearClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[
         return np.diff(columns) if len(self.classes_) == 2 else columns
 
     def _priors(
-        self, sample: SplitRows, delta: float
-    ) -> tuple[Any, FeatureMap, Labels, list[LinearPrior]]:
+        self, sample: SplitRows, delta: float, advance: Callable[[float], None]
+    ) -> tuple[Any, Labels, Centre, list[LinearPrior]]:
         """Set rows aside, and take from them all that must not depend on the certifying rows."""
-        count, weight = sample.training_size(self.test_size), None
+        n = len(sample.units)
+        share = max(0.25, min(1 - _ENOUGH_FOR_A_PRIOR / n, 0.5))
+        count, weight = (
+            sample.training_size(share if self.test_size is None else self.test_size),
+            None,
+        )
         if self.prior == "data-free":
             if needs_training(self.transformer):
                 raise InputError(
@@ -211,16 +301,15 @@ class PACBayesLinearClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[
                 )
             count, weight = _naming_rows(sample.y[sample.units.rows], count)
         sample.set_aside(count, counted_from_labels=weight is not None)
-        transformer, X = fit_transformer(self.transformer, sample, sample.units.rows[:count])
-        X, y = _numbers(X), sample.y[sample.units.rows[:count]]
-        known, width = np.unique(y), X.shape[1]
+        shuffled = sample.units.rows_of(0, count)
+        transformer, X = fit_transformer(self.transformer, sample, shuffled)
+        X, (known, labels) = _numbers(X), np.unique(sample.y[shuffled], return_inverse=True)
         if weight is not None:
-            origin = LinearPrior(np.zeros((len(known), width + 1)), weight)
-            return transformer, FeatureMap(np.ones(width)), known, [origin]
-        features = FeatureMap.learnt(X)
-        rows = LabelledRows(features.directions(X), class_positions(known, y))
-        priors = learn_priors(rows, len(known), len(sample.certifying), delta)
-        return transformer, features, known, priors
+            origin = Centre(FeatureMap(np.ones(X.shape[1])), np.zeros((len(known), X.shape[1] + 1)))
+            return transformer, known, origin, [LinearPrior(origin.weights, weight)]
+        centre = learn_centre(X, labels, len(known), advance)
+        priors = priors_around(centre.weights, centre.error, len(sample.certifying), delta)
+        return transformer, known, centre, priors
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -245,6 +334,15 @@ def _naming_rows(shuffled_labels: Labels, most: int) -> tuple[int, float]:
     while count < needed:
         count, weight = 4 * count, weight / 2
     return min(count, most), weight
+
+
+def _error(rows: LabelledRows, weights: Array) -> float:
+    return ratio_up(int(rows.mistakes(weights).sum()), len(rows)) if len(rows) else 1.0
+
+
+def _argue_centre(rows: LabelledRows, centre: Centre, delta: float) -> Argument:
+    wrong = to_block(rows.mistakes(centre.weights)[:, None], Scale())
+    return argue_holdout(Summariser(["centre"])(wrong), delta, ERROR_RATE, Family("linear-centre"))
 
 
 def _train(

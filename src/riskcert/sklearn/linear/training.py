@@ -16,8 +16,6 @@ from riskcert.bounds.tuning import catoni_parameter
 from riskcert.sklearn.checks import Positions
 from riskcert.sklearn.probit import descend, smooth_errors
 
-# From heavy to light regularisation; each fit starts from the one before.
-_PRIOR_PRICES = (1.0, 5.0, 30.0, 300.0)
 # (stretch of the learnt weights, the prior's weight, the KL that its C is tuned to). A stretched
 # prior is nearly one fixed classifier, so the last is close to the hold-out bound.
 _PRIOR_GRID = ((1.0, 0.125, 15.0), (4.0, 0.125, 5.0), (256.0, 0.75, 0.3))
@@ -37,6 +35,13 @@ class LabelledRows:
     def __getitem__(self, chosen: Any) -> "LabelledRows":
         return LabelledRows(self.directions[chosen], self.labels[chosen])
 
+    def winners(self, weights: Array) -> Positions:
+        places: Positions = (self.directions @ weights.T).argmax(axis=1)
+        return places
+
+    def mistakes(self, weights: Array) -> Any:
+        return self.winners(weights) != self.labels
+
 
 @dataclass(frozen=True)
 class LinearPrior:
@@ -47,18 +52,10 @@ class LinearPrior:
     c: float | None = None
 
 
-def learn_priors(rows: LabelledRows, class_count: int, n: int, delta: float) -> list[LinearPrior]:
-    """The grid of priors for a bound on n other rows. `rows` come in a shuffled order."""
-    origin = np.zeros((class_count, rows.directions.shape[1]))
-    held = len(rows) // 4
-    tried = _price_path(rows[held:], origin)
-    check = rows[:held]
-    errors = [np.sum((check.directions @ each.T).argmax(axis=1) != check.labels) for each in tried]
-    best = int(np.argmin(errors))
-    mean = _minimise(rows, origin, _PRIOR_PRICES[best], tried[best])
-    guess = (errors[best] + 0.5) / (held + 1)
+def priors_around(centre: Array, error: float, n: int, delta: float) -> list[LinearPrior]:
+    """The grid of priors for a bound on n rows, given a guess at the centre's error rate."""
     return [
-        LinearPrior(stretch * mean, weight, catoni_parameter(guess, kl, max(n, 1), delta))
+        LinearPrior(stretch * centre, weight, catoni_parameter(error, kl, max(n, 1), delta))
         for stretch, weight, kl in _PRIOR_GRID
     ]
 
@@ -68,24 +65,19 @@ def learn_posterior(rows: LabelledRows, prior: LinearPrior, delta: float) -> Arr
     if not len(learnable):
         return prior.mean
     if prior.c is not None:
-        return _minimise(learnable, prior.mean, prior.c, prior.mean)
+        return minimise_errors(learnable, prior.mean, prior.c, prior.mean)
     n = len(rows)
-    mean = _minimise(learnable, prior.mean, _PRIOR_PRICES[0], prior.mean, convex=True)
+    mean = minimise_errors(learnable, prior.mean, 1.0, prior.mean, convex=True)
     for _ in range(_KL_ROUNDS):
         risk = gibbs_risk_up(rows.directions, rows.labels, mean)
         complexity = np.sum((mean - prior.mean) ** 2) / 2 + log_xi(n)
-        mean = _minimise(learnable, prior.mean, catoni_parameter(risk, complexity, n, delta), mean)
+        mean = minimise_errors(
+            learnable, prior.mean, catoni_parameter(risk, complexity, n, delta), mean
+        )
     return mean
 
 
-def _price_path(rows: LabelledRows, origin: Array) -> list[Array]:
-    path = [_minimise(rows, origin, _PRIOR_PRICES[0], origin, convex=True)]
-    for price in _PRIOR_PRICES:
-        path.append(_minimise(rows, origin, price, path[-1]))
-    return path[1:]
-
-
-def _minimise(
+def minimise_errors(
     rows: LabelledRows, centre: Array, price: float, start: Array, *, convex: bool = False
 ) -> Array:
     truth = np.arange(len(rows)), rows.labels

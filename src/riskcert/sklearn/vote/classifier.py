@@ -33,8 +33,9 @@ from riskcert.sklearn.checks import (
     record_features,
     refuse_fit_params,
 )
-from riskcert.sklearn.frozen.finding import detached, frozen_premises, is_frozen, thawed
+from riskcert.sklearn.frozen.finding import detached, is_frozen, thawed
 from riskcert.sklearn.frozen.leaks import refuse_training_rows
+from riskcert.sklearn.frozen.prior_data import check_prior_data
 from riskcert.sklearn.sample import Seeds, SplitRows
 from riskcert.sklearn.transformers import (
     fit_transformer,
@@ -82,10 +83,11 @@ class PACBayesVoteClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mi
         transformer_: The fitted transformer, or None.
         certifying_rows_: The positions of the rows that the certificate counts.
 
-    >>> from sklearn.datasets import load_breast_cancer
-    >>> vote = PACBayesVoteClassifier().fit(*load_breast_cancer(return_X_y=True))
-    >>> vote.certificate_.upper < 0.15
-    True
+    Examples:
+        >>> from sklearn.datasets import load_breast_cancer
+        >>> vote = PACBayesVoteClassifier().fit(*load_breast_cancer(return_X_y=True))
+        >>> vote.certificate_.upper < 0.15
+        True
     """
 
     def __init__(
@@ -111,13 +113,31 @@ class PACBayesVoteClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mi
         self.n_jobs = n_jobs
         self.progress = progress
 
-    def fit(self, X: Any, y: Any, **params: Any) -> Self:
-        """Fit the voters, learn their weights and certify the vote. Row weights are refused."""
+    def fit(self, X: Any, y: Any, *, prior_data: Any = None, **params: Any) -> Self:
+        """Fit the voters, learn their weights and certify the vote.
+
+        Args:
+            X: The rows, in any form that the voters or the transformer take.
+            y: Their labels.
+            prior_data: What any frozen part has seen, as for `CertifiedClassifier.fit`.
+            **params: None are taken: weights and groups are refused.
+
+        Returns:
+            This estimator, with its `certificate_`.
+
+        Examples:
+            >>> from sklearn.datasets import load_breast_cancer
+            >>> from sklearn.naive_bayes import GaussianNB
+            >>> X, y = load_breast_cancer(return_X_y=True)
+            >>> PACBayesVoteClassifier([GaussianNB()]).fit(X[:400], y[:400]).certificate_.n
+            120
+        """
         refuse_fit_params(params)
         budget = Budget(self.delta, self.attempts)
         record_features(self, X, y)
         sample = SplitRows(X, checked_labels(y), Seeds(self.random_state, self.draw_seed))
         transformer, voters = self._fit_voters(sample)
+        check_prior_data(prior_data, [self.transformer, self._members()], sample)
 
         X, y = sample.take(sample.certifying)
         class_count = len(voters.classes)
@@ -132,9 +152,9 @@ class PACBayesVoteClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mi
         weights, arguments = _weigh(votes, labels, class_count, budget.available, sample)
 
         premises = [] if isinstance(voters, TreeVoters) else [Premise("row-by-row")]
-        premises += frozen_premises(self._members()) + transformer_premises(transformer)
+        premises += transformer_premises(transformer)
         predictions = voters.classes[tally(votes, weights, class_count).argmax(axis=1)]
-        self.certificate_ = sample.certificate(arguments, budget, predictions, premises)
+        self.certificate_ = sample.certificate(arguments, budget, self, predictions, premises)
         self._voters, self.weights_, self.classes_ = voters, weights, voters.classes
         self.transformer_, self.certifying_rows_ = transformer, sample.certifying
         self.voters_ = (
@@ -145,13 +165,37 @@ class PACBayesVoteClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mi
         return self
 
     def predict(self, X: Any) -> Labels:
-        """The class with the most weight behind it. A tie goes to the first in `classes_`."""
+        """Predict the class with the most weight behind it.
+
+        Args:
+            X: Rows in the form that `fit` was given.
+
+        Returns:
+            A class for each row. A tie goes to the first in `classes_`.
+
+        Examples:
+            >>> X = np.random.default_rng(3).standard_normal((200, 1))
+            >>> PACBayesVoteClassifier().fit(X, X[:, 0] > 0).predict([[-2], [2]]).tolist()
+            [False, True]
+        """
         winners = self.predict_proba(X).argmax(axis=1)
         labels: Labels = self.classes_[winners]
         return labels
 
     def predict_proba(self, X: Any) -> Array:
-        """Each class's share of the weight. These shares are not certified as probabilities."""
+        """Return each class's share of the weight. The shares are not certified as probabilities.
+
+        Args:
+            X: Rows in the form that `fit` was given.
+
+        Returns:
+            A row for each, with a column for each of `classes_`.
+
+        Examples:
+            >>> X = np.random.default_rng(4).standard_normal((200, 1))
+            >>> PACBayesVoteClassifier().fit(X, X[:, 0] > 0).predict_proba([[2]]).round(2).tolist()
+            [[0.0, 1.0]]
+        """
         check_is_fitted(self, "certificate_")
         votes = self._voters.votes(transformed(self.transformer_, X))
         return tally(votes, self.weights_, len(self.classes_))

@@ -1,7 +1,7 @@
 """Any classifier or regressor, fitted on one part of the rows and certified on the other."""
 
-from collections.abc import Callable
-from typing import Any, Self
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import (
@@ -11,11 +11,15 @@ from sklearn.base import (
     RegressorMixin,
     is_classifier,
 )
+from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from riskcert.bounds.rounding import Array
+from riskcert.errors import InputError
+from riskcert.evidence.predictions import require_dealable
 from riskcert.rules.budget import Budget
+from riskcert.rules.metrics import MetricEvent, metric_quantities
 from riskcert.rules.selection.priors import Prior
 from riskcert.sklearn import models
 from riskcert.sklearn.checks import (
@@ -26,74 +30,129 @@ from riskcert.sklearn.checks import (
     columns_for,
     joined_classes,
     record_features,
-    refuse_fit_params,
 )
-from riskcert.sklearn.frozen.finding import detached, frozen_premises, is_frozen
+from riskcert.sklearn.frozen.finding import detached, is_frozen
 from riskcert.sklearn.frozen.leaks import refuse_training_rows
+from riskcert.sklearn.frozen.prior_data import check_prior_data
 from riskcert.sklearn.sample import Seeds, SplitRows
+from riskcert.sklearn.wrappers.fit_params import inner_params
 from riskcert.sklearn.wrappers.questions import (
     Question,
     Values,
-    classification_questions,
+    class_questions,
+    cost_question,
     regression_question,
+    sharing_delta,
 )
-from riskcert.sklearn.wrappers.search import Search
+from riskcert.sklearn.wrappers.search import Search, ranked_class
 
 
-class _Certified(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
-    def _keep(
-        self,
-        estimator: Any,
-        param_grid: Any,
-        delta: float,
-        random_state: Any,
-        test_size: float,
-        prior: str,
-        attempts: int,
-    ) -> None:
-        self.estimator, self.param_grid, self.prior = estimator, param_grid, prior
-        self.delta, self.attempts = delta, attempts
-        self.random_state, self.test_size = random_state, test_size
+class Certified(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
+    """What the classifier and the regressor share."""
+
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True, "prior_data": True}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """An estimator that an earlier version pickled lacks the newer settings."""
+        super().__setstate__(vars(type(self)(None)) | state)
 
     def _prepare(
-        self, X: Any, y: Any, kind: str, check_y: Callable[[Any], Values]
+        self, X: Any, y: Any, groups: Any, params: Mapping[str, Any]
     ) -> tuple[Search, SplitRows]:
         checked_choice("prior", self.prior, "uniform", "learnt")
+        if not (isinstance(self.unit, str) and self.unit.strip() not in ("", "example")):
+            raise InputError(f'unit is {self.unit!r}. Give what a group is, such as "patient".')
+        seeds, classes = Seeds(self.random_state), is_classifier(self)
+        passed = inner_params(self, params, groups)
         search = Search(
-            self.estimator, self.param_grid, kind, n_jobs=self.n_jobs, progress=self.progress
+            self.estimator,
+            self.param_grid,
+            "classifier" if classes else "regressor",
+            n_iter=self.n_iter,
+            seed=seeds.training,
+            fit_params=passed,
+            validation_size=self.validation_size,
+            n_jobs=self.n_jobs,
+            progress=self.progress,
         )
         record_features(self, X, y)
-        sample = SplitRows(X, check_y(y), Seeds(self.random_state), classes=kind == "classifier")
+        y = checked_labels(y) if classes else checked_targets(y)
+        sample = SplitRows(X, y, seeds, classes, groups, self.unit)
+        if passed:
+            sample.findings.record("fit-params-apart")
         training_size = sample.training_size(self.test_size)
         if not is_frozen(self.estimator):
             sample.set_aside(training_size)
         return search, sample
 
-    def _certify(self, search: Search, sample: SplitRows, questions: list[Question]) -> None:
+    def _certify(
+        self, search: Search, sample: SplitRows, questions: list[Question], prior_data: Any
+    ) -> None:
         budget = Budget(self.delta, self.attempts)
+        two_sided = checked_switch("two_sided", self.two_sided)
+        for question in questions:  # now, before any time is spent on fitting
+            require_dealable(question.quantity, sample.cases(sample.units.rows))
+        check_prior_data(prior_data, search.candidates, sample)
         prior = Prior.uniform(len(search.names))
         premises = [needed for question in questions for needed in question.premises]
         if self.prior == "learnt":
             prior, origin = search.learn_prior(sample, questions[0])
             premises += origin
-        premises += frozen_premises(search.candidates)
-        fitted, predictions = zip(
-            *search.fit(sample, sample.training, sample.certifying), strict=True
-        )
-        y = sample.y[sample.certifying]
-        winner, arguments = search.argue(questions, prior, y, predictions, budget.available)
+        fits = search.fit(sample, sample.training, sample.certifying, ranked_class(questions))
+        fitted, outputs = zip(*fits, strict=True)
+        cases = sample.cases(sample.certifying)
+        events = [
+            MetricEvent(
+                each.quantity,
+                search.names,
+                cases,
+                outputs,
+                each.delta(budget.available),
+                prior=prior,
+                two_sided=two_sided,
+                losses=each.losses,
+            )
+            for each in questions
+        ]
+        winner = events[0].leader()
+        arguments = [event.argue(winner, search.family(winner)) for event in events]
         labels = sample.y if is_classifier(self) else None
         refuse_training_rows(fitted[winner].estimator, lambda: sample.X, labels)
         model = detached(fitted[winner])
-        self.certificate_ = sample.certificate(arguments, budget, predictions[winner], premises)
+        self.certificate_ = sample.certificate(
+            arguments, budget, model.estimator, outputs[winner].predicted, premises
+        )
         self._model: models.Model = model
         self.estimator_, self.best_params_ = self._model.estimator, search.params[winner]
         self.certifying_rows_ = sample.certifying
 
+    def _own_loss(self) -> Question | None:
+        """The loss that this estimator's settings define, if they define one."""
+        raise NotImplementedError
+
     def predict(self, X: Any) -> Values:
-        """The predictions of the certified model."""
+        """Predict with the certified model.
+
+        Args:
+            X: Rows in the form that `fit` was given.
+
+        Returns:
+            A prediction for each row.
+
+        Examples:
+            >>> from sklearn.naive_bayes import GaussianNB
+            >>> model = CertifiedClassifier(GaussianNB()).fit([[x] for x in range(20)], [0, 1] * 10)
+            >>> model.predict([[3], [8]]).shape
+            (2,)
+        """
         check_is_fitted(self, "certificate_")
         return self._model.predict(X)
+
+    def get_metadata_routing(self) -> Any:
+        """Return scikit-learn's router, by which `fit` passes parameters to the inner `fit`."""
+        to_fit = MethodMapping().add(caller="fit", callee="fit")
+        router = MetadataRouter(owner=self).add_self_request(self)
+        return router.add(estimator=self.estimator, method_mapping=to_fit)
 
     def __sklearn_tags__(self) -> Any:
         return models.follow_input_tags(super().__sklearn_tags__(), [self.estimator])
@@ -103,11 +162,11 @@ def _inner_has(method: str) -> Callable[[Any], bool]:
     return lambda self: hasattr(getattr(self, "estimator_", self.estimator), method)
 
 
-class CertifiedClassifier(ClassifierMixin, _Certified):  # type: ignore[misc]
+class CertifiedClassifier(ClassifierMixin, Certified):  # type: ignore[misc]
     """Fit a classifier on one part of the rows, and certify that very model on the other.
 
-    The split is random, never stratified, and there is no refit. Without a grid the bound is
-    Clopper-Pearson's.
+    The split is random, never stratified, and there is no refit. Without a grid or groups, the
+    bound on the error rate is Clopper-Pearson's.
 
     This estimator must never follow a fitted step, in a Pipeline or by hand: that step has seen
     the certifying rows. Put the steps in a Pipeline and pass it as `estimator`.
@@ -116,14 +175,23 @@ class CertifiedClassifier(ClassifierMixin, _Certified):  # type: ignore[misc]
         estimator: Any classifier. One in a `FrozenEstimator` is certified on all the rows, which
             it must never have seen. `fit` keeps a copy of it.
         param_grid: Candidates, as for `GridSearchCV`. The winner is picked on the certifying rows,
-            and the certificate pays for the choice.
+            and the certificate pays for the choice. With `n_iter` it may hold distributions.
         delta: The chance that any claim of the certificate is wrong.
         random_state: Seeds the split, and each inner `random_state` that is None.
-        test_size: The share of rows that certify.
+        metrics: What to certify, from "error", "accuracy", "sensitivity", "specificity",
+            "precision", "f1", "balanced_accuracy" and "auc". They share δ equally. The first is
+            the headline, and picks a grid's winner.
+        pos_label: The positive class. With two classes, it is the second by default.
+        two_sided: Bound each metric from both sides.
+        unit: What the certificate calls a group, such as "patient", if `fit` is given `groups`.
+        test_size: The share of rows, or of groups, that certify.
+        validation_size: The share of the training part that a booster gets for early stopping.
+            By default 0.15 if it has `early_stopping_rounds` or callbacks, and otherwise none.
+        n_iter: Try this many random settings from `param_grid`, as `RandomizedSearchCV` does.
         prior: "uniform" over the grid, or "learnt" by cross-validation on the training part.
         costs: A matrix with a row for each true class and a column for each predicted one, in the
             order of `classes_` or as a labelled pandas frame. The mean cost then picks the winner
-            and is the first claim, and the error rate is the second.
+            and is the first claim, before the metrics.
         per_class: Also bound the error on each class of the training part. With two classes,
             these are the false-positive and false-negative rates.
         attempts: How many times you may fit on these rows, declared before the first.
@@ -131,17 +199,20 @@ class CertifiedClassifier(ClassifierMixin, _Certified):  # type: ignore[misc]
         progress: Show a bar on a terminal.
 
     Attributes:
-        certificate_: All its claims cover `predict`.
+        certificate_: All its claims cover `predict`, except that AUC covers the scores.
         estimator_: The certified model. XGBoost takes only 0, 1, 2..., so it is given the places
             of the training part's sorted labels.
         best_params_: The winner's parameters.
         certifying_rows_: The positions of the rows that the certificate counts.
 
-    >>> from sklearn.datasets import load_breast_cancer
-    >>> from sklearn.naive_bayes import GaussianNB
-    >>> model = CertifiedClassifier(GaussianNB()).fit(*load_breast_cancer(return_X_y=True))
-    >>> model.certificate_.n, model.certificate_.bound
-    (114, 'exact')
+    Examples:
+        >>> from sklearn.datasets import load_wine
+        >>> from sklearn.naive_bayes import GaussianNB
+        >>> from sklearn.utils import shuffle
+        >>> X, y = shuffle(*load_wine(return_X_y=True), random_state=0)
+        >>> model = CertifiedClassifier(GaussianNB(), metrics=["error", "auc"], pos_label=0)
+        >>> [claim.quantity for claim in model.fit(X, y).certificate_.claims]
+        ['risk', 'AUC']
     """
 
     def __init__(
@@ -151,7 +222,13 @@ class CertifiedClassifier(ClassifierMixin, _Certified):  # type: ignore[misc]
         delta: float = 0.05,
         random_state: Any = 0,
         *,
+        metrics: Any = ("error",),
+        pos_label: Any = None,
+        two_sided: bool = False,
+        unit: str = "group",
         test_size: float = 0.2,
+        validation_size: float | None = None,
+        n_iter: int | None = None,
         prior: str = "uniform",
         costs: Any = None,
         per_class: bool = False,
@@ -159,28 +236,78 @@ class CertifiedClassifier(ClassifierMixin, _Certified):  # type: ignore[misc]
         n_jobs: int | None = None,
         progress: bool = True,
     ) -> None:
-        self._keep(estimator, param_grid, delta, random_state, test_size, prior, attempts)
-        self.costs, self.per_class = costs, per_class
-        self.n_jobs, self.progress = n_jobs, progress
+        self.estimator, self.param_grid, self.n_iter = estimator, param_grid, n_iter
+        self.delta, self.attempts, self.prior = delta, attempts, prior
+        self.metrics, self.pos_label, self.two_sided = metrics, pos_label, two_sided
+        self.costs, self.per_class, self.unit = costs, per_class, unit
+        self.test_size, self.validation_size = test_size, validation_size
+        self.random_state, self.n_jobs, self.progress = random_state, n_jobs, progress
 
-    def fit(self, X: Any, y: Any, **params: Any) -> Self:
-        """Fit and certify. Row weights are refused."""
-        refuse_fit_params(params)
-        search, sample = self._prepare(X, y, "classifier", checked_labels)
+    def fit(
+        self, X: Any, y: Any, *, groups: Any = None, prior_data: Any = None, **params: Any
+    ) -> Self:
+        """Fit on the training part, and certify on the rest.
+
+        Args:
+            X: The rows, in any form that the inner estimator takes.
+            y: Their labels.
+            groups: An id for each row, such as its patient. Groups are then split whole, and each
+                counts once.
+            prior_data: Every row that a frozen part was trained or tuned on, as (X, y) or
+                (X, y, groups), or "none" if it saw no row of this source. Shared rows are refused.
+                Without it, a certificate for a frozen model carries a warning.
+            **params: For the inner estimator's `fit`, by scikit-learn's metadata routing if that
+                is on. One with an entry for each row is cut to the training rows.
+
+        Returns:
+            This estimator, with its `certificate_`.
+
+        Examples:
+            >>> import numpy as np
+            >>> from sklearn.naive_bayes import GaussianNB
+            >>> X, patients = np.random.default_rng(0).random((300, 2)), np.arange(300) // 3
+            >>> model = CertifiedClassifier(GaussianNB(), unit="patient")
+            >>> claim = model.fit(X, X[:, 0] > 0.5, groups=patients).certificate_.claims[0]
+            >>> claim.n, claim.unit
+            (20, 'patient')
+        """
+        search, sample = self._prepare(X, y, groups, params)
         if is_frozen(self.estimator):
             known = np.unique(self.estimator.classes_)
         else:
             known = np.unique(sample.y[sample.training])
         # A class that only the certifying rows hold is listed, but the model never hears of it.
-        classes = joined_classes(sample.y, known)
-        rated = known if checked_switch("per_class", self.per_class) else None
-        self._certify(search, sample, classification_questions(self.costs, classes, rated))
+        classes, group = joined_classes(sample.y, known), sample.unit
+        metrics = metric_quantities(self.metrics, known.tolist(), self.pos_label, group)
+        kinds = [
+            [] if self.costs is None else [cost_question(self.costs, classes, group or "example")],
+            *([Question(quantity)] for quantity in metrics),
+            class_questions(known, group) if checked_switch("per_class", self.per_class) else [],
+        ]
+        self._certify(search, sample, sharing_delta(kinds), prior_data)
         self.classes_ = joined_classes(classes, self._model.classes)
         return self
 
+    def _own_loss(self) -> Question | None:
+        return None if self.costs is None else cost_question(self.costs, self.classes_)
+
     @available_if(_inner_has("predict_proba"))  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Any) -> Array:
-        """The model's probabilities, a column for each of `classes_`. They are not certified."""
+        """Return the model's probabilities. Only their order is certified, and only by AUC.
+
+        Args:
+            X: Rows in the form that `fit` was given.
+
+        Returns:
+            A row for each, with a column for each of `classes_`.
+
+        Examples:
+            >>> from sklearn.naive_bayes import GaussianNB
+            >>> X, y = [[x] for x in range(21)], [0, 1, 2] * 7
+            >>> model = CertifiedClassifier(GaussianNB()).fit(X, y)
+            >>> model.predict_proba([[3]]).shape
+            (1, 3)
+        """
         check_is_fitted(self, "certificate_")
         return columns_for(
             self.classes_, self._model.classes, self.estimator_.predict_proba(X), 0.0
@@ -188,7 +315,20 @@ class CertifiedClassifier(ClassifierMixin, _Certified):  # type: ignore[misc]
 
     @available_if(_inner_has("decision_function"))  # type: ignore[untyped-decorator]
     def decision_function(self, X: Any) -> Array:
-        """The model's scores. A class that it never saw scores minus infinity."""
+        """Return the model's scores. A class that it never saw scores minus infinity.
+
+        Args:
+            X: Rows in the form that `fit` was given.
+
+        Returns:
+            A column for each of `classes_` or, with two classes, one score for each row.
+
+        Examples:
+            >>> from sklearn.svm import SVC
+            >>> model = CertifiedClassifier(SVC()).fit([[x] for x in range(22)], [0, 1] * 11)
+            >>> model.decision_function([[3]]).shape
+            (1,)
+        """
         check_is_fitted(self, "certificate_")
         scores: Array = self.estimator_.decision_function(X)
         if len(self._model.classes) == len(self.classes_):
@@ -199,25 +339,39 @@ class CertifiedClassifier(ClassifierMixin, _Certified):  # type: ignore[misc]
         return np.diff(scores)[:, 0] if len(self.classes_) == 2 else scores
 
 
-class CertifiedRegressor(RegressorMixin, _Certified):  # type: ignore[misc]
+class CertifiedRegressor(RegressorMixin, Certified):  # type: ignore[misc]
     """Fit a regressor on one part of the rows, and certify its mean loss on the other.
 
-    This estimator must never follow a fitted step: pass the whole Pipeline as `estimator`. The
-    other arguments and the attributes are those of `CertifiedClassifier`.
+    This estimator must never follow a fitted step: pass the whole Pipeline as `estimator`. Its
+    attributes are those of `CertifiedClassifier`.
 
     Args:
+        estimator: Any regressor, or a fitted one in a `FrozenEstimator`.
+        param_grid: Candidates, as for `GridSearchCV`. The certificate pays for the choice.
+        delta: The chance that the certificate is wrong.
+        random_state: Seeds the split, and each inner `random_state` that is None.
         loss_range: The least and greatest loss of one row, from knowledge of the problem and not
             from these rows. It is required.
         loss: "absolute_error", "squared_error", or a function of the targets and predictions that
             gives each row's loss.
         clip: Certify the loss clipped to `loss_range`, which may be below the unclipped loss.
             Without it, a loss outside the range is refused.
+        two_sided: Bound the mean loss from below too.
+        unit: What the certificate calls a group, if `fit` is given `groups`.
+        test_size: The share of rows, or of groups, that certify.
+        validation_size: The share of the training part that a booster gets for early stopping.
+        n_iter: Try this many random settings from `param_grid`.
+        prior: "uniform" over the grid, or "learnt" by cross-validation on the training part.
+        attempts: How many times you may fit on these rows, declared before the first.
+        n_jobs: The number of candidates to fit at once.
+        progress: Show a bar on a terminal.
 
-    >>> from sklearn.datasets import load_diabetes
-    >>> from sklearn.linear_model import LinearRegression
-    >>> model = CertifiedRegressor(LinearRegression(), loss_range=(0, 150), clip=True)
-    >>> model.fit(*load_diabetes(return_X_y=True)).certificate_.claims[0].loss
-    'absolute error clipped to [0, 150]'
+    Examples:
+        >>> from sklearn.datasets import load_diabetes
+        >>> from sklearn.linear_model import LinearRegression
+        >>> model = CertifiedRegressor(LinearRegression(), loss_range=(0, 150), clip=True)
+        >>> model.fit(*load_diabetes(return_X_y=True)).certificate_.claims[0].loss
+        'absolute error clipped to [0, 150]'
     """
 
     def __init__(
@@ -230,21 +384,50 @@ class CertifiedRegressor(RegressorMixin, _Certified):  # type: ignore[misc]
         loss_range: tuple[float, float] | None = None,
         loss: str | Callable[[Values, Values], Values] = "absolute_error",
         clip: bool = False,
+        two_sided: bool = False,
+        unit: str = "group",
         test_size: float = 0.2,
+        validation_size: float | None = None,
+        n_iter: int | None = None,
         prior: str = "uniform",
         attempts: int = 1,
         n_jobs: int | None = None,
         progress: bool = True,
     ) -> None:
-        self._keep(estimator, param_grid, delta, random_state, test_size, prior, attempts)
+        self.estimator, self.param_grid, self.n_iter = estimator, param_grid, n_iter
+        self.delta, self.attempts, self.prior = delta, attempts, prior
         self.loss_range, self.loss, self.clip = loss_range, loss, clip
-        self.n_jobs, self.progress = n_jobs, progress
+        self.two_sided, self.unit = two_sided, unit
+        self.test_size, self.validation_size = test_size, validation_size
+        self.random_state, self.n_jobs, self.progress = random_state, n_jobs, progress
 
-    def fit(self, X: Any, y: Any, **params: Any) -> Self:
-        """Fit and certify. Row weights are refused."""
-        refuse_fit_params(params)
-        question = regression_question(
-            self.loss, self.loss_range, checked_switch("clip", self.clip)
-        )
-        self._certify(*self._prepare(X, y, "regressor", checked_targets), [question])
+    def fit(
+        self, X: Any, y: Any, *, groups: Any = None, prior_data: Any = None, **params: Any
+    ) -> Self:
+        """Fit on the training part, and certify on the rest.
+
+        Args:
+            X: The rows, in any form that the inner estimator takes.
+            y: Their targets.
+            groups: An id for each row. Groups are then split whole, and each counts once.
+            prior_data: What any frozen part has seen, as for `CertifiedClassifier.fit`.
+            **params: For the inner estimator's `fit`, likewise.
+
+        Returns:
+            This estimator, with its `certificate_`.
+
+        Examples:
+            >>> from sklearn.datasets import load_diabetes
+            >>> from sklearn.linear_model import Ridge
+            >>> X, y = load_diabetes(return_X_y=True)
+            >>> model = CertifiedRegressor(Ridge(), loss_range=(0, 400))
+            >>> model.fit(X[:400], y[:400]).certificate_.n
+            80
+        """
+        question = self._own_loss("example" if groups is None else self.unit)
+        self._certify(*self._prepare(X, y, groups, params), [question], prior_data)
         return self
+
+    def _own_loss(self, unit: str = "example") -> Question:
+        clip = checked_switch("clip", self.clip)
+        return regression_question(self.loss, self.loss_range, clip, unit)

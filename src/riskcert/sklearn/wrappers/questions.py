@@ -10,12 +10,11 @@ from numpy.typing import NDArray
 
 from riskcert.bounds.rounding import share_of
 from riskcert.certificate.premises import Premise, premise
-from riskcert.certificate.quantities import ERROR_RATE, AnyQuantity, Mean, OnClass
-from riskcert.certificate.records import Scale
+from riskcert.certificate.quantities import AnyQuantity, Mean, OnClass
 from riskcert.errors import InputError
-from riskcert.evidence.blocks import checked_scale, to_block
-from riskcert.evidence.queries import CLASS, Query
-from riskcert.evidence.summary import Summary
+from riskcert.evidence.blocks import checked_scale
+from riskcert.evidence.predictions import RowLosses
+from riskcert.rules.metrics import error_rate
 from riskcert.sklearn.checks import Labels, as_input_error, checked_choice, class_positions
 from riskcert.sklearn.models import predicted_positions
 
@@ -29,49 +28,30 @@ _REGRESSION_LOSSES: dict[str, Callable[[Values, Values], Values]] = {
 
 @dataclass(frozen=True)
 class Question:
-    """`losses` maps targets and predictions to losses. `share` is this question's part of δ.
-
-    `rated` lists the classes that a quantity on one class may name.
-    """
+    """`losses` maps targets and predictions to losses. `share` is this question's part of δ."""
 
     quantity: AnyQuantity
-    losses: Callable[[Values, Values], Values]
+    losses: RowLosses = np.not_equal
     share: Fraction = Fraction(1)
-    rated: Labels | None = None
     premises: tuple[Premise, ...] = ()
-
-    def summary(self, names: Sequence[str], y: Values, predictions: Sequence[Values]) -> Summary:
-        table = np.column_stack([self.losses(y, each) for each in predictions])
-        block = to_block(table, self.quantity.mean.scale or Scale())
-        if self.rated is not None:
-            texts = np.array([*map(str, self.rated), None])
-            block = replace(block, labels={CLASS: texts[class_positions(self.rated, y)]})
-        return Query(self.quantity)(tuple(names), block)
 
     def delta(self, whole: float) -> float:
         return share_of(whole, self.share.numerator, self.share.denominator)
 
 
-def classification_questions(costs: Any, classes: Labels, rated: Labels | None) -> list[Question]:
-    """The cost, the error rate and the error on each `rated` class, the first as the headline.
-
-    The three kinds share δ equally. `rated` must not come from the certifying rows.
-    """
-    error = Question(ERROR_RATE, np.not_equal)
-    kinds = [[error]]
-    if costs is not None:
-        kinds.insert(0, [_cost_question(costs, classes)])
-    if rated is not None:
-        on_class = replace(error, rated=rated, premises=(Premise("classes-first"),))
-        kinds.append([replace(on_class, quantity=OnClass(ERROR_RATE, str(c))) for c in rated])
-    return [
-        replace(question, share=Fraction(1, len(kinds) * len(kind)))
-        for kind in kinds
-        for question in kind
-    ]
+def sharing_delta(kinds: Sequence[Sequence[Question]]) -> list[Question]:
+    """Each kind that has any questions gets an equal part of δ, and divides it equally."""
+    count = sum(map(bool, kinds))
+    return [replace(each, share=Fraction(1, count * len(kind))) for kind in kinds for each in kind]
 
 
-def _cost_question(costs: Any, classes: Labels) -> Question:
+def class_questions(classes: Labels, group: str | None) -> list[Question]:
+    """The error on each of the `classes`, which must not come from the certifying rows."""
+    listed = (Premise("classes-first"),)
+    return [Question(OnClass(error_rate(group), str(c)), premises=listed) for c in classes]
+
+
+def cost_question(costs: Any, classes: Labels, unit: str = "example") -> Question:
     if hasattr(costs, "columns"):
         costs, classes = _in_label_order(costs, classes)
     try:
@@ -93,7 +73,7 @@ def _cost_question(costs: Any, classes: Labels) -> Question:
         return matrix[rows, predicted_positions(classes, predicted)]
 
     scale = checked_scale((matrix.min(), matrix.max()))
-    return Question(Mean("cost", scale), losses, premises=(Premise("costs-first"),))
+    return Question(Mean("cost", scale, unit), losses, premises=(Premise("costs-first"),))
 
 
 def _in_label_order(costs: Any, classes: Labels) -> tuple[Any, Labels]:
@@ -117,7 +97,7 @@ def _in_label_order(costs: Any, classes: Labels) -> tuple[Any, Labels]:
     )
 
 
-def regression_question(loss: Any, loss_range: Any, clip: bool) -> Question:
+def regression_question(loss: Any, loss_range: Any, clip: bool, unit: str = "example") -> Question:
     if loss_range is None:
         raise InputError(
             "A regressor's certificate needs loss_range=(low, high), the range of the loss on one "
@@ -153,4 +133,4 @@ def regression_question(loss: Any, loss_range: Any, clip: bool) -> Question:
     if clip:
         name = f"{'loss' if callable(loss) else name} clipped to {span}"
     fixed = premise("loss-clipped" if clip else "loss-range", low=scale.low, high=scale.high)
-    return Question(Mean(name, scale), losses, premises=(fixed,))
+    return Question(Mean(name, scale, unit), losses, premises=(fixed,))

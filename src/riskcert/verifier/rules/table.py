@@ -6,9 +6,11 @@ from typing import Any
 from riskcert.certificate.proofs.base import Derived, Proof
 from riskcert.certificate.proofs.calculation import CalculationProof, TailProof
 from riskcert.certificate.proofs.comparison import ComparisonProof
+from riskcert.certificate.proofs.metrics import F1Proof
 from riskcert.certificate.proofs.posterior import PosteriorProof
 from riskcert.certificate.proofs.recursive import RecursiveProof
 from riskcert.certificate.proofs.selection import SelectionProof
+from riskcert.certificate.proofs.transfer import TransferProof
 from riskcert.certificate.proofs.votes import MeanWeightsProof, OutOfBagProof
 from riskcert.verifier.replay import Proved, Replay, Shares, require
 from riskcert.verifier.rules import (
@@ -32,6 +34,8 @@ DIRECT: dict[type[Proof], Callable[[Any, Shares], Replay]] = {
 DERIVED: dict[type[Proof], Callable[[Any, Sequence[Sequence[Proved]]], Sequence[Proved]]] = {
     ComparisonProof: derived.comparison,
     MeanWeightsProof: derived.mean_weights,
+    F1Proof: derived.f1,
+    TransferProof: derived.transfer,
 }
 """Each turns the figures of its components' claims into those of its own."""
 
