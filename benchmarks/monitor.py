@@ -19,13 +19,13 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+from riskcert.monitoring.layout import find_layout, opening_size
+from riskcert.monitoring.lines import LineParser
+from riskcert.monitoring.sources import open_source
 
 from riskcert.certificate.reading import ReadOptions
 from riskcert.certificate.records import Scale
-from riskcert.monitoring.layout import find_layout, opening_size
-from riskcert.monitoring.lines import LineParser
 from riskcert.monitoring.session import Request, Session
-from riskcert.monitoring.sources import open_source
 from riskcert.monitoring.target import Target
 from riskcert.readers.cells import Notation
 from riskcert.rules.budget import Budget

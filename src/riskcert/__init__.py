@@ -16,7 +16,9 @@ if TYPE_CHECKING:
     from riskcert.tables.comparison import compare
     from riskcert.tables.guarantee import Guarantee, certify
     from riskcert.tables.planning import plan
+    from riskcert.tables.ranking import rank
     from riskcert.tables.sealing import split
+    from riskcert.tables.thresholding import threshold
     from riskcert.tables.transfer import transfer
     from riskcert.verifier.verification import verify
 
@@ -31,8 +33,10 @@ __all__ = [
     "compare",
     "load",
     "plan",
+    "rank",
     "read",
     "split",
+    "threshold",
     "transfer",
     "verify",
 ]
@@ -45,9 +49,11 @@ _HOMES = {
     "compare": "tables.comparison",
     "load": "certificate.loading",
     "plan": "tables.planning",
+    "rank": "tables.ranking",
     "read": "readers.opening",
     "split": "tables.sealing",
     "transfer": "tables.transfer",
+    "threshold": "tables.thresholding",
     "verify": "verifier.verification",
 }
 _PUBLIC_PACKAGES = ("audit", "bounds", "report", "sklearn", "torch")

@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 from estimators.worlds import fresh_rows
-from report.specimens import calculated, tailed
+from report.specimens import calculated, tailed, thresholded
 
 import riskcert
 
@@ -105,6 +105,10 @@ KINDS = {
     "learnt prior": lambda: riskcert.certify(errors(), learn_prior=0.3),
     "infinite kl": lambda: riskcert.certify(errors(), bound="kl", prior=[1, 0, 0], posterior="1"),
     "comparison": lambda: riskcert.compare(errors(), baseline=2, max_risk=0.0, require="all"),
+    "ranks": lambda: riskcert.rank(errors(), top=2),
+    "graded ranks": lambda: riskcert.rank(scores=grades(), loss_range=(1, 5), tried=3),
+    "threshold": lambda: thresholded(min_precision=0.8, min_recall=0.5),
+    "no threshold": lambda: thresholded(max_risk=0.001),
     "monitor": monitored,
     "calculation": lambda: calculated("exact", kl=math.log(9), two_sided=True),
     "tails": lambda: tailed("sub-gamma", tail_scale=2.0),

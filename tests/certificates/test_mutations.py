@@ -83,9 +83,9 @@ def told(certificate):
         read = named if gate["require"] == "all" else gate["require"]
         worst = max((named[name].upper for name in read), default=certificate.upper)
         scale = certificate.claims[0].scale
-        top = 0 if certificate.claims[0].subject else scale.high
+        top = 0 if certificate.claims[0].quantity == "difference" else scale.high
         most = limit["max_risk"] if limit["min_score"] is None else top - limit["min_score"]
-        shown["wrong gate"] = gate["passed"] != (worst <= most)
+        shown["wrong gate"] = gate["passed"] != (worst <= most + 1e-15)
     plain = msgspec.structs.replace(certificate, gate=None)
     return {"wrong gate": False} | shown, render(plain, "markdown")
 

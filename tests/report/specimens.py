@@ -76,6 +76,12 @@ def monitored(rows):
     return monitor.certify()
 
 
+def thresholded(**targets):
+    sureness = np.linspace(0, 1, 300)
+    right = np.random.default_rng(2).random(300) < 2 * sureness - 0.3
+    return riskcert.threshold(scores=right, confidence=sureness, **targets)
+
+
 def lowered(certificate):
     claim = msgspec.structs.replace(certificate.claims[0], upper=certificate.upper - 0.01)
     claims = (claim, *certificate.claims[1:])
@@ -104,6 +110,9 @@ _MAKERS = {
     "tails": lambda: tailed("sub-gamma", risk=-2.5, tail_scale=2.0),
     "sampled posterior": lambda: posterior(sampling=Sampling(4, 8), prior_weight=0.1),
     "one draw": lambda: posterior("fixed", divergence=-2.0, c=0.4),
+    "ranks": lambda: riskcert.rank(errors(candidates=30)),
+    "threshold": lambda: thresholded(min_precision=0.8, min_recall=0.5, max_fpr=0.2),
+    "no threshold": lambda: thresholded(max_risk=0.001),
     "hostile": lambda: named(HOSTILE_NAMES),
 }
 _MAKERS |= {name: partial(riskcert.load, _FOLDER / name) for name in RELEASED}

@@ -12,7 +12,7 @@ from riskcert.text import printable
 
 AWKWARD = [
     *("hostile", "huge mixture", "grid", "vacuous", "all wrong", "no rows", "one draw"),
-    *("negative range", "vast range", "tiny range"),
+    *("negative range", "vast range", "tiny range", "ranks", "threshold"),
 ]
 QUIET = [
     "--disable-gpu",

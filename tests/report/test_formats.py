@@ -19,6 +19,7 @@ from riskcert.certificate.quantities import ERROR_RATE
 from riskcert.certificate.records import Scale
 from riskcert.evidence.blocks import to_block
 from riskcert.evidence.summary import Summariser
+from riskcert.report.accounts.table import account_of
 from riskcert.rules.assembly import issue
 from riskcert.rules.budget import Budget
 from riskcert.rules.selection.holdout import argue_holdout
@@ -52,7 +53,11 @@ def test_every_kind_states_its_guarantee_and_assumptions_in_text(name):
         assert all(printable(text) in text_of(tree) for text in [sentence, *declared])
     assert {element.tag for element in markdown.iter()} <= PLAIN_TAGS
     table = [row[:2] for row in rows(markdown)]
-    assert all(list(part) in table for part in headline(certificate).part_figures())
+    account = account_of(certificate)
+    figures = headline(certificate).part_figures()
+    if account and account.stands_alone:
+        figures = [row[:2] for row in account.rows]
+    assert all(list(part) in table for part in figures)
 
 
 def test_figures_are_the_ones_worked_out_by_hand():

@@ -5,6 +5,7 @@ from functools import partial
 
 from riskcert import bounds
 from riskcert.audit.adversary import Contender
+from riskcert.audit.choices import chosen_on_the_rows, unpaid_threshold
 from riskcert.audit.derandomised import derandomised_methods
 from riskcert.audit.front_doors import front_doors
 from riskcert.audit.graded import graded_problems
@@ -27,7 +28,9 @@ def subjects() -> list[Subject]:
         *staged_methods(),
         *derandomised_methods(),
         *front_doors(),
+        *chosen_on_the_rows(),
         *pitfalls(),
+        unpaid_threshold(),
     ]
 
 

@@ -85,7 +85,7 @@ def _refined(errors: Array, n: Array, surprise: Array, chernoff: Array, outward:
         nudge = _NUDGE * np.minimum(x, n - x) + 2 * EPS * x
         x = np.minimum(x + outward * nudge, n * (1 - EPS))
         k, mean, room = (errors, x, n - x) if outward > 0 else (n - errors, n - x, x)
-        log_tail, series = _log_tail_up(k, n, mean, room, outward * (x - errors))
+        log_tail, series = log_binomial_tail_up(k, n, mean, room, outward * (x - errors))
         passed = log_tail <= -surprise
         best[places[passed]] = tighter(best[places], rounded(x / n))[passed]
         # The log tail is concave in ln(room), with slope (n − k)/series.
@@ -110,7 +110,9 @@ def _proposal(errors: Array, n: Array, delta: Array, outward: int) -> Reals:
     return betaincinv(errors, n - errors + 1, delta)
 
 
-def _log_tail_up(k: Array, n: Array, mean: Array, room: Array, gap: Array) -> tuple[Array, Array]:
+def log_binomial_tail_up(
+    k: Array, n: Array, mean: Array, room: Array, gap: Array
+) -> tuple[Array, Array]:
     """An upper bound on ln P(X ≤ k), and on P(X ≤ k)/P(X = k), for 0 < k < n and a binomial X.
 
     `mean` is E X, `room` is n − mean and `gap` is mean − k, each within half an ulp. With m = n − k

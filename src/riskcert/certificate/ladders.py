@@ -23,6 +23,7 @@ _TIER_RATIO = 1.35
 _ALL_IN_C = 6.0
 _OUT_OF_BAG_RATIO = 2.0
 _OUT_OF_BAG_LARGEST = 2.5
+_MOST_CORNERS = 128
 
 ANYTIME: Ladder = ([2.0**power for power in range(-11, 3)], [1] * 14)
 """Bets for every n up to about 10^8. A saved monitor resumes on these."""
@@ -98,3 +99,18 @@ def tiered_bets(n: int, delta: float, kl: float) -> tuple[tuple[float, ...], tup
     ends = np.flatnonzero(np.diff(rungs))
     tiers = [Tier(float(f"{risks[end]:.4g}"), int(rungs[end])) for end in ends]
     return tuple(bets.tolist()), (*tiers, Tier(1.0, int(rungs[-1])))
+
+
+def scan_corners(rows: int, rate: float, caution: float) -> list[tuple[int, int]]:
+    """Pairs of the most wrong rows and the fewest right ones with which a threshold passes.
+
+    The root of the right rows that come before the (k + 1)th wrong one has nearly the same spread
+    for every k, so each corner is about as hard to pass by luck. More `caution` passes fewer
+    thresholds and never another, so every value that δ allows is part of one event. Only +, ×, ÷
+    and √ are used, which round alike on every machine.
+    """
+    steps = range(_MOST_CORNERS + 1)
+    counts = sorted({max(j, int(rows * rate * j * j / _MOST_CORNERS**2)) for j in steps})
+    roots = ((wrong, math.sqrt(wrong + 1) + caution) for wrong in counts)
+    needs = ((wrong, (1 - rate) / rate * root * root) for wrong, root in roots)
+    return [(wrong, math.ceil(right)) for wrong, right in needs if right <= rows - wrong]

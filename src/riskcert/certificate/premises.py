@@ -52,6 +52,10 @@ IMPLIED = _wording(
         "any-moment": "Each row is a new example, and the order of the rows has nothing to do with "
             "their results. The bounds then hold at every moment at once, so the monitor could "
             "stop at any.",
+        # Thresholds
+        "scorer-first": "The model and its confidence were fixed before these rows were seen, "
+            "and a row's confidence does not depend on the other rows.",
+        "targets-first": "The targets were chosen before the results were seen.",
         # The calculator
         "supplied": "n, the empirical risk and the KL are right, for a prior fixed before the "
             "data.",
@@ -81,6 +85,7 @@ IMPLIED = _wording(
         "class-hands": "For {measure}, the {unit}s were dealt at random into n hands, each with "
             "one from the rarest class. Its figure on the sample is the mean over those hands.",
         "balanced-over": "Balanced accuracy is the mean over the classes {classes}.",
+        "accepted": "The threshold accepts {accepted:,d} of the {rows:,d} rows in the sample.",
         "bags": "The bags are unweighted, and each one reproduces every leaf of its tree.",
         "network-unchanged": "Every weight, buffer and attribute that is not charged for has an "
             "unchanged hash.",

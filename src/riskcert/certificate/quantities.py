@@ -28,6 +28,8 @@ class Quantity(Record, frozen=True, tag_field="kind"):
 
     name: ClassVar[str]
     """What a claim gives as its `quantity`."""
+    whole: ClassVar[bool] = False
+    """Whether its values are whole numbers, and so shown without decimals."""
 
     @property
     def mean(self) -> "Mean":
@@ -46,6 +48,10 @@ class Quantity(Record, frozen=True, tag_field="kind"):
 
     def span(self) -> Span:
         raise NotImplementedError
+
+    def extent(self) -> Span:
+        """The losses that the true value can take. A variable may reach beyond them."""
+        return self.span()
 
     def measure(self) -> str:
         """What the user calls it, such as "accuracy", apart from any difference."""

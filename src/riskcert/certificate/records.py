@@ -6,7 +6,7 @@ changed behaviour gets a new rule or a new format version.
 
 from typing import Annotated, Literal
 
-from msgspec import Meta, Struct
+from msgspec import UNSET, Meta, Struct, UnsetType
 
 Count = Annotated[int, Meta(ge=0, le=10**12)]
 Fraction01 = Annotated[float, Meta(ge=0, le=1)]
@@ -28,11 +28,16 @@ class Scale(Record, frozen=True):
 
 
 class Predictor(Record, frozen=True):
-    """What a claim is about: one fixed model, a model drawn afresh for each input, or a vote."""
+    """What a claim is about: one fixed model, a model drawn afresh for each input, or a vote.
+
+    With a `threshold`, it accepts the inputs whose confidence is at or above it. That is null if no
+    threshold passed.
+    """
 
     kind: Literal["fixed", "randomised", "vote"]
     description: str
     name: str | None = None
+    threshold: float | UnsetType | None = UNSET
 
 
 class Part(Record, frozen=True):

@@ -28,7 +28,7 @@ def rounded(value: Decimal | float, *, upward: bool, like: float) -> str:
 
 def promises_nothing(quantity: Quantity, upper: float, lower: float | None) -> bool:
     """Whether bounds leave the quantity's whole range open."""
-    least, width = quantity.span()
+    least, width = quantity.extent()
     bounded = quantity.mean.scale is not None
     return bounded and Fraction(upper) >= least + width and (lower is None or lower <= least)
 
@@ -57,6 +57,8 @@ class Statement:
 
     def figure(self, loss: float, *, upward: bool, like: float | None = None) -> str:
         """A loss, rounded up or down as a loss, and then shown in the user's terms."""
+        if self.quantity.whole:
+            return str(round(loss))
         toward = upward != self.scores
         return rounded(self.in_user_terms(loss), upward=toward, like=like or self._size)
 
@@ -92,6 +94,8 @@ class Statement:
         worst, best = self.guaranteed(), self.at_best()
         if best is None:
             return f"{phrase} is {self.ends()[0]} {worst}"
+        if self.quantity.whole and best == worst:
+            return f"{phrase} is {best}"
         low, high = (worst, best) if self.scores else (best, worst)
         return f"{phrase} is between {low} and {high}"
 

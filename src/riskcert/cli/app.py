@@ -15,8 +15,10 @@ from riskcert.cli.monitor import monitor
 from riskcert.cli.output import note
 from riskcert.cli.overwriting import refuse_overwriting_input
 from riskcert.cli.plan import plan
+from riskcert.cli.rank import rank
 from riskcert.cli.report import report
 from riskcert.cli.split import split
+from riskcert.cli.threshold import threshold
 from riskcert.cli.verify import verify
 from riskcert.errors import RiskcertError, VerificationError, with_flags
 
@@ -74,7 +76,19 @@ def _with_exit_status(command: Callable[..., None]) -> Callable[..., None]:
     return run
 
 
-for _command in (certify, verify, compare, plan, split, monitor, audit, report, bound):
+for _command in (
+    certify,
+    verify,
+    compare,
+    rank,
+    threshold,
+    plan,
+    split,
+    monitor,
+    audit,
+    report,
+    bound,
+):
     app.command(cls=ListsBounds if _command in (certify, bound) else None)(
         _with_exit_status(_command)
     )

@@ -3,9 +3,9 @@
 A query follows from a quantity, so `verify --data` can run it again from the proof alone.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import assert_never
+from typing import Any, assert_never
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,11 +16,14 @@ from riskcert.errors import InputError
 from riskcert.evidence.blocks import GRID_STEPS, LossBlock
 from riskcert.evidence.fingerprint import Digest, RowHasher, table_hash
 from riskcert.evidence.summary import Summary, summarise
-from riskcert.evidence.table import LossTable
+from riskcert.evidence.table import LossTable, Mergeable
 from riskcert.splits import in_share
 
 CLASS = "class"
 """The label of a block that holds each row's true class."""
+
+AnyQuery = Callable[[tuple[str, ...], LossBlock], Mergeable]
+"""From the candidates' names and a block to a summary. A `Query` is the one for a mean."""
 
 
 @dataclass(frozen=True)
@@ -103,7 +106,7 @@ def _paired(
 class Answers:
     """A summary for each query. The rest describes the table itself, whatever was asked of it."""
 
-    summaries: tuple[Summary, ...]
+    summaries: tuple[Any, ...]
     names: tuple[str, ...]
     units: int
     digest: Digest
@@ -133,7 +136,7 @@ def missing_premises(count: int) -> list[Premise]:
     return [premise("missing-worst", count=count)] if count else []
 
 
-def ask(table: LossTable, queries: Sequence[Query]) -> Answers:
+def ask(table: LossTable, queries: Sequence[AnyQuery]) -> Answers:
     """Answer all the queries in one pass over the table."""
     names = table.names  # the table itself must not travel to a cluster with `of_block`
     hash_rows = RowHasher(names)

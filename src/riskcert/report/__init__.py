@@ -95,7 +95,9 @@ def save(
 
 def plot(
     certificate: Certificate | str | os.PathLike[str],
-    kind: Literal["parts", "candidates", "weights", "n", "lambda"] = "parts",
+    kind: Literal[
+        "parts", "candidates", "weights", "n", "lambda", "ranks", "threshold", "judge"
+    ] = "parts",
     *,
     ax: "Axes | None" = None,
 ) -> "Axes":
@@ -105,7 +107,7 @@ def plot(
         certificate: A certificate, or the file that holds one.
         kind: "parts" is the sum that gives the bound, "candidates" the claims side by side, and
             "weights" the prior against the posterior. "n" and "lambda" are projections, marked as
-            not guaranteed.
+            not guaranteed. "ranks", "threshold" and "judge" are for those kinds of certificate.
         ax: The axes to draw on. By default, those of a new pyplot figure.
 
     Returns:

@@ -1,6 +1,7 @@
 """What all the plots share. They are narrow, with names above the marks, so they fit a phone."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from matplotlib.axes import Axes
@@ -19,6 +20,16 @@ ALLOWANCE = "#d9822b"
 _LINE_POINTS = WIDTH * 72 - 22
 _LONGEST_LINE = 65
 _LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
+
+
+@dataclass(frozen=True)
+class Plot:
+    """`description` stands in for the picture; `lead` is the paragraph that introduces it."""
+
+    draw: Callable[[Axes], None]
+    height: float
+    description: str
+    lead: str = ""
 
 
 def shown(statement: Statement, loss: float) -> float:

@@ -12,6 +12,7 @@ from riskcert.certificate.document import Certificate, guarantee, statements
 from riskcert.certificate.gate import Limit
 from riskcert.certificate.statement import confidence
 from riskcert.report import explanations, origin
+from riskcert.report.accounts.table import account_of
 from riskcert.report.gate import gate_line, regated
 from riskcert.text import shortened
 from riskcert.verifier.verification import verify
@@ -57,11 +58,25 @@ class Report:
             )
             if lines
         }
+        self.account = account = account_of(certificate)
+        self.has_parts = not (account and account.stands_alone)
         self.meaning = explanations.meaning(certificate)
         self.limits = explanations.limits(certificate)
+        if account:
+            self.limits += account.limits
+            self.meaning[:-1] = account.meaning or self.meaning[:-1]
+
+    def account_table(self) -> ClaimTable | None:
+        if not (self.account and (rows := self.account.rows)):
+            return None
+        hidden = len(rows) - _CLAIMS_SHOWN
+        note = f"The certificate holds {hidden:,} more." if hidden > 0 else ""
+        return ClaimTable("", self.account.header, rows[:_CLAIMS_SHOWN], 1, note)
 
     def highlights(self) -> list[tuple[str, str]]:
         """The few figures to remember, each with its caption."""
+        if self.account and self.account.highlights:
+            return list(self.account.highlights)
         claim, first = self.claim, self.first
         sign = "≥" if first.scores else "≤"
         figures = [(f"{sign} {first.guaranteed()}", f"certified {first.quantity.title()}")]
@@ -83,7 +98,7 @@ class Report:
 
     def claims(self) -> ClaimTable | None:
         claims = self.statements[:_CLAIMS_SHOWN]
-        if len(claims) == 1:
+        if len(claims) == 1 or not self.has_parts:
             return None
         columns = {
             "claim": [shortened(text, _LABEL_LENGTH) for text in explanations.row_labels(claims)]

@@ -6,6 +6,7 @@ from riskcert.certificate.document import Certificate, statements
 from riskcert.certificate.gate import Gate, Limit, gated, of_candidates
 from riskcert.certificate.proofs.selection import SelectionProof
 from riskcert.certificate.statement import Statement
+from riskcert.report.accounts.table import account_of
 from riskcert.text import printable, shortened
 
 _NAME_LENGTH = 80
@@ -22,7 +23,10 @@ def gate_line(certificate: Certificate, gate: Gate) -> str:
     read = gated(said, gate.require)
     worst = max(read, key=lambda statement: statement.claim.upper)
     whose = f" of {_name(worst)}" if gate.require else ""
-    line = f"Gate {'passed' if gate.passed else 'failed'}: {_finding(worst, limit, whose)}."
+    account = account_of(certificate) if gate == certificate.gate else None
+    verdicts = account.verdicts if account else {}
+    finding = verdicts.get(gate.passed) or _finding(worst, limit, whose)
+    line = f"Gate {'passed' if gate.passed else 'failed'}: {finding}."
     if len(read) > 1:
         failing = sum(not limit.is_met(statement) for statement in read)
         line += f" That is the worst of the {len(read)} required, of which {failing} fail."

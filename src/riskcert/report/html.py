@@ -36,7 +36,7 @@ def page(report: Report) -> str:
         "page.html.jinja",
         escape,
         report=report,
-        gauge=_gauge(report.first),
+        gauge=_gauge(report.first) if report.has_parts else None,
         plots=plots,
         drawings={kind: Markup(inline_svg(plot, kind)) for kind, plot in plots.items()},
         attachment=base64.b64encode(saved).decode() if len(saved) <= _LARGEST_ATTACHMENT else None,
@@ -49,7 +49,12 @@ def notebook_fragment(certificate: Certificate) -> str:
         report = Report(certificate)
     except RiskcertError as error:
         return fill("refusal.html.jinja", escape, reason=str(error).rstrip("."))
-    return fill("notebook.html.jinja", escape, report=report, gauge=_gauge(report.first))
+    return fill(
+        "notebook.html.jinja",
+        escape,
+        report=report,
+        gauge=_gauge(report.first) if report.has_parts else None,
+    )
 
 
 def _gauge(statement: Statement) -> _Gauge | None:

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 from itertools import accumulate
 
 from matplotlib.axes import Axes
@@ -19,23 +18,15 @@ from riskcert.certificate.proofs.selection import SelectionProof
 from riskcert.certificate.statement import Statement
 from riskcert.errors import InputError
 from riskcert.report import canvas, explanations
-from riskcert.report.canvas import ALLOWANCE, CERTIFIED, MEASURED, shown
+from riskcert.report.accounts import plots as accounts
+from riskcert.report.accounts.table import account_of
+from riskcert.report.canvas import ALLOWANCE, CERTIFIED, MEASURED, Plot, shown
 from riskcert.rules import projection
 
 _ROWS = 11
 _CURVE_HEIGHT = 3.3
 # Matplotlib's own arithmetic overflows on axes much longer than this.
 _LARGEST_FIGURE = 1e100
-
-
-@dataclass(frozen=True)
-class Plot:
-    """`description` stands in for the picture; `lead` is the paragraph that introduces it."""
-
-    draw: Callable[[Axes], None]
-    height: float
-    description: str
-    lead: str = ""
 
 
 def available_plots(certificate: Certificate) -> dict[str, Plot]:
@@ -58,6 +49,8 @@ def draw(certificate: Certificate, kind: str, ax: Axes | None) -> Axes:
 
 
 def _plot(certificate: Certificate, kind: str) -> Plot | None:
+    if (account := account_of(certificate)) and account.stands_alone:
+        return _KINDS[kind](certificate) if kind == account.key else None
     claim = certificate.claims[0]
     figures = [claim.upper, *(part.value for part in claim.parts)]
     figures += (claim.scale.low, claim.scale.high) if claim.scale else ()
@@ -225,4 +218,6 @@ _KINDS: dict[str, Callable[[Certificate], Plot | None]] = {
     "weights": _weights,
     "n": _against_n,
     "lambda": _against_lambda,
+    "ranks": accounts.ranks,
+    "threshold": accounts.threshold,
 }

@@ -7,8 +7,7 @@ from xml.etree import ElementTree
 from matplotlib import style
 from matplotlib.figure import Figure
 
-from riskcert.report.canvas import WIDTH
-from riskcert.report.plots import Plot
+from riskcert.report.canvas import WIDTH, Plot
 from riskcert.text import printable
 
 _INK = "#010101"

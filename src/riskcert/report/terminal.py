@@ -12,26 +12,24 @@ from riskcert.certificate.document import Certificate, guarantee, statements
 from riskcert.certificate.reading import Columns
 from riskcert.certificate.statement import Statement
 from riskcert.report import origin
+from riskcert.report.accounts.account import Account
+from riskcert.report.accounts.table import account_of
 from riskcert.report.explanations import HEADINGS
 from riskcert.text import printable
 
 _CLAIMS_SHOWN = 10
+_ROWS_SHOWN = 40
 
 
 def show_certificate(certificate: Certificate, console: Console) -> None:
-    first, *_ = said = statements(certificate)
     console.print(Text(guarantee(certificate), style="bold"), soft_wrap=True)
     show_warnings(console, certificate.warnings)
 
-    _heading(console, f"Parts of the bound ({first.method(certificate.delta)})")
-    _figures(console, None, first.part_figures())
-
-    if len(said) > 1:
-        # The leaders of a long list are enough, but each other proof asks a question of its own.
-        shown = [each for at, each in enumerate(said) if at < _CLAIMS_SHOWN or each.claim.proof]
-        _show_claims(shown, console)
-        if hidden := len(said) - len(shown):
-            console.print(f"  and {hidden} more in the certificate", highlight=False)
+    account = account_of(certificate)
+    if not (account and account.stands_alone):
+        _show_parts_and_claims(certificate, console)
+    if account:
+        _show_account(account, console)
     show_origin(console, certificate, certificate.columns)
     for status, title in (("declared", "Assumed, not checked"), ("checked", "Checked")):
         texts = [item.text for item in certificate.assumptions if item.status == status]
@@ -54,6 +52,28 @@ def show_list(console: Console, title: str, items: Sequence[str]) -> None:
     for item in map(printable, items):
         lines = textwrap.fill(item, console.width, initial_indent="  - ", subsequent_indent="    ")
         console.print(Text(lines), soft_wrap=True)
+
+
+def _show_parts_and_claims(certificate: Certificate, console: Console) -> None:
+    first, *_ = said = statements(certificate)
+    _heading(console, f"Parts of the bound ({first.method(certificate.delta)})")
+    _figures(console, None, first.part_figures())
+
+    if len(said) > 1:
+        # The leaders of a long list are enough, but each other proof asks a question of its own.
+        shown = [each for at, each in enumerate(said) if at < _CLAIMS_SHOWN or each.claim.proof]
+        _show_claims(shown, console)
+        if hidden := len(said) - len(shown):
+            console.print(f"  and {hidden} more in the certificate", highlight=False)
+
+
+def _show_account(account: Account, console: Console) -> None:
+    show_list(console, account.heading, account.findings)
+    if account.rows:
+        console.print()
+        _figures(console, tuple(account.header), map(tuple, account.rows[:_ROWS_SHOWN]))
+    if hidden := len(account.rows[_ROWS_SHOWN:]):
+        console.print(f"  and {hidden} more in the certificate", highlight=False)
 
 
 def _show_claims(said: Sequence[Statement], console: Console) -> None:

@@ -115,7 +115,7 @@ def binomial_upper(errors: int, n: int, delta: arb) -> arb:
     for _ in range(200):
         if not 0 < point < 1:
             break
-        log_tail, slope = _log_binomial_tail(errors, n, point)
+        log_tail, slope = log_binomial_tail(errors, n, point)
         if log_tail <= target:
             proved = point
         step = ((log_tail - target) / slope).mid()
@@ -125,7 +125,7 @@ def binomial_upper(errors: int, n: int, delta: arb) -> arb:
     return proved
 
 
-def _log_binomial_tail(errors: int, n: int, p: arb) -> tuple[arb, arb]:
+def log_binomial_tail(errors: int, n: int, p: arb) -> tuple[arb, arb]:
     """ln P(Binomial(n, p) ≤ errors), and its derivative in p."""
     odds, negligible = (1 - p) / p, arb(2) ** -110
     total = term = arb(1)

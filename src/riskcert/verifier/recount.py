@@ -11,10 +11,15 @@ import numpy as np
 from riskcert.certificate.document import Certificate
 from riskcert.certificate.proofs.base import Direct
 from riskcert.certificate.proofs.methods import WHOLE_COUNTS
+from riskcert.certificate.proofs.ranks import RankProof
 from riskcert.certificate.proofs.selection import Counted, LearntPrior, Masses, SelectionProof
+from riskcert.certificate.proofs.thresholds import ThresholdProof
+from riskcert.certificate.records import Scale
 from riskcert.errors import InputError
+from riskcert.evidence.cuts import Cuts, cuts_of_block
 from riskcert.evidence.histogram import Histogram
-from riskcert.evidence.queries import Query, ask
+from riskcert.evidence.pairs import Pairs
+from riskcert.evidence.queries import AnyQuery, Query, ask
 from riskcert.evidence.summary import Summary
 from riskcert.evidence.table import LossTable
 from riskcert.evidence.tally import Tally
@@ -25,8 +30,8 @@ from riskcert.verifier.replay import require
 class Recount(NamedTuple):
     """A rule's queries, and the check of its proof against their summaries."""
 
-    queries: Callable[[Any], Sequence[Query]]
-    confirm: Callable[[Any, Sequence[Summary]], None]
+    queries: Callable[[Any], Sequence[AnyQuery]]
+    confirm: Callable[[Any, Sequence[Any]], None]
 
 
 def recount(certificate: Certificate, data: Any) -> LossTable:
@@ -68,8 +73,13 @@ def recount(certificate: Certificate, data: Any) -> LossTable:
 
 def _check_shape(proof: Direct, table: LossTable) -> None:
     mean, baseline = proof.quantity.mean, proof.quantity.baseline
+    scale = mean.scale
+    if isinstance(proof, ThresholdProof):  # a rate has its own range, and a label no direction
+        scale = Scale(
+            table.scale.low, table.scale.high, table.scale.scores or proof.quantity.of_labels
+        )
     require(
-        (mean.scale, mean.unit) == (table.scale, table.unit),
+        (scale, mean.unit) == (table.scale, table.unit),
         "the data have another range, direction or unit than the certificate states",
     )
     if baseline is not None:
@@ -122,6 +132,39 @@ def _agrees(stated: Masses | Counted, found: Tally | Histogram, column: int) -> 
     return isinstance(found, Tally) and stated == tuple(found.masses[column].tolist())
 
 
+def _confirm_ranks(proof: RankProof, summaries: Sequence[Pairs]) -> None:
+    (pairs,) = summaries
+    require(pairs.n == proof.n, f"the data give n = {pairs.n}, not {proof.n}")
+    require(
+        dict(zip(pairs.names, pairs.totals.tolist(), strict=True))
+        == dict(zip(proof.names, proof.totals, strict=True)),
+        "the data have other candidates or losses than the certificate records",
+    )
+    columns = {name: column for column, name in enumerate(pairs.names)}
+    wins, losses = pairs.signs()
+    for win in proof.wins:
+        better, worse = proof.names[win.better], proof.names[win.worse]
+        i, j = columns[better], columns[worse]
+        require(
+            _agrees(win.paired, pairs.differences(j), i)
+            if isinstance(win.paired, Counted)
+            else not pairs.against and win.paired == (wins[i, j], losses[i, j]),
+            f"the data compare {better!r} with {worse!r} otherwise than the certificate records",
+        )
+
+
+def confirm_threshold(proof: ThresholdProof, summaries: Sequence[Cuts]) -> None:
+    (cuts,) = summaries
+    require(cuts.rows == proof.rows, f"the data have {cuts.rows} rows, not {proof.rows}")
+    stated = [*proof.curve, *([proof.chosen] if proof.chosen else [])]
+    require(
+        stated == cuts.at([cut.threshold for cut in stated], proof.quantity.rate),
+        "the data give other counts at a threshold than the certificate records",
+    )
+
+
 _RECOUNTS: dict[type[Direct], Recount] = {
     SelectionProof: Recount(_selection_queries, confirm_selection),
+    RankProof: Recount(lambda _: [Pairs.of_block], _confirm_ranks),
+    ThresholdProof: Recount(lambda _: [cuts_of_block], confirm_threshold),
 }

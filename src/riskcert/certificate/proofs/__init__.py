@@ -6,8 +6,10 @@ from riskcert.certificate.proofs.calculation import CalculationProof, TailProof
 from riskcert.certificate.proofs.comparison import ComparisonProof
 from riskcert.certificate.proofs.metrics import F1Proof
 from riskcert.certificate.proofs.posterior import PosteriorProof
+from riskcert.certificate.proofs.ranks import RankProof
 from riskcert.certificate.proofs.recursive import RecursiveProof
 from riskcert.certificate.proofs.selection import SelectionProof
+from riskcert.certificate.proofs.thresholds import ThresholdProof
 from riskcert.certificate.proofs.transfer import TransferProof
 from riskcert.certificate.proofs.votes import MeanWeightsProof, OutOfBagProof
 
@@ -22,6 +24,8 @@ AnyProof = (
     | TailProof
     | F1Proof
     | TransferProof
+    | RankProof
+    | ThresholdProof
 )
 
 KNOWN_RULES = frozenset(proof.__struct_config__.tag for proof in get_args(AnyProof))

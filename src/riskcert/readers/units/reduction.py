@@ -228,6 +228,8 @@ def _columns(layouts: list[Layout]) -> Columns | None:
     if layouts[0].unused is None:
         return None
     used = dict.fromkeys(each.header[at] for each in layouts for at in each.values)
+    measured = ((each, columns) for each in layouts for columns in each.measures)
+    used |= dict.fromkeys(each.header[at] for each, columns in measured for at in columns.values())
     unused = dict.fromkeys(each.header[at] for each in layouts for at in each.unused or ())
     return Columns(tuple(used), tuple(name for name in unused if name not in used))
 

@@ -50,7 +50,7 @@ def records(method: Method, side: Side, of: Statistics, in_parts: Sequence[bool]
     if not of.n:
         return [Counted(*column) for column in columns]
     shown = [column for column, wanted in zip(columns, in_parts, strict=True) if wanted]
-    unpaid = iter(_each(shown, np.zeros(len(shown)), method.shares[side]))
+    unpaid = iter(solve_each(shown, np.zeros(len(shown)), method.shares[side]))
     return [
         Counted(*column, hint, next(unpaid)[1] if wanted else Hint())
         for column, (_, hint), wanted in zip(
@@ -65,10 +65,10 @@ def _columns(of: Statistics) -> Sequence[Rounded]:
 
 
 def _solved(method: Method, side: Side, of: Statistics) -> list[tuple[float, Hint]]:
-    return _each(_columns(of), of.kl, method.shares[side])
+    return solve_each(_columns(of), of.kl, method.shares[side])
 
 
-def _each(columns: Sequence[Rounded], kl: Floats, delta: float) -> list[tuple[float, Hint]]:
+def solve_each(columns: Sequence[Rounded], kl: Floats, delta: float) -> list[tuple[float, Hint]]:
     """Equal problems are solved once. Each is padded by its own size, whatever the others are."""
     problems = list(zip(columns, priced_budget(kl, 1.0, delta).tolist(), strict=True))
     by_width = defaultdict(list)

@@ -8,8 +8,10 @@ from riskcert.certificate.proofs.calculation import CalculationProof, TailProof
 from riskcert.certificate.proofs.comparison import ComparisonProof
 from riskcert.certificate.proofs.metrics import F1Proof
 from riskcert.certificate.proofs.posterior import PosteriorProof
+from riskcert.certificate.proofs.ranks import RankProof
 from riskcert.certificate.proofs.recursive import RecursiveProof
 from riskcert.certificate.proofs.selection import SelectionProof
+from riskcert.certificate.proofs.thresholds import ThresholdProof
 from riskcert.certificate.proofs.transfer import TransferProof
 from riskcert.certificate.proofs.votes import MeanWeightsProof, OutOfBagProof
 from riskcert.verifier.replay import Proved, Replay, Shares, require
@@ -18,8 +20,10 @@ from riskcert.verifier.rules import (
     derived,
     out_of_bag,
     posterior,
+    ranks,
     recursive,
     selection,
+    thresholds,
 )
 
 DIRECT: dict[type[Proof], Callable[[Any, Shares], Replay]] = {
@@ -29,6 +33,8 @@ DIRECT: dict[type[Proof], Callable[[Any, Shares], Replay]] = {
     OutOfBagProof: out_of_bag.replay_out_of_bag,
     CalculationProof: calculation.replay_calculation,
     TailProof: calculation.replay_tails,
+    RankProof: ranks.replay_ranks,
+    ThresholdProof: thresholds.replay_threshold,
 }
 
 DERIVED: dict[type[Proof], Callable[[Any, Sequence[Sequence[Proved]]], Sequence[Proved]]] = {

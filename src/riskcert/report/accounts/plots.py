@@ -1,0 +1,68 @@
+"""The plot of each account. Each is None for a certificate of another kind."""
+
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from riskcert.certificate.document import Certificate
+from riskcert.certificate.proofs.thresholds import Cut, ThresholdProof
+from riskcert.report import canvas
+from riskcert.report.accounts.ranks import standings
+from riskcert.report.canvas import ALLOWANCE, CERTIFIED, MEASURED, Plot
+
+_RANKS_DRAWN = 25
+_LINE_STYLES = ("-", "--", ":")
+
+
+def ranks(certificate: Certificate) -> Plot | None:
+    everyone = standings(certificate)
+    if not (drawn := everyone[:_RANKS_DRAWN]):
+        return None
+
+    def draw(ax: Axes) -> None:
+        rows, starts = range(len(drawn)), [each.best - 0.4 for each in drawn]
+        widths = [each.worst - each.best + 0.8 for each in drawn]
+        ax.barh(rows, widths, 0.3, starts, color=CERTIFIED, label="certified")
+        seen = [each.seen for each in drawn]
+        ax.plot(seen, rows, "o", color="white", mec="#222", markersize=5, label="on the sample")
+        some = f" (the first {len(drawn)} of {len(everyone):,})" * (len(everyone) > len(drawn))
+        canvas.label_rows(ax, [(each.name, each.ranks) for each in drawn], f"rank{some}")
+        ax.set_xlim(0.5, max(each.worst for each in drawn) + 0.5)
+        ax.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
+        canvas.legend(ax)
+
+    height = canvas.rows_height(len(drawn)) - 0.06 * len(drawn)
+    return Plot(draw, height, "Each candidate's range of ranks, and its rank on the sample")
+
+
+def threshold(certificate: Certificate) -> Plot | None:
+    proofs = [proof for proof in certificate.proofs if isinstance(proof, ThresholdProof)]
+    if not (proofs := [proof for proof in proofs[: len(_LINE_STYLES)] if proof.rows]):
+        return None
+
+    def draw(ax: Axes) -> None:
+        for at, (proof, style) in enumerate(zip(proofs, _LINE_STYLES, strict=False)):
+            chosen = [proof.chosen] if proof.chosen else []
+            shares, rates = _points(
+                proof, sorted([*proof.curve, *chosen], key=lambda c: c.accepted)
+            )
+            ax.plot(shares, rates, style, color=MEASURED, label=proof.quantity.rate)
+            aim = 1 - proof.target if proof.quantity.scores else proof.target
+            last = at == len(proofs) - 1
+            ax.axhline(aim, ls=style, color=ALLOWANCE, lw=1.2, label="target" if last else None)
+            if chosen:
+                label = "the threshold" if last else None
+                ax.plot(*_points(proof, chosen), "D", color=CERTIFIED, label=label, zorder=3)
+        done = "called positive" if proofs[0].quantity.of_labels else "answered"
+        canvas.label_curve(ax, f"share of the rows {done}", "on the sample")
+        ax.set_xlim(0, 1.02)
+        ax.xaxis.set_major_formatter(PercentFormatter(1))
+        canvas.legend(ax, columns=2 if len(proofs) > 1 else 3)
+
+    return Plot(draw, 3.4, "Each rate on the sample as the threshold falls, beside its target")
+
+
+def _points(proof: ThresholdProof, cuts: list[Cut]) -> tuple[list[float], list[float]]:
+    cuts = [cut for cut in cuts if cut.wrong + cut.right]
+    counts = [cut.right if proof.quantity.scores else cut.wrong for cut in cuts]
+    rates = [count / (cut.wrong + cut.right) for count, cut in zip(counts, cuts, strict=True)]
+    return [cut.accepted / proof.rows for cut in cuts], rates
