@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from riskcert.monitoring.monitor import Monitor
     from riskcert.readers.opening import read
     from riskcert.tables.comparison import compare
+    from riskcert.tables.gating import gate
     from riskcert.tables.guarantee import Guarantee, certify
     from riskcert.tables.planning import plan
     from riskcert.tables.ranking import rank
@@ -31,6 +32,7 @@ __all__ = [
     "VerificationError",
     "certify",
     "compare",
+    "gate",
     "load",
     "plan",
     "rank",
@@ -47,6 +49,7 @@ _HOMES = {
     "Monitor": "monitoring.monitor",
     "certify": "tables.guarantee",
     "compare": "tables.comparison",
+    "gate": "tables.gating",
     "load": "certificate.loading",
     "plan": "tables.planning",
     "rank": "tables.ranking",

@@ -5,6 +5,7 @@ from functools import cache
 
 import numpy as np
 from estimators.worlds import fresh_rows
+from gates import results
 from report.specimens import calculated, tailed, thresholded
 
 import riskcert
@@ -92,6 +93,14 @@ def network(call, **options):
     return issued[1] if isinstance(issued, tuple) else issued
 
 
+def by_topic(**options):
+    return riskcert.certify(scores=results.runs(n=30), by="topic", **options)
+
+
+def protocol(*requirements, **settings):
+    return riskcert.gate(results.protocol(*requirements, **settings), results.long(n=200))
+
+
 KINDS = {
     "best": lambda: riskcert.certify(errors(), attempts=3, max_risk=0.3, note={"commit": "9f2c"}),
     "required": lambda: riskcert.certify(scores=1 - errors(), min_score=0.6, require=["1", "2"]),
@@ -109,6 +118,18 @@ KINDS = {
     "graded ranks": lambda: riskcert.rank(scores=grades(), loss_range=(1, 5), tried=3),
     "threshold": lambda: thresholded(min_precision=0.8, min_recall=0.5),
     "no threshold": lambda: thresholded(max_risk=0.001),
+    "slices": lambda: by_topic(pass_at=2),
+    "worst slice": lambda: by_topic(min_score=0.2),
+    "macro": lambda: riskcert.certify(scores=results.runs(n=30), macro="topic"),
+    "protocol": lambda: protocol(
+        {"candidate": "new", "baseline": "current", "min_score": -0.1},
+        {"candidate": "new", "value": "latency", "at_most": 2, "min_score": 0.9},
+    ),
+    "cheapest mixture": lambda: protocol(
+        {"value": "latency", "at_most": 1, "min_score": 0.88},
+        choose="cheapest-mixture",
+        costs={"current": 2, "new": 1},
+    ),
     "monitor": monitored,
     "calculation": lambda: calculated("exact", kl=math.log(9), two_sided=True),
     "tails": lambda: tailed("sub-gamma", tail_scale=2.0),

@@ -7,7 +7,7 @@ from fractions import Fraction
 from numbers import Real
 from typing import Literal
 
-from riskcert.certificate.quantities import Quantity
+from riskcert.certificate.quantities import OnSlice, Quantity
 from riskcert.certificate.records import Record
 from riskcert.certificate.statement import Statement
 from riskcert.errors import InputError
@@ -87,7 +87,15 @@ def of_candidates(statements: Sequence[Statement]) -> dict[str, Statement]:
 
 
 def gated(statements: Sequence[Statement], require: Required) -> list[Statement]:
-    """The statements that a gate reads."""
+    """The statements that a gate reads. Where each slice has its own, it reads every slice's."""
+    read = _chosen(statements, require)
+    if not isinstance(statements[0].quantity, OnSlice):
+        return read
+    predictors = {statement.claim.predictor for statement in read}
+    return [statement for statement in statements if statement.claim.predictor in predictors]
+
+
+def _chosen(statements: Sequence[Statement], require: Required) -> list[Statement]:
     if not require:
         return [statements[0]]
     named = of_candidates(statements)

@@ -56,6 +56,17 @@ IMPLIED = _wording(
         "scorer-first": "The model and its confidence were fixed before these rows were seen, "
             "and a row's confidence does not depend on the other rows.",
         "targets-first": "The targets were chosen before the results were seen.",
+        # Slices, tasks, runs and protocols
+        "independent-within": "For each value of {column!r}, each {unit} was drawn independently "
+            "from one distribution, which is the one that the guarantee is about.",
+        "slices-first": "The slices by {column!r} were chosen before the results were seen, and "
+            "which of them occur in the sample has nothing to do with the results.",
+        "tasks-first": "The tasks and the seed that deals them ({seed:d}) were fixed in advance. "
+            "The tasks are independent: no {unit} is in two of them, not even in other words.",
+        "runs-alike": "The runs of an example are independent tries, and their number did not "
+            "depend on their results.",
+        "protocol-first": "The protocol, whose SHA-256 is {sha256}, was fixed before the results "
+            "were seen.",
         # The calculator
         "supplied": "n, the empirical risk and the KL are right, for a prior fixed before the "
             "data.",
@@ -79,6 +90,15 @@ IMPLIED = _wording(
     },
     checked={
         "in-range": "Every {value} in the sample lies in [{low:g}, {high:g}].",
+        "slices-covered": "The slices are these values of {column!r}, and no other is covered: "
+            "{values}.",
+        "tasks-covered": "The tasks are these values of {column!r}, and each weighs the same: "
+            "{values}.",
+        "task-hands": "Each task's {unit}s were dealt at random among as many hands as the "
+            "smallest task has {unit}s. n counts hands, and the sample's figure is their mean.",
+        "pass-at": "The runs of an example were reduced to the chance that at least one passes, of "
+            "{k:d} picked from them at random. A missing run counts against the claim.",
+        "measure-worst": "Missing values of {column!r} count against the claim.",
         "prior-apart": "The prior was learnt on {rows:d} {unit}s outside the bound.",
         "own-rates": "The {measure} is the mean of each {unit}'s own, over those that have "
             "examples {rows}. It is not the {measure} of all the examples pooled.",

@@ -4,13 +4,18 @@ A proof bounds the mean of a variable in [0, 1]. Its quantity says what that var
 `Mean` is the plain case, and each other quantity qualifies the one that it is `of`.
 """
 
+from collections.abc import Sequence
 from fractions import Fraction
-from typing import ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple, TypeVar
 
 from riskcert.certificate.premises import Premise, Values, premise
+from riskcert.certificate.reading import CANDIDATE, Measure
 from riskcert.certificate.records import Record, Scale
 
 UNNAMED_LOSSES = ("0-1", "bounded", "unbounded")
+_VALUES_NAMED = 30
+
+Layer = TypeVar("Layer", bound="Quantity")
 
 
 class Span(NamedTuple):
@@ -90,6 +95,24 @@ class Quantity(Record, frozen=True, tag_field="kind"):
     def title(self) -> str:
         """The measure as a heading, such as "difference in accuracy"."""
         return ("" if self.baseline is None else "difference in ") + self.measure()
+
+    def claimed_as(self) -> str:
+        """Its `name`, with that of the quantity which it qualifies where a reader needs both."""
+        return self.name
+
+    def counted(self, n: int) -> str:
+        """What n counts, such as "examples"."""
+        return self.mean.unit + "s" * (n != 1)
+
+    def conclusion(self, upper: float) -> str:
+        """A sentence that follows from the bound, if the quantity has one."""
+        return ""
+
+    def layer(self, kind: type[Layer]) -> Layer | None:
+        """The outermost quantity of that kind among this one and those that it qualifies."""
+        if isinstance(self, kind):
+            return self
+        return self.of.layer(kind) if isinstance(self, Qualified) else None
 
     def terms(self) -> Values:
         """The values that premises about this quantity may use."""
@@ -191,6 +214,122 @@ class Qualified(Quantity, frozen=True):
 
     def premises(self) -> tuple[Premise, ...]:
         return self.of.premises()
+
+
+class Measured(Qualified, frozen=True, tag="measured"):
+    """The mean of further `results`: another column, pass@k, or the share within a cut-off."""
+
+    name: ClassVar[str] = "risk"
+
+    results: Measure
+
+    @property
+    def _column(self) -> str:
+        return (self.results.value or "").replace(CANDIDATE, "").strip("_-./ ")
+
+    def measure(self) -> str:
+        rule, ends = self.results, (("≥", self.results.at_least), ("≤", self.results.at_most))
+        cutoff = " and ".join(f"{sign} {end:.15g}" for sign, end in ends if end is not None)
+        what = f"{self._column or 'result'} {cutoff}" if cutoff else self._column
+        if rule.pass_at:
+            rate = f"pass@{rule.pass_at}{'' if self.scores else ' failure rate'}"
+            return f"{rate} on {what}" if what else rate
+        text = f"share with {what}" if cutoff else f"mean {what}" if what else self.of.measure()
+        return f"{text} in the worst run" if rule.repeats == "all" else text
+
+    def phrase(self, predictor: str) -> str:
+        unit = self.mean.unit
+        averaged = "" if unit == "example" else f", averaged over {unit}s,"
+        whose = "for" if self.results.has_cutoff else "of"
+        return f"the true {self.measure()} {whose} {predictor}{averaged}"
+
+    def topic(self) -> str:
+        return self.measure()
+
+    def premises(self) -> tuple[Premise, ...]:
+        rule, own = self.results, []
+        if rule.pass_at:
+            own += [premise("runs-alike"), premise("pass-at", k=rule.pass_at)]
+        if rule.value and rule.missing == "worst":
+            own.append(premise("measure-worst", column=rule.value))
+        return (*self.of.premises(), *own)
+
+
+class _ByLabel(Qualified, frozen=True):
+    """Its rows are sorted by their value of `column`. Given that, each value's rows are iid."""
+
+    column: str
+
+    def premises(self) -> tuple[Premise, ...]:
+        within = premise("independent-within", unit=self.mean.unit, column=self.column)
+        return tuple(within if each.code == "independent" else each for each in self.of.premises())
+
+
+class OnSlice(_ByLabel, frozen=True, tag="slice"):
+    """Over the rows that have this `value`."""
+
+    value: str
+
+    @property
+    def subject(self) -> str:
+        return self.value
+
+    def claimed_as(self) -> str:
+        return f"slice {self.of.claimed_as()}"
+
+    def counted(self, n: int) -> str:
+        return self.of.counted(n)
+
+    def phrase(self, predictor: str) -> str:
+        return f"{self.of.phrase(predictor).rstrip(',')}, where {self.column} is {self.value},"
+
+    def topic(self) -> str:
+        return f"{self.of.topic()} where {self.column} is {self.value}"
+
+    def label(self, predictor: str) -> str:
+        return self.of.label(f"{self.value}: {predictor}")
+
+    def population(self) -> str:
+        return f"{self.of.population()} of that slice"
+
+    def premises(self) -> tuple[Premise, ...]:
+        return (*super().premises(), premise("slices-first", column=self.column))
+
+
+class Macro(_ByLabel, frozen=True, tag="macro"):
+    """The mean of the means on `tasks`. The variable is that of one hand, dealt with `seed`."""
+
+    tasks: tuple[str, ...]
+    seed: int
+
+    def claimed_as(self) -> str:
+        return f"macro {self.of.claimed_as()}"
+
+    def counted(self, n: int) -> str:
+        return "hand" + "s" * (n != 1)
+
+    def phrase(self, predictor: str) -> str:
+        over = f"as a macro average over {len(self.tasks):,} values of {self.column}"
+        return f"{self.of.phrase(predictor).rstrip(',')}, {over},"
+
+    def measure(self) -> str:
+        return f"macro-averaged {self.of.measure().removeprefix('mean ')}"
+
+    def topic(self) -> str:
+        return self.measure()
+
+    def population(self) -> str:
+        return f"{self.of.population()}, with each task weighing the same,"
+
+    def premises(self) -> tuple[Premise, ...]:
+        terms = {"unit": self.mean.unit, "column": self.column, "values": abridged(self.tasks)}
+        codes = ("tasks-first", "tasks-covered", "task-hands")
+        return (*super().premises(), *(premise(code, seed=self.seed, **terms) for code in codes))
+
+
+def abridged(values: Sequence[str]) -> str:
+    hidden = len(values) - _VALUES_NAMED
+    return ", ".join(values[:_VALUES_NAMED]) + f" and {hidden:,} more" * (hidden > 0)
 
 
 class OnClass(Qualified, frozen=True, tag="class"):
@@ -366,6 +505,6 @@ def is_error_rate(quantity: Quantity) -> bool:
 
 
 AnyMetric = Sensitivity | Specificity | Precision | Jaccard | Auc | BalancedAccuracy | Disagreement
-AnyQuantity = Mean | OnClass | Difference | AnyMetric
+AnyQuantity = Mean | Measured | OnSlice | Macro | OnClass | Difference | AnyMetric
 
 ERROR_RATE = Mean("0-1")

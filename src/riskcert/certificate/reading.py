@@ -7,6 +7,8 @@ from msgspec import Meta
 
 from riskcert.certificate.records import Count, Record, Scale
 
+CANDIDATE = "{candidate}"
+
 
 class Measure(Record, frozen=True, kw_only=True, omit_defaults=True):
     """A further result of the same rows. What is null is as it is for the table's own results.

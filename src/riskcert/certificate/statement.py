@@ -103,7 +103,9 @@ class Statement:
         sentence = f"With probability at least {confidence(delta)}, {self.clause()}."
         if self.vacuous:
             return f"{sentence} This is vacuous: {self.claim.vacuous_reason}."
-        return sentence if self.quantity.baseline is None else f"{sentence} {self._comparison()}"
+        if self.quantity.baseline is not None:
+            return f"{sentence} {self._comparison()}"
+        return f"{sentence} {self.quantity.conclusion(self.claim.upper)}".rstrip()
 
     def _comparison(self) -> str:
         claim = self.claim
@@ -133,5 +135,5 @@ class Statement:
     def method(self, delta: float) -> str:
         claim = self.claim
         kl = "" if claim.kl is None else f", KL = {rounded(claim.kl, upward=True, like=0)}"
-        units = claim.unit if claim.n == 1 else f"{claim.unit}s"
+        units = self.quantity.counted(claim.n)
         return f"{claim.bound} bound, n = {claim.n} {units}{kl}, δ = {delta!r}"

@@ -10,6 +10,7 @@ from riskcert.cli.audit import audit
 from riskcert.cli.bound import bound
 from riskcert.cli.certify import certify
 from riskcert.cli.compare import compare
+from riskcert.cli.gate import gate
 from riskcert.cli.help import ListsBounds
 from riskcert.cli.monitor import monitor
 from riskcert.cli.output import note
@@ -80,6 +81,7 @@ for _command in (
     certify,
     verify,
     compare,
+    gate,
     rank,
     threshold,
     plan,

@@ -40,7 +40,7 @@ def certify(
         ),
     ] = None,
     seed: Annotated[
-        int, typer.Option(metavar="N", help="Seeds that split. Fix it in advance.")
+        int, typer.Option(metavar="N", help="Seeds that split, or --macro. Fix it in advance.")
     ] = 0,
     tried: options.Tried = None,
     attempts: options.Attempts = 1,
@@ -48,6 +48,9 @@ def certify(
     max_risk: options.MaxRisk = None,
     min_score: options.MinScore = None,
     require: options.Require = None,
+    by: options.By = None,
+    macro: options.MacroOver = None,
+    pass_at: options.PassAt = None,
     note: options.Notes = None,
     as_json: options.AsJson = False,
     output: options.Output = None,
@@ -73,5 +76,8 @@ def certify(
         min_score=min_score,
         require=require or (),
         note=options.notes_of(note),
+        by=by,
+        macro=macro,
+        pass_at=pass_at,
     )
     deliver(certificate, as_json=as_json, output=output)

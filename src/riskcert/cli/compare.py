@@ -29,6 +29,9 @@ def compare(
     max_risk: options.MaxRisk = None,
     min_score: options.MinScore = None,
     require: options.Require = None,
+    by: options.By = None,
+    macro: options.MacroOver = None,
+    pass_at: options.PassAt = None,
     note: options.Notes = None,
     as_json: options.AsJson = False,
     output: options.Output = None,
@@ -52,5 +55,8 @@ def compare(
         min_score=min_score,
         require=require or (),
         note=options.notes_of(note),
+        by=by,
+        macro=macro,
+        pass_at=pass_at,
     )
     deliver(certificate, as_json=as_json, output=output)

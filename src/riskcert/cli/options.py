@@ -73,6 +73,20 @@ Require = Annotated[
         help="The gate reads this candidate, not the best one. Repeatable.",
     ),
 ]
+By = Annotated[
+    str | None,
+    typer.Option("--by", metavar="COLUMN", help="Bound each slice; with a gate, the worst slice."),
+]
+MacroOver = Annotated[
+    str | None,
+    typer.Option(
+        "--macro", metavar="COLUMN", help="The mean over these tasks, each weighing the same."
+    ),
+]
+PassAt = Annotated[
+    int | None,
+    typer.Option("--pass-at", metavar="K", help="The chance that one of K runs passes."),
+]
 Notes = Annotated[
     list[str] | None,
     typer.Option(

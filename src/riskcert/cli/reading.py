@@ -12,6 +12,7 @@ import typer
 from riskcert.errors import InputError
 
 if TYPE_CHECKING:
+    from riskcert.certificate.protocol import Scope
     from riskcert.evidence.table import LossTable
 
 _RESULTS = "Reading results"
@@ -29,6 +30,8 @@ def _column(name: str, text: str) -> Any:
 
 
 def _open(
+    scope: "Scope | None",
+    /,
     *,
     sources: Annotated[
         list[str],
@@ -117,13 +120,13 @@ def _open(
         _flag("--filter", _LOGS, "The filter of lm-eval, or the split of HELM.", "[TASK=]NAME"),
     ] = None,
 ) -> "LossTable":
+    from riskcert.certificate.protocol import reading_for
     from riskcert.cli.output import note
-    from riskcert.readers.opening import read
+    from riskcert.readers.opening import read_options, read_with
 
     if scores and losses:
         raise InputError("Give --scores (higher is better) or --losses (lower is), not both.")
-    table = read(
-        sources,
+    options = read_options(
         direction="scores" if scores else "losses" if losses else None,
         loss_range=loss_range,
         missing=missing,
@@ -147,9 +150,9 @@ def _open(
         filter=",".join(filter or ()) or None,
         strict=strict,
         manifest=manifest,
-        scheduler=scheduler,
-        progress=True,
     )
+    options = reading_for([scope], options) if scope else options
+    table = read_with(sources, options, scheduler=scheduler, progress=True)
     for text in table.notes:
         note(text)
     return table
@@ -157,7 +160,7 @@ def _open(
 
 def with_table(command: Callable[..., None]) -> Callable[..., None]:
     """Replace a command's first parameter, a LossTable, by FILE... and the reading flags."""
-    reading = inspect.signature(_open).parameters
+    _, *reading = inspect.signature(_open).parameters.values()
     table, *own = inspect.signature(command).parameters.values()
     # The first annotation may name a class that is imported only for type checking.
     hints = typing.get_type_hints(command, localns={"LossTable": object}, include_extras=True)
@@ -165,10 +168,13 @@ def with_table(command: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(command)
     def run(**arguments: Any) -> None:
-        opened = _open(**{name: arguments.pop(name) for name in reading})
+        from riskcert.certificate.protocol import checked_scope
+
+        scope = checked_scope(*map(arguments.get, ("by", "macro", "pass_at")))
+        opened = _open(scope, **{each.name: arguments.pop(each.name) for each in reading})
         command(**{table.name: opened}, **arguments)
 
-    parameters = [*own, *reading.values()]
+    parameters = [*own, *reading]
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     run.__annotations__ = {each.name: each.annotation for each in parameters}
     return run

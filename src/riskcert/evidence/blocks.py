@@ -68,7 +68,7 @@ class LossBlock:
             )
         return np.arange(self.start, self.start + len(self.upper), dtype=np.uint64)
 
-    def rows(self, chosen: NDArray[np.bool_]) -> "LossBlock":
+    def rows(self, chosen: NDArray[Any] | slice) -> "LossBlock":
         """The losses of some units, without their identities or the count of missing results."""
         upper = self.upper[chosen]
         return LossBlock(

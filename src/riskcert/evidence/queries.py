@@ -11,7 +11,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from riskcert.certificate.premises import Premise, premise
-from riskcert.certificate.quantities import AnyQuantity, ClassifierMetric, Difference, Mean, OnClass
+from riskcert.certificate.quantities import (
+    AnyQuantity,
+    ClassifierMetric,
+    Difference,
+    Macro,
+    Mean,
+    Measured,
+    OnClass,
+    OnSlice,
+)
 from riskcert.errors import InputError
 from riskcert.evidence.blocks import GRID_STEPS, LossBlock
 from riskcert.evidence.fingerprint import Digest, RowHasher, table_hash
@@ -39,7 +48,7 @@ class Query:
     whole_counts: bool = True
 
     def __call__(self, names: tuple[str, ...], block: LossBlock) -> Summary:
-        names, variable = _variable(self.quantity, names, block)
+        names, variable = variable_of(self.quantity, names, block)
         counted = _counted(self.quantity, block)
         if self.share is None:
             kept = variable if counted is None else variable.rows(counted)
@@ -50,17 +59,21 @@ class Query:
         return summarise(names, *parts, whole_counts=self.whole_counts)
 
 
-def _variable(
+def variable_of(
     quantity: AnyQuantity, names: tuple[str, ...], block: LossBlock
 ) -> tuple[tuple[str, ...], LossBlock]:
     """The candidates that the quantity is about, and each one's variable on every row."""
     match quantity:
         case Mean():
             return names, block
+        case Measured():
+            return variable_of(quantity.of, names, block.measured[quantity.results])
+        case OnSlice() | Macro():
+            raise InputError("A slice or a macro average cannot be part of another quantity.")
         case Difference():
-            return _paired(*_variable(quantity.of, names, block), quantity.minus)
+            return _paired(*variable_of(quantity.of, names, block), quantity.minus)
         case OnClass():
-            return _variable(quantity.of, names, block)
+            return variable_of(quantity.of, names, block)
         case ClassifierMetric():
             raise _needs_predictions(quantity)
     assert_never(quantity)
@@ -71,7 +84,7 @@ def _counted(quantity: AnyQuantity, block: LossBlock) -> NDArray[np.bool_] | Non
     match quantity:
         case Mean():
             return None
-        case Difference():
+        case Difference() | Measured() | OnSlice() | Macro():
             return _counted(quantity.of, block)
         case OnClass():
             inner, own = _counted(quantity.of, block), block.labels[CLASS] == quantity.value

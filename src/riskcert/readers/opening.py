@@ -78,19 +78,32 @@ def read(
     chosen = {
         name: given for name, given in locals().items() if name in ReadOptions.__struct_fields__
     }
-    scale = checked_scale(loss_range)
-    chosen["loss_range"] = None if loss_range is None else (scale.low, scale.high)
-    chosen["manifest"] = os.fspath(manifest) if isinstance(manifest, os.PathLike) else manifest
+    return read_with(source, read_options(**chosen), scheduler=scheduler, progress=progress)
+
+
+def read_options(**chosen: Any) -> ReadOptions:
+    """From the keywords of `read`."""
+    if chosen.get("loss_range") is not None:
+        scale = checked_scale(chosen["loss_range"])
+        chosen["loss_range"] = scale.low, scale.high
+    if isinstance(chosen.get("manifest"), os.PathLike):
+        chosen["manifest"] = os.fspath(chosen["manifest"])
     for name in ("id", "candidate", "ignore", "keep", "only", "task"):
-        chosen[name] = [chosen[name]] if isinstance(chosen[name], str) else chosen[name]
+        if isinstance(chosen.get(name), str):
+            chosen[name] = [chosen[name]]
     try:
-        options = msgspec.convert(chosen, ReadOptions)
+        return msgspec.convert(chosen, ReadOptions)
     except msgspec.ValidationError as error:
         raise InputError(
             f"A reading option is wrong: {error}. See help(riskcert.read) for the choices."
         ) from error
+
+
+def read_with(
+    source: Any, options: ReadOptions, *, scheduler: str | None = None, progress: bool = False
+) -> LossTable:
     table = open_table(source, options, scheduler=scheduler, progress=progress)
-    refuse_if_due(table.refusals, table.warnings, strict=strict)
+    refuse_if_due(table.refusals, table.warnings, strict=options.strict)
     return table
 
 

@@ -66,7 +66,7 @@ def _claim(quantity: Quantity, span: Span, outline: Outline, figures: Figures) -
     if promises_nothing(quantity, upper, lower):
         reason = outline.why_vacuous(all_worst=figures.risk >= 1, at_once=figures.steps[0] >= 1)
     return Claim(
-        quantity=quantity.name,
+        quantity=quantity.claimed_as(),
         subject=quantity.subject,
         predictor=outline.predictor,
         loss=quantity.mean.loss,

@@ -6,11 +6,12 @@ from typing import Any, Literal
 
 from riskcert.certificate.document import Certificate
 from riskcert.certificate.gate import Required
+from riskcert.certificate.protocol import Scope, reading_for
 from riskcert.certificate.quantities import Mean
 from riskcert.errors import InputError
 from riskcert.evidence.queries import Answers
 from riskcert.evidence.table import LossTable, named
-from riskcert.readers.opening import read
+from riskcert.readers.opening import read_options, read_with
 from riskcert.readers.wording import refuse_if_due
 from riskcert.rules.assembly import issue
 from riskcert.rules.budget import Budget
@@ -18,23 +19,35 @@ from riskcert.rules.claims import Argument
 
 Missing = Literal["refuse", "worst"]
 
+LEADERS_LISTED = 100
+"""Beside those that a gate requires, so many candidates get a claim."""
+
 
 def table_of(
-    losses: Any, scores: Any, loss_range: tuple[float, float] | None, missing: Missing, strict: bool
+    losses: Any,
+    scores: Any,
+    loss_range: tuple[float, float] | None,
+    missing: Missing,
+    strict: bool,
+    scope: Scope | None = None,
 ) -> LossTable:
+    """With a `scope`, the table has the labels and measures that it needs."""
     if (losses is None) == (scores is None):
         raise InputError("Give either losses (lower is better) or scores= (higher is better).")
     source = scores if losses is None else losses
     if not isinstance(source, LossTable):
         direction: Literal["losses", "scores"] = "scores" if losses is None else "losses"
-        source = read(source, direction=direction, loss_range=loss_range, missing=missing)
+        options = read_options(direction=direction, loss_range=loss_range, missing=missing)
+        source = read_with(source, reading_for([scope], options) if scope else options)
     elif scores is not None or loss_range is not None or missing != "refuse":
         raise InputError(
             "A table from riskcert.read already has its direction, range and rule for missing "
             "results. Give those to read, and pass the table as the first argument."
         )
     table: LossTable = source
-    refuse_if_due((), table.warnings, strict=strict)
+    if scope and table.reopen and (needed := reading_for([scope], table.options)) != table.options:
+        table = table.reopen(needed)
+    refuse_if_due(table.refusals, table.warnings, strict=strict or table.options.strict)
     try:
         "".join(table.names).encode()
     except UnicodeEncodeError:

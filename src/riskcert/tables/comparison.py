@@ -12,6 +12,7 @@ from riskcert.certificate.document import Certificate
 from riskcert.certificate.gate import Limit
 from riskcert.certificate.proofs.comparison import ComparisonProof
 from riskcert.certificate.proofs.selection import SelectionProof
+from riskcert.certificate.protocol import checked_scope
 from riskcert.certificate.quantities import Difference
 from riskcert.errors import InputError
 from riskcert.evidence.queries import Query, ask
@@ -28,6 +29,7 @@ from riskcert.tables.arguments import (
     table_mean,
     table_of,
 )
+from riskcert.tables.scopes import Inquiry, certify_scope, refuse_beside
 
 
 def compare(
@@ -47,6 +49,9 @@ def compare(
     require: str | Sequence[str] = (),
     strict: bool = False,
     note: Mapping[str, object] | None = None,
+    by: str | None = None,
+    macro: str | None = None,
+    pass_at: int | None = None,
 ) -> Certificate:
     """Bound each candidate's risk minus the baseline's. All the bounds hold together.
 
@@ -70,7 +75,9 @@ def compare(
     """
     budget, limit = Budget(delta, attempts), Limit(max_risk, min_score)
     method = bound_named(bound or "gaffke")
-    table = table_of(losses, scores, loss_range, missing, strict)
+    if scope := checked_scope(by, macro, pass_at):
+        refuse_beside(scope, method, {})
+    table = table_of(losses, scores, loss_range, missing, strict, scope)
     baseline = checked_name(baseline, table, "baseline")
     challengers = [name for name in table.names if name != baseline]
     if not challengers:
@@ -79,6 +86,9 @@ def compare(
     if required != "all" and baseline in required:
         raise InputError(f"{baseline!r} is the baseline. Give --require the name of a challenger.")
     prior = Prior.uniform(len(challengers), tried)
+    if scope:
+        inquiry = Inquiry(scope, table, table.options, baseline, method)
+        return with_notes(certify_scope(inquiry, budget, prior, limit, required, two_sided), note)
 
     query = Query(Difference(table_mean(table), baseline), whole_counts=method.whole_counts)
     answers = ask(table, [query])

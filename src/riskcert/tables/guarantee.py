@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from riskcert.certificate.document import Certificate
 from riskcert.certificate.gate import Limit
+from riskcert.certificate.protocol import checked_scope
 from riskcert.errors import InputError
 from riskcert.evidence.queries import Query, ask
 from riskcert.rules.assembly import with_gate, with_notes
@@ -15,17 +16,16 @@ from riskcert.rules.selection.event import Event
 from riskcert.rules.selection.priors import Choice, Prior, Weights
 from riskcert.splits import checked_seed
 from riskcert.tables.arguments import (
+    LEADERS_LISTED,
     Missing,
     checked_required,
     issue_for_table,
     table_mean,
     table_of,
 )
+from riskcert.tables.scopes import Inquiry, certify_scope, refuse_beside
 
 PredictorChoice = Literal["best", "mixture"]
-
-LEADERS_LISTED = 100
-"""Beside those that a gate requires, so many candidates get a claim."""
 
 
 class Guarantee:
@@ -159,6 +159,9 @@ def certify(
     require: str | Sequence[str] = (),
     strict: bool = False,
     note: Mapping[str, object] | None = None,
+    by: str | None = None,
+    macro: str | None = None,
+    pass_at: int | None = None,
 ) -> Certificate:
     """Bound the true risk of the best candidate in a table, paying for having picked it.
 
@@ -181,7 +184,8 @@ def certify(
             paid for. For "thiemann" it may depend on the data.
         prior: Weights over the candidates, fixed before the data. Uniform by default.
         learn_prior: Learn the prior on about this share of the rows, and certify on the rest.
-        seed: Seeds that split. Fix it in advance: trying seeds voids the certificate.
+        seed: Seeds that split, or a macro average's deal. Fix it in advance: trying seeds
+            voids the certificate.
         tried: How many candidates were tried in all, if some are not in the table.
         two_sided: Also give lower bounds.
         attempts: Declare this many certificates on these rows beforehand; each gets δ / attempts.
@@ -190,6 +194,10 @@ def certify(
         require: The gate reads these candidates, or "all", and not the best one.
         strict: Refuse a table that would give the certificate a warning.
         note: Your own words to record, such as {"commit": "9f2c"}.
+        by: A column, or a log's field. Each of its values is a slice with a bound of its own. With
+            a gate, the claim is about the worst slice instead, which is tighter.
+        macro: Certify the mean over the tasks in this column, each weighing the same.
+        pass_at: Certify pass@k, from at least k runs of each example.
 
     Returns:
         The certificate. After its first claim come those of the 100 best candidates, and of any
@@ -200,7 +208,18 @@ def certify(
         >>> round(certificate.upper, 6)
         0.306009
     """
-    Limit(max_risk, min_score)  # refuses a bad limit before the table is read
+    limit = Limit(max_risk, min_score)  # refuses a bad limit before the table is read
+    if scope := checked_scope(by, macro, pass_at):
+        budget, named = Budget(delta, attempts), None if bound is None else bound_named(bound)
+        mixture = None if predictor == "best" else predictor
+        others = {"--posterior": posterior, "--learn-prior": learn_prior, "--lambda": lam}
+        refuse_beside(scope, named, others | {"--predictor mixture": mixture})
+        _check_prior_choice(prior, None, tried)
+        table = table_of(losses, scores, loss_range, missing, strict, scope)
+        names, required = table.names, checked_required(require, table)
+        chosen = Prior.uniform(len(names), tried) if prior is None else Prior.given(prior, names)
+        inquiry = Inquiry(scope, table, table.options, bound=named, seed=checked_seed(seed))
+        return with_notes(certify_scope(inquiry, budget, chosen, limit, required, two_sided), note)
     guarantee = Guarantee(
         losses,
         delta,

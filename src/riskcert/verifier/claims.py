@@ -86,7 +86,7 @@ class ClaimChecker:
             "bound": claim.bound == outline.bound,
             "n": claim.n == outline.n,
             "predictor": claim.predictor == outline.predictor,
-            "quantity": claim.quantity == quantity.name,
+            "quantity": claim.quantity == quantity.claimed_as(),
             "subject": claim.subject == quantity.subject,
             "loss": claim.loss == mean.loss,
             "range": claim.scale == mean.scale,

@@ -4,10 +4,11 @@ from fractions import Fraction
 
 from riskcert.certificate import version1
 from riskcert.certificate.document import MIRRORED, Certificate, statements
-from riskcert.certificate.gate import Limit, of_candidates
+from riskcert.certificate.gate import Gate, Limit, of_candidates
 from riskcert.certificate.ledger import assumptions_of, purpose_of
 from riskcert.certificate.premises import RECORDED
 from riskcert.certificate.proofs.selection import SelectionProof
+from riskcert.certificate.proofs.worst import ProtocolProof
 from riskcert.certificate.records import Assumption
 from riskcert.errors import InputError, VerificationError, with_flags
 from riskcert.verifier.replay import Shares, require
@@ -84,6 +85,21 @@ def check_assumptions(certificate: Certificate) -> None:
     for stated in listed:
         require(stated in derived, f"nothing in it supports the assumption {stated.text!r}")
     require(len(derived) == len(listed), "it lists an assumption twice")
+
+
+def check_protocol(certificate: Certificate) -> None:
+    """What a protocol fixes outside its proof."""
+    for proof in (each for each in certificate.proofs if isinstance(each, ProtocolProof)):
+        plan, gate = proof.parsed, certificate.gate
+        agreements = {
+            "claims": len(certificate.proofs) == 1,
+            "δ": (certificate.delta, certificate.attempts) == (plan.delta, plan.attempts),
+            "reading": certificate.reading == plan.reading(),
+            "gate": gate is None or gate == Gate(passed=gate.passed, max_risk=0.0),
+            "warnings": not (plan.options.strict and certificate.warnings),
+        }
+        for what, agrees in agreements.items():
+            require(agrees, f"its protocol does not allow its {what}")
 
 
 def check_gate(certificate: Certificate) -> None:

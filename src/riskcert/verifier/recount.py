@@ -6,6 +6,7 @@ from dataclasses import replace
 from itertools import islice
 from typing import Any, NamedTuple
 
+import msgspec
 import numpy as np
 
 from riskcert.certificate.document import Certificate
@@ -14,16 +15,20 @@ from riskcert.certificate.proofs.methods import WHOLE_COUNTS
 from riskcert.certificate.proofs.ranks import RankProof
 from riskcert.certificate.proofs.selection import Counted, LearntPrior, Masses, SelectionProof
 from riskcert.certificate.proofs.thresholds import ThresholdProof
+from riskcert.certificate.quantities import Measured
+from riskcert.certificate.reading import ReadOptions
 from riskcert.certificate.records import Scale
 from riskcert.errors import InputError
 from riskcert.evidence.cuts import Cuts, cuts_of_block
+from riskcert.evidence.grouping import ask_grouped
 from riskcert.evidence.histogram import Histogram
 from riskcert.evidence.pairs import Pairs
-from riskcert.evidence.queries import AnyQuery, Query, ask
+from riskcert.evidence.queries import AnyQuery, Query
 from riskcert.evidence.summary import Summary
 from riskcert.evidence.table import LossTable
 from riskcert.evidence.tally import Tally
 from riskcert.readers.opening import open_table
+from riskcert.verifier import slices
 from riskcert.verifier.replay import require
 
 
@@ -42,13 +47,15 @@ def recount(certificate: Certificate, data: Any) -> LossTable:
             "This certificate was not issued for a table, so there is no table to check it "
             "against. Verify it without the data or, in Python, give its model as well."
         )
-    table = data if isinstance(data, LossTable) else open_table(data, certificate.reading)
+    table = _table(data, certificate.reading)
     if certificate.format_version == 1:
         table = replace(table, names=tuple(table.former_names.get(n, n) for n in table.names))
     for leaf in leaves:
         _check_shape(leaf, table)
+        slices.check_labels(leaf, table)
     asked = [_RECOUNTS[type(leaf)].queries(leaf) for leaf in leaves]
-    answers = ask(table, [query for queries in asked for query in queries])
+    answers, groups = ask_grouped(table, [query for queries in asked for query in queries])
+    slices.check_coverage(certificate, groups)
     summaries = iter(answers.summaries)
     for leaf, queries in zip(leaves, asked, strict=True):
         _RECOUNTS[type(leaf)].confirm(leaf, list(islice(summaries, len(queries))))
@@ -71,15 +78,26 @@ def recount(certificate: Certificate, data: Any) -> LossTable:
     return table
 
 
+def _table(data: Any, reading: ReadOptions) -> LossTable:
+    """A table that is open already may lack the labels and measures that the questions need."""
+    if not isinstance(data, LossTable):
+        return open_table(data, reading)
+    needs = {name: getattr(reading, name) for name in ("labels", "measures", "by")}
+    options = msgspec.structs.replace(data.options, **needs)
+    return data if options == data.options or not data.reopen else data.reopen(options)
+
+
 def _check_shape(proof: Direct, table: LossTable) -> None:
     mean, baseline = proof.quantity.mean, proof.quantity.baseline
+    measured = proof.quantity.layer(Measured)
+    found = measured.results.scale(table.scale) if measured else table.scale
     scale = mean.scale
     if isinstance(proof, ThresholdProof):  # a rate has its own range, and a label no direction
         scale = Scale(
             table.scale.low, table.scale.high, table.scale.scores or proof.quantity.of_labels
         )
     require(
-        (scale, mean.unit) == (table.scale, table.unit),
+        (scale, mean.unit) == (found, table.unit),
         "the data have another range, direction or unit than the certificate states",
     )
     if baseline is not None:

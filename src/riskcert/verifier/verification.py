@@ -70,6 +70,7 @@ def verify(
     frame.check_ledger_words(certificate)
     frame.check_assumptions(certificate)
     frame.check_gate(certificate)
+    frame.check_protocol(certificate)
 
     recomputed = ["the ledger, whose shares add up to at most δ"]
     recomputed += (text for replay in replays for text in replay.recomputed)

@@ -12,6 +12,7 @@ from riskcert.certificate.proofs.selection import SelectionProof
 from riskcert.certificate.proofs.thresholds import ThresholdProof
 from riskcert.certificate.proofs.transfer import TransferProof
 from riskcert.certificate.proofs.votes import MeanWeightsProof, OutOfBagProof
+from riskcert.certificate.proofs.worst import ProtocolProof, WorstSliceProof
 
 AnyProof = (
     SelectionProof
@@ -20,6 +21,8 @@ AnyProof = (
     | OutOfBagProof
     | MeanWeightsProof
     | ComparisonProof
+    | WorstSliceProof
+    | ProtocolProof
     | CalculationProof
     | TailProof
     | F1Proof

@@ -9,6 +9,7 @@ from riskcert.certificate.ladders import Tier
 from riskcert.certificate.premises import Premise, premise
 from riskcert.certificate.proofs.base import Outline
 from riskcert.certificate.proofs.methods import PER_CANDIDATE, BoundName, MethodProof
+from riskcert.certificate.quantities import OnSlice
 from riskcert.certificate.records import (
     Count,
     Fraction01,
@@ -152,8 +153,11 @@ class SelectionProof(MethodProof, frozen=True, kw_only=True, tag="selection"):
         return (*(premise(code, **terms) for code in codes), *super().own_premises())
 
     def purpose(self, key: str) -> str | None:
-        if self.family.code in ("estimator", "carried") and key in ("upper", "lower"):
-            # An estimator's proofs are alike but for their quantities.
+        is_one_of_many = self.family.code in ("estimator", "carried") or isinstance(
+            self.quantity, OnSlice
+        )
+        if is_one_of_many and key in ("upper", "lower"):
+            # Such proofs are alike but for their quantities.
             about = f"the {self.quantity.topic()}"
             return about if key == "upper" else f"{about}, from below"
         if key == "draw" and self.family.code == "linear-centre":

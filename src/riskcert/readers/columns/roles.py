@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from riskcert.certificate.reading import ReadOptions
+from riskcert.certificate.reading import CANDIDATE, ReadOptions
 from riskcert.certificate.records import Scale
 from riskcert.errors import InputError
 from riskcert.readers.cells import Notation
@@ -65,8 +65,6 @@ class Layout:
         names = dict(zip(self.values, self.names, strict=False))
         return {names[each.at]: each for each in self.findings.oddities if each.at in names}
 
-
-CANDIDATE = "{candidate}"
 
 _FREE_TO_VARY = (
     Role.INDEX,

@@ -60,7 +60,10 @@ def runs_table(runs: list[Run], options: ReadOptions, harness: str, notes: list[
     columns += (cells_series(field_values(runs, n, "--by or --macro")) for n in options.labels)
     measured = [each.value or "" for each in options.measures]
     first_measure = len(columns)
-    columns += (cells_series(_measured(runs, name)) if name else columns[2] for name in measured)
+    columns += (
+        cells_series(_measured(runs, each.value, each.direction)) if each.value else columns[2]
+        for each in options.measures
+    )
     clustered = [options.cluster] if options.cluster else []
     layout = Layout(
         header=("example", "candidate", _measure(runs[0]), *clustered, *options.labels, *measured),
@@ -142,13 +145,18 @@ def _values(run: Run) -> Iterator[float]:
             ) from None
 
 
-def _measured(runs: list[Run], name: str) -> list[object]:
+def _measured(runs: list[Run], name: str, direction: str | None) -> list[object]:
     """A metric or a field, row by row. A crashed result has neither, and none is filled in."""
     rows = [{**each.fields, **each.scores} for run in runs for each in run.outcomes]
     if not any(name in row for row in rows):
         known = dict.fromkeys(key for row in rows for key in row)
         raise InputError(
             f"The logs have no metric or field {quoted(name)}. Choose from {listed(known, 20)}."
+        )
+    said = {run.metrics[name].higher_is_better for run in runs if name in run.metrics}
+    if direction and (direction != "scores") in said:
+        raise InputError(
+            f"The logs say that {quoted(name)} is better the other way. Change its direction."
         )
     return [row.get(name) for row in rows]
 

@@ -31,10 +31,15 @@ def chosen_runs(
 
     tasks, is_suite = sorted({log.task for log in logs}), logs[0].groups is not None
     groups = sorted({group for log in logs for group in log.groups or ()})
-    wanted = options.task or [n for n in tasks + groups if all(fits(log, n) for log in logs)]
+    by_task = "task" in options.labels and len(tasks) > 1
+    wanted = (
+        options.task
+        or ["*"] * by_task
+        or [n for n in tasks + groups if all(fits(log, n) for log in logs)]
+    )
     if wanted and all(any(fits(log, name) for log in logs) for name in wanted):
         runs = runs_of(log for log in logs if any(fits(log, name) for name in wanted))
-        if options.files == "parts" or not _ask_the_same(runs):
+        if options.files == "parts" or by_task or not _ask_the_same(runs):
             return runs
         if is_suite and not options.files:
             raise InputError(
@@ -138,13 +143,18 @@ def joined(runs: list[Run], options: ReadOptions) -> tuple[list[Run], list[str]]
         if len(set(own.values())) < _NEARLY_ALL * len(own)
     ][:1]
     shared = {q for r, own in zip(runs, held, strict=True) for q in own if home[q][0] != r.task}
+    if options.by == "task":  # no claim then counts a question twice
+        return list(map(renamed, runs, questions)), doubts
     if shared and options.files != "parts":
         doubts.append(
             f"The pooled tasks share {counted(len(shared), 'question')}, each counted once with "
             "the mean of its results. Confirm that with --files parts, or narrow --task."
         )
     elif not shared and not options.id:
-        doubts += list(_alike(runs))[:1]
+        for text in list(_alike(runs))[:1]:
+            if "task" in options.labels:
+                raise InputError(text)
+            doubts.append(text)
     return list(map(renamed, runs, questions)), doubts
 
 

@@ -61,8 +61,9 @@ def harness_table(sources: list[Source], options: ReadOptions) -> LossTable | No
         return None
 
     first, patterns = f"{found[0].source.name} is a log of {harness}", {e.companions for e in found}
+    measured = [each.value for each in options.measures]
     for name in ("candidate", "value", "label", "ignore", "keep"):
-        if getattr(options, name):
+        if getattr(options, name) and not (name == "value" and options.value in measured):
             raise InputError(
                 f"--{name} names a column of a table, but {first}. Choose from it with --task, "
                 "--metric, --filter or --only."
@@ -84,7 +85,8 @@ def harness_table(sources: list[Source], options: ReadOptions) -> LossTable | No
     def read(log: Log) -> Iterator[Run]:
         with _well_formed(log.source, harness):
             for run in log.runs():
-                wanted = options.metric or run.metric
+                own = options.value if options.value in run.metrics else None
+                wanted = options.metric or own or run.metric
                 metric = choose(run.source, "metric", run.metrics, wanted, log.task)
                 yield replace(run, candidate=tidy_name(run.candidate), task=log.task, metric=metric)
 

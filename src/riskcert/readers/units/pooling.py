@@ -129,8 +129,8 @@ class Pool:
         torn = [
             name for name in labels if self.keys.n_unique(["cluster", _LABEL + name]) > clusters
         ]
-        whole = self._merged([name for name in labels if name not in torn])
-        return replace(whole, within={name: self._merged([name]) for name in torn})
+        kept = [name for name in labels if name not in torn]
+        return replace(self._merged(kept), within={n: self._merged([n, *kept]) for n in torn})
 
     def _merged(self, labels: list[str]) -> "Pool":
         columns = [self.keys["cluster"].alias("key"), *(self.keys[_LABEL + n] for n in labels)]
@@ -314,6 +314,11 @@ def pool(
 
     def finished(key: Measure | None) -> Pool:
         (upper, lower), how, due = totals.pop(key), reducers[key], runs
+        if key and key.repeats == "all" and len(np.unique(runs[counts > 0])) > 1:
+            raise InputError(
+                'With repeats = "all", every example needs as many runs as the others: all of '
+                "fewer runs pass more easily. Make them equal."
+            )
         if key and key.pass_at:
             _check_runs(keys["key"], names, counts, key, first.options)
             due = np.maximum(runs, key.pass_at)

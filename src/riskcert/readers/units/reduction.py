@@ -94,7 +94,7 @@ def units_table(passes: Passes, notes: list[str], doubts: Sequence[Doubt] = ()) 
     pooled: Pool | None = None
 
     is_plain = not (options.labels or options.measures)
-    whole = clustered or not stacked or any(each.pass_at for each in options.measures)
+    whole = clustered or not stacked or any(m.pass_at or m.repeats for m in options.measures)
 
     if stacked and clustered and is_plain and not len(found.repeated):
         pooled = pool(passes, found.rows, REDUCERS["mean"], by_cluster=True)

@@ -106,6 +106,16 @@ class Event:
         contenders = np.flatnonzero(ranking <= np.partition(ranking, last)[last]).tolist()
         return sorted(contenders, key=lambda h: (ranking[h], totals[h], names[h]))[:count]
 
+    def uppers(self) -> list[float]:
+        """Each candidate's own bound, for the variable."""
+        everyone = np.arange(len(self._summary.names))
+        if not self._summary.n:
+            return [1.0] * len(everyone)
+        found: list[float] = self._method.uppers(
+            "upper", self._statistics("upper", everyone)
+        ).tolist()
+        return found
+
     def best_candidate(self) -> Choice:
         return Choice.on(self.leaders(1)[0])
 

@@ -14,6 +14,7 @@ from riskcert.certificate.proofs.selection import SelectionProof
 from riskcert.certificate.proofs.thresholds import ThresholdProof
 from riskcert.certificate.proofs.transfer import TransferProof
 from riskcert.certificate.proofs.votes import MeanWeightsProof, OutOfBagProof
+from riskcert.certificate.proofs.worst import ProtocolProof, WorstSliceProof
 from riskcert.verifier.replay import Proved, Replay, Shares, require
 from riskcert.verifier.rules import (
     calculation,
@@ -24,6 +25,7 @@ from riskcert.verifier.rules import (
     recursive,
     selection,
     thresholds,
+    worst,
 )
 
 DIRECT: dict[type[Proof], Callable[[Any, Shares], Replay]] = {
@@ -39,6 +41,8 @@ DIRECT: dict[type[Proof], Callable[[Any, Shares], Replay]] = {
 
 DERIVED: dict[type[Proof], Callable[[Any, Sequence[Sequence[Proved]]], Sequence[Proved]]] = {
     ComparisonProof: derived.comparison,
+    WorstSliceProof: worst.worst_slice,
+    ProtocolProof: worst.protocol,
     MeanWeightsProof: derived.mean_weights,
     F1Proof: derived.f1,
     TransferProof: derived.transfer,

@@ -1,0 +1,159 @@
+"""Queries that sort the rows by their labels: a mean on each slice, and a mean over tasks.
+
+One pass finds the labels' values and summarises each. A mean over tasks keeps its rows until all
+are known, and then deals them into hands.
+"""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from riskcert.certificate.quantities import AnyQuantity, Macro, OnClass, OnSlice, Quantity
+from riskcert.errors import InputError
+from riskcert.evidence.blocks import LossBlock
+from riskcert.evidence.dealing import deal, mean_by_hand
+from riskcert.evidence.queries import Answers, AnyQuery, Query, ask, variable_of
+from riskcert.evidence.summary import Summary, summarise
+from riskcert.evidence.table import LossTable
+
+Cell = tuple[str | None, str | None]
+"""A slice and a task. Each is None where none was asked for."""
+
+
+@dataclass(frozen=True)
+class Groups:
+    """For each cell its summary or, where there are tasks, a list of its blocks."""
+
+    names: tuple[str, ...]
+    cells: dict[Cell, Any]
+    whole_counts: bool
+
+    def __add__(self, other: "Groups") -> "Groups":
+        shared = self.cells.keys() & other.cells.keys()
+        both = {cell: self.cells[cell] + other.cells[cell] for cell in shared}
+        return replace(self, cells=self.cells | other.cells | both)
+
+    @property
+    def slices(self) -> list[str]:
+        return sorted({value for value, _ in self.cells if value is not None})
+
+    @property
+    def tasks(self) -> list[str]:
+        return sorted({task for _, task in self.cells if task is not None})
+
+    def summary(self, quantity: AnyQuantity, data_hash: str) -> Summary:
+        """It has no rows if the slice, or one of the tasks in it, has none."""
+        on_slice, macro = quantity.layer(OnSlice), quantity.layer(Macro)
+        value = on_slice.value if on_slice else None
+        wanted = [(value, task) for task in (macro.tasks if macro else [None])]
+        if not wanted or not all(cell in self.cells for cell in wanted):
+            nothing = np.zeros((0, len(self.names)), dtype=np.uint8)
+            return summarise(self.names, LossBlock(nothing, nothing, 1))
+        if macro is None:
+            summary: Summary = self.cells[value, None]
+            return summary
+        tasks = {str(cell[1]): self.cells[cell] for cell in wanted}
+        hands = _hands(self.names, tasks, macro.seed, data_hash)
+        return summarise(self.names, hands, whole_counts=self.whole_counts)
+
+
+def _hands(
+    names: Sequence[str], tasks: dict[str, list[LossBlock]], seed: int, data_hash: str
+) -> LossBlock:
+    """Each hand's mean of its tasks' means.
+
+    A random deal of a candidate's sorted losses is a random deal of its rows, whatever their order.
+    """
+    key, by_name, sides = hashlib.sha256(data_hash.encode()), np.argsort(names), {}
+    for task in sorted(tasks):
+        upper, lower = zip(*(block.on_grid() for block in tasks[task]), strict=True)
+        sides[task] = [np.sort(np.concatenate(side), axis=0) for side in (upper, lower)]
+        key.update(sides[task][0][:, by_name].astype("<u4").tobytes())
+    count = min(len(upper) for upper, _ in sides.values())
+    above, below = np.zeros((2, count, len(names)), dtype=np.int64)
+    for task, (losses, floors) in sides.items():
+        dealt = deal(np.arange(len(losses), dtype=np.uint64), count, seed, key.hexdigest(), task)
+        above += mean_by_hand(losses, dealt, upward=True)
+        below += mean_by_hand(floors, dealt, upward=False)
+    return LossBlock.from_grid(-(-above // len(tasks)), below // len(tasks))
+
+
+@dataclass(frozen=True)
+class GroupQuery:
+    """`quantity` for each slice `by` a label, over the tasks in the label `macro`."""
+
+    quantity: AnyQuantity
+    by: str | None = None
+    macro: str | None = None
+    whole_counts: bool = True
+
+    @classmethod
+    def behind(cls, query: Query) -> Self | None:
+        """The one whose groups answer a query about one slice or some tasks, if it is such."""
+        inner, by, macro = query.quantity, None, None
+        if isinstance(inner, OnSlice):
+            by, inner = inner.column, inner.of
+        if isinstance(inner, Macro):
+            macro, inner = inner.column, inner.of
+        if inner is query.quantity or query.share is not None or inner.layer(OnClass):
+            return None
+        return cls(inner, by, macro, query.whole_counts)
+
+    def __call__(self, names: tuple[str, ...], block: LossBlock) -> Groups:
+        units = block.within.get(self.by or "", block)
+        if self.macro is not None and self.macro not in units.labels:
+            raise InputError(
+                f"A cluster has examples of several tasks in {self.macro!r}, so the tasks are not "
+                "independent. Leave out --macro: if every cluster has every task once, the mean "
+                "over clusters is the macro average. Or bound each task with --by."
+            )
+        names, variable = variable_of(self.quantity, names, units)
+        cells: dict[Cell, Any] = {}
+        for cell, rows in _cells(units, self.by, self.macro):
+            part = variable.rows(rows)
+            cells[cell] = (
+                [part] if self.macro else summarise(names, part, whole_counts=self.whole_counts)
+            )
+        return Groups(names, cells, self.whole_counts)
+
+
+def _cells(block: LossBlock, by: str | None, macro: str | None) -> Iterator[tuple[Cell, Any]]:
+    """Each cell that has units in the block, and their positions."""
+    if by is None and macro is None:
+        yield (None, None), slice(None)
+        return
+    (slices, slice_codes), (tasks, task_codes) = (_coded(block, name) for name in (by, macro))
+    codes = (slice_codes * len(tasks) + task_codes).astype(
+        np.min_scalar_type(len(slices) * len(tasks))  # short codes sort in one sweep
+    )
+    order = np.argsort(codes, kind="stable")
+    for rows in np.split(order, np.flatnonzero(np.diff(codes[order])) + 1) if len(order) else ():
+        at_slice, at_task = divmod(int(codes[rows[0]]), len(tasks))
+        yield (slices[at_slice], tasks[at_task]), rows
+
+
+def _coded(block: LossBlock, label: str | None) -> tuple[list[Any], NDArray[np.intp]]:
+    if label is None:
+        return [None], np.zeros(len(block.upper), dtype=np.intp)
+    texts = block.labels[label].tolist()
+    places = {text: at for at, text in enumerate(set(texts))}
+    return list(places), np.fromiter(map(places.__getitem__, texts), np.intp, len(texts))
+
+
+def ask_grouped(
+    table: LossTable, queries: Sequence[AnyQuery]
+) -> tuple[Answers, dict[Quantity, Groups]]:
+    """As `ask`, where a query may be about one slice or some tasks. Then its groups come too."""
+    put = [(isinstance(each, Query) and GroupQuery.behind(each)) or each for each in queries]
+    answers = ask(table, distinct := list(dict.fromkeys(put)))
+    found = dict(zip(distinct, answers.summaries, strict=True))
+    summaries, groups = [found[each] for each in put], dict[Quantity, Groups]()
+    for at, query in enumerate(queries):
+        if isinstance(query, Query) and put[at] is not query:
+            groups[query.quantity] = summaries[at]
+            summaries[at] = summaries[at].summary(query.quantity, answers.data_hash)
+    return replace(answers, summaries=tuple(summaries)), groups
