@@ -11,6 +11,7 @@ _SWITCHES = {
     "header": "header=True",
     "no-header": "header=False",
     "two-sided": "two_sided=True",
+    "paired": "paired=True",
     "strict": "strict=True",
 }
 _RENAMED = {"range": "loss_range", "lambda": "lam"}

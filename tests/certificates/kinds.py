@@ -114,6 +114,7 @@ KINDS = {
     "learnt prior": lambda: riskcert.certify(errors(), learn_prior=0.3),
     "infinite kl": lambda: riskcert.certify(errors(), bound="kl", prior=[1, 0, 0], posterior="1"),
     "comparison": lambda: riskcert.compare(errors(), baseline=2, max_risk=0.0, require="all"),
+    "learnt comparison": lambda: riskcert.compare(errors(), baseline=2, learn_prior=0.3),
     "ranks": lambda: riskcert.rank(errors(), top=2),
     "graded ranks": lambda: riskcert.rank(scores=grades(), loss_range=(1, 5), tried=3),
     "threshold": lambda: thresholded(min_precision=0.8, min_recall=0.5),

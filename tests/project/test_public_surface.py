@@ -59,7 +59,8 @@ def surface():
 
 def test_the_surface_is_the_recorded_one():
     recorded, present = set(RECORD.read_text().splitlines()), set(surface())
-    assert not recorded - present, "released names, arguments and flags must keep working"
+    relaxed = {f"{line} required" for line in present}  # an argument may gain a default
+    assert not recorded - present - relaxed, "released names, arguments and flags must keep working"
     assert not present - recorded, f"add these to {RECORD.name} if they are meant to be public"
 
 

@@ -16,10 +16,13 @@ FIGURES = {
     "cruxeval_output": (None, 0.2323, 0.241926, 0.2454),
     "alpacaeval2_preference": (None, 0.2895, 0.297520, 0.3053),
 }
+OPUS = "claude-3-opus-20240229"
 
 
-def read(shared, name):
-    return riskcert.read(shared / f"data/tables/{name}.csv", direction="scores", missing="worst")
+def read(shared, name, **options):
+    return riskcert.read(
+        shared / f"data/tables/{name}.csv", direction="scores", missing="worst", **options
+    )
 
 
 @pytest.mark.parametrize("name", FIGURES)
@@ -44,6 +47,24 @@ def test_a_learnt_prior_beats_the_exact_bound_on_average(shared, name):
     table = read(shared, name)
     uppers = [riskcert.certify(table, learn_prior=0.2, seed=seed).upper for seed in range(100)]
     assert np.mean(uppers) < FIGURES[name][0]
+
+
+@pytest.mark.parametrize(
+    ("name", "only", "baseline", "unrounded"),
+    [
+        ("cruxeval_output", (), None, 0.219543),
+        ("alpacaeval2_preference", (), None, 0.261608),
+        ("support_ticket_eval_multirun", (), None, 1 - 0.446508),
+        ("glue_qnli", ("model_024", "model_058"), "model_058", 0.001167),
+        ("glue_qnli", (), "model_063", -0.012484),
+        ("mbpp_plus", ("gpt-4-1106-preview", OPUS), OPUS, 0.032271),
+    ],
+)
+def test_graded_scores_and_differences_get_gaffkes_bound(shared, name, only, baseline, unrounded):
+    table = read(shared, name, only=only)
+    found = riskcert.compare(table, baseline=baseline) if baseline else riskcert.certify(table)
+    assert -1e-6 < found.upper - unrounded < 1e-4
+    riskcert.verify(found, data=table)
 
 
 @pytest.mark.parametrize("baseline", ["model_000", "model_058"])

@@ -33,15 +33,8 @@ def certify(
     posterior: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Certify the mixture with these weights.")
     ] = None,
-    learn_prior: Annotated[
-        float | None,
-        typer.Option(
-            metavar="FRACTION", help="Learn the prior on this share of rows; certify on the rest."
-        ),
-    ] = None,
-    seed: Annotated[
-        int, typer.Option(metavar="N", help="Seeds that split, or --macro. Fix it in advance.")
-    ] = 0,
+    learn_prior: options.LearnPrior = None,
+    seed: options.SplitSeed = 0,
     tried: options.Tried = None,
     attempts: options.Attempts = 1,
     two_sided: options.TwoSided = False,

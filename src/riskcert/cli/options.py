@@ -49,6 +49,13 @@ PriorFile = Annotated[
     Path | None,
     typer.Option("--prior", metavar="FILE", help="Weights of the candidates, fixed in advance."),
 ]
+LearnPrior = Annotated[
+    float | None,
+    typer.Option(
+        metavar="FRACTION", help="Learn the prior on this share of rows; certify on the rest."
+    ),
+]
+SplitSeed = Annotated[int, typer.Option(metavar="N", help="Seeds that split, or --macro. Fix it in advance.")]
 Attempts = Annotated[
     int,
     typer.Option(

@@ -3,19 +3,31 @@
 import dataclasses
 import json
 import math
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from riskcert.cli import options
+from riskcert.cli.reading import with_pilot
+
+if TYPE_CHECKING:
+    from riskcert.evidence.table import LossTable
 
 
+@with_pilot
 def plan(
+    pilot: "LossTable | None",
+    loss_range: tuple[float, float] | None,
     risk: Annotated[
-        float, typer.Option(metavar="R", help="The true error rate you expect of the best model.")
-    ],
+        float | None,
+        typer.Option(
+            metavar="R",
+            help="The true risk you expect of the best model, or its difference from a baseline.",
+        ),
+    ] = None,
     target: Annotated[
-        float | None, typer.Option(metavar="X", help="The error rate that you want to certify.")
+        float | None,
+        typer.Option(metavar="X", help="The risk, or difference, that you want to certify."),
     ] = None,
     n: Annotated[
         int | None, typer.Option("--n", metavar="N", help="Forecast for this many examples.")
@@ -26,34 +38,67 @@ def plan(
     kl: Annotated[
         float | None, typer.Option(metavar="K", help="Or the KL that you expect of a posterior.")
     ] = None,
+    disagreement: Annotated[
+        float | None,
+        typer.Option(metavar="D", help="Compare two models: just one is right on this share."),
+    ] = None,
+    spread: Annotated[
+        float | None, typer.Option(metavar="S", help="The standard deviation of a graded loss.")
+    ] = None,
+    paired: Annotated[
+        bool, typer.Option("--paired", help="The spread is of the difference from a baseline.")
+    ] = False,
+    baseline: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Compare with this candidate of the pilot.")
+    ] = None,
     delta: options.Delta = 0.05,
     chance: Annotated[
         float, typer.Option(metavar="P", help="The chance of certifying the target to aim for.")
     ] = 0.8,
     as_json: options.AsJson = False,
 ) -> None:
-    """Find how many examples a target needs, or the bound to expect."""
+    """Find how many examples a target needs, or the bound to expect.
+
+    All figures are losses: for scores, the top of the range minus the score.
+    """
     from riskcert.certificate.statement import rounded
     from riskcert.tables import planning
 
     found = planning.plan(
-        risk=risk, target=target, n=n, candidates=candidates, kl=kl, delta=delta, chance=chance
+        risk=risk,
+        target=target,
+        n=n,
+        candidates=candidates,
+        kl=kl,
+        delta=delta,
+        chance=chance,
+        disagreement=disagreement,
+        spread=spread,
+        paired=paired,
+        loss_range=loss_range,
+        pilot=pilot,
+        baseline=baseline,
     )
     if as_json:
         typer.echo(json.dumps(dataclasses.asdict(found)))
         return
     if n is None:
         typer.echo(f"You need {found.n} examples.")
-    if found.allowed_errors is not None and found.chance is not None:
+    graded = found.bound == "gaffke"
+    compared = paired or disagreement is not None or baseline is not None
+    measure = "difference in loss" if compared else "mean loss" if graded else "error rate"
+    if found.chance is not None and (graded or found.allowed_errors is not None):
         percent = math.floor(1000 * found.chance) / 10
+        odds = f"about {found.chance:.0%}" if graded else f"{percent:g}%"
+        takes = "" if graded else f": it takes at most {found.allowed_errors} errors"
         typer.echo(
-            f"With {found.n} examples, the chance of certifying {target:g} is {percent:g}%: "
-            f"it takes at most {found.allowed_errors} errors."
+            f"With {found.n} examples, the chance of certifying {target:g} is {odds}{takes}."
         )
     elif target is not None:
         typer.echo(f"{found.n} examples cannot certify {target:g}, even with no errors.")
     typer.echo(
-        f"At a true error rate of {risk:g}, the median {found.bound} bound from {found.n} examples "
+        f"At a true {measure} of {found.risk:g}, the median {found.bound} bound from {found.n} "
+        "examples "
         f"is {rounded(found.upper, upward=True, like=found.upper)}. This is a forecast, "
         "not a certificate."
     )

@@ -161,10 +161,7 @@ def _open(
 def with_table(command: Callable[..., None]) -> Callable[..., None]:
     """Replace a command's first parameter, a LossTable, by FILE... and the reading flags."""
     _, *reading = inspect.signature(_open).parameters.values()
-    table, *own = inspect.signature(command).parameters.values()
-    # The first annotation may name a class that is imported only for type checking.
-    hints = typing.get_type_hints(command, localns={"LossTable": object}, include_extras=True)
-    own = [each.replace(kind=each.KEYWORD_ONLY, annotation=hints[each.name]) for each in own]
+    table, *own = _keywords(command)
 
     @functools.wraps(command)
     def run(**arguments: Any) -> None:
@@ -174,7 +171,37 @@ def with_table(command: Callable[..., None]) -> Callable[..., None]:
         opened = _open(scope, **{each.name: arguments.pop(each.name) for each in reading})
         command(**{table.name: opened}, **arguments)
 
-    parameters = [*own, *reading]
+    return _taking([*own, *reading], run)
+
+
+def with_pilot(command: Callable[..., None]) -> Callable[..., None]:
+    """Like `with_table`, for a table that is optional. Without one, the command gets --range."""
+    _, sources, *flags = inspect.signature(_open).parameters.values()
+    files = Annotated[
+        list[str] | None, _flag("--pilot", _RESULTS, "Results like those to come.", "FILE")
+    ]
+
+    @functools.wraps(command)
+    def run(*, sources: list[str] | None, **arguments: Any) -> None:
+        given = {flag.name: arguments.pop(flag.name) for flag in flags}
+        if sources:
+            return command(_open(None, sources=sources, **given), None, **arguments)
+        if any(given[flag.name] != flag.default for flag in flags if flag.name != "loss_range"):
+            raise InputError("The flags for reading results are for a file. Give --pilot FILE too.")
+        return command(None, given["loss_range"], **arguments)
+
+    pilot = sources.replace(annotation=files, default=None)
+    return _taking([*_keywords(command)[2:], pilot, *flags], run)
+
+
+def _keywords(command: Callable[..., None]) -> list[inspect.Parameter]:
+    # An annotation may name a class that is imported only for type checking.
+    hints = typing.get_type_hints(command, localns={"LossTable": object}, include_extras=True)
+    own = inspect.signature(command).parameters.values()
+    return [each.replace(kind=each.KEYWORD_ONLY, annotation=hints[each.name]) for each in own]
+
+
+def _taking(parameters: list[inspect.Parameter], run: Callable[..., None]) -> Callable[..., None]:
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     run.__annotations__ = {each.name: each.annotation for each in parameters}
     return run

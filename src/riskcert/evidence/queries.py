@@ -47,16 +47,30 @@ class Query:
     seed: int = 0
     whole_counts: bool = True
 
-    def __call__(self, names: tuple[str, ...], block: LossBlock) -> Summary:
-        names, variable = variable_of(self.quantity, names, block)
+    def __call__(self, everyone: tuple[str, ...], block: LossBlock) -> Summary:
+        names, variable = variable_of(self.quantity, everyone, block)
         counted = _counted(self.quantity, block)
         if self.share is None:
             kept = variable if counted is None else variable.rows(counted)
             return summarise(names, kept, whole_counts=self.whole_counts)
         aside = in_share(block.keys(), self.share, self.seed)
         counted = np.ones_like(aside) if counted is None else counted
-        parts = variable.rows(counted & ~aside), variable.rows(counted & aside)
-        return summarise(names, *parts, whole_counts=self.whole_counts)
+        kept, learning = (
+            variable.rows(counted & ~aside),
+            _own_losses(self.quantity, everyone, block),
+        )
+        return summarise(
+            names, kept, learning.rows(counted & aside), whole_counts=self.whole_counts
+        )
+
+
+def _own_losses(quantity: AnyQuantity, names: tuple[str, ...], block: LossBlock) -> LossBlock:
+    """What a prior is learnt on. A baseline shifts all challengers alike, so it is left out."""
+    if not isinstance(quantity, Difference):
+        return variable_of(quantity, names, block)[1]
+    names, own = variable_of(quantity.of, names, block)
+    upper = np.delete(own.upper, names.index(quantity.minus), axis=1)
+    return LossBlock(upper, upper, own.steps)
 
 
 def variable_of(

@@ -5,6 +5,7 @@ mean. So the mean is exact, and the mean of any convex function of the loss (suc
 loss) can only be overstated. One histogram thus serves every bet on the safe side.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,6 +20,11 @@ _ROW_MASS = 1 << _ROW_MASS_BITS
 # So many rows have a count and a sum of remainders that fit side by side in 63 bits.
 _PACKED_ROWS = 1 << 19
 _COUNT_SHIFT = _ROW_MASS_BITS + 19
+
+
+def blunt_sharpness(rows: int) -> float:
+    """Like `Tally.sharpness`, from the number of rows alone."""
+    return 3 / math.sqrt(max(rows, 1))
 
 
 @dataclass(frozen=True)
@@ -89,6 +95,14 @@ class Tally:
         """Each candidate's sum of losses, to float precision: for ranking, not for bounds."""
         total: NDArray[np.float64] = self.masses @ self.knots
         return total if self.is_zero_one else total / _ROW_MASS
+
+    def sharpness(self) -> float:
+        """The log weight that a learnt prior takes from a candidate for each unit of loss.
+
+        It is 3 for a standard deviation of the best candidate's total, were its losses 0-1.
+        """
+        least = float(self.totals().min())
+        return 3 / math.sqrt(least * (1 - least / max(self.n, 1)) + 1)
 
     def exact_mean(self, candidate: int) -> tuple[int, int]:
         """The numerator and denominator of one candidate's mean loss."""

@@ -20,7 +20,8 @@ from riskcert.rules.assembly import with_gate, with_notes
 from riskcert.rules.budget import Budget
 from riskcert.rules.methods.table import bound_named
 from riskcert.rules.selection.event import Event
-from riskcert.rules.selection.priors import Choice, Prior
+from riskcert.rules.selection.priors import Choice, Prior, check_prior_choice
+from riskcert.splits import checked_seed
 from riskcert.tables.arguments import (
     Missing,
     checked_name,
@@ -41,6 +42,8 @@ def compare(
     loss_range: tuple[float, float] | None = None,
     missing: Missing = "refuse",
     bound: str | None = None,
+    learn_prior: float | None = None,
+    seed: int = 0,
     tried: int | None = None,
     two_sided: bool = False,
     attempts: int = 1,
@@ -75,8 +78,10 @@ def compare(
     """
     budget, limit = Budget(delta, attempts), Limit(max_risk, min_score)
     method = bound_named(bound or "gaffke")
+    check_prior_choice(None, learn_prior, tried)
+    seed = checked_seed(seed)
     if scope := checked_scope(by, macro, pass_at):
-        refuse_beside(scope, method, {})
+        refuse_beside(scope, method, {"--learn-prior": learn_prior})
     table = table_of(losses, scores, loss_range, missing, strict, scope)
     baseline = checked_name(baseline, table, "baseline")
     challengers = [name for name in table.names if name != baseline]
@@ -87,17 +92,19 @@ def compare(
         raise InputError(f"{baseline!r} is the baseline. Give --require the name of a challenger.")
     prior = Prior.uniform(len(challengers), tried)
     if scope:
-        inquiry = Inquiry(scope, table, table.options, baseline, method)
+        inquiry = Inquiry(scope, table, table.options, baseline, method, seed=seed)
         return with_notes(certify_scope(inquiry, budget, prior, limit, required, two_sided), note)
 
-    query = Query(Difference(table_mean(table), baseline), whole_counts=method.whole_counts)
+    query = Query(Difference(table_mean(table), baseline), learn_prior, seed, method.whole_counts)
     answers = ask(table, [query])
+    (summary,), seeds = answers.summaries, {}
+    if learn_prior is not None and (aside := summary.set_aside) is not None:
+        prior = Prior.learnt(aside, float(learn_prior), seed, aside.sharpness())
+        seeds["split"] = seed
     quantity = Difference(table_mean(table, zero_one=answers.zero_one), baseline)
-    event = Event(
-        answers.summaries[0], prior, budget.available, quantity, bound=method, two_sided=two_sided
-    )
+    event = Event(summary, prior, budget.available, quantity, bound=method, two_sided=two_sided)
     paired = event.argue([Choice.on(leader) for leader in event.leaders(len(challengers))])
     assert isinstance(paired.proof, SelectionProof)
     argument = replace(paired, proof=ComparisonProof(baseline=baseline, paired=paired.proof))
-    issued = issue_for_table([argument], budget, table, answers)
+    issued = issue_for_table([argument], budget, table, answers, seeds)
     return with_notes(with_gate(issued, limit, required), note)

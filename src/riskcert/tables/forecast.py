@@ -1,17 +1,25 @@
-"""What Gaffke's bound will be on samples from a supposed distribution of losses.
+"""The distribution of losses that a plan supposes, and what Gaffke's bound will be on its samples.
 
 The samples are quasi-random and the same at every n, so a forecast is repeatable, and its chance
 grows smoothly enough with n to be searched.
 """
 
 import functools
-from typing import NamedTuple, Self
+import math
+from numbers import Real
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy import stats
 
 from riskcert.bounds.gaffke import gaffke_upper
 from riskcert.bounds.rounding import Array
+from riskcert.certificate.quantities import AnyQuantity, Difference, Mean
+from riskcert.errors import InputError
+from riskcert.evidence.blocks import GRID_STEPS, checked_scale
+from riskcert.evidence.histogram import KNOTS, Histogram
+from riskcert.evidence.queries import Query, ask
+from riskcert.tables.arguments import checked_name, table_mean, table_of
 
 _SAMPLES = 2048
 # So many values can match the first 15 moments of any distribution.
@@ -75,3 +83,103 @@ class LossLaw(NamedTuple):
 def _levels() -> Array:
     levels: Array = stats.qmc.Sobol(_MOST_VALUES - 1, rng=0).random(_SAMPLES)
     return levels
+
+
+class Supposition(NamedTuple):
+    """A loss of `least` + `width` × a draw from `law`, whose mean is `risk`. No law means 0-1."""
+
+    risk: float
+    law: LossLaw | None = None
+    least: float = 0.0
+    width: float = 1.0
+    candidates: int = 1
+
+
+def suppose(
+    risk: float | None,
+    disagreement: float | None,
+    spread: float | None,
+    paired: bool,
+    loss_range: tuple[float, float] | None,
+    pilot: Any,
+    baseline: str | int | None,
+) -> Supposition:
+    """From the arguments of `plan`."""
+    if sum(each is not None for each in (disagreement, spread, pilot)) > 1:
+        raise InputError("Give just one of --disagreement, --spread and --pilot.")
+    if baseline is not None and pilot is None:
+        raise InputError("--baseline names a candidate of the pilot. Give --pilot too.")
+    if paired and spread is None and disagreement is None and baseline is None:
+        raise InputError("--paired needs the --spread of the differences, or a pilot's --baseline.")
+    if pilot is not None:
+        return _like_pilot(risk, pilot, loss_range, baseline)
+    if loss_range is not None and spread is None:
+        raise InputError("--range is for graded losses. Give their --spread too.")
+    if disagreement is not None:
+        return _of_disagreement(0.0 if risk is None else risk, disagreement)
+    if risk is None and not paired:
+        raise InputError("Give the --risk that you expect of the best model, or a --pilot.")
+    if spread is None:
+        assert risk is not None
+        return Supposition(risk)
+    mean = Mean("bounded", checked_scale(loss_range))
+    return _of_spread(
+        0.0 if risk is None else risk, spread, Difference(mean, "") if paired else mean
+    )
+
+
+def _of_disagreement(risk: float, disagreement: float) -> Supposition:
+    _require_within("The disagreement", disagreement, 0, 1)
+    _require_within(
+        "At that disagreement, the expected difference", risk, -disagreement, disagreement
+    )
+    chances = [(disagreement - risk) / 2, 1 - disagreement, (disagreement + risk) / 2]
+    return Supposition(risk, LossLaw.like(np.array([0, 0.5, 1]), np.array(chances)), -1.0, 2.0)
+
+
+def _of_spread(risk: float, spread: float, quantity: AnyQuantity) -> Supposition:
+    least, width = map(float, quantity.span())
+    _require_within("The expected risk", risk, least, least + width)
+    mean = min((risk - least) / width, 1.0)
+    widest = width * math.sqrt(mean * (1 - mean)) * (1 + 1e-9)
+    _require_within("At that risk and range, the spread", spread, 0, widest)
+    return Supposition(risk, LossLaw.beta(mean, spread / width), least, width)
+
+
+def _like_pilot(
+    risk: float | None,
+    pilot: Any,
+    loss_range: tuple[float, float] | None,
+    baseline: str | int | None,
+) -> Supposition:
+    table = table_of(pilot, None, loss_range, "refuse", strict=False)
+    quantity: AnyQuantity = table_mean(table)
+    if baseline is not None:
+        quantity = Difference(table_mean(table), checked_name(baseline, table, "baseline"))
+        if len(table.names) == 1:
+            raise InputError("The pilot holds the baseline alone. Add a candidate.")
+    answers = ask(table, [Query(quantity)])
+    (summary,) = answers.summaries
+    best = summary.losses.totals().argmin(axis=0, keepdims=True)
+    (column,) = Histogram.of(summary.losses).rounded(best, len(KNOTS))
+    law = LossLaw.like(np.array(column.knots) / GRID_STEPS, np.array(column.counts, dtype=float))
+    # The losses were rounded up, so they are moved back to their exact mean.
+    mean = column.total / GRID_STEPS / summary.n
+    law = law._replace(values=(law.values - max(law.mean - mean, 0)).clip(0, 1))
+    least, width = map(float, quantity.span())
+    zero_one = answers.zero_one and not table.averaged
+
+    if zero_one and (least, width) == (0, 1):
+        found = Supposition(mean if risk is None else risk)
+    elif risk is None:
+        found = Supposition(least + width * mean, law, least, width)
+    elif zero_one and baseline is not None and width == 2:
+        found = _of_disagreement(risk, float(law.chances @ (abs(law.values - 0.5) > 0.25)))
+    else:
+        found = _of_spread(risk, width * law.spread, quantity)
+    return found._replace(candidates=len(summary.names))
+
+
+def _require_within(name: str, value: float, least: float, most: float) -> None:
+    if not (isinstance(value, Real) and least <= value <= most):
+        raise InputError(f"{name} must lie between {least:g} and {most:g}, but it is {value!r}.")

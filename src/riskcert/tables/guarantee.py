@@ -1,7 +1,6 @@
 """The public way to certify a table: `certify`, and `Guarantee` for repeated questions."""
 
 from collections.abc import Mapping, Sequence
-from numbers import Real
 from typing import Any, Literal
 
 from riskcert.certificate.document import Certificate
@@ -13,7 +12,7 @@ from riskcert.rules.assembly import with_gate, with_notes
 from riskcert.rules.budget import Budget
 from riskcert.rules.methods.table import bound_named, check_lambda
 from riskcert.rules.selection.event import Event
-from riskcert.rules.selection.priors import Choice, Prior, Weights
+from riskcert.rules.selection.priors import Choice, Prior, Weights, check_prior_choice
 from riskcert.splits import checked_seed
 from riskcert.tables.arguments import (
     LEADERS_LISTED,
@@ -70,7 +69,7 @@ class Guarantee:
             raise InputError(f"The predictor is {predictor!r}. Choose 'best' or 'mixture'.")
         if named is None and predictor == "mixture":
             named = bound_named("betting")
-        _check_prior_choice(prior, learn_prior, tried)
+        check_prior_choice(prior, learn_prior, tried)
         seed = checked_seed(seed)
 
         self._table = table = table_of(losses, scores, loss_range, missing, strict)
@@ -79,8 +78,8 @@ class Guarantee:
         whole_counts = named is None or named.whole_counts
         self._answers = ask(table, [Query(table_mean(table), learn_prior, seed, whole_counts)])
         (summary,) = self._answers.summaries
-        if learn_prior is not None and summary.set_aside is not None:
-            chosen = Prior.learnt(summary.set_aside, float(learn_prior), seed)
+        if learn_prior is not None and (aside := summary.set_aside) is not None:
+            chosen = Prior.learnt(aside, float(learn_prior), seed, aside.sharpness())
 
         # Naming this bound says that the loss is not 0-1 by nature.
         any_loss = named is not None and named.name == "tiered-betting"
@@ -240,20 +239,3 @@ def certify(
     return guarantee.certify(
         posterior, max_risk=max_risk, min_score=min_score, require=require, note=note
     )
-
-
-def _check_prior_choice(
-    prior: Weights | None, learn_prior: float | None, tried: int | None
-) -> None:
-    if tried is not None and (prior is not None or learn_prior is not None):
-        raise InputError(
-            "--tried cannot be combined with --prior or --learn-prior: the shortlist in the table "
-            "has already seen every row. Use --tried alone, or put every candidate in the table."
-        )
-    if prior is not None and learn_prior is not None:
-        raise InputError("Give a prior or learn one, not both: drop --prior or --learn-prior.")
-    if learn_prior is not None and not (isinstance(learn_prior, Real) and 0 < learn_prior < 1):
-        raise InputError(
-            f"The share of rows for learning the prior is {learn_prior!r}. "
-            "Give a number between 0 and 1, such as 0.2."
-        )

@@ -26,7 +26,7 @@ from riskcert.evidence.pairs import Pairs
 from riskcert.evidence.queries import AnyQuery, Query
 from riskcert.evidence.summary import Summary
 from riskcert.evidence.table import LossTable
-from riskcert.evidence.tally import Tally
+from riskcert.evidence.tally import Tally, blunt_sharpness
 from riskcert.readers.opening import open_table
 from riskcert.verifier import slices
 from riskcert.verifier.replay import require
@@ -123,6 +123,11 @@ def confirm_selection(proof: SelectionProof, summaries: Sequence[Summary]) -> No
     prior = None
     if isinstance(proof.prior, LearntPrior) and summary.set_aside:
         require(summary.set_aside.n == proof.prior.n, "the data give the prior other rows")
+        rules = summary.set_aside.sharpness(), blunt_sharpness(proof.prior.n)  # version 1's
+        require(
+            any(math.isclose(proof.prior.sharpness, each) for each in rules),
+            "the rows set aside give the prior another sharpness",
+        )
         totals = summary.set_aside.totals()
         prior = np.exp(-proof.prior.sharpness * (totals - totals.min()))
         prior /= prior.sum()

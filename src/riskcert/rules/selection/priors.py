@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -19,8 +20,6 @@ Weights = Mapping[Any, float] | ArrayLike
 
 # Weights typed to a few decimals rarely add up to exactly 1.
 _SUM_TOLERANCE = 0.005
-# A candidate loses this much log weight for each √m errors on m rows, about two standard errors.
-_SHARPNESS = 3.0
 _SMALLEST_MASS = 1e-300
 
 
@@ -55,8 +54,9 @@ class Prior:
         return cls(_normalised_down(masses) if overspent else masses, GivenPrior())
 
     @classmethod
-    def learnt(cls, set_aside: Tally | Histogram, share: float, seed: int) -> Self:
-        sharpness = _SHARPNESS / math.sqrt(max(set_aside.n, 1))
+    def learnt(
+        cls, set_aside: Tally | Histogram, share: float, seed: int, sharpness: float
+    ) -> Self:
         totals = set_aside.totals()
         masses = _normalised_down(np.exp(-sharpness * (totals - totals.min())))
         return cls(masses, LearntPrior(share, seed, set_aside.n, sharpness))
@@ -104,6 +104,21 @@ class Choice:
                 f"The posterior's weights add up to {total:g}, not 1. Divide them by their sum."
             )
         return cls.of_weights(aligned)
+
+
+def check_prior_choice(prior: Weights | None, learn_prior: float | None, tried: int | None) -> None:
+    if tried is not None and (prior is not None or learn_prior is not None):
+        raise InputError(
+            "--tried cannot be combined with --prior or --learn-prior: the shortlist in the table "
+            "has already seen every row. Use --tried alone, or put every candidate in the table."
+        )
+    if prior is not None and learn_prior is not None:
+        raise InputError("Give a prior or learn one, not both: drop --prior or --learn-prior.")
+    if learn_prior is not None and not (isinstance(learn_prior, Real) and 0 < learn_prior < 1):
+        raise InputError(
+            f"The share of rows for learning the prior is {learn_prior!r}. "
+            "Give a number between 0 and 1, such as 0.2."
+        )
 
 
 def _normalised_down(weights: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -14,6 +14,7 @@ from riskcert.certificate.premises import Premise
 from riskcert.certificate.quantities import Auc
 from riskcert.errors import InputError
 from riskcert.evidence.predictions import Outputs, rows_follow_predictions, summarise_outputs
+from riskcert.evidence.tally import blunt_sharpness
 from riskcert.progress import progress_bar
 from riskcert.rules.budget import checked_count
 from riskcert.rules.selection.priors import Prior
@@ -109,7 +110,8 @@ class Search:
                 summarise_outputs(question.quantity, self.names, cases, outputs, question.losses)
             )
         losses = sum(summaries[1:], summaries[0]).losses
-        prior = Prior.learnt(losses, sample.training_units / len(sample.units), sample.seeds.split)
+        share = sample.training_units / len(sample.units)
+        prior = Prior.learnt(losses, share, sample.seeds.split, blunt_sharpness(losses.n))
         return prior, [Premise("grid-prior-apart")]
 
     def family(self, winner: int) -> Family:
