@@ -27,6 +27,11 @@ def test_the_knots_are_symmetric_and_finest_at_the_ends_and_the_middle():
     assert (steps[0], steps[middle], steps.min(), steps.max()) == (2**-20, 2**-20, 2**-20, 2**-10)
 
 
+def test_losses_on_and_beside_every_knot_go_to_the_right_one():
+    losses = (KNOTS[:, None] + [-1, 0, 1]).clip(0, GRID_STEPS)
+    assert np.array_equal(Histogram.of_rows(losses).waiting[0], np.searchsorted(KNOTS, losses))
+
+
 @pytest.mark.parametrize("n", [1, 30, 3000])
 @pytest.mark.parametrize("most", [1, 3, 32, len(KNOTS)])
 def test_each_loss_is_counted_at_the_next_knot_up(n, most):
@@ -55,7 +60,7 @@ def test_blocks_add_up_to_the_same_in_any_order_and_size():
         for order in (parts, parts[::-1]):
             total = functools.reduce(operator.add, order)
             assert total.rounded(np.arange(4), 64) == whole
-            assert sum(map(len, total.waiting)) < len(KNOTS)
+            assert sum(map(len, total.waiting)) < 2 * len(KNOTS)
 
 
 def test_counts_beyond_four_billion_stay_exact():

@@ -176,7 +176,9 @@ def test_a_learnt_prior_keeps_its_rows_out_of_the_bound(table):
     aside = in_share(np.arange(400, dtype=np.uint64), 0.25, 7)
     certificate = riskcert.certify(table, learn_prior=0.25, seed=7)
     least = table[aside].sum(axis=0).min()
-    prior = softmax(-3 * table[aside].sum(axis=0) / math.sqrt(least * (1 - least / aside.sum()) + 1))
+    prior = softmax(
+        -3 * table[aside].sum(axis=0) / math.sqrt(least * (1 - least / aside.sum()) + 1)
+    )
     errors, n = table[~aside].sum(axis=0), (~aside).sum()
     assert certificate.n == n
     assert certificate.upper == pytest.approx(beta.isf(0.05 * prior, errors + 1, n - errors).min())

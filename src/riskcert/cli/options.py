@@ -55,7 +55,9 @@ LearnPrior = Annotated[
         metavar="FRACTION", help="Learn the prior on this share of rows; certify on the rest."
     ),
 ]
-SplitSeed = Annotated[int, typer.Option(metavar="N", help="Seeds that split, or --macro. Fix it in advance.")]
+SplitSeed = Annotated[
+    int, typer.Option(metavar="N", help="Seeds that split, or --macro. Fix it in advance.")
+]
 Attempts = Annotated[
     int,
     typer.Option(

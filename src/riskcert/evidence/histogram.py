@@ -24,6 +24,7 @@ Whole = NDArray[np.int64]
 
 _FINEST_BITS = 20
 _UNIT_BITS = GRID_BITS - _FINEST_BITS
+_STRETCH_BITS = GRID_BITS - 14
 _CELLS_PER_PASS = 2**16
 
 
@@ -36,15 +37,20 @@ def _all_knots() -> Whole:
 
 KNOTS = _all_knots()
 _ENDS = np.array([0, len(KNOTS) - 1])
-# Until there are this many rows, the rows' own knots take less room than a count at every knot.
-_MOST_WAITING_ROWS = len(KNOTS)
+# Counting visits every knot, so rows wait, at two bytes a loss, until there are this many.
+_MOST_WAITING_ROWS = 2 * len(KNOTS)
 
 
 @functools.cache
-def _knot_above() -> NDArray[np.uint16]:
-    """For each multiple of the finest step, the position of the first knot that is not below it."""
-    lengths = np.diff(KNOTS >> _UNIT_BITS, prepend=-1)
-    return np.repeat(np.arange(len(KNOTS), dtype=np.uint16), lengths)
+def _stretches() -> NDArray[np.int32]:
+    """Knots are evenly spaced within each 2⁻¹⁴ of the range. For each, 32 × offset + step's bits.
+
+    A loss there goes to the knot at the position ⌈loss/step⌉ + offset.
+    """
+    starts = np.arange(0, GRID_STEPS + 1, 1 << _STRETCH_BITS)
+    at = np.searchsorted(KNOTS, starts, side="right") - 1
+    bits = np.log2(np.diff(KNOTS, append=GRID_STEPS + 1024)[at]).astype(np.int64)
+    return np.asarray(32 * (at - (starts >> bits)) + bits, dtype=np.int32)
 
 
 class Rounded(NamedTuple):
@@ -112,23 +118,28 @@ class Histogram:
         """From units × candidates in 0..GRID_STEPS."""
         n, columns = losses.shape
         places = np.empty((n, columns), dtype=np.uint16)
-        sums, squares = np.zeros(columns, np.int64), np.zeros(columns, object)
-        height = max(16, _CELLS_PER_PASS // columns)
-        for start in range(0, n, height):
-            rows = losses[start : start + height].astype(np.int64, copy=False)
-            above = _knot_above().take((rows + ((1 << _UNIT_BITS) - 1)) >> _UNIT_BITS)
-            places[start : start + height] = above
-            added = KNOTS.take(above) - rows
-            sums += rows.sum(axis=0)
-            if added.any():
-                squares += np.einsum("ih,ih->h", added, added).astype(object)
-        return cls(n, _ENDS[:0], np.zeros((columns, 0), np.uint32), sums, squares, (places,))
+        # A pass stays in the processor's cache, and its sums of squares, below 2⁵³, are exact.
+        height = min(max(4, _CELLS_PER_PASS // 2 // columns), 2**12)
+        squares = np.zeros((-(-n // height), columns))
+        for at, start in enumerate(range(0, n, height)):
+            rows = losses[start : start + height]
+            stretch = _stretches().take(rows >> _STRETCH_BITS, mode="clip")  # the fastest mode
+            rows, bits = rows.astype(np.int32), stretch & 31
+            steps = -(-rows >> bits)
+            places[start : start + height] = steps + (stretch >> 5)
+            added = ((steps << bits) - rows).astype(np.float64)
+            np.einsum("ih,ih->h", added, added, out=squares[at])
+        sums, whole = losses.sum(axis=0, dtype=np.int64), squares.astype(np.int64)
+        high, low = (half.sum(axis=0).astype(object) for half in (whole >> 32, whole % 2**32))
+        return cls(
+            n, _ENDS[:0], np.zeros((columns, 0), np.uint32), sums, 2**32 * high + low, (places,)
+        )
 
     def __add__(self, other: "Histogram") -> "Histogram":
-        n, used = self.n + other.n, np.union1d(self.used, other.used)
-        if not (self.used.size and other.used.size):
-            counts = self.counts if self.used.size else other.counts
-        else:
+        n = self.n + other.n
+        used, counts = (self.used, self.counts) if self.used.size else (other.used, other.counts)
+        if self.used.size and other.used.size:
+            used = np.union1d(self.used, other.used)
             counts = self._counts_at(used, n)
             counts += other._counts_at(used, n)
         waiting = self.waiting + other.waiting
@@ -165,27 +176,29 @@ class Histogram:
         return counts
 
     def _knots_in_use(self, candidates: Integers | slice) -> NDArray[np.intp]:
+        """Or all of them, where so many are in use that looking for more is not worth the time."""
         seen = np.zeros(len(KNOTS), dtype=bool)
         seen[self.used] = True
         for rows in self.waiting:
-            if not seen.all():
-                seen[rows[:, candidates]] = True
+            if 2 * np.count_nonzero(seen) > len(KNOTS):
+                return np.arange(len(KNOTS))
+            seen[rows[:, candidates]] = True
         return np.flatnonzero(seen)
 
     def _counted(self) -> "Histogram":
         used = self._knots_in_use(slice(None))
         counts = self._counts_at(used, self.n)
-        width = max(1, _CELLS_PER_PASS // len(KNOTS))
+        width = 64
         for start in range(0, len(counts), width):
             some = slice(start, start + width)
-            counts[some] += self._waiting_counts(some, used).astype(counts.dtype)
+            np.add(counts[some], self._waiting_counts(some, used), counts[some], casting="unsafe")
         return Histogram(self.n, used, counts, self.sums, self.squares)
 
     def _waiting_counts(self, candidates: Integers | slice, used: NDArray[np.intp]) -> Whole:
-        places = np.concatenate([rows[:, candidates] for rows in self.waiting])
-        columns = places.shape[1]
-        cells = (places + len(KNOTS) * np.arange(columns)).ravel()
-        counts = np.bincount(cells, minlength=columns * len(KNOTS)).reshape(columns, -1)
+        parts = [rows[:, candidates].T for rows in self.waiting]
+        places = np.empty((len(parts[0]), sum(map(len, self.waiting))), np.uint16)
+        np.concatenate(parts, axis=1, out=places)  # each candidate's losses side by side
+        counts = np.array([np.bincount(own, minlength=len(KNOTS)) for own in places])
         return counts if len(used) == len(KNOTS) else counts[:, used]
 
     def _passes(self, candidates: Integers) -> Iterator[tuple[Integers, Whole, Whole]]:
@@ -207,7 +220,7 @@ class Histogram:
         moves = (_next_knots(knots, kept) - knots) >> _UNIT_BITS
         moved = counts * moves
         # In two halves, so that neither overflows.
-        high, low = ((moved * half).sum(axis=1).tolist() for half in np.divmod(moves, 1024))
+        high, low = ((moved * half).sum(axis=1).tolist() for half in (moves >> 10, moves & 1023))
         shifts, grid_totals = moved.sum(axis=1).tolist(), (counts @ knots).tolist()
         squares = np.broadcast_to(self.squares, self.sums.shape)[candidates].tolist()
         below = counts.cumsum(axis=1)

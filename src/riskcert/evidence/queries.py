@@ -46,21 +46,20 @@ class Query:
     share: float | None = None
     seed: int = 0
     whole_counts: bool = True
+    two_sided: bool = True
 
     def __call__(self, everyone: tuple[str, ...], block: LossBlock) -> Summary:
         names, variable = variable_of(self.quantity, everyone, block)
         counted = _counted(self.quantity, block)
-        if self.share is None:
-            kept = variable if counted is None else variable.rows(counted)
-            return summarise(names, kept, whole_counts=self.whole_counts)
-        aside = in_share(block.keys(), self.share, self.seed)
-        counted = np.ones_like(aside) if counted is None else counted
-        kept, learning = (
-            variable.rows(counted & ~aside),
-            _own_losses(self.quantity, everyone, block),
-        )
+        learning = None
+        if self.share is not None:
+            aside = in_share(block.keys(), self.share, self.seed)
+            counted = np.ones_like(aside) if counted is None else counted
+            learning = _own_losses(self.quantity, everyone, block).rows(counted & aside)
+            counted = counted & ~aside
+        kept = variable if counted is None else variable.rows(counted)
         return summarise(
-            names, kept, learning.rows(counted & aside), whole_counts=self.whole_counts
+            names, kept, learning, whole_counts=self.whole_counts, two_sided=self.two_sided
         )
 
 

@@ -21,12 +21,13 @@ class Summary:
     bounds. Units set aside for a prior are in `set_aside` and in nothing else.
 
     Losses that are all 0 or 1 are in a tally. Others are in a histogram if whole counts were asked
-    for, as Gaffke's bound needs, and else in the tally that every other bound needs.
+    for, as Gaffke's bound needs, and else in the tally that every other bound needs. A
+    histogram of `gains` doubles the work, so a one-sided query may leave it out.
     """
 
     names: tuple[str, ...]
     losses: Tally | Histogram
-    gains: Tally | Histogram
+    gains: Tally | Histogram | None
     digest: Digest
     missing: int = 0
     set_aside: Tally | None = None
@@ -50,7 +51,7 @@ class Summary:
         return Summary(
             self.names,
             _added(self.losses, other.losses),
-            _added(self.gains, other.gains),
+            _added(self.gains, other.gains) if self.gains and other.gains else None,
             self.digest + other.digest,
             self.missing + other.missing,
             self.set_aside + other.set_aside if self.set_aside and other.set_aside else None,
@@ -69,11 +70,13 @@ def summarise(
     set_aside: LossBlock | None = None,
     *,
     whole_counts: bool = False,
+    two_sided: bool = True,
 ) -> Summary:
     """The summary of some rows, with no digest."""
     aside = Tally.of_rows(set_aside.upper, set_aside.steps) if set_aside else None
     if whole_counts and block.steps > 1:
-        above, below = Histogram.of_rows(block.upper), Histogram.of_rows(GRID_STEPS - block.lower)
+        above = Histogram.of_rows(block.upper)
+        below = Histogram.of_rows(GRID_STEPS - block.lower) if two_sided else None
         return Summary(names, above, below, _NO_DIGEST, block.missing, aside)
     losses = Tally.of_rows(block.upper, block.steps)
     floor = losses if block.lower is block.upper else Tally.of_rows(block.lower, block.steps)

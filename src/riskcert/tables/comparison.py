@@ -95,7 +95,8 @@ def compare(
         inquiry = Inquiry(scope, table, table.options, baseline, method, seed=seed)
         return with_notes(certify_scope(inquiry, budget, prior, limit, required, two_sided), note)
 
-    query = Query(Difference(table_mean(table), baseline), learn_prior, seed, method.whole_counts)
+    quantity = Difference(table_mean(table), baseline)
+    query = Query(quantity, learn_prior, seed, method.whole_counts, bool(two_sided))
     answers = ask(table, [query])
     (summary,), seeds = answers.summaries, {}
     if learn_prior is not None and (aside := summary.set_aside) is not None:

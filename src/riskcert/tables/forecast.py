@@ -158,7 +158,7 @@ def _like_pilot(
         quantity = Difference(table_mean(table), checked_name(baseline, table, "baseline"))
         if len(table.names) == 1:
             raise InputError("The pilot holds the baseline alone. Add a candidate.")
-    answers = ask(table, [Query(quantity)])
+    answers = ask(table, [Query(quantity, two_sided=False)])
     (summary,) = answers.summaries
     best = summary.losses.totals().argmin(axis=0, keepdims=True)
     (column,) = Histogram.of(summary.losses).rounded(best, len(KNOTS))

@@ -76,7 +76,8 @@ class Guarantee:
         count = len(table.names)
         chosen = Prior.uniform(count, tried) if prior is None else Prior.given(prior, table.names)
         whole_counts = named is None or named.whole_counts
-        self._answers = ask(table, [Query(table_mean(table), learn_prior, seed, whole_counts)])
+        query = Query(table_mean(table), learn_prior, seed, whole_counts, bool(two_sided))
+        self._answers = ask(table, [query])
         (summary,) = self._answers.summaries
         if learn_prior is not None and (aside := summary.set_aside) is not None:
             chosen = Prior.learnt(aside, float(learn_prior), seed, aside.sharpness())
@@ -213,7 +214,7 @@ def certify(
         mixture = None if predictor == "best" else predictor
         others = {"--posterior": posterior, "--learn-prior": learn_prior, "--lambda": lam}
         refuse_beside(scope, named, others | {"--predictor mixture": mixture})
-        _check_prior_choice(prior, None, tried)
+        check_prior_choice(prior, None, tried)
         table = table_of(losses, scores, loss_range, missing, strict, scope)
         names, required = table.names, checked_required(require, table)
         chosen = Prior.uniform(len(names), tried) if prior is None else Prior.given(prior, names)

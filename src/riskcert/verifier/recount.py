@@ -108,8 +108,12 @@ def _check_shape(proof: Direct, table: LossTable) -> None:
 def _selection_queries(proof: SelectionProof) -> list[Query]:
     whole_counts = proof.bound in WHOLE_COUNTS
     if isinstance(proof.prior, LearntPrior):
-        return [Query(proof.quantity, proof.prior.share, proof.prior.seed, whole_counts)]
-    return [Query(proof.quantity, whole_counts=whole_counts)]
+        return [
+            Query(
+                proof.quantity, proof.prior.share, proof.prior.seed, whole_counts, proof.two_sided
+            )
+        ]
+    return [Query(proof.quantity, whole_counts=whole_counts, two_sided=proof.two_sided)]
 
 
 def confirm_selection(proof: SelectionProof, summaries: Sequence[Summary]) -> None:
@@ -148,8 +152,8 @@ def confirm_selection(proof: SelectionProof, summaries: Sequence[Summary]) -> No
         )
 
 
-def _agrees(stated: Masses | Counted, found: Tally | Histogram, column: int) -> bool:
-    if isinstance(stated, Counted):
+def _agrees(stated: Masses | Counted, found: Tally | Histogram | None, column: int) -> bool:
+    if isinstance(stated, Counted) and found:
         recounted = Histogram.of(found).rounded_to(column, stated.knots)
         return recounted == (stated.knots, stated.counts, stated.total, stated.scatter)
     return isinstance(found, Tally) and stated == tuple(found.masses[column].tolist())

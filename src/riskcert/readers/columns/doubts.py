@@ -188,7 +188,7 @@ def winner_doubts(
                     "--only."
                 )
                 yield Doubt(text, grave=len(signs) == 2)
-    missing = losses + summary.gains.totals() - n
+    missing = losses + summary.tallies[1].totals() - n
     if seek_judge and 2 * missing.max() > n > 0 and missing.min() < 1:
         yield Doubt(
             partly_labelled(*(summary.names[at] for at in (missing.argmax(), missing.argmin())))

@@ -92,6 +92,7 @@ class Event:
         leaders = self.leaders(gaffke.NEAR_THE_LEAD) if len(coarse.columns) > 1 else [0]
         self._evidence["upper"] = gaffke.sharpened(coarse, losses, leaders)
         if self._setting.two_sided:
+            assert gains is not None, "the query was one-sided"
             self._evidence["lower"] = gaffke.sharpened(gaffke.coarse(gains), gains, leaders)
 
     def leaders(self, count: int) -> list[int]:
