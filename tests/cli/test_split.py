@@ -78,6 +78,26 @@ def test_another_seed_cannot_seal_what_was_given_out(run, tmp_path, manifest):
     assert json.loads((tmp_path / "split/manifest.json").read_text()) == manifest
 
 
+@pytest.mark.parametrize("change", [{"id": "question"}, {"seed": 1}, {"share": 0.4}])
+def test_rows_given_out_stay_so_though_the_last_manifest_lacks_their_ids(manifest, change):
+    questions(300)[200:].write_csv("more.csv")
+    riskcert.split("more.csv", "split")
+    with pytest.raises(InputError, match="gave out for tuning"):
+        riskcert.split("data.csv", "split", **change)
+
+
+def test_a_question_in_two_files_is_a_warning(manifest):
+    questions().with_columns(id="copy" + pl.col("id")).write_csv("more.csv")
+    (warning,) = riskcert.split(["data.csv", "more.csv"], "split").warnings
+    assert "is also on a tuning row" in warning
+
+
+def test_a_prior_can_be_learnt_on_some_of_the_sealed_rows(tmp_path, manifest):
+    results(tmp_path, manifest["sealed"])
+    table = riskcert.read("results.csv", direction="scores", manifest="split/manifest.json")
+    assert 0.3 < riskcert.certify(table, learn_prior=0.5).n / len(manifest["sealed"]) < 0.7
+
+
 def test_clusters_stay_whole_and_are_asked_for_later(run, tmp_path):
     questions().write_csv(tmp_path / "data.csv")
     made = riskcert.split("data.csv", "split", cluster="passage")

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from io import BytesIO
@@ -28,7 +28,7 @@ from riskcert.readers.manifest import Manifest, load_manifest
 from riskcert.readers.sheets import Chunk, Request, Sheet
 from riskcert.readers.units.batches import Reading, RowBatch
 from riskcert.readers.wording import counted, listed, quoted
-from riskcert.splits import checked_seed, in_share, text_keys
+from riskcert.splits import checked_seed, in_share, scramble, text_keys
 
 MANIFEST = "manifest.json"
 
@@ -83,7 +83,7 @@ def split(
         ...     _ = data.write_text("id,sum\\n" + "".join(f"q{i},{i}+1\\n" for i in range(100)))
         ...     manifest = split(data, f"{folder}/split", share=0.3)
         >>> len(manifest.tune), len(manifest.sealed)
-        (35, 65)
+        (23, 77)
     """
     if not (isinstance(share, Real) and 0 < share < 1):
         raise InputError(f"--share is {share!r}. Give a number between 0 and 1, such as 0.5.")
@@ -105,7 +105,8 @@ def split(
             f"An input lies in what the split writes in {folder}. Give another folder."
         )
     files = [_opened(Glance(each, options)) for each in sources]
-    for_tuning = [in_share(text_keys(file.units), share, seed) for file in files]
+    # Scrambled, or a learnt prior would look for its rows among the very ones that are not sealed.
+    for_tuning = [in_share(scramble(text_keys(file.units)), share, seed) for file in files]
 
     ids, tuned = pl.concat(file.ids for file in files), np.concatenate(for_tuning)
     manifest = Manifest(
@@ -113,9 +114,7 @@ def split(
         cluster=cluster,
         share=float(share),
         seed=seed,
-        warnings=tuple(
-            text for pair in zip(files, for_tuning, strict=True) for text in _leaks(*pair)
-        ),
+        warnings=tuple(_leaks(files, for_tuning)),
         tune=tuple(ids.filter(tuned).unique().sort()),
         sealed=tuple(ids.filter(~tuned).unique().sort()),
     )
@@ -178,20 +177,22 @@ def _named_id(sheet: Sheet) -> tuple[int]:
     return (found[0],)
 
 
-def _leaks(file: _DataFile, for_tuning: np.ndarray) -> Iterator[str]:
-    """A question that stands under two ids can be on both sides."""
-    for name, column in zip(file.sheet.header, file.cells, strict=True):
-        texts = as_key(column).str.to_lowercase()
-        is_long = (texts.str.len_chars() >= _QUESTION_LENGTH).sum() > len(texts) / 2
-        if is_long and texts.n_unique() > file.ids.n_unique() / 2:
-            seen = set(texts.filter(for_tuning)) - {""}
-            if count := sum(
-                n for text, n in Counter(texts.filter(~for_tuning)).items() if text in seen
-            ):
-                yield (
-                    f"The {quoted(name)} of {counted(count, 'sealed row')} is also on a tuning "
-                    f"row. If they are copies, split with --cluster {quoted(name)}."
-                )
+def _leaks(files: Sequence[_DataFile], for_tuning: Sequence[np.ndarray]) -> Iterator[str]:
+    """A question that stands under two ids, in one file or in two, can be on both sides."""
+    questions = defaultdict(list)
+    for file, chosen in zip(files, for_tuning, strict=True):
+        for name, column in zip(file.sheet.header, file.cells, strict=True):
+            texts = as_key(column).str.to_lowercase()
+            is_long = (texts.str.len_chars() >= _QUESTION_LENGTH).sum() > len(texts) / 2
+            if is_long and texts.n_unique() > file.ids.n_unique() / 2:
+                questions[name].append((texts.filter(chosen), texts.filter(~chosen)))
+    for name, sides in questions.items():
+        seen = {text for tuned, _ in sides for text in tuned} - {""}
+        if count := sum(text in seen for _, sealed in sides for text in sealed):
+            yield (
+                f"The {quoted(name)} of {counted(count, 'sealed row')} is also on a tuning "
+                f"row. If they are copies, split with --cluster {quoted(name)}."
+            )
 
 
 def _check_sides(manifest: Manifest, path: Path) -> None:
@@ -204,10 +205,21 @@ def _check_sides(manifest: Manifest, path: Path) -> None:
         raise InputError(
             "Every row fell on one side. Give more rows or clusters, or another --share."
         )
-    if path.exists() and (unsealed := sorted({*load_manifest(path).tune} & {*manifest.sealed})):
+    if path.exists():
+        _check_successor(manifest, load_manifest(path), path)
+
+
+def _check_successor(new: Manifest, old: Manifest, path: Path) -> None:
+    """The old ids alone do not tell: they may be of another column, or of only the last files."""
+    if (new.id, new.cluster, new.seed) != (old.id, old.cluster, old.seed) or new.share < old.share:
+        raise InputError(
+            f"This split could seal rows that {path} gave out for tuning. Keep its id, cluster, "
+            "share and seed. If nobody has seen those rows yet, give another folder."
+        )
+    if unsealed := sorted({*old.tune} & {*new.sealed}):
         raise InputError(
             f"This split would seal {counted(len(unsealed), 'row')} ({listed(unsealed)}) that "
-            f"{path} gave out for tuning. Keep its id, cluster, share and seed."
+            f"{path} gave out for tuning. Keep each example in its cluster."
         )
 
 
