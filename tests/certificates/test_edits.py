@@ -10,6 +10,7 @@ from conftest import ROOT
 import riskcert
 from riskcert import InputError, VerificationError
 from riskcert.certificate.loading import parse
+from riskcert.certificate.premises import premise
 
 FIXTURES = ROOT / "tests/fixtures"
 VERSION_1 = sorted([*FIXTURES.glob("released/*.json"), *FIXTURES.glob("version1/*.json")])
@@ -138,3 +139,30 @@ def test_bets_that_the_proof_cannot_recompute_are_listed_as_declared():
 
     assert declared(prior=[0.9, 0.1])
     assert not declared()
+
+
+@pytest.mark.parametrize(
+    ("name", "added"),
+    [
+        ("released/network_posterior", premise("sigmas-first", count=10**6, least=0.1, most=1)),
+        ("version1/regressor", premise("zero-one")),
+        (None, premise("attempts-kept", attempts=50)),
+        (None, premise("loss-range", low=0, high=100)),
+    ],
+)
+def test_a_recorded_premise_must_agree_with_the_proof(name, added):
+    text = (FIXTURES / f"{name}.json").read_text() if name else riskcert.certify([0.5]).to_json()
+    document, words = json.loads(text), added.worded()
+    document["assumptions"].append({"status": words.status, "text": words.text})
+    document.get("premises", []).append({"code": added.code, "values": added.values})
+    with pytest.raises(VerificationError, match="contradicts the assumption"):
+        verify(document)
+
+
+def test_the_data_bring_back_a_declaration_that_was_left_out(tmp_path):
+    (path := tmp_path / "runs.csv").write_text("id,run,a\nx,1,1\nx,2,0\ny,1,1\ny,2,1\n")
+    document = json.loads(riskcert.certify(riskcert.read(path, direction="scores")).to_json())
+    text = premise("runs-first").worded().text
+    document["premises"].remove({"code": "runs-first"})
+    document["assumptions"].remove({"status": "declared", "text": text})
+    assert text in verify(document, data=path).declared

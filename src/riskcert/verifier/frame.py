@@ -6,7 +6,8 @@ from riskcert.certificate import version1
 from riskcert.certificate.document import MIRRORED, Certificate, statements
 from riskcert.certificate.gate import Gate, Limit, of_candidates
 from riskcert.certificate.ledger import assumptions_of, purpose_of
-from riskcert.certificate.premises import RECORDED
+from riskcert.certificate.premises import RECORDED, Premise
+from riskcert.certificate.proofs.posterior import PosteriorProof
 from riskcert.certificate.proofs.selection import SelectionProof
 from riskcert.certificate.proofs.worst import ProtocolProof
 from riskcert.certificate.records import Assumption
@@ -85,6 +86,29 @@ def check_assumptions(certificate: Certificate) -> None:
     for stated in listed:
         require(stated in derived, f"nothing in it supports the assumption {stated.text!r}")
     require(len(derived) == len(listed), "it lists an assumption twice")
+    for recorded in certificate.premises:
+        require(
+            _fits(recorded, certificate),
+            f"its proof contradicts the assumption {recorded.worded().text!r}",
+        )
+
+
+def _fits(recorded: Premise, certificate: Certificate) -> bool:
+    """A recorded premise that repeats something in the proofs or the ledger must agree with it."""
+    leaves = [leaf for proof in certificate.proofs for leaf in proof.leaves()]
+    means, values = [leaf.quantity.mean for leaf in leaves], recorded.values
+    match recorded.code:
+        case "attempts-kept":
+            return values["attempts"] == certificate.attempts
+        case "loss-range" | "loss-clipped":
+            ranges = [(mean.scale.low, mean.scale.high) for mean in means if mean.scale]
+            return (values["low"], values["high"]) in ranges
+        case "zero-one":
+            return any(mean.loss == "0-1" for mean in means)
+        case "sigmas-first":
+            weights = [leaf.prior_weight for leaf in leaves if isinstance(leaf, PosteriorProof)]
+            return Fraction(min(weights, default=0)) * int(values["count"]) <= 1
+    return True
 
 
 def check_protocol(certificate: Certificate) -> None:

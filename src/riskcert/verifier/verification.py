@@ -88,7 +88,9 @@ def verify(
 
         table = recount(certificate, data)
         recomputed += (f"{text}, from the data" for text in [*declared, "the hash"])
-        declared = []
+        # What reading the rows assumes holds even if the file leaves it out.
+        of_reading = (each.worded() for each in table.premises)
+        declared = [each.text for each in of_reading if each.status == "declared"]
         warnings += table.warnings
         columns = table.columns.abridged() if table.columns else columns
     declared += (text for replay in replays for text in replay.declared)
