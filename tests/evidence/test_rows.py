@@ -117,3 +117,8 @@ def test_only_a_new_outcome_is_a_new_attempt():
     with pytest.warns(UserWarning, match="now had 3 certificates"):
         count_attempt({"rows", "other"}, "c", 9, findings)
     assert len(findings.warnings) == 1
+
+
+def test_a_group_has_one_key_however_its_number_is_stored():
+    stored = [np.array([7], kind) for kind in (int, float, np.float32, str, object)]
+    assert len({int(group_keys(each)[0]) for each in stored}) == 1
