@@ -19,15 +19,12 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from riskcert.monitoring.layout import find_layout, opening_size
-from riskcert.monitoring.lines import LineParser
-from riskcert.monitoring.sources import open_source
 
 from riskcert.certificate.reading import ReadOptions
-from riskcert.certificate.records import Scale
-from riskcert.monitoring.session import Request, Session
+from riskcert.monitoring.feeds import open_feed
+from riskcert.monitoring.session import Assignment, Session
 from riskcert.monitoring.target import Target
-from riskcert.readers.cells import Notation
+from riskcert.readers.streaming import LineReader, open_stream
 from riskcert.rules.budget import Budget
 
 RISK = 0.2
@@ -66,15 +63,12 @@ def write_table(path: Path, losses: str, candidates: int, rows: int) -> None:
 
 def read_alone(path: Path) -> None:
     """The monitor's own batches of checked values, with no statistics, bounds or saved state."""
-    source = open_source(str(path), follow=False)
-    opening = source.whole_lines()
-    layout = find_layout(
-        opening, path.name, ReadOptions(direction="losses"), None, None, piped=False
-    )
-    source.take(opening_size(opening, layout), layout.header)
-    parse = LineParser(layout, Notation(Scale()))
-    while data := source.whole_lines():
-        source.take(len(data), len(parse(data).values))
+    feed, options = open_feed(str(path), follow=False), ReadOptions(direction="losses")
+    layout, size = open_stream(feed.whole_lines(), path.name, options, None, piped=False)
+    feed.take(size, layout.header)
+    read = LineReader(path.name, layout, options)
+    while data := feed.whole_lines():
+        feed.take(len(data), len(read(data).values))
 
 
 def load_with_polars(path: Path) -> None:
@@ -85,13 +79,13 @@ def load_with_polars(path: Path) -> None:
 def monitor(path: Path, rows: int, target: float | None) -> None:
     state = path.with_name("state.json")
     state.unlink(missing_ok=True)
-    request = Request(
+    asked = Assignment(
         reading=ReadOptions(direction="losses"),
         target=Target(max_risk=target),
         budget=Budget(0.05),
         state=state,
     )
-    session = Session(open_source(str(path), follow=False), request, lambda _note: None)
+    session = Session(open_feed(str(path), follow=False), asked, lambda _note: None)
     while not session.finished:
         session.step()
     session.save()

@@ -188,7 +188,7 @@ def test_a_saved_index_does_not_move_a_split(cli):
 
 
 class TestWideDigits:
-    """Wide tables of single digits take a path of their own."""
+    """The values of a wide table are parsed as one long column."""
 
     losses = RANDOM.integers(0, 2, (50, 120))
     frame = pd.DataFrame(losses).add_prefix("m").rename_axis("id").reset_index()
@@ -211,6 +211,18 @@ class TestWideDigits:
     def test_a_faulty_row_is_found(self, cli, last, complaint):
         cli.write("a.csv", text(self.frame) + "99" + ",0" * 119 + last + "\n")
         assert complaint in cli.refusal("a.csv", "--losses")
+
+    def test_a_long_row_does_not_make_up_for_a_short_one(self, cli):
+        cli.write("a.csv", text(self.frame) + "98" + ",0" * 121 + "\n99" + ",0" * 119 + "\n")
+        assert "Row 52 of a.csv has 122 cells" in cli.refusal("a.csv", "--losses")
+
+    @pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_NONNUMERIC, csv.QUOTE_ALL])
+    @pytest.mark.parametrize("sep", [",", "\t"])
+    def test_fractions_among_other_columns(self, cli, quoting, sep):
+        frame = spelled(self.frame, "id", "q,{}".format).assign(m7=RANDOM.random(50).round(2))
+        frame.insert(30, "latency", 255)
+        saved = text(frame, quoting=quoting, sep=sep)
+        assert certified(cli, "a.csv", saved) == substance(riskcert.certify(scores=frame))
 
     def test_long_ids_are_told_apart_by_their_ends(self, cli):
         frame = spelled(self.frame, "id", lambda at: "é" * 90 + str(at // 2))

@@ -1,6 +1,7 @@
 """The command line: parse, call the library, render."""
 
 import contextlib
+import gc
 import io
 import signal
 import sys
@@ -30,3 +31,5 @@ def main() -> None:
         with contextlib.suppress(Exception):
             sys.excepthook(*sys.exc_info())
         sys.exit(2)
+    finally:
+        gc.freeze()  # or leaving would search every library for cycles, which takes 0.15 s

@@ -120,13 +120,13 @@ def dropped(results: list[Column], unused: list[Column]) -> Iterator[Doubt]:
         if column.role is not Role.UNKNOWN or not column.is_text:
             continue
         filled = column.keys.filter(column.keys != "")
-        # What is left of "Yes.", "4/5", "**3**" or "PASS (0.9)".
-        cores = filled.str.extract(
-            r"^[^\w]*(\d+(?:\.\d+)?|\pL+)(?:[^\w]*$|\s*/\s*\d+$| [(\[]| \pL+$)"
-        )
+        # What is left of "Yes.", "**3**", "PASS (0.9)" or, on a wider range, "4 stars".
+        unit = r"|^(\d+) \pL+$" if column.scale.high > 1 else ""
+        cores = filled.str.replace(rf"^\W*(\d+(?:\.\d+)?|\pL+)(?:\W*$| [(\[].*){unit}", "$1$2")
         numbers, _ = ANY_RESULT.parse(cores)
         in_range = (numbers >= column.scale.low) & (numbers <= column.scale.high)
-        grave = bool(in_range.mean() > 0.9 or filled.str.contains(r"^\d+/\d+$").all())
+        out_of = filled.str.extract(r"^[\d.]+ ?/ ?(\d+)$")
+        grave = bool(in_range.mean() > 0.9 or (out_of[0] and out_of.n_unique() == 1))
         values = {*filled.str.to_lowercase()}
         among = results[0].at < column.at < results[-1].at
         if grave or (len(values) == 2 and (among or values <= {*"yntf"})):
@@ -151,8 +151,9 @@ def oddities(results: list[Column], settled: list[Column]) -> Iterator[Oddity]:
     filled = [each for each in results if len(each.present)]
     # A few rivals show whether they all agree, and a wide table has thousands.
     rivals = ([each for each in filled if not each.is_constant] or filled)[:20]
+    alike = len({(each.spelling, each.path[0]) for each in filled}) == 1
     for column in filled if len(results) > 1 else ():
-        unlike = _unlike(column, [each for each in rivals if each is not column])
+        unlike = "" if alike else _unlike(column, [each for each in rivals if each is not column])
         if (column.is_constant or unlike) and column not in settled:
             yield Oddity(column.at, column.is_constant, unlike)
 

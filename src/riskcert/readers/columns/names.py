@@ -1,5 +1,6 @@
 """What a column's name says about its role."""
 
+import functools
 import re
 from collections.abc import Sequence
 from enum import Enum
@@ -68,6 +69,7 @@ class Role(Enum):
 _ANY_ROLE = re.compile("|".join(f"(?P<{role.name}>{role.value})" for role in Role))
 
 
+@functools.lru_cache(maxsize=1 << 14)
 def plain(name: str) -> str:
     """example_id, for "Example ID", "exampleId" and "example-id"."""
     spaced = re.sub(r"(?<=[a-z])(?=I[Dd]x?$)", "_", name)

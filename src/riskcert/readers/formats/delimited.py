@@ -16,7 +16,6 @@ from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
-from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from riskcert.certificate.reading import ReadOptions
@@ -36,7 +35,7 @@ _NO_SEPARATOR = "\x1f"
 _SPACED_ROW = re.compile(r'\s*("[^"]*"|\S+)( +([-+.\de]+|"[^"]*"|TRUE|FALSE|NA|nan))+\s*')
 
 _NEWLINE, _QUOTE = b'\n"'
-_FEWEST_DIGIT_COLUMNS = 16
+_WIDE = 16
 _LONG_ROW = 500
 
 Ends = NDArray[np.intp]
@@ -258,21 +257,24 @@ class Dialect:
     def _parse(self, block: bytes, ends: Ends, request: Request) -> Chunk | None:
         """Rows are numbered from 1. None if one has too many cells."""
         rows, starts = np.arange(len(ends)) + 1, np.concatenate([[0], ends[:-1] + 1])
-        if digits := self._digits(block, starts, ends, request):
-            return Chunk(digits[0], rows, numbers=digits[1])
         values = set(request.values) - set(request.text)
-        kinds = [pl.Float64] if b"." in block else [pl.UInt8, pl.Float64]
+        kinds: list[Any] = [pl.Float64] if b"." in block else [pl.UInt8, pl.Float64]
+        is_wide = len(values) == len(request.values) >= _WIDE > max(request.text, default=0)
+        numbers = self._numbers(block, starts, ends, request.values) if is_wide else None
         # Leaving columns out is faster, but hides rows with too many cells.
-        width = self.width if request.values or request.limit else request.columns[-1] + 1
-        text = block
-        if width < self.width and len(block) > _LONG_ROW * len(ends) and _QUOTE not in block:
-            cells_wanted = re.compile(
-                f"(?:[^{self.separator}\n]*[{self.separator}]?){{{width}}}".encode()
-            )
-            text = b"".join(cells_wanted.match(block, at)[0] + b"\n" for at in starts.tolist())  # type: ignore[index]
+        text, width = block, self.width
+        if numbers is not None or not (request.values or request.limit):
+            values, width = set(), max(request.text, default=0) + 1
+            if len(block) > _LONG_ROW * len(ends) and _QUOTE not in block:
+                head = re.compile(
+                    f"(?:[^{self.separator}\n]*[{self.separator}]?){{{width}}}".encode()
+                )
+                text = b"".join(head.match(block, at)[0] + b"\n" for at in starts.tolist())  # type: ignore[index]
         for kind in [*kinds, pl.String] if values else [pl.String]:
             schema = [kind if at in values else pl.String for at in range(width)]
-            cells = self._cells(text, schema, partial=width < self.width)
+            cells = _read(
+                text, schema, separator=self.separator, truncate_ragged_lines=width < self.width
+            )
             if cells is not None and cells.height == len(rows):
                 # In a table of one column, an empty line is how a missing result is written.
                 gaps = (b"```", b"") if self.width > 1 else (b"```",)
@@ -280,49 +282,43 @@ class Dialect:
                 initials = np.frombuffer(block, np.uint8)[starts]
                 for at in np.flatnonzero(np.isin(initials, list(b"\n `"))):
                     kept[at] = block[starts[at] : ends[at]].strip(b" ") not in gaps
-                return Chunk(cells, rows).where(kept)
+                return Chunk(cells, rows, numbers=numbers).where(kept)
         return None
 
-    def _cells(self, block: bytes, kinds: list[Any], *, partial: bool) -> pl.DataFrame | None:
-        schema = {str(at): kind for at, kind in enumerate(kinds)}
-        header = self.separator.join(schema).encode() + b"\n"
-        with suppress(pl.exceptions.PolarsError):
-            return pl.read_csv(
-                header + block,
-                schema=schema,
-                separator=self.separator,
-                truncate_ragged_lines=partial,
-            )
-        return None
+    def _numbers(
+        self, block: bytes, starts: Ends, ends: Ends, values: tuple[int, ...]
+    ) -> NDArray[Any] | None:
+        """Polars reads one long column in half the time of many, so each cell is given as a line.
 
-    def _digits(
-        self, block: bytes, starts: Ends, ends: Ends, request: Request
-    ) -> tuple[pl.DataFrame, NDArray[np.uint8]] | None:
-        """Rows that end in many one-digit cells, as wide 0-1 tables do, need no parser there.
-
-        Polars reads each row up to its first digit, which shows that no cell is absent or extra.
+        None unless every row is complete and every value a plain number.
         """
-        count = len(request.values)
-        first, span = self.width - count, 2 * (count - 1)
-        if (
-            count < _FEWEST_DIGIT_COLUMNS
-            or request.values != tuple(range(first, self.width))
-            or max(request.text, default=-1) >= first
-            or (ends - starts).min() <= span
-            or b"." in block[ends[0] - span : ends[0]]
+        gap = self.separator.encode()
+        is_gap = np.frombuffer(block, np.uint8) == gap[0]
+        if any(
+            np.count_nonzero(is_gap[a:b]) != self.width - 1
+            for a, b in zip(starts.tolist(), ends.tolist(), strict=True)
         ):
             return None
-        pairs = sliding_window_view(np.frombuffer(block, np.uint8), span)[ends - span].view("<u2")
-        pairs -= np.uint16(ord(self.separator) + (ord("0") << 8))
-        # What is left of a separator and a digit is the digit, in the high byte.
-        if np.bitwise_or.reduce(pairs, axis=None) & 0xFF or pairs.max() >> 8 > 9:
-            return None
-        heads = map(block.__getitem__, map(slice, starts.tolist(), (ends - span).tolist()))
-        kinds = [*[pl.String] * first, pl.UInt8]
-        cells = self._cells(b"\n".join(heads) + b"\n", kinds, partial=False)
-        if cells is None or cells.height != len(ends) or cells[:, -1].has_nulls():
-            return None
-        numbers = np.empty((len(ends), count), dtype=np.uint8)
-        numbers[:, 0] = cells[:, -1].to_numpy()
-        np.right_shift(pairs, 8, out=numbers[:, 1:], casting="unsafe")
-        return cells, numbers
+        adjacent = values[-1] - values[0] == len(values) - 1 and values == tuple(sorted(values))
+        wanted = slice(values[0], values[-1] + 1) if adjacent else list(values)
+        lines, is_whole = block.replace(b"\n", gap), b"." not in block[ends[0] // 2 : ends[0]]
+        for kind, absent in [(pl.UInt8, 255)] * is_whole + [(pl.Float64, np.inf)]:
+            cells = _read(
+                lines, [kind], eol_char=self.separator, separator="\n", ignore_errors=True
+            )
+            if cells is not None and cells.height == len(ends) * self.width:
+                column = cells.to_series()
+                column = column.fill_null(absent) if kind is pl.UInt8 else column  # else NaN
+                numbers = column.to_numpy().reshape(len(ends), -1)[:, wanted]
+                if numbers.max() < absent:
+                    return numbers
+        return None
+
+
+def _read(text: bytes, kinds: list[Any], **how: Any) -> pl.DataFrame | None:
+    schema = {str(at): kind for at, kind in enumerate(kinds)}
+    header = how["separator"].join(schema) + how.get("eol_char", "\n")
+    with suppress(pl.exceptions.PolarsError):
+        # The text is valid already, so being lossy only saves a check.
+        return pl.read_csv(header.encode() + text, schema=schema, encoding="utf8-lossy", **how)
+    return None

@@ -19,7 +19,7 @@ if sys.version_info >= (3, 14):
 else:
     from backports.zstd import zipfile
 
-BLOCK_BYTES = 6 * limits.MIB
+BLOCK_BYTES = 8 * limits.MIB
 
 # Having freed this much once, glibc keeps a block's memory for the next one, instead of returning
 # it to the system and faulting it in again. That is a tenth of the time that a large CSV takes.
