@@ -1,9 +1,10 @@
 """Whole-process time and peak memory of `riskcert certify` on large files.
 
-    python benchmarks/scale.py [csv] [fractions] [rows] [parquet] [start] [--folder FOLDER]
+    python benchmarks/scale.py [csv] [fractions] [uneven] [rows] [parquet] [start] [--folder FOLDER]
 
 csv        100,000 × 1,000 zeros and ones (200 MB), against pandas.read_csv alone
 fractions  40,000 × 1,000 scores with two decimals (200 MB), against the same
+uneven     the same scores without their trailing zeros, as pandas writes them
 rows       the zeros and ones, against ten times the rows (2 GB)
 parquet    1,000,000 × 1,000: a billion cells
 start      riskcert --help, against importing scipy.stats
@@ -20,6 +21,7 @@ import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from importlib.resources import files
 from pathlib import Path
 
@@ -59,13 +61,13 @@ def write_csv(path, rows):
             file.writelines(b"q%d%s\n" % (at, row.tobytes()) for at, row in enumerate(text, start))
 
 
-def write_fractions(path, rows):
+def write_fractions(path, rows, places=2):
     import numpy as np
     import polars as pl
 
     scores = np.random.default_rng(0).integers(0, 101, (rows, COLUMNS)) / 100
     ids = pl.format("q{}", pl.int_range(rows)).alias("example_id")
-    pl.DataFrame(scores, schema=NAMES).select(ids, pl.all()).write_csv(path, float_precision=2)
+    pl.DataFrame(scores, schema=NAMES).select(ids, pl.all()).write_csv(path, float_precision=places)
 
 
 def write_parquet(path, rows):
@@ -128,6 +130,11 @@ def fractions(folder):
     against_pandas(made(write_fractions, folder / "fractions.csv", 40_000), "--scores", 1.2)
 
 
+def uneven(folder):
+    write = partial(write_fractions, places=None)
+    against_pandas(made(write, folder / "uneven.csv", 40_000), "--scores", 1.2)
+
+
 def rows(folder):
     paths = [made(write_csv, folder / f"{count}.csv", count) for count in (ROWS, 10 * ROWS)]
     small, large = best_of(2, *map(certify, paths))
@@ -145,9 +152,9 @@ def start(_folder):
 
 
 if __name__ == "__main__":
-    benchmarks = {each.__name__: each for each in (csv, fractions, rows, parquet, start)}
+    benchmarks = {each.__name__: each for each in (csv, fractions, uneven, rows, parquet, start)}
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("names", nargs="*", metavar="{csv,fractions,rows,parquet,start}")
+    parser.add_argument("names", nargs="*", metavar="{csv,fractions,uneven,rows,parquet,start}")
     parser.add_argument("--folder", type=Path)
     arguments = parser.parse_args()
     # Installing compiles a package, as it did the baselines, but not an editable checkout.

@@ -224,6 +224,17 @@ class TestWideDigits:
         saved = text(frame, quoting=quoting, sep=sep)
         assert certified(cli, "a.csv", saved) == substance(riskcert.certify(scores=frame))
 
+    @pytest.mark.parametrize("places", [0, 1, 2, 6])
+    def test_cells_of_one_width_give_the_floats_that_a_parser_does(self, cli, places):
+        scores = (10 + 89 * RANDOM.random((50, 120))).round(places)
+        frame = pd.DataFrame(scores).add_prefix("m").rename_axis("id").reset_index()
+        cli.write("a.csv", text(frame, float_format=f"%.{places}f"))
+        saved, parsed = (
+            riskcert.certify(scores=each, loss_range=(0, 100))
+            for each in ("a.csv", pl.read_csv("a.csv"))
+        )
+        assert substance(saved) == substance(parsed)
+
     def test_long_ids_are_told_apart_by_their_ends(self, cli):
         frame = spelled(self.frame, "id", lambda at: "é" * 90 + str(at // 2))
         assert cli.certify(cli.write("a.csv", text(frame)), "--losses")["n"] == 25

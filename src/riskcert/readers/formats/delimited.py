@@ -16,6 +16,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from riskcert.certificate.reading import ReadOptions
@@ -301,6 +302,9 @@ class Dialect:
             return None
         adjacent = values[-1] - values[0] == len(values) - 1 and values == tuple(sorted(values))
         wanted = slice(values[0], values[-1] + 1) if adjacent else list(values)
+        at_end = adjacent and values[-1] == self.width - 1 and _QUOTE not in block
+        if at_end and (even := _even_cells(block, starts, ends, gap, len(values))) is not None:
+            return even
         lines, is_whole = block.replace(b"\n", gap), b"." not in block[ends[0] // 2 : ends[0]]
         for kind, absent in [(pl.UInt8, 255)] * is_whole + [(pl.Float64, np.inf)]:
             cells = _read(
@@ -313,6 +317,29 @@ class Dialect:
                 if numbers.max() < absent:
                     return numbers
         return None
+
+
+def _even_cells(
+    block: bytes, starts: Ends, ends: Ends, gap: bytes, count: int
+) -> NDArray[Any] | None:
+    """The last cells of each row, if all have one form, as 1 and 0 or 0.25 and 1.00 have."""
+    last = block[block.rfind(gap, 0, ends[0]) + 1 : ends[0]]
+    form = gap + re.sub(rb"\d", b"0", last)
+    if not re.fullmatch(rb"0{1,3}(\.0{1,6})?", form[1:]) or (ends - starts).min() < count * len(
+        form
+    ):
+        return None
+    zeros = np.frombuffer(form * count, np.uint8)
+    digits = sliding_window_view(np.frombuffer(block, np.uint8), len(zeros))[ends - len(zeros)]
+    digits -= zeros
+    if (digits.max(axis=0) > 9 * (zeros == ord("0"))).any():
+        return None
+    first, *rest = (digits[:, at :: len(form)] for at in range(len(form)) if form[at] == ord("0"))
+    whole = first.astype(np.uint32 if rest else np.uint8)
+    for place in rest:
+        whole = 10 * whole + place
+    # Both are exact, so the quotient is the very float that a parser gives.
+    return whole / 10.0 ** len(last.partition(b".")[2]) if b"." in last else whole
 
 
 def _read(text: bytes, kinds: list[Any], **how: Any) -> pl.DataFrame | None:
