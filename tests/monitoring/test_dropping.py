@@ -103,3 +103,12 @@ def test_a_baseline_is_a_candidate_and_is_fixed_with_the_state(run, tmp_path):
     )
     assert run("monitor", "t.csv", "--losses", "--baseline", "old", "--state", "s").exit_code == 0
     assert "another --baseline" in run("monitor", "t.csv", "--losses", "--state", "s").stderr
+
+
+def test_gaps_in_the_baseline_do_not_delay_the_verdict(run, tmp_path):
+    monitor = Monitor(NAMES, baseline="old")
+    while monitor.verdict(max_risk=0.2) == "undecided":
+        monitor.update([None, 0, 0], missing="worst")
+    write(tmp_path / "t.csv", np.tile([np.nan, 0, 0], (200, 1)))
+    flags = "--losses", "--baseline", "old", "--max-risk", 0.2, "--missing", "worst", "--json"
+    assert json.loads(run("monitor", "t.csv", "--only", "*", *flags).stdout)["n"] == monitor.n

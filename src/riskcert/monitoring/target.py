@@ -45,15 +45,17 @@ class Target(Limit):
         span = quantity.span()
         share = (ceiling - span.least) / span.width
         limit = -1e-9 if share < 0 else float(min(share, Fraction(1)))
-        ahead, scale = _variable(waiting[: n // 2 + 16], tracker.settings)
+        ahead, lowered, scale = _variable(waiting[: n // 2 + 16], tracker.settings)
         # A dropped candidate's bounds decay, but what they once showed still holds.
         failed = {name for name, dropped in tracker.dropped.items() if dropped.floor > share}
         # Far from a verdict, the sums of whole runs of rows show that none of them can decide.
-        if (run := math.isqrt(n) // 16) >= _SHORTEST_RUN and len(ahead) > run:
+        if (run := math.isqrt(n) // 16) >= _SHORTEST_RUN and len(ahead) > run and lowered is None:
             rough = _rough_excursions(ahead, scale, limit, run)
             if not np.any(self._may_decide(tracker, limit, failed, *rough)):
                 return "undecided", len(ahead)
         steps, below, above = _excursions(ahead, scale, limit)
+        if lowered is not None:
+            _, _, above = _excursions(lowered, scale, limit)
         may_certify, may_rule_out = self._may_decide(tracker, limit, failed, below, above)
 
         if may_certify[0] and self.is_met(headline(tracker.certificate(self.predictor, listed=0))):
@@ -82,14 +84,22 @@ class Target(Limit):
         return may_certify, may_rule_out
 
 
-def _variable(rows: Floats, settings: Settings) -> tuple[Floats, Scale]:
-    """The rows of what is bounded, with their range. A difference is moved to [0, 1]."""
+def _variable(rows: Floats, settings: Settings) -> tuple[Floats, Floats | None, Scale]:
+    """The rows of what is bounded, those for the lower bound if they differ, and their range.
+
+    A difference is moved to [0, 1]. It may help a side though one of its two results is missing.
+    """
     scale = settings.scale
     if settings.baseline is None:
-        return rows, scale
-    at, rows = settings.names.index(settings.baseline), rows.astype(np.float64)
-    lead = (np.delete(rows, at, axis=1) - rows[:, at, None]) / (scale.high - scale.low)
-    return (1 - lead if scale.scores else 1 + lead) / 2, Scale()
+        return rows, None, scale
+    shares = (rows.astype(np.float64) - scale.low) / (scale.high - scale.low)
+    losses, at = 1 - shares if scale.scores else shares, settings.names.index(settings.baseline)
+
+    def paired(gap: float) -> Floats:
+        others = np.nan_to_num(np.delete(losses, at, axis=1), nan=gap)
+        return np.asarray((1 + others - np.nan_to_num(losses[:, at, None], nan=1 - gap)) / 2)
+
+    return paired(1.0), paired(0.0) if np.isnan(losses).any() else None, Scale()
 
 
 def _rough_excursions(rows: Floats, scale: Scale, limit: float, run: int) -> tuple[Floats, Floats]:
