@@ -163,6 +163,7 @@ class Report:
         facts = {
             "Recomputed": "; ".join(self.verification.recomputed),
             "Taken from the file": "; ".join(trusted),
+            "With the model": explanations.model_check(certificate),
             "Method": self.method,
             "KL": self.claim.kl_reason,
             "Data hash": certificate.data_hash,

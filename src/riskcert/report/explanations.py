@@ -96,6 +96,17 @@ def is_out_of_bag(certificate: Certificate) -> bool:
     return isinstance(certificate.proofs[certificate.claims[0].proof], OutOfBagProof)
 
 
+def model_check(certificate: Certificate) -> str | None:
+    """How to run the model again, for a certificate that a fixed model's own rows gave."""
+    ran = certificate.model_hash and certificate.predictor.kind != "randomised"
+    if not ran or isinstance(certificate.proofs[0], TransferProof):
+        return None
+    rows = "X, y" if certificate.claims[0].unit == "example" else "X, y, groups"
+    return (
+        f"In Python, riskcert.verify(path, data=({rows}), model=model) runs it again and recounts."
+    )
+
+
 def meaning(certificate: Certificate) -> list[str]:
     first, claim = headline(certificate), certificate.claims[0]
     reliability = (

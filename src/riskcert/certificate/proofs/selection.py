@@ -159,7 +159,8 @@ class SelectionProof(MethodProof, frozen=True, kw_only=True, tag="selection"):
         if is_one_of_many and key in ("upper", "lower"):
             # Such proofs are alike but for their quantities.
             about = f"the {self.quantity.topic()}"
-            return about if key == "upper" else f"{about}, from below"
+            other_side = "above" if self.quantity.scores else "below"
+            return about if key == "upper" else f"{about}, from {other_side}"
         if key == "draw" and self.family.code == "linear-centre":
             return "one draw of the weights, whose bound was no lower"
         return super().purpose(key)
