@@ -85,7 +85,7 @@ def against_holdout(X, y, _names, seeds):
                 certificate = riskcert.verify(ours.certificate_).certificate
                 tuned = GridSearchCV(LogisticRegression(), {"C": [1, 10, 100, 1000]}, cv=KFold(3))
                 baseline = baseline or CertifiedClassifier(
-                    tuned, random_state=seed, test_size=certificate.n / n
+                    tuned, random_state=seed, test_size=(certificate.n - 0.5) / n
                 ).fit(X[rows], y[rows])
                 assert (baseline.certifying_rows_ == ours.certifying_rows_).all()
                 held = rows[baseline.certifying_rows_]

@@ -144,7 +144,8 @@ def linear(folder, name, seeds, *, one_hot=True):
     for seed in range(seeds):
         model = PACBayesLinearClassifier(random_state=seed).fit(X, y)
         logistic = make_pipeline(StandardScaler(), LogisticRegression(max_iter=1000))
-        baseline = CertifiedClassifier(logistic, random_state=seed, test_size=0.5).fit(X, y)
+        share = (model.certificate_.n - 0.5) / len(y)
+        baseline = CertifiedClassifier(logistic, random_state=seed, test_size=share).fit(X, y)
         upper, gibbs = verified(model.certificate_)
         runs.append(
             (
@@ -180,7 +181,8 @@ def main():
     parser.add_argument("--part", choices=PARTS, action="append")
     parser.add_argument("--seeds", type=int, default=10)
     options = parser.parse_args()
-    warnings.filterwarnings("ignore", ".* (equal a training row|repeat another)")
+    # Each fit is judged on its own, and none is picked.
+    warnings.filterwarnings("ignore", ".* (equal a training row|repeat another|now had)")
     all_met = True
     for part in options.part or PARTS:
         measure, names = PARTS[part]

@@ -34,9 +34,14 @@ def descend(
     objective: Callable[[Array], tuple[float, Array]],
     start: Array,
     limits: Sequence[tuple[float, float]] | None = None,
+    *,
+    roughly: bool = False,
 ) -> Array:
     """A point that is no worse than `start`. Any is valid, so convergence is not required."""
-    options = {"maxiter": _MOST_STEPS, "ftol": 1e-6}
+    options = {
+        "maxiter": _MOST_STEPS,
+        **({"ftol": 3e-5, "maxcor": 4} if roughly else {"ftol": 1e-6}),
+    }
     found: Array = minimize(
         objective, start, jac=True, method="L-BFGS-B", bounds=limits, options=options
     ).x

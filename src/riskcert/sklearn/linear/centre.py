@@ -126,13 +126,14 @@ def _fewer_errors(rows: LabelledRows, start: Array, price: float) -> Array:
 
 
 def _logistic(rows: LabelledRows, start: Array, price: float) -> Array:
-    truth = np.arange(len(rows)), rows.labels
+    # Single precision is twice as quick, and any centre is valid.
+    truth, directions = (np.arange(len(rows)), rows.labels), rows.directions.astype(np.float32)
 
     def value_and_slope(flat: Array) -> tuple[float, Array]:
-        log_chances = _log_chances(rows.directions @ flat.reshape(start.shape).T)
+        log_chances = _log_chances(directions @ flat.astype(np.float32).reshape(start.shape).T)
         by_score = np.exp(log_chances)
         by_score[truth] -= 1
-        value = -price * log_chances[truth].sum() + flat @ flat / 2
-        return float(value), flat + price * (by_score.T @ rows.directions).ravel()
+        value = -price * log_chances[truth].sum(dtype=np.float64) + flat @ flat / 2
+        return float(value), flat + price * (by_score.T @ directions).ravel()
 
-    return descend(value_and_slope, start.ravel()).reshape(start.shape)
+    return descend(value_and_slope, start.ravel(), roughly=True).reshape(start.shape)
