@@ -51,10 +51,12 @@ class Certified(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
     """What the classifier and the regressor share."""
 
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True, "prior_data": True}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        """An estimator that an earlier version pickled lacks the newer settings."""
-        super().__setstate__(vars(type(self)(None)) | state)
+    # The settings that an estimator pickled by version 0.1.0 lacks.
+    metrics: Any = ("error",)
+    pos_label: Any = None
+    n_iter: int | None = None
+    validation_size: float | None = None
+    two_sided, unit = False, "group"
 
     def _prepare(
         self, X: Any, y: Any, groups: Any, params: Mapping[str, Any]
