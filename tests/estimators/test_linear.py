@@ -47,8 +47,8 @@ def test_the_centre_ships_with_its_exact_bound_unless_the_draw_beats_it():
     errors = np.sum(model.predict(X[rows]) != y[rows])
     assert "fitted on the rows set aside" in first.predictor.description
     assert first.upper == pytest.approx(beta.isf(0.04, errors + 1, len(rows) - errors))
-    # Two rows make a poor centre, and the posterior then has much to learn.
-    drawn = model.set_params(test_size=0.9993).fit(X, y).certificate_
+    # Fifteen rows make a poor centre, and the posterior then has much to learn.
+    drawn = model.set_params(test_size=0.995, random_state=1).fit(X, y).certificate_
     assert "one fixed draw" in drawn.predictor.description
     for certificate in (drawn, model.set_params(predictor="mean").fit(X, y).certificate_):
         riskcert.verify(certificate)
