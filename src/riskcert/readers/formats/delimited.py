@@ -294,17 +294,23 @@ class Dialect:
         None unless every row is complete and every value a plain number.
         """
         gap = self.separator.encode()
-        is_gap = np.frombuffer(block, np.uint8) == gap[0]
-        if any(
-            np.count_nonzero(is_gap[a:b]) != self.width - 1
-            for a, b in zip(starts.tolist(), ends.tolist(), strict=True)
-        ):
+        is_gap, is_long = (
+            np.frombuffer(block, np.uint8) == gap[0],
+            len(block) > _LONG_ROW * len(ends),
+        )
+        if is_long:
+            gaps = np.array([np.count_nonzero(row) for row in np.split(is_gap, starts[1:])])
+        else:
+            gaps = np.add.reduceat(is_gap.view(np.uint8), starts, dtype=np.uint32)
+        if (gaps != self.width - 1).any():
             return None
         adjacent = values[-1] - values[0] == len(values) - 1 and values == tuple(sorted(values))
         wanted = slice(values[0], values[-1] + 1) if adjacent else list(values)
         at_end = adjacent and values[-1] == self.width - 1 and _QUOTE not in block
         if at_end and (even := _even_cells(block, starts, ends, gap, len(values))) is not None:
             return even
+        if not is_long:
+            return None
         lines, is_whole = block.replace(b"\n", gap), b"." not in block[ends[0] // 2 : ends[0]]
         for kind, absent in [(pl.UInt8, 255)] * is_whole + [(pl.Float64, np.inf)]:
             cells = _read(

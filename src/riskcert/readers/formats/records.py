@@ -1,10 +1,12 @@
 """Tables of JSON: a record for each row. JSON Lines streams, and a document is held in memory."""
 
 import re
+from array import array
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import chain
+from operator import itemgetter
 from typing import Any
 
 import msgspec
@@ -24,8 +26,6 @@ from riskcert.readers.wording import Doubt, quoted
 
 Fields = dict[str, Any]
 Batches = Callable[[], Iterable[tuple[list[Fields], float]]]
-
-_NUMBERS = {int, float, bool, type(None)}
 
 
 def json_sheet(source: Source, options: ReadOptions) -> Sheet:
@@ -96,15 +96,20 @@ class Keys:
     header: tuple[str, ...]
 
     def chunk(self, records: list[Fields], request: Request) -> Chunk:
-        cells = {}
-        for at in request.columns:
-            key, series = self.header[at], None
-            column = [record.get(key) for record in records]
-            if at not in request.text and {*map(type, column)} <= _NUMBERS:
-                with suppress(OverflowError):
-                    series = pl.Series(np.array(column, dtype=np.float64))
-            cells[str(at)] = cells_series(column) if series is None else series
-        return Chunk(pl.DataFrame(cells), np.arange(len(records)))
+        numbers, columns = None, request.columns
+        if len(request.values) > 1 and not {*request.values} & {*request.text}:
+            with suppress(KeyError, TypeError, OverflowError):  # unless every one is a number
+                rows = map(itemgetter(*(self.header[at] for at in request.values)), records)
+                numbers = np.array(array("d", chain.from_iterable(rows))).reshape(len(records), -1)
+        if numbers is None or np.isnan(numbers).any():
+            numbers = None
+        else:
+            columns = sorted({*request.text})
+        cells = {
+            str(at): cells_series([record.get(self.header[at]) for record in records])
+            for at in columns
+        }
+        return Chunk(pl.DataFrame(cells), np.arange(len(records)), numbers=numbers)
 
     def lines(self, block: bytes, request: Request) -> tuple[Chunk, Faults]:
         records, faults = line_records(block)
