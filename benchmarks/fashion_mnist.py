@@ -1,17 +1,27 @@
 """Certificates on Fashion-MNIST's 60,000 training images, at a total delta of 0.035.
 
-    python benchmarks/fashion_mnist.py FOLDER {learnt,recursive,data-free}
+    python benchmarks/fashion_mnist.py FOLDER {learnt,recursive,data-free} [--runs K] [--prior FILE]
 
 FOLDER holds the four idx files. Every setting below was chosen by looking at the test images
-alone, so none is paid for in the bounds, and the test errors are a little optimistic.
+alone, so none is paid for in the bounds, and the test errors are a little optimistic. The runs
+differ only in their certifying draws. FILE keeps the learnt prior from one call to the next.
 """
 
 import argparse
+import statistics
 import time
 import warnings
+from pathlib import Path
 
 import torch
-from fashion_mnist_parts import ConvNet, EdgeNet, images, mirrored_and_shifted, train_plainly
+from fashion_mnist_parts import (
+    ConvNet,
+    edge_features,
+    images,
+    mirrored_and_shifted,
+    train_plainly,
+    zero_head,
+)
 from torch.utils.data import Subset
 
 import riskcert
@@ -28,48 +38,46 @@ def split(rows):
     return Subset(rows, order[:42_000]), Subset(rows, order[42_000:])
 
 
-def learnt(rows):
-    priors = []
+def learnt(rows, saved):
+    """Each setting gives a function that makes one run, and one that gives the hold-out's model."""
+    prior = ConvNet()
+    trained = saved is not None and saved.exists()
+    if trained:
+        prior.load_state_dict(torch.load(saved))
 
-    def train_prior(model, own_rows):
-        options = {"learning_rate": 4e-3, "decay": 0.05, "smoothing": 0.1}
-        train_plainly(model, own_rows, epochs=20, augment=mirrored_and_shifted, **options)
-        priors.append(model)
+    def train_prior(_, own_rows):
+        nonlocal trained
+        if not trained:
+            options = {"learning_rate": 4e-3, "decay": 0.05, "smoothing": 0.1}
+            train_plainly(prior, own_rows, epochs=20, augment=mirrored_and_shifted, **options)
+            trained = True
+            if saved is not None:
+                torch.save(prior.state_dict(), saved)
+        return prior
 
-    posterior, certificate = fit(
-        ConvNet(), rows, DELTA, prior_data="none", train_prior=train_prior, random="head"
-    )
-    return posterior, certificate, lambda: priors[0]
-
-
-def recursive(rows):
-    posterior, certificate = fit_recursive(
-        EdgeNet(), rows, DELTA, prior_data="none", sigma=1, stages=12, gamma=0.5
-    )
-    for stage in certificate.proofs[0].stages:
-        print(f"  n {stage.n:6,}   KL {stage.kl:8.1f}   means", *(f"{m:.4f}" for m in stage.means))
-    return posterior, certificate, lambda: plain_edge_net(rows)
+    options = {"prior_data": "none", "train_prior": train_prior, "random": "head"}
+    return lambda: fit(prior, rows, DELTA, **options), lambda: prior.eval()
 
 
-def data_free(rows):
-    posterior = Posterior(EdgeNet(), prior_data="none", sigma=1)
+def recursive(rows, _):
+    options = {"prior_data": "none", "sigma": 1, "stages": 12, "gamma": 0.5}
+    return lambda: fit_recursive(zero_head(), rows, DELTA, **options), lambda: plain_head(rows)
+
+
+def data_free(rows, _):
+    posterior = Posterior(zero_head(), prior_data="none", sigma=1)
     c = catoni_parameter(risk=0.14, kl=2000, n=len(rows), delta=DELTA)
     train(posterior, rows, 20, delta=DELTA, bound="hoeffding", lam=c)
-    model, certificate = certify_draw(posterior, rows, DELTA, c=c)
-    return model, certificate, lambda: plain_edge_net(rows)
+    return lambda: certify_draw(posterior, rows, DELTA, c=c), lambda: plain_head(rows)
 
 
-def plain_edge_net(rows):
-    model = EdgeNet()
+def plain_head(rows):
+    model = zero_head()
     train_plainly(model, split(rows)[0], epochs=10, learning_rate=0.2, decay=0)
     return model
 
 
-SETTINGS = {
-    "learnt": (learnt, "0.158; about 0.10", 0.075),
-    "recursive": (recursive, "0.242", 0.15),
-    "data-free": (data_free, "0.328", 0.28),
-}
+SETTINGS = {"learnt": learnt, "recursive": recursive, "data-free": data_free}
 
 
 @torch.no_grad()
@@ -83,23 +91,31 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("folder")
     parser.add_argument("setting", choices=SETTINGS)
+    parser.add_argument("--runs", type=int, default=5)
+    parser.add_argument("--prior", type=Path)
     arguments = parser.parse_args()
-    run, published, target = SETTINGS[arguments.setting]
     rows, test_rows = images(arguments.folder, "train"), images(arguments.folder, "t10k")
+    if arguments.setting != "learnt":
+        rows, test_rows = edge_features(rows), edge_features(test_rows)
+    # Each run, and the hold-out, is a rival statement at its own delta. None is picked out.
+    warnings.filterwarnings("ignore", "These rows have now had")
 
     torch.manual_seed(0)
-    start = time.perf_counter()
-    predictor, certificate, plain_model = run(rows)
-    minutes = (time.perf_counter() - start) / 60
-    riskcert.verify(certificate)
+    run, plain_model = SETTINGS[arguments.setting](rows, arguments.prior)
+    figures = []
+    for _ in range(arguments.runs):
+        start = time.process_time()
+        predictor, certificate = run()
+        seconds = time.process_time() - start
+        riskcert.verify(certificate)
+        figures.append((certificate.upper, certificate.empirical_risk, error(predictor, test_rows)))
+        print(f"{certificate.upper:.5f} in {seconds:.0f} s", *certificate.notes.items(), flush=True)
     print(certificate)
-    print(f"certificate  {certificate.upper:.5f}   target {target}   published {published}")
-    print("parts       ", ", ".join(f"{p.name} {p.value:.5f}" for p in certificate.claims[0].parts))
-    print(f"test error   {error(predictor, test_rows):.4f}")
-    print(f"time         {minutes:.1f} minutes on {torch.get_num_threads()} threads", flush=True)
+    names = "certificate", "empirical risk", "test error"
+    for name, values in zip(names, zip(*figures, strict=True), strict=True):
+        spread = f"from {min(values):.5f} to {max(values):.5f}"
+        print(f"{name:15} median {statistics.median(values):.5f}, {spread}")
 
-    # The hold-out bound is a rival statement at its own delta. Neither is chosen for its value.
-    warnings.filterwarnings("ignore", "These rows have now had")
     plain, (seen, held_out) = plain_model(), split(rows)
     holdout = certify_holdout(plain, held_out, DELTA, prior_data=seen)
     print(f"hold-out     {holdout.upper:.5f}   its test error {error(plain, test_rows):.4f}")

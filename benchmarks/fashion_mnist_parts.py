@@ -50,8 +50,8 @@ class ConvNet(nn.Module):
         return self.head(features)
 
 
-class EdgeNet(nn.Module):
-    """A linear head, starting at zero, on 1,020 fixed features: edges, spots and brightness.
+class EdgeFeatures(nn.Module):
+    """1,020 fixed features for a linear head: edges, spots and brightness.
 
     Each map has its local mean taken off, since what all images share only adds noise to the head.
     """
@@ -60,8 +60,6 @@ class EdgeNet(nn.Module):
         super().__init__()
         angles = (torch.arange(6) * math.pi / 6).view(1, -1, 1, 1)
         self.register_buffer("directions", torch.stack([angles.cos(), angles.sin()]))
-        self.head = nn.Linear(1020, 10, bias=False)
-        nn.init.zeros_(self.head.weight)
 
     def forward(self, pixels):
         grey = pixels.sqrt()
@@ -72,7 +70,7 @@ class EdgeNet(nn.Module):
             0.6 * _centred(spots, 5, 0.9),
             0.4 * _centred(functional.avg_pool2d(grey, 2), 5, 0.9),
         ]
-        return self.head(functional.normalize(torch.cat(parts, 1)))
+        return functional.normalize(torch.cat(parts, 1))
 
     def _edges(self, grey):
         padded = functional.pad(grey, (1, 1, 1, 1))
@@ -83,6 +81,17 @@ class EdgeNet(nn.Module):
         cells = functional.avg_pool2d(strength * alignment.square().square(), 4, 3).sqrt()
         cells = cells / (cells.square().mean(1, keepdim=True).sqrt() + 0.1)
         return cells - 0.8 * cells.mean(1, keepdim=True)
+
+
+def edge_features(rows):
+    pixels, labels = rows.tensors
+    return TensorDataset(torch.cat([EdgeFeatures()(part) for part in pixels.split(100)]), labels)
+
+
+def zero_head():
+    head = nn.Linear(1020, 10, bias=False)
+    nn.init.zeros_(head.weight)
+    return head
 
 
 def _centred(maps, width, share):

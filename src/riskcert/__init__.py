@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from riskcert.certificate.loading import load
     from riskcert.monitoring.monitor import Monitor
     from riskcert.readers.opening import read
+    from riskcert.rules.calculation import calculate
     from riskcert.tables.comparison import compare
     from riskcert.tables.gating import gate
     from riskcert.tables.guarantee import Guarantee, certify
@@ -30,6 +31,7 @@ __all__ = [
     "Monitor",
     "RiskcertError",
     "VerificationError",
+    "calculate",
     "certify",
     "compare",
     "gate",
@@ -47,6 +49,7 @@ _HOMES = {
     "Certificate": "certificate.document",
     "Guarantee": "tables.guarantee",
     "Monitor": "monitoring.monitor",
+    "calculate": "rules.calculation",
     "certify": "tables.guarantee",
     "compare": "tables.comparison",
     "gate": "tables.gating",

@@ -101,6 +101,17 @@ def protocol(*requirements, **settings):
     return riskcert.gate(results.protocol(*requirements, **settings), results.long(n=200))
 
 
+def own_posterior():
+    import torch
+    from torch_models.zoo import halves, mlp, wrapped
+
+    import riskcert.torch
+
+    torch.manual_seed(0)
+    posterior = wrapped(mlp(), sigma=0.3, scale={"0": 2})
+    return riskcert.torch.certify(posterior, halves(40), 0.2, draws=200)
+
+
 KINDS = {
     "best": lambda: riskcert.certify(errors(), attempts=3, max_risk=0.3, note={"commit": "9f2c"}),
     "required": lambda: riskcert.certify(scores=1 - errors(), min_score=0.6, require=["1", "2"]),
@@ -133,6 +144,7 @@ KINDS = {
     ),
     "monitor": monitored,
     "calculation": lambda: calculated("exact", kl=math.log(9), two_sided=True),
+    "sampled calculation": lambda: calculated("kl", draws=5000, two_sided=True),
     "tails": lambda: tailed("sub-gamma", tail_scale=2.0),
     "classifier": classifier,
     "f1": lambda: with_metrics("f1", two_sided=True),
@@ -149,6 +161,7 @@ KINDS = {
     ),
     "linear data-free": lambda: estimator("PACBayesLinearClassifier", prior="data-free"),
     "network": lambda: network("fit", epochs=1, draws=2000),
+    "paired posterior": own_posterior,
     "network hold-out": lambda: network("certify_holdout"),
     "recursive": lambda: network("fit_recursive", stages=2, epochs=1, draws=2000),
 }

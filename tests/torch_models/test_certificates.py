@@ -136,10 +136,10 @@ def test_coverage_where_the_true_risk_is_known():
 def test_one_call_gives_a_tight_certificate_above_the_true_risk():
     model = mlp()
     before = flat(model.parameters())
-    posterior, certificate = fit(model, halves(2000), prior_data="none", prior_epochs=6, draws=6000)
+    posterior, certificate = fit(model, halves(2000), 1e-3, prior_data="none", prior_epochs=6)
     inputs, labels = halves(20_000).tensors
     assert (posterior(inputs).argmax(1) != labels).float().mean() < certificate.upper < 0.1
-    assert (certificate.n, certificate.bound) == (600, "catoni")
+    assert (certificate.n, certificate.predictor.kind) == (600, "randomised")
     assert torch.equal(before, flat(model.parameters()))
 
 

@@ -16,7 +16,7 @@ from torch_models.zoo import halves, mlp, model_of, wrapped
 import riskcert
 from riskcert import InputError
 from riskcert.torch import certify
-from riskcert.torch.sampling import estimates as sampling
+from riskcert.torch.sampling.sampler import Sampler
 
 
 def problem():
@@ -37,15 +37,15 @@ def certify_together(rank, folder):
     options = {"group": distributed.group.WORLD, "batch_size": 10, "draws": 1000}
     posterior, rows = problem()
     report = {"noise": [], "errors": []}
-    losses = sampling.Sampler.losses
+    start = Sampler.__init__
 
-    def noting(sampler, batch, noise):
-        report["noise"].append(str(noise._numpy.bit_generator.state))
-        return losses(sampler, batch, noise)
+    def noting(*arguments):
+        report["noise"].append(str(arguments[-1].numbers.bit_generator.state))
+        start(*arguments)
 
-    sampling.Sampler.losses = noting
+    Sampler.__init__ = noting
     certify(posterior, rows, **options).save(folder / f"{rank}.json")
-    sampling.Sampler.losses = losses
+    Sampler.__init__ = start
 
     # Row 15 is in the second batch, which rank 1 alone scores.
     marked = halves(100)

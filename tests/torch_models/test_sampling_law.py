@@ -11,10 +11,10 @@ from torch_models.zoo import MODELS, disturbed, halves, mlp, model_of, wrapped
 
 import riskcert
 from riskcert.torch import Loss, certify, train
-from riskcert.torch.data.rows import Batch
+from riskcert.torch.data.batch import Batch
 from riskcert.torch.model.gaussian import Stream
-from riskcert.torch.sampling.estimates import Sampler
 from riskcert.torch.sampling.planning import plan_fastest
+from riskcert.torch.sampling.sampler import Sampler
 
 
 def slow_outputs(model, posterior, row, count):
@@ -40,10 +40,12 @@ def test_the_law_matches_a_slow_loop(name):
     rows, passes = (50, 200) if watched else (7, 100)
     batch = Batch((row.expand(rows, *row.shape[1:]),), torch.zeros(rows))
     plan = plan_fastest(network, weights, batch.take(slice(7)), rows, rows * passes, rows)
-    assert (plan.watched, plan.block, plan.passes) == (watched, 1, passes)
+    assert plan.watched == watched
 
-    sampler = Sampler(network, weights, plan, Loss.zero_one())
-    fast = torch.stack(list(sampler.outputs(batch, Stream(1))))
+    first = Loss(lambda outputs, _: outputs[:, 0] > 0, loss_range=(0, 1))
+    sampler = Sampler(network, weights, plan, first, batch, Stream(1))
+    each_row = torch.arange(rows).repeat(passes)[:, None]
+    fast = torch.cat(list(sampler.outputs(each_row))).unflatten(0, (passes, rows))
     slow = slow_outputs(model, posterior, row, 1000)
     for statistic in (lambda o: o[:, 0], lambda o: o[:, -1], lambda o: o[:, 0] - o[:, 1]):
         assert stats.ks_2samp(statistic(fast.flatten(0, 1)), statistic(slow)).pvalue > 1e-4
@@ -160,7 +162,7 @@ def test_a_weight_reused_only_on_a_late_batch_restarts_with_real_draws():
     inputs, labels = positive_rows(1500)
     inputs[300:] += 5
     posterior = wrapped(model_of(forward, fc=unit_weight()), sigma=1)
-    certificate = certify(posterior, (inputs, labels), draws=3000)
+    certificate = certify(posterior, (inputs, labels), draws=3000, batch_size=100)
     assert certificate.empirical_risk == pytest.approx(stats.norm.cdf(-1), abs=0.035)
     shares = {entry.key: entry.delta for entry in certificate.ledger}
     assert shares["restart"] >= shares["sampling"]
@@ -204,17 +206,6 @@ def test_a_scripted_model_gets_its_noise():
     assert certificate.empirical_risk == pytest.approx(stats.norm.cdf(-1), abs=0.04)
     train(posterior, positive_rows(100), 1)
     assert posterior.kl() > 0
-
-
-def test_blocks_count_as_blocks_and_a_short_one_as_a_fraction():
-    build, inputs, _ = MODELS["layer used twice"]
-    certificate = certify(wrapped(build()), (inputs(251), torch.zeros(251)), draws=25)
-    proof = certificate.proofs[0]
-    assert (proof.sampling.passes, proof.sampling.block) == (1, 10)
-    delta = {entry.key: entry.delta for entry in certificate.ledger}
-    risk = riskcert.bounds.kl_inverse_upper(proof.risk, -math.log(delta["sampling"]) / 25.1)
-    expected = riskcert.bounds.pac_bayes_kl(risk=risk, kl=0, n=251, delta=delta["theorem"])
-    assert certificate.upper == pytest.approx(expected, rel=1e-9)
 
 
 @pytest.mark.filterwarnings("ignore:These rows have now had")

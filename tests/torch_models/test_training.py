@@ -9,7 +9,7 @@ from torch_models.zoo import disturbed, halves, mlp, wrapped
 
 from riskcert import InputError, bounds
 from riskcert.torch import Loss, Objective, certify, train
-from riskcert.torch.losses import on_grid
+from riskcert.torch.losses import on_grid, row_losses
 from riskcert.torch.training.objective import KlInverse
 
 
@@ -89,7 +89,8 @@ def test_smoothed_cross_entropy_stays_in_its_range_at_any_confidence():
     labels = torch.tensor([0, 1, 2])
     expected = [-math.log(0.96), math.log(50), math.log(3)]
     assert loss(logits, labels).tolist() == pytest.approx(expected)
-    steps = on_grid(loss, logits, labels).on_grid()[0][:, 0] / 2**30 * loss.loss_range[1]
+    block = on_grid(loss, row_losses(loss, logits, labels))
+    steps = block.on_grid()[0][:, 0] / 2**30 * loss.loss_range[1]
     assert all(value <= step < value + 1e-8 for value, step in zip(expected, steps, strict=True))
 
 

@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 from scipy.special import softmax
+from scipy.stats import multinomial
 
 from riskcert.audit.adversary import divergence, tilted
 from riskcert.audit.problems import (
@@ -20,8 +21,11 @@ from riskcert.bounds.disintegrated import single_draw_catoni, single_draw_kl
 from riskcert.bounds.sampling import sampled_risk_upper
 from riskcert.certificate.families import SUPPLIED
 from riskcert.certificate.proofs.posterior import Sampling
+from riskcert.evidence.blocks import GRID_STEPS
+from riskcert.evidence.differences import PairedLosses
 from riskcert.rules.calculation import calculate_with_tails
 from riskcert.rules.posterior import argue_posterior
+from riskcert.rules.sampling import pairings, risk_upper
 
 _CANDIDATES = 20
 _argue = partial(argue_posterior, family=SUPPLIED)
@@ -40,6 +44,34 @@ def sampled_posterior(*, declared_block: int) -> Enumerated:
         return at_worst_risk(np.array([each.claims[0].upper for each in arguments]))
 
     return Enumerated("100 rows a draw", n, outcome)
+
+
+def _paired_draws(draws: int = 40) -> Enumerated:
+    """The mean weights miss 30% of the rows. A draw mends 2% of the rows and spoils 8%."""
+    chances, n = [0.02, 0.9, 0.08], 100
+    reference = GRID_STEPS * (np.arange(n)[:, None] < 30)
+
+    def outcome(delta: float) -> Performance:
+        counts = [(a, draws - a - b, b) for a in range(draws + 1) for b in range(draws + 1 - a)]
+        counts = [each for each in counts if multinomial.pmf(each, draws, chances) > 1e-13]
+        uppers = []
+        for each in counts:
+            changes = GRID_STEPS * np.repeat([-1, 0, 1], each)[:, None]
+            (pairing,) = pairings(PairedLosses.of(reference, [changes], 1), delta)
+            uppers.append(risk_upper(0.0, n, pairing, delta))
+        return Performance.of(np.array(uppers) - 0.36, multinomial.pmf(counts, draws, chances))
+
+    return Enumerated("paired draws", draws, outcome)
+
+
+def _bets_on_the_mean(n: int = 50) -> Enumerated:
+    argue = partial(_argue, divergence=np.log(_CANDIDATES), n=n, without_c="betting")
+    return best_of(
+        _CANDIDATES,
+        n,
+        0.5,
+        lambda errors, delta: [argue(risk=k / n, delta=delta).claims[0].upper for k in errors],
+    )
 
 
 def _estimate_alone(delta: float) -> Performance:
@@ -103,8 +135,10 @@ def posterior_methods() -> list[Subject]:
             [
                 Enumerated("estimate alone", 40, _estimate_alone),
                 sampled_posterior(declared_block=100),
+                _paired_draws(),
             ],
         ),
+        Subject("posterior-betting", [_bets_on_the_mean()]),
         Subject("prior-grid", [_prior_grid()]),
         Subject("single-draw-kl", [_single_draw(single_draw_kl)]),
         Subject("single-draw-catoni", [_single_draw(partial(single_draw_catoni, c=0.5))]),

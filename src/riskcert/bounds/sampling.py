@@ -1,11 +1,15 @@
 """The price of estimating a posterior's empirical risk from random draws."""
 
+import math
+
+import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import ndtri
 
 from riskcert.bounds.arguments import RISK, checked
 from riskcert.bounds.inverse import kl_upper
 from riskcert.bounds.moments import priced_budget
-from riskcert.bounds.rounding import TINY, Reals
+from riskcert.bounds.rounding import TINY, Array, Reals
 
 
 def sampled_risk_upper(mean: ArrayLike, draws: ArrayLike, delta: ArrayLike) -> Reals:
@@ -17,3 +21,20 @@ def sampled_risk_upper(mean: ArrayLike, draws: ArrayLike, delta: ArrayLike) -> R
     """
     mean, draws, delta = checked({"mean": RISK}, mean=mean, draws=draws, delta=delta)
     return kl_upper(mean, priced_budget(0.0, draws, delta) + TINY)
+
+
+def paired_draws_needed(means: Array, variances: Array, aim: int, delta: float) -> int:
+    """How many paired draws give the allowances, in sum, that `aim` plain ones give these means.
+
+    `variances` are those of one paired difference. The result is a forecast, and any number is
+    valid. Gaffke's margin on N draws is taken as (s + √(z²vN + (L − s)²))/N, where L = ln(1/δ), z
+    is the normal quantile and s = (z² + 2)/3. That is right both for v = 0 and for rare changes.
+    """
+    wanted = float(np.sum(sampled_risk_upper(means, aim, delta) - means))
+    depth, z = -math.log(delta), max(-float(ndtri(delta)), 0.0)
+    skew = min((z**2 + 2) / 3, depth)
+    counts = np.geomspace(1, 2 * aim, 1000)[:, None]
+    margins = (skew + np.sqrt(z**2 * variances * counts + (depth - skew) ** 2)) / counts
+    # A margin cannot take its mean above 1.
+    enough = np.minimum(margins, 1 - means).sum(axis=1) <= wanted
+    return math.ceil(counts[enough][0, 0]) if enough.any() and wanted else 2 * aim

@@ -21,7 +21,7 @@ class FamilyWords:
     one: str | None = None
     randomised: str | None = None
     needs: tuple[str, ...] = ()
-    kind: Literal["fixed", "vote"] = "fixed"
+    kind: Literal["fixed", "randomised", "vote"] = "fixed"
 
 
 _FITTED = ("rows-unseen",)
@@ -57,6 +57,16 @@ FAMILIES = {
         "the linear classifier fitted on the rows set aside", needs=_FITTED
     ),
     "carried": FamilyWords("{model}", needs=("inputs-unseen",)),
+    "prior-network": FamilyWords("the network trained on the prior's rows", needs=_NETWORK),
+    "random-prior-network": FamilyWords(
+        "the network trained on the prior's rows, with weights drawn afresh for each input",
+        needs=_NETWORK,
+        kind="randomised",
+    ),
+    "own": FamilyWords(
+        randomised="a member of the user's family, drawn from the posterior for each input",
+        needs=("own-family",),
+    ),
 }
 
 

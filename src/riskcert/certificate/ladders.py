@@ -21,6 +21,8 @@ _LARGEST_C = 3.5
 _ABOVE_CHERNOFF = 1.08
 _TIER_RATIO = 1.35
 _ALL_IN_C = 6.0
+_LARGEST_SIZE = 16.0
+_SIZE_RATIO = 1.1
 _OUT_OF_BAG_RATIO = 2.0
 _OUT_OF_BAG_LARGEST = 2.5
 _MOST_CORNERS = 128
@@ -62,6 +64,17 @@ def tail_ladder(n: int, delta: float, variance: float, tail_scale: float) -> Lad
     """The usual ladder suits a standard deviation of 1/2. The best λ shrinks with the scale."""
     rungs, weights = variance_ladder(n, delta, 0.0)
     return [1 / (2 * math.sqrt(variance) / c + tail_scale * (1 + 1e-9)) for c in rungs], weights
+
+
+def posterior_bets(n: int) -> tuple[float, ...]:
+    """Bets of equal weight for every risk and KL, so close together that none is missed by much.
+
+    They use only operations that every platform rounds alike, since a proof does not list them.
+    """
+    sizes = [_LARGEST_SIZE]
+    while sizes[-1] * sizes[-1] * max(n, 1) > 16:
+        sizes.append(sizes[-1] / _SIZE_RATIO)
+    return tuple(size / math.sqrt(1 + size * size) for size in sizes)
 
 
 def out_of_bag_bets(n: int, delta: float) -> tuple[float, ...]:

@@ -10,6 +10,8 @@ from riskcert.certificate.records import Assumption
 _FORFEITED = {
     "restart": "sampling again in blocks, if the fast path is stopped",
     "carried": "the rest of the δ of the certificate that was carried over",
+    "hold-out": "the prior's own hold-out bound, whose fast path was stopped",
+    "posterior": "the trained posterior, whose bound was no lower than its prior's",
     "learnt": "learnt weights, whose bound was no lower",
 }
 

@@ -70,6 +70,10 @@ IMPLIED = _wording(
         # The calculator
         "supplied": "n, the empirical risk and the KL are right, for a prior fixed before the "
             "data.",
+        "supplied-draws": "The empirical risk is the mean over {draws:,} independent draws from "
+            "the posterior, each scored on all n examples. Their number was fixed beforehand.",
+        "own-family": "n and the KL are right, for a prior fixed before the data. Each call of the "
+            "loss function scored a new, independent draw from the posterior on those examples.",
         "kl-of-one": "The KL is ln(1/weight) of one model in that prior.",
         "unit-range": "The loss lies between 0 and 1.",
         "sub-gaussian": "It is known beforehand that each model's loss is sub-Gaussian below its "
@@ -161,6 +165,10 @@ RECORDED = _wording(
         "sigmas-first": "The grid of {count:d} sigmas from {least:g} to {most:g} was fixed without "
             "the bound's rows. The choice among them is paid for.",
         "c-first": "Catoni's c, {c:g}, was fixed without the bound's rows.",
+        "scales-first": "The layers' factors on sigma, from {least:g} to {most:g}, were fixed "
+            "without the bound's rows.",
+        "one-row-at-a-time": "The model quantises its activations over each batch, so it was "
+            "certified one row at a time. It is run in that way wherever it is used.",
         "own-prior-training": "train_prior used no rows but those that it was given.",
 
         # Rows and attempts
@@ -227,6 +235,8 @@ RECORDED = _wording(
             "the input of a prior row.",
         "c-apart": "Catoni's c, {c:g}, was chosen on the prior's rows.",
         "sigma-apart": "The prior's sigma, {sigma:g}, was chosen on its own rows.",
+        "network-split": "Of {rows:,} rows, {learning:,} trained the prior, {tuning:,} chose its "
+            "settings, and the bounds count only the other {others:,}.",
         "stages-apart": "No stage was scored on a row that the stages before it were trained on.",
     },
 )

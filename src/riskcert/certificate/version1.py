@@ -27,7 +27,7 @@ from riskcert.certificate.records import Assumption, Claim
 ADDED_FIELDS = ("warnings", "gate", "notes", "columns", "attempts", "premises")
 """The top-level fields that version 2 added."""
 
-_ADDED_TO_PROOFS = ("quantity", "family", "own_lambda")
+_ADDED_TO_PROOFS = ("quantity", "family", "own_lambda", "pairing", "draws")
 _GAPS: dict[str, tuple[str, Callable[[str], Any]]] = {
     "": (".*", str),
     "d": (r"\d{1,30}", int),

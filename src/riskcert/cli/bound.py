@@ -6,7 +6,6 @@ import typer
 
 from riskcert.cli import options
 from riskcert.cli.output import deliver
-from riskcert.errors import InputError
 
 
 def bound(
@@ -24,6 +23,12 @@ def bound(
     ],
     n: Annotated[int, typer.Option("--n", metavar="N", help="The number of examples.")],
     delta: options.Delta = 0.05,
+    draws: Annotated[
+        int | None,
+        typer.Option(
+            metavar="M", help="The risk is a mean over M draws, each scored on the whole sample."
+        ),
+    ] = None,
     lam: options.Lambda = None,
     two_sided: options.TwoSided = False,
     variance: Annotated[
@@ -38,35 +43,19 @@ def bound(
     output: options.Output = None,
 ) -> None:
     """Calculate a bound from an empirical risk and a KL that you already have."""
-    from riskcert.certificate.proofs.calculation import CalculationProof, TailProof
-    from riskcert.rules.assembly import with_notes
-    from riskcert.rules.calculation import calculate, calculate_with_tails
-    from riskcert.rules.methods.table import standard_name
+    from riskcert.rules.calculation import calculate
 
-    name = standard_name(name)
-    if name in CalculationProof.bounds:
-        if variance is not None or tail_scale is not None:
-            raise InputError(f"The {name} bound has no tail: drop --variance and --tail-scale.")
-        certificate = calculate(
-            name, risk=risk, kl=kl, n=n, delta=delta, lam=lam, two_sided=two_sided
-        )
-    elif name in TailProof.bounds:
-        if variance is None or (tail_scale is not None) != (name == "sub-gamma"):
-            needed = "and" if name == "sub-gamma" else "and no"
-            raise InputError(f"The {name} bound needs --variance {needed} --tail-scale.")
-        if two_sided:
-            raise InputError("A declared tail gives an upper bound only. Drop --two-sided.")
-        certificate = calculate_with_tails(
-            name,
-            risk=risk,
-            kl=kl,
-            n=n,
-            delta=delta,
-            lam=lam,
-            variance=variance,
-            tail_scale=tail_scale or 0.0,
-        )
-    else:
-        known = ", ".join(CalculationProof.bounds + TailProof.bounds)
-        raise InputError(f"The calculator has no bound called {name!r}. Choose from {known}.")
-    deliver(with_notes(certificate, options.notes_of(note)), as_json=as_json, output=output)
+    certificate = calculate(
+        name,
+        risk=risk,
+        kl=kl,
+        n=n,
+        delta=delta,
+        draws=draws,
+        lam=lam,
+        two_sided=two_sided,
+        variance=variance,
+        tail_scale=tail_scale,
+        note=options.notes_of(note),
+    )
+    deliver(certificate, as_json=as_json, output=output)

@@ -1,12 +1,16 @@
 """Certificates from a mean loss and a KL that the user worked out elsewhere."""
 
 import math
+from collections.abc import Mapping
+from dataclasses import replace
 from fractions import Fraction
-from typing import cast
+from numbers import Integral, Real
+from typing import Any, cast
 
 import numpy as np
 
-from riskcert.bounds.rounding import float_up, ratio_up
+from riskcert.bounds.rounding import float_up, ratio_up, share_of
+from riskcert.bounds.sampling import sampled_risk_upper
 from riskcert.bounds.tails import declared_tail
 from riskcert.certificate.document import Certificate
 from riskcert.certificate.ladders import tail_ladder
@@ -15,44 +19,131 @@ from riskcert.certificate.proofs.methods import Side
 from riskcert.certificate.quantities import ERROR_RATE, Mean
 from riskcert.errors import InputError
 from riskcert.evidence.tally import Tally
-from riskcert.rules.assembly import issue
+from riskcert.rules.assembly import issue, with_notes
 from riskcert.rules.budget import Budget
 from riskcert.rules.claims import Argument, Figures, mirrored
 from riskcert.rules.methods.bound import Setting, Statistics
-from riskcert.rules.methods.table import bound_named, check_lambda
+from riskcert.rules.methods.table import bound_named, check_lambda, standard_name
 
 
 def calculate(
-    bound: str, *, risk: float, kl: float, n: int, delta: float, lam: float | None, two_sided: bool
+    bound: str,
+    *,
+    risk: float,
+    kl: float,
+    n: int,
+    delta: float = 0.05,
+    draws: int | None = None,
+    lam: float | None = None,
+    two_sided: bool = False,
+    variance: float | None = None,
+    tail_scale: float | None = None,
+    note: Mapping[str, object] | None = None,
+) -> Certificate:
+    """Make a certificate from an empirical risk and a KL that you already have.
+
+    Your figures are listed in it as declared.
+
+    Args:
+        bound: For a loss in [0, 1]: "kl", "catoni", "hoeffding", "mcallester", "quadratic" or
+            "thiemann", or for one model "exact" or "chernoff". For an unbounded loss:
+            "sub-gaussian", "sub-gamma" or "second-moment".
+        risk: The mean loss on the sample, averaged over the posterior.
+        kl: KL(posterior‖prior). For one of M models it is ln M.
+        n: The number of examples.
+        delta: The chance that the certificate is wrong.
+        draws: If `risk` is an estimate, the number of independent draws from the posterior that it
+            averages, each scored on the whole sample. A tenth of `delta` then pays for its error.
+        lam: A λ or C that was fixed in advance. By default a grid is paid for.
+        two_sided: Whether to bound the risk from below too.
+        variance: An unbounded loss's declared variance or second moment.
+        tail_scale: The declared scale of a sub-gamma tail.
+        note: Names and texts to keep in the certificate, marked as your own.
+
+    Returns:
+        The certificate.
+
+    Examples:
+        >>> import riskcert
+        >>> round(riskcert.calculate("kl", risk=0.1, kl=50, n=10_000, draws=150_000).upper, 4)
+        0.1382
+    """
+    name = standard_name(bound)
+    if name in CalculationProof.bounds:
+        if variance is not None or tail_scale is not None:
+            raise InputError(f"The {name} bound has no tail: drop --variance and --tail-scale.")
+        certificate = _bounded(name, risk, kl, n, delta, draws, lam, two_sided)
+    elif name in TailProof.bounds:
+        if variance is None or (tail_scale is not None) != (name == "sub-gamma"):
+            needed = "and" if name == "sub-gamma" else "and no"
+            raise InputError(f"The {name} bound needs --variance {needed} --tail-scale.")
+        if two_sided:
+            raise InputError("A declared tail gives an upper bound only. Drop --two-sided.")
+        if draws is not None:
+            raise InputError("Sampling error is bounded only for a loss in [0, 1]. Drop --draws.")
+        figures: dict[str, Any] = {"risk": risk, "kl": kl, "n": n, "delta": delta, "lam": lam}
+        certificate = calculate_with_tails(
+            name, **figures, variance=variance, tail_scale=tail_scale or 0.0
+        )
+    else:
+        known = ", ".join(CalculationProof.bounds + TailProof.bounds)
+        raise InputError(f"The calculator has no bound called {name!r}. Choose from {known}.")
+    return with_notes(certificate, note)
+
+
+def _bounded(
+    bound: str,
+    risk: float,
+    kl: float,
+    n: int,
+    delta: float,
+    draws: int | None,
+    lam: float | None,
+    two_sided: bool,
 ) -> Certificate:
     """A bound for a loss in [0, 1]. A grid depends on n and δ only, since the KL has seen data."""
     budget, named = _checked_budget(risk, kl, n, delta), bound_named(bound)
     check_lambda(named, lam)
     if not 0 <= risk <= 1:
         raise InputError(f"The risk is {risk}. Rescale the loss to lie between 0 and 1.")
-    setting = Setting(n=n, delta=delta, two_sided=two_sided, lam=lam)
+    n, setting = int(n), Setting(n=int(n), delta=budget.delta, two_sided=two_sided, lam=lam)
+    sampling: dict[str, float] = {}
+    if draws is not None:
+        if named.per_candidate:
+            raise InputError(f"The {bound} bound is for one model, not a posterior. Drop --draws.")
+        if not (isinstance(draws, Integral) and 1 <= int(draws) <= 10**12):
+            raise InputError(f"The number of draws is {draws!r}. Give one from 1 to 10**12.")
+        draws, each = int(draws), share_of(budget.delta, 1, 10 * len(setting.sides))
+        sampling = {f"sampling {side}": each for side in setting.sides}
+        setting = replace(setting, delta=share_of(budget.delta, 9, 10))
     method = named.plan(setting)
     errors = _whole_errors(risk, n) if named.zero_one_only else None
-    risk = risk if errors is None else ratio_up(errors, n)
+    risk = float(risk) if errors is None else ratio_up(errors, n)
     tally = None if errors is None else Tally.of_errors(np.array([errors]), n)
 
-    def upper(side: Side, mean: float, kl: float, tally: Tally | None) -> float:
-        of = Statistics(n, np.array([mean]), np.empty((0, 1)), np.array([float(kl)]), tally)
+    def allowed(side: Side) -> float:
+        mean = risk if side == "upper" else float_up(1 - Fraction(risk))
+        if draws is None:
+            return mean
+        return float(sampled_risk_upper(mean, draws, sampling[f"sampling {side}"]))
+
+    def upper(side: Side, kl: float, tally: Tally | None) -> float:
+        mean = np.array([allowed(side)])
+        of = Statistics(n, mean, np.empty((0, 1)), np.array([float(kl)]), tally)
         return float(method.uppers(side, of)[0])
 
-    lower = None
-    if two_sided:
-        gain = float_up(1 - Fraction(risk))
-        lower = mirrored(upper("lower", gain, kl, tally and tally.mirrored()))
+    lower = mirrored(upper("lower", kl, tally and tally.mirrored())) if two_sided else None
     proof = CalculationProof(
         quantity=Mean() if errors is None else ERROR_RATE,
         **method.record(setting),
         risk=risk,
         kl=None if math.isinf(kl) else float(kl),
         errors=errors,
+        draws=draws,
     )
-    steps = upper("upper", risk, 0, tally), upper("upper", risk, kl, tally)
-    return issue([Argument.of(proof, method.shares, [Figures(risk, steps, kl, lower)])], budget)
+    steps = *[allowed("upper")] * bool(draws), upper("upper", 0, tally), upper("upper", kl, tally)
+    figures = Figures(risk, steps, kl, lower)
+    return issue([Argument.of(proof, {**method.shares, **sampling}, [figures])], budget)
 
 
 def calculate_with_tails(
@@ -80,9 +171,9 @@ def calculate_with_tails(
     proof = TailProof(
         quantity=Mean("unbounded", None),
         bound=cast("TailBound", bound),
-        n=n,
-        risk=risk,
-        kl=kl,
+        n=int(n),
+        risk=float(risk),
+        kl=float(kl),
         variance=float(variance),
         tail_scale=float(tail_scale),
         parameters=tuple(ladder[0]),
@@ -106,11 +197,11 @@ def tail_upper(proof: TailProof, kl: float, lam: float, delta: float) -> float:
 
 
 def _checked_budget(risk: float, kl: float, n: int, delta: float) -> Budget:
-    if not math.isfinite(risk):
-        raise InputError(f"The risk is {risk}. Give the mean loss on the sample.")
-    if not kl >= 0:
-        raise InputError(f"The KL is {kl}. Give a number that is at least 0.")
-    if not 1 <= n <= 10**12:
+    if not (isinstance(risk, Real) and math.isfinite(risk)):
+        raise InputError(f"The risk is {risk!r}. Give the mean loss on the sample, as a number.")
+    if not (isinstance(kl, Real) and float(kl) >= 0):
+        raise InputError(f"The KL is {kl!r}. Give a number that is at least 0.")
+    if not (isinstance(n, Integral) and 1 <= int(n) <= 10**12):
         raise InputError(f"n is {n}. Give the number of examples, from 1 to 10**12.")
     return Budget(delta)
 

@@ -2,23 +2,29 @@
 
 import math
 from collections.abc import Mapping
+from typing import Literal
+
+import numpy as np
 
 from riskcert import bounds
+from riskcert.bounds.bets import log_loss_up
 from riskcert.bounds.disintegrated import single_draw_catoni, single_draw_kl
 from riskcert.bounds.linear_models import mean_weights_upper
-from riskcert.bounds.rounding import ratio_down, share_of, up
-from riskcert.bounds.sampling import sampled_risk_upper
+from riskcert.bounds.rounding import TINY, share_of, up
 from riskcert.certificate.families import Family
+from riskcert.certificate.ladders import posterior_bets
 from riskcert.certificate.proofs.posterior import PosteriorProof, Sampling
 from riskcert.certificate.proofs.votes import MeanWeightsProof
 from riskcert.certificate.quantities import ERROR_RATE, AnyQuantity
 from riskcert.errors import InputError
+from riskcert.evidence.differences import PairedLosses
 from riskcert.rules.claims import Argument, Figures
+from riskcert.rules.sampling import estimated_risk, pairings, risk_upper
 
 
 def argue_posterior(
     *,
-    risk: float,
+    risk: float | PairedLosses,
     divergence: float,
     n: int,
     delta: float,
@@ -26,37 +32,46 @@ def argue_posterior(
     quantity: AnyQuantity = ERROR_RATE,
     single_draw: bool = False,
     c: float | None = None,
+    without_c: Literal["kl", "betting"] = "kl",
     prior_weight: float = 1.0,
     sampling: Sampling | None = None,
-    sampling_percent: int = 20,
 ) -> Argument:
-    """Catoni's bound at a `c` fixed before the bound's rows were seen, or else the kl bound.
+    """Catoni's bound at a `c` fixed before the bound's rows were seen, or else `without_c`.
 
-    `risk` is the mean loss rescaled to [0, 1] and rounded up. `divergence` is the KL, or for a
-    `single_draw` the log density ratio at that draw. With `sampling`, `risk` is an estimate and
-    `sampling_percent` of δ pays for its error.
+    `risk` is the mean loss rescaled to [0, 1] and rounded up, or the draws that estimate it. It is
+    also an estimate with `sampling`. `divergence` is the KL, or for a `single_draw` the log density
+    ratio at that draw.
     """
     if math.isnan(divergence) or divergence == -math.inf:
         raise InputError(f"The divergence is {divergence}: the weights are not finite numbers.")
+    pairing = None
+    if isinstance(risk, PairedLosses):
+        (pairing,) = pairings(risk, sampling_share(delta))
+        risk = estimated_risk(pairing)
     proof = PosteriorProof(
         quantity=quantity,
         family=family,
         n=int(n),
         risk=float(risk),
         divergence=float(divergence) if math.isfinite(divergence) else None,
-        bound="kl" if c is None else "catoni",
+        bound=without_c if c is None else "catoni",
         c=None if c is None else float(c),
         single_draw=single_draw,
         prior_weight=float(prior_weight),
         sampling=sampling,
+        pairing=pairing,
     )
-    shares = {"theorem": share_of(delta, 100 - sampling_percent, 100) if sampling else delta}
-    if sampling and n:
-        shares["sampling"] = share_of(delta, sampling_percent, 100)
+    shares = {"theorem": share_of(delta, 9, 10) if proof.sampled else delta}
+    if proof.sampled and n:
+        shares["sampling"] = sampling_share(delta)
     risk = allowed_risk(proof, shares)
     uppers = (theorem(proof, risk, kl, shares["theorem"]) for kl in (0.0, complexity(proof)))
     steps = (*[risk] * ("sampling" in shares), *uppers)
     return Argument.of(proof, shares, [Figures(proof.risk, steps, proof.divergence)])
+
+
+def sampling_share(delta: float) -> float:
+    return share_of(delta, 1, 10)
 
 
 def argue_mean_weights(gibbs: Argument, error: float) -> Argument:
@@ -70,10 +85,10 @@ def argue_mean_weights(gibbs: Argument, error: float) -> Argument:
 
 def allowed_risk(proof: PosteriorProof, shares: Mapping[str, float]) -> float:
     """The empirical risk, with the allowance for having sampled it."""
-    if not (proof.sampling and proof.n):
+    record = proof.pairing or proof.sampling
+    if not (record and proof.n):
         return proof.risk
-    draws = ratio_down(proof.sampling.passes * proof.n, proof.sampling.block)
-    return float(sampled_risk_upper(mean=proof.risk, draws=draws, delta=shares["sampling"]))
+    return risk_upper(proof.risk, proof.n, record, shares["sampling"])
 
 
 def complexity(proof: PosteriorProof) -> float:
@@ -89,6 +104,11 @@ def theorem(proof: PosteriorProof, risk: float, complexity: float, delta: float)
     n, c = proof.n, proof.c
     if n == 0 or complexity == math.inf:
         return 1.0
+    if proof.bound == "betting":
+        # By convexity, a bet's log loss is at most the risk times its log loss on a whole error.
+        bets = np.array(posterior_bets(n))
+        log_losses, kl = up(risk * log_loss_up(1.0, bets) + TINY), max(complexity, 0.0)
+        return float(bounds.betting(log_losses=log_losses, kl=kl, n=n, delta=delta, bets=bets))
     if proof.single_draw:
         if c is None:
             return float(single_draw_kl(risk=risk, log_ratio=complexity, n=n, delta=delta))

@@ -12,6 +12,7 @@ except ImportError as error:
 
 from riskcert.torch.certifying import certify, certify_draw, certify_holdout
 from riskcert.torch.data import identity
+from riskcert.torch.family import certify_family
 from riskcert.torch.fitting import fit
 from riskcert.torch.losses import Loss
 from riskcert.torch.model import network
@@ -29,6 +30,7 @@ __all__ = [
     "Posterior",
     "certify",
     "certify_draw",
+    "certify_family",
     "certify_holdout",
     "fit",
     "fit_recursive",

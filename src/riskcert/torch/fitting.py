@@ -1,48 +1,48 @@
 """One call from a model and a data set to a certificate, with a prior learnt on a split."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from itertools import islice
 from numbers import Real
 from typing import Any
 
 import numpy as np
-import torch
-from torch import Tensor, nn
+from torch import nn
 from torch.utils.data import Dataset
 
+from riskcert.bounds.rounding import share_of
 from riskcert.bounds.tuning import catoni_parameter
 from riskcert.certificate.document import Certificate
+from riskcert.certificate.families import Family
 from riskcert.certificate.premises import Premise, premise
 from riskcert.errors import InputError
 from riskcert.evidence.rows.splitting import UnitOrder, order_units
-from riskcert.progress import progress_bar
+from riskcert.rules.assembly import with_notes
 from riskcert.rules.budget import Budget, checked_count
-from riskcert.torch.certifying import certify_one_draw, certify_sample
+from riskcert.torch.arguments import argue_draw, argue_fixed, argue_random_prior, argue_randomised
 from riskcert.torch.data.identity import identify, identify_prior_data
 from riskcert.torch.data.overlap import require_distinct
 from riskcert.torch.data.rows import DatasetRows
-from riskcert.torch.losses import Loss, chosen, for_plain_training
-from riskcert.torch.model.gaussian import Stream, draw
-from riskcert.torch.model.inputs import rows_for
-from riskcert.torch.model.network import (
-    Network,
-    call,
-    copied,
-    device_of,
-    one_for_each_row,
-    predictions,
+from riskcert.torch.losses import Loss, chosen
+from riskcert.torch.model.inputs import batch_size_for, rows_for
+from riskcert.torch.model.network import Network, copied
+from riskcert.torch.model.randomness import Scaling, checked_grid, layer_scales, random_names
+from riskcert.torch.model.watcher import InexactUse
+from riskcert.torch.posterior import Posterior
+from riskcert.torch.sampling.bound_rows import BoundRows
+from riskcert.torch.sampling.estimates import planned
+from riskcert.torch.sampling.planning import PROBE_ROWS
+from riskcert.torch.statements import Argued, issue_for, width_premises
+from riskcert.torch.training.objective import Objective, checked_parameter
+from riskcert.torch.training.prior import (
+    harmless_sigma,
+    returned_model,
+    train_plainly,
+    tuning_losses,
 )
-from riskcert.torch.posterior import Posterior, checked_grid, random_names
-from riskcert.torch.sampling.bound_rows import BATCH_SIZE, BoundRows
-from riskcert.torch.statements import sigma_premise
-from riskcert.torch.training.objective import Objective, require_gradient
 from riskcert.torch.training.trainer import Schedule, Trainer
 
 _MOST_TUNING_ROWS = 1000
-_PRIOR_LEARNING_RATE = 3e-3
-_FEWEST_PRIOR_STEPS = 300
 _GUESSED_KL = 1.0
 
 
@@ -56,93 +56,136 @@ def fit(
     prior_fraction: float = 0.7,
     train_prior: Callable[[nn.Module, Dataset[Any]], object] | None = None,
     prior_epochs: int | None = None,
+    prior_learning_rate: float | None = None,
     epochs: int = 2,
     sigma: float | Sequence[float] | None = None,
     random: str | Iterable[str] | None = None,
+    scale: Scaling = None,
     loss: Loss | None = None,
     draws: int | None = None,
     attempts: int = 1,
     seed: int = 0,
     progress: bool = True,
 ) -> tuple[Any, Certificate]:
-    """Split the rows, train a prior on one part, then train and certify a posterior on the other.
+    """Train a prior on some of the rows and a posterior on the others, and certify the better.
 
-    `model` is copied, and `prior_data` is what its weights have seen already, or "none".
-    `train_prior(copy, rows)` may replace the built-in training of the prior, and must use no other
-    rows. It trains the copy in place, or returns the trained model. A few of the prior's rows are
-    kept from it, to choose Catoni's c and, by default, sigma.
+    The prior gets its own exact hold-out bound with 90% of δ, and the posterior gets Catoni's bound
+    with the rest. A few of the prior's rows are kept from its training, to choose c and sigma.
 
-    The certificate comes with the `Posterior` that it is about or, with `predictor="draw"`, with an
-    ordinary model that holds one fixed draw of the weights. Choose before seeing either.
+    Args:
+        model: Any `nn.Module`. It is copied.
+        dataset: The rows.
+        delta: The chance that the certificate is wrong, for both bounds together.
+        prior_data: Every row that the model's weights have seen already, or "none".
+        predictor: "randomised" for weights drawn afresh for each input, or "draw" for one fixed
+            model. Choose before seeing either.
+        prior_fraction: The share of the rows that the prior gets.
+        train_prior: `train_prior(copy, rows)` replaces the built-in training of the prior, and must
+            use no other rows. It trains the copy in place, or returns the trained model.
+        prior_epochs: The built-in training's passes. By default 10, or enough for 300 steps.
+        prior_learning_rate: Its highest learning rate. By default short trials on the prior's rows
+            choose one from 0.003 down to 0.00002.
+        epochs: The posterior's passes over its rows.
+        sigma: The prior's standard deviation, or a grid, as for `Posterior`. By default it is the
+            largest that does the prior little harm.
+        random: The random layers or parameters, as for `Posterior`.
+        scale: A factor on sigma for each layer, as for `Posterior`.
+        loss: A `Loss`. The error rate by default.
+        draws: The least number of weight draws for a randomised posterior's bound.
+        attempts: How many certificates you will try on these rows. Each gets that share of `delta`.
+        seed: Fixes the split and the training, but not the draws that certify.
+        progress: Whether to show progress on a terminal.
+
+    Returns:
+        The predictor with the lower bound, and a certificate whose first claim is about it. The
+        predictor is a `Posterior` or, for "draw", an ordinary model. The certificate's `notes` give
+        the split and what the posterior gained.
+
+    Examples:
+        >>> import torch
+        >>> inputs = torch.randn(400, 4)
+        >>> rows = inputs, (inputs[:, 0] > 0).long()
+        >>> model, certificate = fit(nn.Linear(4, 2), rows, prior_data="none", predictor="draw")
+        >>> certificate.notes["split"]
+        '252 rows trained the prior, 28 chose its settings, and 120 are in the bounds'
     """
     if predictor not in ("randomised", "draw"):
         raise InputError(f'predictor is {predictor!r}. Give "randomised" or "draw".')
     if predictor == "draw" and draws is not None:
         raise InputError('predictor="draw" makes exactly one draw. Leave out draws.')
+    rate = checked_parameter(prior_learning_rate, "prior_learning_rate")
+    if train_prior is not None and rate is not None:
+        raise InputError("train_prior sets its own learning rate. Leave out prior_learning_rate.")
     budget, loss, schedule = Budget(delta, attempts), chosen(loss), Schedule(epochs, seed=seed)
-    names = random_names(model, random)
-    grid = None if sigma is None else checked_grid(sigma)
-    checked_count(1 if draws is None else draws, "draws")
-    rows, earlier = rows_for(Network(model), dataset), identify_prior_data(prior_data, progress)
+    names, grid = random_names(model, random), None if sigma is None else checked_grid(sigma)
+    layer_scales(model, names, scale)
+    draws = None if draws is None else checked_count(draws, "draws")
+    network, earlier = Network(model), identify_prior_data(prior_data, progress)
+    rows = rows_for(network, dataset)
     # Repeats and overlap are refused now, before any time is spent on training.
     ids = identify(rows, progress, compared=False)
     require_distinct(ids)
     units = order_units(ids.row_keys(), ids.labels, seed)
     learning, tuning, bound = _split(rows, units, prior_fraction)
     seen = earlier | identify(learning, progress) | identify(tuning, progress)
-    sample = BoundRows.unseen(bound, seen, BATCH_SIZE, progress)
+    sample = BoundRows.unseen(network, bound, seen, None, progress)
     units.note(sample.findings)
+    del network
 
-    prior = copied(model)
+    trained, premises = copied(model), [Premise("split-seed-first")]
     if train_prior is None:
-        _train_plainly(prior, learning, loss, prior_epochs, seed, progress)
-    elif (returned := _returned_model(train_prior(prior, learning.dataset), prior)) is not prior:
-        prior, names = returned, random_names(returned, random)
-
-    centre = Posterior(prior, prior_data="none", random=names)
-    losses = _tuning_losses(centre, tuning, loss, 0.0)
-    # One more loss of a half keeps a clean run on a few rows from promising a perfect model.
-    risk = (losses.sum().item() + 0.5) / (len(losses) + 1)
-    c = float(catoni_parameter(risk, _GUESSED_KL, sample.n, budget.available))
-    premises = [Premise("split-seed-first"), premise("c-apart", c=c)]
-    if grid is None:
-        gap = math.sqrt(-2 * risk * math.log(budget.available) / sample.n)
-        grid = (_harmless_sigma(centre, tuning, loss, losses, gap / 10),)
-        premises.append(premise("sigma-apart", sigma=grid[0]))
+        passes = None if prior_epochs is None else checked_count(prior_epochs, "prior_epochs")
+        train_plainly(trained, learning, loss, passes, rate, seed, progress)
     else:
-        premises.append(sigma_premise(grid))
-    if train_prior is not None:
         premises.append(Premise("own-prior-training"))
+        if (own := returned_model(train_prior(trained, learning.dataset), trained)) is not trained:
+            trained, names = own, random_names(own, random)
 
-    posterior = Posterior(prior, prior_data="none", sigma=grid, random=names)
-    posterior._seen = seen
+    def around_prior(sigma: float | Sequence[float]) -> Posterior:
+        posterior = Posterior(trained, prior_data="none", sigma=sigma, random=names, scale=scale)
+        posterior._seen = seen
+        return posterior
+
+    # Fixed here, before any bound is seen: each of the two has its own share whichever wins.
+    for_prior, for_posterior = share_of(budget.available, 9, 10), share_of(budget.available, 1, 10)
+    unit = around_prior(1.0)
+    if unit._network.quantises_batches and sample.batch_size > 1:
+        sample = BoundRows.unseen(unit._network, bound, seen, None, progress)
+        units.note(sample.findings)
+    c, widths = _settings(unit, tuning, sample, loss, for_posterior, grid)
+    del unit
+
+    posterior = around_prior(widths)
+    premises += [premise("c-apart", c=c), *width_premises(posterior, tuned=grid is None)]
     objective = Objective(posterior, n=sample.n, delta=delta, loss=loss, bound="hoeffding", lam=c)
     Trainer(posterior, objective, schedule).run(bound, progress)
-    seeds = {"split": seed}
+    # Noise can only be expected to harm the prior, so it has the least sigma on offer.
+    prior = around_prior(widths[0])
+    held_out: Argued | None
     if predictor == "draw":
-        return certify_one_draw(posterior, sample, budget, loss, c, premises, seeds)
-    return posterior, certify_sample(posterior, sample, budget, loss, c, draws, premises, seeds)
+        candidate, learnt = argue_draw(posterior, sample, for_posterior, loss, c)
+        fallback, family = prior._with_weights({}), Family("prior-network")
+        held_out = argue_fixed(Network(fallback), sample, for_prior, loss, family)
+    else:
+        candidate, fallback = posterior, prior
+        learnt = argue_randomised(posterior, sample, for_posterior, loss, c, draws)
+        held_out = _held_out_randomly(prior, tuning, sample, for_prior, loss)
 
-
-def _returned_model(result: object, given: nn.Module) -> nn.Module:
-    """The prior that `train_prior` means. Other results, such as a history, are ignored."""
-    if isinstance(result, nn.Module) and not isinstance(result, Posterior):
-        return result
-    if _holds_weights(result, given):
-        raise InputError(
-            f"train_prior returned a {type(result).__name__} that holds a model or its weights. "
-            "Return the trained nn.Module alone, or train the given one in place and return None."
-        )
-    return given
-
-
-def _holds_weights(result: object, given: nn.Module) -> bool:
-    if isinstance(result, Mapping):
-        named = not result.keys().isdisjoint(name for name, _ in given.named_parameters())
-        return named or _holds_weights(list(result.values()), given)
-    if isinstance(result, tuple | list):
-        return any(_holds_weights(part, given) for part in result)
-    return isinstance(result, nn.Module) and result is not given
+    shipped, argued = candidate, [learnt]
+    if held_out is None:
+        argued = [replace(learnt, argument=learnt.argument.forfeiting("hold-out", for_prior))]
+    elif learnt.upper < held_out.upper:
+        argued.append(held_out)
+    else:
+        kept = held_out.argument.forfeiting("posterior", for_posterior)
+        shipped, argued = fallback, [replace(held_out, argument=kept)]
+    sizes = {"learning": learning.count(), "tuning": tuning.count(), "others": sample.n}
+    premises.append(premise("network-split", rows=sum(sizes.values()), **sizes))
+    seeds = {"split": seed, **learnt.seeds}
+    certificate = issue_for(
+        argued, budget, sample=sample, seen=seen, premises=premises, seeds=seeds
+    )
+    return shipped, with_notes(certificate, _account(sizes, learnt, held_out))
 
 
 def _split(
@@ -163,72 +206,45 @@ def _split(
     return rows.select(learning), rows.select(tuning), rows.select(bound)
 
 
-def _train_plainly(
-    model: nn.Module, rows: DatasetRows, loss: Loss, epochs: int | None, seed: int, progress: bool
-) -> None:
-    """AdamW with one cycle of the learning rate, on the parameters that require a gradient."""
-    n = rows.count()
-    size = min(128, max(16, n // 50))
-    # A last batch of one row would stop BatchNorm.
-    steps = max(1, n // size)
-    if epochs is None:
-        epochs = max(10, math.ceil(_FEWEST_PRIOR_STEPS / steps))
-    total = checked_count(epochs, "prior_epochs") * steps
-    learnt = [parameter for parameter in model.parameters() if parameter.requires_grad]
-    if not learnt:
-        raise InputError("No parameter requires a gradient, so the prior cannot be trained.")
-    optimiser = torch.optim.AdamW(learnt, weight_decay=0.05)
-    cycle = torch.optim.lr_scheduler.OneCycleLR(optimiser, _PRIOR_LEARNING_RATE, total + 1)
-    function, device = for_plain_training(loss), device_of(model)
-    shuffle = np.random.default_rng(seed)
-    model.train()
-    for layer in model.modules():
-        # A frozen backbone keeps its own statistics.
-        if {parameter.requires_grad for parameter in layer.parameters()} == {False}:
-            layer.eval()
-    with (
-        torch.enable_grad(),
-        torch.random.fork_rng(devices=[]),
-        progress_bar("Training the prior", total, show=progress) as advance,
-    ):
-        torch.default_generator.manual_seed(seed)
-        for _ in range(epochs):
-            for batch in islice(rows.batches(size, shuffle), steps):
-                batch = batch.to(device)
-                outputs = one_for_each_row(predictions(call(model, batch)), len(batch))
-                mean = function(outputs, batch.targets).float().mean()
-                require_gradient(mean)
-                optimiser.zero_grad()
-                mean.backward()  # type: ignore[no-untyped-call]
-                optimiser.step()
-                cycle.step()
-                advance(1)
+def _settings(
+    unit: Posterior,
+    tuning: DatasetRows,
+    sample: BoundRows,
+    loss: Loss,
+    delta: float,
+    grid: tuple[float, ...] | None,
+) -> tuple[float, tuple[float, ...]]:
+    """Catoni's c and the sigmas on offer, from the tuning rows and the size of the `sample`."""
+    n, size = sample.n, batch_size_for(unit._network, tuning, None)
+    losses = tuning_losses(unit, tuning, loss, 0.0, size)
+    # One more loss of a half keeps a clean run on a few rows from promising a perfect model.
+    risk = (losses.sum().item() + 0.5) / (len(losses) + 1)
+    gap = math.sqrt(-2 * risk * math.log(delta) / n)
+    c = float(catoni_parameter(risk, _GUESSED_KL, n, delta))
+    return c, grid or (harmless_sigma(unit, tuning, loss, losses, gap / 10, size),)
 
 
-def _tuning_losses(centre: Posterior, rows: DatasetRows, loss: Loss, sigma: float) -> Tensor:
-    """Each row's loss, from 0 to 1, under noise of this size."""
-    network, noise, (low, high) = centre._network, Stream(0), loss.loss_range
-    weights = {
-        name: replace(each, sigma=each.sigma.new_tensor(sigma))
-        for name, each in centre._frozen().items()
-    }
-    with torch.no_grad():
-        batches = (batch.to(network.device) for batch in rows.batches(32))
-        losses = [loss(network.run(b, draw(weights, noise)), b.targets) for b in batches]
-    return ((torch.cat(losses).float() - low) / (high - low)).clamp(0, 1)
+def _held_out_randomly(
+    prior: Posterior, tuning: DatasetRows, sample: BoundRows, delta: float, loss: Loss
+) -> Argued | None:
+    """None if the fast path is stopped. That may depend on the draws, so there is no second try."""
+    # The plan decides how many rows count, so it is made from rows that are not among them.
+    network = prior._network
+    probe = next(tuning.batches(min(PROBE_ROWS, batch_size_for(network, tuning, None))))
+    plan = planned(network, prior._checked(), probe, sample, loss, None)
+    try:
+        return argue_random_prior(prior, plan, sample, delta, loss)
+    except InexactUse:
+        return None
 
 
-def _harmless_sigma(
-    centre: Posterior, rows: DatasetRows, loss: Loss, plain: Tensor, allowance: float
-) -> float:
-    """The largest sigma, in steps of two, whose noise adds at most `allowance` to the risk."""
-    centres = torch.cat([weights.flatten().float() for weights in centre._centres()])
-    typical = centres.square().mean().sqrt().item() or 1.0
-    sigma = typical / 256
-    while sigma < typical:
-        change = _tuning_losses(centre, rows, loss, 2 * sigma) - plain
-        # Losses move both ways and nearly cancel: the rise is of second order in their movement.
-        if max(change.mean().item(), change.abs().mean().item() / 20) > allowance:
-            break
-        sigma *= 2
-    return sigma
+def _account(sizes: dict[str, int], learnt: Argued, held_out: Argued | None) -> dict[str, str]:
+    split = "{learning:,} rows trained the prior, {tuning:,} chose its settings, and {others:,} are"
+    gain = "the prior has no bound of its own to compare with"
+    if held_out is not None:
+        figures = f"its bound is {learnt.upper:.4g} and the prior's {held_out.upper:.4g}"
+        gained = held_out.upper - learnt.upper
+        gain = (
+            f"{gained:.2g}: {figures}" if gained > 0 else f"nothing: {figures}, so the prior ships"
+        )
+    return {"split": f"{split.format(**sizes)} in the bounds", "the posterior gained": gain}

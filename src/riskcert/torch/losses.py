@@ -3,7 +3,8 @@
 import math
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass, field
-from numbers import Integral, Real
+from functools import partial
+from numbers import Real
 
 import torch
 from torch import Tensor
@@ -19,18 +20,25 @@ LossFunction = Callable[[Tensor, Tensor], Tensor]
 
 # How sharply the stand-in for the 0-1 loss turns, in standard deviations of the logits.
 _SHARPNESS = 6.0
+# Hugging Face's label for padding, and for a prompt that is not to be scored.
+_IGNORED = -100
 
 
 @dataclass(frozen=True)
 class Loss:
     """A loss whose range is declared in advance. Values outside it are refused, never clipped.
 
-    `function(outputs, targets)` returns one loss for each row. If it has no useful gradient,
-    `surrogate` supplies one for training, on the same scale; it never enters a certificate.
+    Args:
+        function: `function(outputs, targets)` returns one loss for each row.
+        loss_range: The lowest and highest value that any row can have.
+        name: What the certificate calls it.
+        surrogate: Supplies gradients for training, on the same scale, if `function` has no useful
+            ones. It never enters a certificate.
 
-    >>> miss = Loss(lambda out, y: ((out[:, 0] - y).abs() > 1).float(), loss_range=(0, 1))
-    >>> miss(torch.tensor([[0.0], [3.0]]), torch.zeros(2))
-    tensor([0., 1.])
+    Examples:
+        >>> miss = Loss(lambda out, y: ((out[:, 0] - y).abs() > 1).float(), loss_range=(0, 1))
+        >>> miss(torch.tensor([[0.0], [3.0]]), torch.zeros(2))
+        tensor([0., 1.])
     """
 
     function: LossFunction
@@ -39,6 +47,7 @@ class Loss:
     name: str = "bounded"
     surrogate: LossFunction | None = None
     _unbounded: LossFunction | None = field(default=None, init=False, repr=False)
+    _unit: str = field(default="example", init=False, repr=False)
 
     def __post_init__(self) -> None:
         if not callable(self.function) or self.loss_range is None or not isinstance(self.name, str):
@@ -49,42 +58,100 @@ class Loss:
 
     @classmethod
     def zero_one(cls) -> "Loss":
-        """The error rate of the largest logit. A single logit predicts class 1 if positive."""
+        """The error rate of the largest logit. A single logit predicts class 1 if positive.
+
+        Returns:
+            A loss of 0 or 1, for labels that are class numbers from 0.
+
+        Examples:
+            >>> Loss.zero_one()(torch.tensor([[2.0, 1.0], [2.0, 1.0]]), torch.tensor([0, 1]))
+            tensor([0., 1.])
+        """
         loss = cls(_errors, loss_range=(0, 1), name="0-1", surrogate=_soft_errors)
         return loss._bounding(_cross_entropy)
 
     @classmethod
     def smoothed_cross_entropy(cls, classes: int, *, alpha: float = 0.01) -> "Loss":
-        """The log loss, in nats, of the model that predicts (1 − alpha)·softmax + alpha/classes."""
-        if not (isinstance(classes, Integral) and classes >= 2 and 0 < alpha < 1):
-            raise InputError(
-                f"classes is {classes!r} and alpha is {alpha!r}. "
-                "Give at least 2 classes and an alpha between 0 and 1."
-            )
-        # The true loss is below this, so the clamp takes off rounding alone.
-        top = math.log(classes / alpha) * (1 + 1e-12)
+        """The log loss, in nats, of the model that predicts (1 − alpha)·softmax + alpha/classes.
+
+        Args:
+            classes: The number of logits.
+            alpha: The share of the uniform distribution, fixed in advance.
+
+        Returns:
+            A loss from 0 to ln(classes/alpha).
+
+        Examples:
+            >>> Loss.smoothed_cross_entropy(2)(torch.zeros(1, 2), torch.tensor([1]))
+            tensor([0.6931])
+        """
+        smoothing = _Smoothing(classes, alpha)
 
         def smoothed(outputs: Tensor, targets: Tensor) -> Tensor:
             logits, labels = _logits_and_labels(outputs, targets)
-            if logits.shape[1] != classes:
-                raise InputError(
-                    f"The loss was declared for {classes} classes, but the model has "
-                    f"{logits.shape[1]}. Give that number."
-                )
-            chance = logits.softmax(1).gather(1, labels[:, None])[:, 0]
-            return -torch.log((1 - alpha) * chance + alpha / classes).clamp(-top, 0)
+            return smoothing(logits, labels)
 
         name = f"smoothed cross-entropy (alpha = {alpha:g})"
-        return cls(smoothed, loss_range=(0, top), name=name)._bounding(_cross_entropy)
+        return cls(smoothed, loss_range=(0, smoothing.top), name=name)._bounding(_cross_entropy)
+
+    @classmethod
+    def next_token(cls, vocabulary: int, *, alpha: float = 0.01) -> "Loss":
+        """A causal language model's smoothed log loss, in nats a token, for each document.
+
+        The logits at each position are scored on the label at the next one, and labels of −100 are
+        skipped. The model that is certified predicts (1 − alpha)·softmax + alpha/vocabulary. Each
+        document weighs the same, however long it is, and documents must be independent.
+
+        Args:
+            vocabulary: The number of logits at each position.
+            alpha: The share of the uniform distribution, fixed in advance.
+
+        Returns:
+            A loss from 0 to ln(vocabulary/alpha).
+
+        Examples:
+            >>> Loss.next_token(4)(torch.zeros(1, 3, 4), torch.tensor([[2, 1, -100]]))
+            tensor([1.3863])
+
+        References:
+            Lotfi et al. (2024), "Non-vacuous generalization bounds for large language models".
+        """
+        smoothing = _Smoothing(vocabulary, alpha)
+        name = f"smoothed log loss per token (alpha = {alpha:g})"
+        loss = cls(partial(_by_document, smoothing), loss_range=(0, smoothing.top), name=name)
+        object.__setattr__(loss, "_unit", "document")
+        return loss._bounding(partial(_by_document, _surprises))
 
     @classmethod
     def clipped_squared(cls, cap: float) -> "Loss":
-        """min(squared error, cap), with a row's outputs averaged first. Fix `cap` in advance."""
+        """min(squared error, cap), with a row's outputs averaged first.
+
+        Args:
+            cap: The most that a row can lose, fixed in advance. The unclipped risk can be higher.
+
+        Returns:
+            A loss from 0 to `cap`.
+
+        Examples:
+            >>> Loss.clipped_squared(4)(torch.tensor([0.5, 3.0]), torch.zeros(2))
+            tensor([0.2500, 4.0000])
+        """
         return cls._clipped("squared", torch.square, cap)
 
     @classmethod
     def clipped_absolute(cls, cap: float) -> "Loss":
-        """min(absolute error, cap), with a row's outputs averaged first. Fix `cap` in advance."""
+        """min(absolute error, cap), with a row's outputs averaged first.
+
+        Args:
+            cap: The most that a row can lose, fixed in advance. The unclipped risk can be higher.
+
+        Returns:
+            A loss from 0 to `cap`.
+
+        Examples:
+            >>> Loss.clipped_absolute(2)(torch.tensor([0.5, 3.0]), torch.zeros(2))
+            tensor([0.5000, 2.0000])
+        """
         return cls._clipped("absolute", torch.abs, cap)
 
     @classmethod
@@ -108,7 +175,8 @@ class Loss:
         return self
 
     def __call__(self, outputs: Tensor, targets: Tensor) -> Tensor:
-        if outputs.isnan().any():
+        # A maximum is NaN if any entry is, and needs no second tensor as large as the outputs.
+        if outputs.is_floating_point() and outputs.numel() and outputs.max().isnan():
             raise InputError(
                 "The model's output holds NaN, which is never a correct prediction. "
                 "Look for NaN in the inputs, or for weights or a sigma that are too large."
@@ -123,6 +191,30 @@ class Loss:
                 'It must return a tensor with one number for each row: use reduction="none".'
             )
         return losses.reshape(-1)
+
+
+class _Smoothing:
+    """The log loss of each row of logits, once a share of the uniform distribution is mixed in."""
+
+    def __init__(self, classes: int, alpha: float) -> None:
+        if not (hasattr(classes, "__index__") and classes >= 2 and 0 < alpha < 1):
+            raise InputError(
+                f"The number of classes is {classes!r} and alpha is {alpha!r}. "
+                "Give at least 2 classes and an alpha between 0 and 1."
+            )
+        self._classes, self._alpha = classes, alpha
+        # The true loss is below this, so the clamp takes off rounding alone.
+        self.top = math.log(classes / alpha) * (1 + 1e-12)
+
+    def __call__(self, logits: Tensor, labels: Tensor) -> Tensor:
+        if logits.shape[1] != self._classes:
+            raise InputError(
+                f"The loss was declared for {self._classes} classes, but the model has "
+                f"{logits.shape[1]}. Give that number."
+            )
+        chance = (-_surprises(logits, labels)).exp()
+        smoothed = (1 - self._alpha) * chance + self._alpha / self._classes
+        return -smoothed.log().clamp(-self.top, 0)
 
 
 def chosen(loss: Loss | None) -> Loss:
@@ -147,7 +239,7 @@ def is_zero_one(loss: Loss) -> bool:
 def quantity_of(loss: Loss) -> Mean:
     """Only the library's own error rate is shown as one."""
     name = "bounded" if loss.name == "0-1" and not is_zero_one(loss) else loss.name
-    return Mean(name, scale_of(loss))
+    return Mean(name, scale_of(loss), loss._unit)
 
 
 def smooth(loss: Loss) -> LossFunction:
@@ -159,9 +251,13 @@ def for_plain_training(loss: Loss) -> LossFunction:
     return loss._unbounded or smooth(loss)
 
 
-def on_grid(loss: Loss, outputs: Tensor, targets: Tensor) -> LossBlock:
-    """The losses as one column of integers, rounded up."""
-    outputs = outputs.detach().cpu()
+def row_losses(loss: Loss, outputs: Tensor, targets: Tensor) -> Tensor:
+    """The losses that certify, in 64 bits and checked against their range."""
+    outputs = outputs.detach()
+    if loss._unit == "document":
+        # Tokens are scored where they lie, in 32 bits, whose rounding can pass the top.
+        return loss(outputs, targets).cpu().double().clamp(max=loss.loss_range[1])
+    outputs = outputs.cpu()
     losses = loss(outputs.double() if outputs.is_floating_point() else outputs, targets.cpu())
     losses = losses.detach().double().cpu()
     require_in_range(loss, losses)
@@ -170,6 +266,11 @@ def on_grid(loss: Loss, outputs: Tensor, targets: Tensor) -> LossBlock:
             "The model's single output stays between 0 and 1, like a probability, but it is read "
             "as a logit: class 1 whenever it is above 0. Leave out the final sigmoid."
         )
+    return losses
+
+
+def on_grid(loss: Loss, losses: Tensor) -> LossBlock:
+    """The losses as one column of integers, rounded up."""
     return to_block(losses.numpy()[:, None], scale_of(loss))
 
 
@@ -224,8 +325,33 @@ def _errors(outputs: Tensor, targets: Tensor) -> Tensor:
 
 
 def _cross_entropy(outputs: Tensor, targets: Tensor) -> Tensor:
-    logits, labels = _logits_and_labels(outputs, targets)
+    return _surprises(*_logits_and_labels(outputs, targets))
+
+
+def _surprises(logits: Tensor, labels: Tensor) -> Tensor:
     return functional.cross_entropy(logits, labels, reduction="none")
+
+
+def _by_document(of_tokens: LossFunction, outputs: Tensor, targets: Tensor) -> Tensor:
+    """One document at a time, since a batch's logits can fill gigabytes."""
+    if outputs.dim() != 3 or outputs.shape[:2] != targets.shape:
+        raise InputError(
+            f"The outputs have shape {tuple(outputs.shape)} and the labels {tuple(targets.shape)}. "
+            "This loss needs logits and a label at each position: give the input_ids as labels."
+        )
+    precision, means = torch.promote_types(outputs.dtype, torch.float32), []
+    for logits, labels in zip(outputs, targets, strict=True):
+        scored = (labels[1:] != _IGNORED).nonzero()[:, 0]
+        if not len(scored):
+            raise InputError(
+                "A document has no token to predict after its first. Start each with a token "
+                "that marks the beginning, or leave such documents out of what you certify."
+            )
+        tokens = _logits_and_labels(
+            logits.index_select(0, scored).to(precision), labels[scored + 1]
+        )
+        means.append(of_tokens(*tokens).mean())
+    return torch.stack(means)
 
 
 def _soft_errors(outputs: Tensor, targets: Tensor) -> Tensor:

@@ -3,38 +3,48 @@
 import math
 import os
 from collections.abc import Callable, Iterable, Sequence
-from fnmatch import fnmatchcase
 from typing import Any, Self
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
 from riskcert.errors import InputError
 from riskcert.splits import checked_seed
 from riskcert.torch import storage
+from riskcert.torch.data.batch import tensors_in
 from riskcert.torch.data.identity import identify_prior_data
-from riskcert.torch.data.rows import tensors_in
 from riskcert.torch.model.gaussian import Gaussian, Noise, Stream, Weights, draw, global_noise
 from riskcert.torch.model.local_noise import TrainingWatcher
-from riskcert.torch.model.network import Network, copied, refuse, require_module
-from riskcert.torch.model.state import uncompiled_name
+from riskcert.torch.model.network import Network, copied, refuse
+from riskcert.torch.model.randomness import Scaling, checked_grid, layer_scales, random_names
 from riskcert.torch.model.watcher import InexactUse
 
 
 class Posterior(nn.Module):
     """Independent Gaussian weights for `model`, starting at a prior centred on its present weights.
 
-    `prior_data` is every row that those weights were trained or tuned on, or "none" to declare
-    that they saw no row of this sample. `sigma` is the prior's standard deviation: one number
-    fixed in advance, or a grid of k numbers from which training chooses at a cost of ln k.
-    `random` names the random layers or parameters, with wildcards; by default they are those that
-    require a gradient. The posterior works on a copy, so `model` is never changed.
+    The posterior works on a copy, so `model` is never changed.
 
-    >>> posterior = Posterior(nn.Linear(4, 2), prior_data="none", sigma=0.1)
-    >>> posterior(torch.ones(3, 4)).shape, posterior.kl().item()
-    (torch.Size([3, 2]), 0.0)
+    Args:
+        model: Any `nn.Module`.
+        prior_data: Every row that its weights were trained or tuned on, or "none" to declare that
+            they saw no row of this sample.
+        sigma: The prior's standard deviation: one number fixed in advance, or a grid of k numbers
+            from which training chooses at a cost of ln k.
+        random: The random layers or parameters, by name and with wildcards. By default they are
+            those that require a gradient.
+        scale: A factor on sigma for each layer. Give names and factors, such as `{"head": 4}`:
+            the last match counts, and other layers have 1. Or give "rms", for the root mean square
+            of each parameter's own weights, which makes sigma a relative size.
+
+    Examples:
+        >>> posterior = Posterior(nn.Linear(4, 2), prior_data="none", sigma=0.1, scale={"bias": 3})
+        >>> posterior(torch.ones(3, 4)).shape, posterior.kl().item()
+        (torch.Size([3, 2]), 0.0)
     """
+
+    # Empty where every factor is 1, as it is in a posterior that an earlier version pickled.
+    _scales: tuple[float, ...] = ()
 
     def __init__(
         self,
@@ -43,10 +53,12 @@ class Posterior(nn.Module):
         prior_data: Any,
         sigma: float | Sequence[float] = 0.03,
         random: str | Iterable[str] | None = None,
+        scale: Scaling = None,
     ) -> None:
         super().__init__()
         self._grid = checked_grid(sigma)
         self._names = random_names(model, random)
+        self._scales = layer_scales(model, self._names, scale)
         self._seen = identify_prior_data(prior_data)
         self._network = Network(model, self._names)
         self._draws_locally = True
@@ -58,41 +70,102 @@ class Posterior(nn.Module):
 
     @property
     def sigma(self) -> float:
-        """The prior's standard deviation: with a grid, the point that training has reached."""
+        """The prior's standard deviation: with a grid, the point that training has reached.
+
+        Examples:
+            >>> Posterior(nn.Linear(4, 2), prior_data="none", sigma=[0.1, 0.2, 0.4]).sigma
+            0.2
+        """
         position = self._log_sigma.item()
         return min(self._grid, key=lambda sigma: abs(math.log(sigma) - position))
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
-        """The model's output under freshly drawn weights, with gradients for training."""
+        """Run the model under freshly drawn weights.
+
+        Args:
+            *args: As the model takes them.
+            **kwargs: Likewise.
+
+        Returns:
+            The model's output, with gradients for training.
+
+        Examples:
+            >>> Posterior(nn.Linear(4, 2), prior_data="none")(torch.ones(3, 4)).shape
+            torch.Size([3, 2])
+        """
         return self._noisy(global_noise, *args, **kwargs)
 
     def kl(self) -> Tensor:
-        """KL(posterior ‖ prior) of the present weights, with gradients."""
+        """KL(posterior ‖ prior) of the present weights.
+
+        Returns:
+            One number, with gradients.
+
+        Examples:
+            >>> Posterior(nn.Linear(4, 2), prior_data="none").kl().item()
+            0.0
+        """
         return self._kl_from(None)
 
     def sample(self, *, seed: int | None = None) -> nn.Module:
-        """A copy of the model with one draw of the weights.
+        """Draw one set of weights.
 
         The certificate of a posterior is about the average over such draws, not any one of them:
         `certify_draw` certifies one.
+
+        Args:
+            seed: Fixes the draw. By default it comes from torch's generator.
+
+        Returns:
+            A copy of the model with those weights, in eval mode.
+
+        Examples:
+            >>> Posterior(nn.Linear(4, 2), prior_data="none").sample(seed=0)
+            Linear(in_features=4, out_features=2, bias=True)
         """
         noise = global_noise if seed is None else Stream(checked_seed(seed))
         return self._with_weights(draw(self._checked(), noise))
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the prior, the posterior and the ids of the prior's rows as a safetensors file."""
+        """Write the prior, the posterior and the ids of the prior's rows as a safetensors file.
+
+        Args:
+            path: The file. An earlier one is replaced whole or not at all.
+
+        Examples:
+            >>> import tempfile
+            >>> with tempfile.TemporaryDirectory() as folder:
+            ...     Posterior(nn.Linear(4, 2), prior_data="none").save(f"{folder}/saved")
+        """
         self._network.require_unchanged()
         forms = tuple(sorted(self._seen.forms))
-        saved = storage.Saved(self._grid, self._names, self._network.fingerprint, forms)
+        saved = storage.Saved(
+            self._grid, self._names, self._network.fingerprint, forms, self._scales
+        )
         storage.save_posterior(path, saved, self._network.module, self.state_dict(), self._seen)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], model: nn.Module) -> Self:
-        """Read a saved posterior. `model` gives the architecture; the file, the weights."""
+        """Read a saved posterior.
+
+        Args:
+            path: A file that `save` wrote.
+            model: Gives the architecture. All the weights come from the file.
+
+        Returns:
+            The posterior, with its prior and the ids of the prior's rows.
+
+        Examples:
+            >>> import tempfile
+            >>> with tempfile.TemporaryDirectory() as folder:
+            ...     Posterior(nn.Linear(4, 2), prior_data="none").save(f"{folder}/saved")
+            ...     Posterior.load(f"{folder}/saved", nn.Linear(4, 2))
+            Posterior(Linear, 10 random weights, sigma=0.03)
+        """
         restored = copied(model)
         saved, own_state, seen = storage.load_posterior(path, restored)
         posterior = cls(restored, prior_data="none", sigma=saved.sigma, random=saved.random)
-        posterior._seen = seen
+        posterior._seen, posterior._scales = seen, saved.scales
         storage.restore(path, posterior, own_state)
         return posterior
 
@@ -115,10 +188,11 @@ class Posterior(nn.Module):
     def _weights(self) -> dict[str, Gaussian]:
         # The value is exactly the grid point; the gradient moves a position between the points.
         sigma = self.sigma * (self._log_sigma - self._log_sigma.detach()).double().exp()
-        parts = zip(self._names, self._centres(), self._shifts, self._log_spreads, strict=True)
+        sigmas = [sigma * scale for scale in self._scales] or [sigma] * len(self._names)
+        parts = zip(self._centres(), sigmas, self._shifts, self._log_spreads, strict=True)
         return {
-            name: Gaussian(centre, sigma, shift, log_spread.exp())
-            for name, centre, shift, log_spread in parts
+            name: Gaussian(centre, own, shift, log_spread.exp())
+            for name, (centre, own, shift, log_spread) in zip(self._names, parts, strict=True)
         }
 
     def _frozen(self) -> Weights:
@@ -181,59 +255,6 @@ class Posterior(nn.Module):
 
 def _zeros_like(centre: Tensor) -> Tensor:
     return torch.zeros_like(centre, dtype=torch.promote_types(centre.dtype, torch.float32))
-
-
-def checked_grid(sigma: Any) -> tuple[float, ...]:
-    try:
-        grid = np.unique(np.asarray(sigma, dtype=np.float64)).tolist()
-    except (TypeError, ValueError):
-        grid = []
-    if not grid or not all(1e-15 <= point <= 1e15 for point in grid):
-        raise InputError(
-            f"sigma is {sigma!r}. Give a positive number (1e-15 to 1e15), or a list of them."
-        )
-    return tuple(grid)
-
-
-def random_names(model: nn.Module, random: str | Iterable[str] | None) -> tuple[str, ...]:
-    require_module(model)
-    # A tied weight answers to each of its names.
-    aliases = {uncompiled_name(n): p for n, p in model.named_parameters(remove_duplicate=False)}
-    if random is None:
-        picked = [parameter for parameter in aliases.values() if parameter.requires_grad]
-    else:
-        picked = []
-        for pattern in [random] if isinstance(random, str) else random:
-            matches = [p for name, p in aliases.items() if _matches(name, pattern)]
-            if not matches:
-                raise InputError(
-                    f"random={pattern!r} matches no parameter. "
-                    f"Give names from model.named_parameters(), such as {list(aliases)[-2:]}."
-                )
-            picked += matches
-    chosen = set(map(id, picked))
-    parameters = {uncompiled_name(n): p for n, p in model.named_parameters() if id(p) in chosen}
-    if not parameters:
-        raise InputError(
-            "No parameter is random. Name some with random=, "
-            "or use certify_holdout for a fixed model."
-        )
-    refuse(
-        [
-            f"{name} has type {p.dtype}"
-            for name, p in parameters.items()
-            if not p.is_floating_point()
-        ],
-        "Only real floating-point weights can be random: leave the others out with random=.",
-    )
-    return tuple(parameters)
-
-
-def _matches(name: str, pattern: object) -> bool:
-    if not isinstance(pattern, str):
-        return False
-    pattern = uncompiled_name(pattern)
-    return name == pattern or fnmatchcase(name, pattern) or fnmatchcase(name, f"{pattern}.*")
 
 
 def require_posterior(posterior: object) -> None:

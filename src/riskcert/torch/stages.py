@@ -8,21 +8,21 @@ from torch import nn
 
 from riskcert.certificate.document import Certificate
 from riskcert.certificate.premises import Premise
-from riskcert.certificate.proofs.recursive import Stage
 from riskcert.errors import InputError
 from riskcert.evidence.blocks import GRID_STEPS
 from riskcert.evidence.rows.splitting import order_units
 from riskcert.rules.budget import Budget, checked_count
-from riskcert.rules.recursive import argue_recursive
-from riskcert.torch.certifying import kl_between
+from riskcert.rules.recursive import argue_recursive, paired_stage, stage_shares
+from riskcert.torch.arguments import kl_between
 from riskcert.torch.losses import Loss
 from riskcert.torch.model.gaussian import Weights
-from riskcert.torch.model.inputs import rows_for
-from riskcert.torch.model.network import weights_sha256
+from riskcert.torch.model.hashing import model_hash
+from riskcert.torch.model.randomness import Scaling
 from riskcert.torch.posterior import Posterior
-from riskcert.torch.sampling.bound_rows import BATCH_SIZE, BoundRows
-from riskcert.torch.sampling.estimates import Losses, estimate
-from riskcert.torch.statements import RANDOM_NETWORK, issue_for, sigma_premise
+from riskcert.torch.sampling.bound_rows import BoundRows
+from riskcert.torch.sampling.estimates import estimate
+from riskcert.torch.sampling.sampler import Losses
+from riskcert.torch.statements import RANDOM_NETWORK, Argued, issue_for, width_premises
 from riskcert.torch.training.objective import Objective
 from riskcert.torch.training.trainer import Schedule, Trainer
 
@@ -43,6 +43,7 @@ def fit_recursive(
     gamma: float | None = None,
     epochs: int = 10,
     random: str | Iterable[str] | None = None,
+    scale: Scaling = None,
     draws: int | None = None,
     attempts: int = 1,
     seed: int = 0,
@@ -50,19 +51,49 @@ def fit_recursive(
 ) -> tuple[Posterior, Certificate]:
     """Train and certify a classifier's error rate in stages, with every row counting in the bound.
 
-    The first prior is centred on `model`. Each stage adds a part of the rows, the last a half,
-    and is scored on all that its prior did not see. `gamma`, from 0 to 1, is the weight of the
-    previous stage's bound; by default each stage takes its best, which costs nothing.
+    This is recursive PAC-Bayes. Each stage adds a part of the rows, the last a half, and is scored
+    on all that its prior did not see.
+
+    Args:
+        model: Any `nn.Module`. The first prior is centred on a copy of it.
+        dataset: The rows.
+        delta: The chance that the certificate is wrong, sampling error included.
+        prior_data: Every row that the model's weights have seen already, or "none".
+        sigma: The first prior's standard deviation.
+        stages: The number of stages, at most 64.
+        gamma: The weight of the previous stage's bound, from 0 to 1. By default each stage takes
+            its best, which costs nothing.
+        epochs: The least number of passes over its rows that a stage is trained for.
+        random: The random layers or parameters, as for `Posterior`.
+        scale: A factor on sigma for each layer, as for `Posterior`.
+        draws: The least number of weight draws in each stage.
+        attempts: How many certificates you will try on these rows. Each gets that share of `delta`.
+        seed: Fixes the split and the training, but not the draws that certify.
+        progress: Whether to show progress on a terminal.
+
+    Returns:
+        The last stage's `Posterior`, and the certificate of its randomised network.
+
+    Examples:
+        >>> import torch
+        >>> inputs = torch.randn(200, 4)
+        >>> rows = inputs, (inputs[:, 0] > 0).long()
+        >>> options = {"prior_data": "none", "sigma": 1, "stages": 2, "epochs": 1}
+        >>> posterior, certificate = fit_recursive(nn.Linear(4, 2), rows, **options)
+        >>> certificate.bound
+        'recursive'
+
+    References:
+        Wu, Zhang, Chérief-Abdellatif and Seldin (2024).
     """
     budget, schedule = Budget(delta, attempts), Schedule(epochs, seed=seed)
     if gamma is not None and not (isinstance(gamma, Real) and 0 <= gamma <= 1):
         raise InputError(f"gamma is {gamma!r}. Give a number from 0 to 1.")
     draws = None if draws is None else checked_count(draws, "draws")
-    posterior = Posterior(model, prior_data=prior_data, sigma=sigma, random=random)
+    posterior = Posterior(model, prior_data=prior_data, sigma=sigma, random=random, scale=scale)
     if len(posterior._grid) > 1:
         raise InputError("Stages take one sigma, not a grid: each learns the next prior's widths.")
-    rows = rows_for(posterior._network, dataset)
-    whole = BoundRows.unseen(rows, posterior._seen, BATCH_SIZE, progress)
+    whole = BoundRows.unseen(posterior._network, dataset, posterior._seen, None, progress)
     ends = _stage_ends(whole.n, stages)
     units = order_units(whole.ids.row_keys(), whole.ids.labels, seed)
     units.note(whole.findings)
@@ -83,35 +114,25 @@ def fit_recursive(
 
         weights = posterior._checked()
         sample = whole.part(order[start:])
+        sampling = stage_shares(budget.available, stages, 3 if previous else 1)[1]
         if previous is None:
-            estimated = estimate(network, [weights], sample, loss, draws)
+            estimated = estimate(network, [weights], sample, loss, draws, sampling)
         else:
-            estimated = estimate(network, [weights, previous], sample, loss, draws, _indicators)
+            pair = [weights, previous]
+            estimated = estimate(network, pair, sample, loss, draws, sampling, _indicators)
         seeds[f"draws of stage {number}"] = estimated.seed
-        evidence.append(
-            Stage(
-                n=sample.n,
-                kl=kl_between(weights, previous),
-                means=estimated.means,
-                gamma=float(gamma or 0) if previous else 0.0,
-                sampling=estimated.sampling,
-            )
-        )
+        kl, own_gamma = kl_between(weights, previous), float(gamma or 0) if previous else 0.0
+        evidence.append(paired_stage(estimated.losses, kl, own_gamma, sampling))
         previous = weights
 
+    network.require_unchanged()
+    argument = argue_recursive(evidence, budget.available, RANDOM_NETWORK, free_gamma=gamma is None)
     return posterior, issue_for(
-        network,
-        argue_recursive(evidence, budget.available, RANDOM_NETWORK, free_gamma=gamma is None),
+        [Argued(argument, model_hash(network, weights), seeds)],
         budget,
         sample=whole,
         seen=posterior._seen,
-        model_hash=weights_sha256(network.module, weights),
-        premises=[
-            Premise("split-seed-first"),
-            sigma_premise(posterior._grid),
-            Premise("stages-apart"),
-        ],
-        seeds=seeds,
+        premises=[Premise("split-seed-first"), *width_premises(posterior), Premise("stages-apart")],
     )
 
 

@@ -1,6 +1,7 @@
 """What every network certificate says beside its bound."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 
 from riskcert.certificate.document import Certificate
 from riskcert.certificate.families import Family
@@ -11,41 +12,59 @@ from riskcert.rules.budget import Budget
 from riskcert.rules.claims import Argument
 from riskcert.torch.data.identity import RowIds
 from riskcert.torch.data.overlap import origin
-from riskcert.torch.model.network import Network
+from riskcert.torch.posterior import Posterior
 from riskcert.torch.sampling.bound_rows import BoundRows
 
 RANDOM_NETWORK = Family("random-network")
 
 
+@dataclass(frozen=True)
+class Argued:
+    """An argument, the hash of the network that it is about, and the seeds of its draws."""
+
+    argument: Argument
+    model_hash: str
+    seeds: Mapping[str, int]
+
+    @property
+    def upper(self) -> float:
+        return self.argument.claims[0].upper
+
+
 def issue_for(
-    network: Network,
-    argument: Argument,
+    argued: Sequence[Argued],
     budget: Budget,
     *,
     sample: BoundRows,
     seen: RowIds,
-    model_hash: str,
     premises: Iterable[Premise] = (),
     seeds: Mapping[str, int] | None = None,
 ) -> Certificate:
-    network.require_unchanged()
-    rows, findings = sample.ids, sample.findings
+    """The first of `argued` is about the network that is handed back."""
+    rows, findings, first = sample.ids, sample.findings, argued[0]
+    seeds = {**(seeds or {}), **{name: seed for a in argued for name, seed in a.seeds.items()}}
     # Another split of the same sample is another attempt on it.
     hashes = {rows.sha256(), (rows | seen).sha256()}
-    outcome = model_hash, argument.claims[0].loss, tuple((seeds or {}).items())
+    outcome = first.model_hash, first.argument.claims[0].loss, tuple(seeds.items())
     count_attempt(hashes, outcome, budget.attempts, findings)
     return issue(
-        [argument],
+        [each.argument for each in argued],
         budget,
         premises=[*origin(rows, seen), *premises, *findings.premises],
         warnings=findings.warnings,
         data_hash=f"tensor-rows-v1:{rows.sha256()}",
-        model_hash=f"weights-v1:{model_hash}",
+        model_hash=first.model_hash,
         seeds=seeds,
     )
 
 
-def sigma_premise(grid: tuple[float, ...]) -> Premise:
+def width_premises(posterior: Posterior, *, tuned: bool = False) -> list[Premise]:
+    """How the prior's widths were fixed. With `tuned`, sigma was chosen on the prior's rows."""
+    grid, scales = posterior._grid, posterior._scales
     if len(grid) == 1:
-        return premise("sigma-first", sigma=grid[0])
-    return premise("sigmas-first", count=len(grid), least=grid[0], most=grid[-1])
+        sigma = premise("sigma-apart" if tuned else "sigma-first", sigma=grid[0])
+    else:
+        sigma = premise("sigmas-first", count=len(grid), least=grid[0], most=grid[-1])
+    if not scales:
+        return [sigma]
+    return [sigma, premise("scales-first", least=min(scales), most=max(scales))]

@@ -22,13 +22,16 @@ Header = TypeVar("Header", bound=msgspec.Struct)
 Groups = Mapping[str, Mapping[str, Tensor]]
 
 
-class Saved(msgspec.Struct, frozen=True, forbid_unknown_fields=True, tag="posterior 1"):
+class Saved(
+    msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True, tag="posterior 1"
+):
     """The header of a posterior. Its tensors are in the groups model, posterior and prior_rows."""
 
     sigma: tuple[float, ...]
     random: tuple[str, ...]
     fingerprint: dict[str, str]
     prior_forms: tuple[str, ...]
+    scales: tuple[float, ...] = ()
 
 
 def write(path: FilePath, header: msgspec.Struct, groups: Groups) -> None:

@@ -1,6 +1,8 @@
 """Evidence for a bound calculated from statistics that the user supplied."""
 
-from typing import ClassVar, Literal, get_args
+from typing import Annotated, ClassVar, Literal, get_args
+
+from msgspec import Meta
 
 from riskcert.certificate.premises import Premise, premise
 from riskcert.certificate.proofs.base import NO_SUPPORT, Direct, Outline
@@ -17,7 +19,8 @@ class CalculationProof(MethodProof, frozen=True, kw_only=True, tag="calculation"
     """A bound on a loss in [0, 1] from its mean and KL, which is null if infinite.
 
     For "exact" and "chernoff" the KL is ln(1/prior mass) of one model, and "exact" has its count
-    of `errors`.
+    of `errors`. With `draws`, the mean was estimated from that many draws from the posterior, each
+    scored on the whole sample. Ledger keys for that: "sampling upper" and "sampling lower".
     """
 
     bounds: ClassVar[tuple[str, ...]] = get_args(CalculatedBound)
@@ -26,6 +29,7 @@ class CalculationProof(MethodProof, frozen=True, kw_only=True, tag="calculation"
     risk: float
     kl: NonNegative | None
     errors: Count | None = None
+    draws: Annotated[int, Meta(ge=1, le=10**12)] | None = None
 
     def outlines(self) -> tuple[Outline, ...]:
         infinite = self.kl is None
@@ -33,6 +37,7 @@ class CalculationProof(MethodProof, frozen=True, kw_only=True, tag="calculation"
             predictor=self.family.predictor(randomised=self.bound not in PER_CANDIDATE),
             bound=self.bound,
             n=self.n,
+            steps=(*["sampling"] * bool(self.draws), "concentration", "complexity"),
             kl_reason=f"infinite: {NO_SUPPORT}" if infinite else None,
             obstacle=NO_SUPPORT if infinite else None,
         )
@@ -41,7 +46,13 @@ class CalculationProof(MethodProof, frozen=True, kw_only=True, tag="calculation"
     def own_premises(self) -> tuple[Premise, ...]:
         codes = ["supplied", *["kl-of-one"] * (self.bound in PER_CANDIDATE)]
         codes += ["unit-range" if self.errors is None else "zero-one"]
-        return (*map(Premise, codes), *super().own_premises())
+        drawn = [premise("supplied-draws", draws=self.draws)] if self.draws else []
+        return (*map(Premise, codes), *drawn, *super().own_premises())
+
+    def purpose(self, key: str) -> str | None:
+        if self.draws and key in ("sampling upper", "sampling lower"):
+            return f"the error of sampling the posterior, for the {key.split()[1]} bound"
+        return super().purpose(key)
 
 
 class TailProof(Direct, frozen=True, kw_only=True, tag="tails"):

@@ -5,22 +5,28 @@ from typing import Annotated, ClassVar
 from msgspec import Meta
 
 from riskcert.certificate.proofs.base import Direct, Outline
-from riskcert.certificate.proofs.posterior import Sampling
+from riskcert.certificate.proofs.posterior import Pairing, Sampling
 from riskcert.certificate.records import Fraction01, NonNegative, Record
 
 
-class Stage(Record, frozen=True, kw_only=True):
+class Stage(Record, frozen=True, kw_only=True, omit_defaults=True):
     """One posterior, scored on the `n` rows that its prior had not seen; `kl` is from that prior.
 
     The first stage has one mean, of the 0-1 loss ℓ, and a `gamma` of 0. A later one has the means
     of 1[ℓ ≥ ℓ′], ℓ and 1[ℓ > ℓ′], where ℓ′ is that of an independent draw from the stage before.
+    They were estimated by `sampling`, or with one of `pairings` for each.
     """
 
     n: Annotated[int, Meta(ge=1, le=10**12)]
     kl: NonNegative
     means: tuple[Fraction01, ...]
     gamma: Fraction01
-    sampling: Sampling
+    sampling: Sampling | None = None
+    pairings: tuple[Pairing, ...] = ()
+
+    def records(self) -> tuple[Sampling | Pairing, ...]:
+        """How each mean was sampled."""
+        return (self.sampling,) * len(self.means) if self.sampling else self.pairings
 
 
 class RecursiveProof(Direct, frozen=True, kw_only=True, tag="recursive"):

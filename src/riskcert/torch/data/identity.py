@@ -9,7 +9,7 @@ A row is recognised in three ways, and any one of them is enough.
   chance cannot explain them.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Any
@@ -22,7 +22,7 @@ from riskcert.errors import InputError
 from riskcert.evidence.rows.keys import NO_KEYS, Keys, RowKeys, keys_sha256
 from riskcert.progress import progress_bar
 from riskcert.splits import scramble, text_keys
-from riskcert.torch.data.rows import DatasetRows, Positions, number_keys, subset_positions
+from riskcert.torch.data.rows import DatasetRows, Positions, subset_positions
 
 _READ_SIZE = 256
 _SIGNATURE_ROWS = 128
@@ -79,7 +79,7 @@ def identify(rows: DatasetRows, progress: bool, *, compared: bool = True) -> Row
             labels.append(batch.labels())
             if compared:
                 inputs.append(batch.input_keys())
-                targets.append(number_keys(batch.targets))
+                targets.append(batch.target_keys())
                 forms.add(batch.form())
             advance(len(batch))
     require_same_length(count, sum(map(len, contents)))
@@ -92,13 +92,17 @@ def identify(rows: DatasetRows, progress: bool, *, compared: bool = True) -> Row
         return ids
     places, names, changing = [NO_KEYS], [], []
     for source, at in sources:
-        by_values, by_labels = _signatures(source) if rows.indexed else (None, None)
+        by_values, by_labels = _signatures(rows.reading(source)) if rows.indexed else (None, None)
         places += [_numbered(each, at) for each in (by_values, by_labels) if each]
         name = by_labels or by_values
         names.append(text_keys([name])[0] if name else UNNAMED)
-        if _changes(source, at) if rows.indexed else _stream_changes(rows, ids.contents):
+        if (
+            _changes(rows.reading(source), at)
+            if rows.indexed
+            else _stream_changes(rows, ids.contents)
+        ):
             changing.append(names[-1])
-    if rows.indexed and not changing and _changes(rows.dataset, positions):
+    if rows.indexed and not changing and _changes(rows, positions):
         # A subclass of Subset or ConcatDataset does the augmenting.
         changing = names
     return replace(
@@ -131,11 +135,11 @@ def require_same_length(before: int, now: int) -> None:
         )
 
 
-def _changes(source: Any, positions: Positions) -> bool:
+def _changes(rows: DatasetRows, positions: Positions) -> bool:
     """Whether a spread of these rows differs between two reads."""
     spread = positions[_spread(len(positions))]
-    first, again = (DatasetRows(source).select(spread).batches(1) for _ in range(2))
-    return any(a.content_keys() != b.content_keys() for a, b in zip(first, again, strict=True))
+    first, again = (rows.fetch(spread).content_keys() for _ in range(2))
+    return not np.array_equal(first, again)
 
 
 def _stream_changes(rows: DatasetRows, contents: Keys) -> bool:
@@ -176,19 +180,19 @@ def _addresses(source: Any, positions: Positions) -> Keys:
     return _numbered(str(id(source)), positions)
 
 
-def _signatures(source: Sequence[Any]) -> tuple[str | None, str | None]:
+def _signatures(rows: DatasetRows) -> tuple[str | None, str | None]:
     """A data set's names by its values and by its labels, unless another might share them."""
     try:
-        batch = DatasetRows(source).fetch(_spread(len(source)))
+        batch = rows.fetch(_spread(rows.count()))
     except InputError:
         # A Subset may have been taken just to leave out the rows that cannot be used.
         return None, None
-    labels = number_keys(batch.targets)
+    labels = batch.target_keys()
     values = scramble(batch.input_keys()) + labels
 
     def name(kind: str, keys: Keys, telling: bool) -> str | None:
         digest = keys_sha256(keys)
-        return f"{len(source)} {kind} {digest}" if telling and not _regular(keys) else None
+        return f"{rows.count()} {kind} {digest}" if telling and not _regular(keys) else None
 
     return (
         name("rows", values, len(np.unique(values)) >= 8),

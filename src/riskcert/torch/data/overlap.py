@@ -50,8 +50,8 @@ def _require_comparable(bound: RowIds, seen: RowIds) -> None:
         raise InputError(
             f"A row of prior_data has {min(other)}, but a row to certify on has "
             f"{min(bound.forms)}, so shared rows could not be found. Give prior_data in the same "
-            "form: single rows with their targets, not batches, joined by ConcatDataset if there "
-            f"are several sets. {_OTHER_DATA}"
+            "form: single rows with their targets, not batches, under the same collator if any, "
+            f"and joined by ConcatDataset if there are several sets. {_OTHER_DATA}"
         )
     if any(name == UNNAMED or (bound.names != name).any() for name in seen.changing):
         raise InputError(

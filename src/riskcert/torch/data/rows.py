@@ -1,7 +1,8 @@
 """Reading a user's data set as batches of inputs and targets."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import replace
+from functools import cache
 from itertools import islice
 from typing import Any
 
@@ -21,96 +22,23 @@ from torch.utils.data import (
 )
 
 from riskcert.errors import InputError
-from riskcert.evidence.rows.keys import Keys, byte_keys
+from riskcert.torch.data.batch import Batch, tensors_in
 
 Positions = NDArray[np.int64]
+Collator = Callable[[list[Any]], Any]
 
 _TARGET_NAMES = ("labels", "label", "target")
 _ROW_FORM = "Each row must be (input, target), or a dictionary with a 'labels' entry."
 
 
-def map_tensors(function: Callable[[Tensor], Any], nest: Any) -> Any:
-    """Apply `function` to each tensor in nested tuples, lists and dictionaries."""
-    if isinstance(nest, Tensor):
-        return function(nest)
-    if isinstance(nest, Mapping):
-        return {key: map_tensors(function, part) for key, part in nest.items()}
-    if type(nest) in (tuple, list):
-        return type(nest)(map_tensors(function, part) for part in nest)
-    return nest
-
-
-def tensors_in(nest: Any) -> list[Tensor]:
-    found: list[Tensor] = []
-    map_tensors(found.append, nest)
-    return found
-
-
-def raw_bytes(tensor: Tensor) -> NDArray[np.uint8]:
-    flat = torch.empty(tensor.numel(), dtype=tensor.dtype).copy_(tensor.detach().reshape(-1))
-    return flat.view(torch.uint8).numpy()
-
-
-def number_keys(tensor: Tensor) -> Keys:
-    """A hash of each row's numbers that is the same in any type, down to 32-bit floats."""
-    numbers = torch.view_as_real(tensor) if tensor.is_complex() else tensor
-    # Adding zero makes -0.0 into 0.0.
-    return byte_keys(raw_bytes(numbers.float() + 0.0).reshape(len(tensor), -1))
-
-
-def _shape(tensor: Tensor) -> str:
-    return str([size for size in tensor.shape[1:] if size != 1])
-
-
-def _kind(tensor: Tensor) -> str:
-    if not tensor.is_floating_point():
-        return "integer"
-    return "float" if tensor.element_size() >= 4 else str(tensor.dtype).removeprefix("torch.")
-
-
-@dataclass(frozen=True)
-class Batch:
-    inputs: tuple[Any, ...]
-    targets: Tensor
-
-    def __len__(self) -> int:
-        return len(self.targets)
-
-    def _map(self, function: Callable[[Tensor], Tensor]) -> "Batch":
-        return Batch(map_tensors(function, self.inputs), function(self.targets))
-
-    def take(self, rows: slice | list[int]) -> "Batch":
-        return self._map(lambda tensor: tensor[rows])
-
-    def to(self, device: torch.device) -> "Batch":
-        return self._map(lambda tensor: tensor.to(device))
-
-    def content_keys(self) -> Keys:
-        """A 64-bit hash of each row's input and target."""
-        columns = [raw_bytes(t).reshape(len(self), -1) for t in tensors_in(self.inputs)]
-        table = np.hstack([*columns, raw_bytes(self.targets).reshape(len(self), -1)])
-        return byte_keys(table)
-
-    def input_keys(self) -> Keys:
-        """A hash of each row's input that ignores types, names and the order of its parts."""
-        return sum(map(number_keys, tensors_in(self.inputs)), np.zeros(len(self), np.uint64))
-
-    def labels(self) -> NDArray[np.float64]:
-        """One number for each row's target: the target itself, if it is one number."""
-        if self.targets[0].numel() == 1 and not self.targets.is_complex():
-            return self.targets.detach().cpu().double().numpy().ravel()
-        return number_keys(self.targets).astype(np.float64)
-
-    def form(self) -> str:
-        """What two rows must share for their values to be compared."""
-        inputs = sorted(f"{_kind(t)} {_shape(t)}" for t in tensors_in(self.inputs))
-        return f"inputs ({', '.join(inputs)}) and a target of shape {_shape(self.targets)}"
-
-
 class DatasetRows:
-    """A data set that can be read again and again, each row once a pass."""
+    """A data set that can be read again and again, each row once a pass.
+
+    Of a DataLoader, only the data set and the collator are kept.
+    """
 
     def __init__(self, dataset: Any, prepare: Callable[[Batch], Batch] | None = None) -> None:
+        self._collator: Collator | None = _collator_of(dataset)
         self.dataset: Any = _unwrapped(dataset)
         inherited = dataset.prepare if isinstance(dataset, DatasetRows) else _as_read
         self.prepare: Callable[[Batch], Batch] = prepare or inherited
@@ -138,10 +66,10 @@ class DatasetRows:
         while type(dataset) is Subset:
             positions = subset_positions(dataset, positions)
             dataset = dataset.dataset
-        if type(dataset) is TensorDataset:
+        if type(dataset) is TensorDataset and self._collator is None:
             index = torch.from_numpy(positions)
             return self.prepare(_as_batch(tuple(t[index].detach() for t in dataset.tensors)))
-        return self.prepare(_collated([dataset[position] for position in positions.tolist()]))
+        return self._batch([dataset[position] for position in positions.tolist()])
 
     def batches(self, size: int, shuffle: np.random.Generator | None = None) -> Iterator[Batch]:
         """One pass. A data set without an index comes in its own order."""
@@ -154,7 +82,7 @@ class DatasetRows:
         else:
             stream = iter(self.dataset)
             while rows := list(islice(stream, size)):
-                yield self.prepare(_collated(rows))
+                yield self._batch(rows)
 
     def select(self, positions: NDArray[Any]) -> "DatasetRows":
         if not self.indexed:
@@ -162,7 +90,28 @@ class DatasetRows:
                 "This data set has no index, so it cannot be split. "
                 "Give one with __len__ and __getitem__, such as list(dataset)."
             )
-        return DatasetRows(Subset(self.dataset, positions.tolist()), self.prepare)
+        return self.reading(Subset(self.dataset, positions.tolist()), self.prepare)
+
+    def reading(
+        self, dataset: Any, prepare: Callable[[Batch], Batch] | None = None
+    ) -> "DatasetRows":
+        """Another data set, under the same collator."""
+        rows = DatasetRows(dataset, prepare)
+        rows._collator = self._collator
+        return rows
+
+    def _batch(self, rows: list[Any]) -> Batch:
+        if (collator := self._collator) is None:
+            return self.prepare(_stacked_batch(rows))
+        unpadded = cache(lambda: [self.prepare(_collated([row], collator)) for row in rows])
+        return replace(self.prepare(_collated(rows, collator)), unpadded=unpadded)
+
+
+def _collator_of(dataset: Any) -> Collator | None:
+    if isinstance(dataset, DatasetRows):
+        return dataset._collator
+    own = isinstance(dataset, DataLoader) and dataset.collate_fn is not default_collate
+    return dataset.collate_fn if own else None
 
 
 def _as_read(batch: Batch) -> Batch:
@@ -198,15 +147,43 @@ def _loaded(loader: DataLoader[Any]) -> Any:
         and not getattr(sampler, "replacement", False)
         and len(sampler) == len(loader.dataset)  # type: ignore[arg-type]
     )
-    if not visits_each_once or loader.collate_fn is not default_collate:
+    if not visits_each_once:
         raise InputError(
-            "This DataLoader has its own sampler or collate_fn, and riskcert must visit each row "
-            "itself. Give the data set, or a Subset of it, with rows padded to one shape."
+            "This DataLoader has its own sampler, and riskcert must visit each row itself. "
+            "Leave the sampler out, and take a Subset of the data set if you want only some rows."
         )
     return loader.dataset
 
 
-def _collated(rows: list[Any]) -> Batch:
+def _collated(rows: list[Any], collator: Collator) -> Batch:
+    try:
+        # Some collators take the label out of the row that they are given.
+        made = collator([dict(row) if isinstance(row, Mapping) else row for row in rows])
+    except (TypeError, ValueError, RuntimeError, KeyError) as error:
+        raise InputError(
+            f"The collator fails on these rows ({error}). Remove the columns that it cannot "
+            "batch, such as text, and number the classes from 0."
+        ) from error
+    batch = _as_batch(_as_tensors(made, "The collator's result"))
+    if any(tensor.shape[:1] != (len(rows),) for tensor in tensors_in(batch.inputs)) or (
+        batch.targets.shape[:1] != (len(rows),)
+    ):
+        raise InputError(
+            f"Given {len(rows)} rows, the collator returned a tensor with another first dimension. "
+            "It may pad rows, but must not drop, split or join them."
+        )
+    return batch
+
+
+def _as_tensors(nest: Any, name: str) -> Any:
+    if isinstance(nest, Mapping):
+        return {key: _as_tensors(nest[key], f"The entry {key!r}") for key in sorted(nest)}
+    if isinstance(nest, tuple | list) and all(isinstance(p, Tensor | Mapping) for p in nest):
+        return tuple(_as_tensors(part, name) for part in nest)
+    return _tensor(nest, name).detach()
+
+
+def _stacked_batch(rows: list[Any]) -> Batch:
     try:
         first = rows[0]
         if isinstance(first, list):
@@ -217,7 +194,8 @@ def _collated(rows: list[Any]) -> Batch:
     except (TypeError, ValueError, RuntimeError, KeyError) as error:
         raise InputError(
             f"The rows cannot be put in a batch ({error}). Give tensors or numbers of one shape "
-            "in every row: pad sequences to a fixed length, and number the classes from 0."
+            "in every row, and number the classes from 0. For rows of different lengths, give "
+            "DataLoader(rows, collate_fn=...) with a collator that pads them."
         ) from error
 
 

@@ -23,20 +23,20 @@ class Stream:
     """Noise that is independent for each `key` under one seed.
 
     On a CPU it comes from NumPy: torch's generator is faster, but keeps only 32 bits of a seed and
-    cuts off the tails.
+    cuts off the tails. `numbers` is the generator beneath, for random choices of other kinds.
     """
 
     def __init__(self, seed: int, *key: int) -> None:
-        self._numpy = np.random.Generator(
+        self.numbers = np.random.Generator(
             np.random.SFC64(np.random.SeedSequence(seed, spawn_key=key))
         )
 
     def __call__(self, shape: Sequence[int], like: Tensor) -> Tensor:
         if like.device.type == "cpu":
             precision = np.float64 if like.dtype == torch.float64 else np.float32
-            noise = self._numpy.standard_normal(tuple(shape), dtype=precision)
+            noise = self.numbers.standard_normal(tuple(shape), dtype=precision)
             return torch.from_numpy(noise).to(like.dtype)
-        generator = torch.Generator(like.device).manual_seed(int(self._numpy.integers(2**63)))
+        generator = torch.Generator(like.device).manual_seed(int(self.numbers.integers(2**63)))
         return torch.randn(tuple(shape), generator=generator, dtype=like.dtype, device=like.device)
 
 

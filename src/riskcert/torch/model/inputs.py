@@ -6,10 +6,19 @@ from functools import partial
 from typing import Any
 
 import torch
+from torch import Tensor
+from torch.overrides import TorchFunctionMode
 
 from riskcert.errors import InputError
-from riskcert.torch.data.rows import Batch, DatasetRows, map_tensors, tensors_in
+from riskcert.rules.budget import checked_count
+from riskcert.torch.data.batch import Batch, map_tensors, tensors_in
+from riskcert.torch.data.rows import DatasetRows
 from riskcert.torch.model.network import Network, call, takes_keywords
+
+_PROBE_ROWS = 3
+_FEWEST_ROWS, _MOST_ROWS = 8, 1024
+# For a batch's largest tensor. Beyond its caches, a processor spends its time waiting for memory.
+_BYTES_ON_A_CPU, _BYTES_ELSEWHERE, _MOST_BYTES = 2**23, 2**28, 2**30
 
 
 def rows_for(network: Network, dataset: Any) -> DatasetRows:
@@ -46,6 +55,40 @@ def rows_for(network: Network, dataset: Any) -> DatasetRows:
         f"weights are {dtype}. Give inputs of the type and shape that it was built for"
         + (f", and only the entries that its forward takes: {takes}." if takes else ".")
     ) from failures[-1]
+
+
+def batch_size_for(network: Network, rows: DatasetRows, asked: int | None) -> int:
+    """How many rows to run at once: as `asked`, or else by the size of the model's tensors."""
+    if network.quantises_batches:
+        return 1
+    if asked is not None:
+        return checked_count(asked, "batch_size")
+    probe = next(rows.batches(_PROBE_ROWS), None)
+    if probe is None:
+        return _MOST_ROWS
+    with torch.no_grad(), network.holding({}) as module, _LargestRow(len(probe)) as largest:
+        call(module, probe.to(network.device))
+    room = _BYTES_ON_A_CPU if network.device.type == "cpu" else _BYTES_ELSEWHERE
+    fewest = min(_FEWEST_ROWS, _MOST_BYTES // largest.bytes)
+    return max(1, fewest, min(_MOST_ROWS, room // largest.bytes))
+
+
+class _LargestRow(TorchFunctionMode):
+    """Notes the most bytes that one row takes in any tensor of a forward pass."""
+
+    def __init__(self, rows: int) -> None:
+        super().__init__()
+        self._rows, self.bytes = rows, 1
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result = func(*args, **(kwargs or {}))
+        if (
+            isinstance(result, Tensor)
+            and not result.is_nested
+            and result.shape[:1] == (self._rows,)
+        ):
+            self.bytes = max(self.bytes, result.numel() * result.element_size() // self._rows)
+        return result
 
 
 def _prepared(unpack: bool, cast: torch.dtype | None, batch: Batch) -> Batch:

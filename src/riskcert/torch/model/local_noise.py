@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from riskcert.torch.data.rows import map_tensors, tensors_in
+from riskcert.torch.data.batch import map_tensors, tensors_in
 from riskcert.torch.model.gaussian import Gaussian, Noise
 from riskcert.torch.model.watcher import InexactUse, StandIn, Watcher
 

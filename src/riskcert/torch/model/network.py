@@ -4,6 +4,7 @@ import copy
 import inspect
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
+from functools import cached_property
 from itertools import chain
 from typing import Any
 
@@ -11,9 +12,8 @@ import torch
 from torch import Tensor, nn
 
 from riskcert.errors import InputError
-from riskcert.torch.data.rows import Batch, map_tensors
+from riskcert.torch.data.batch import Batch, map_tensors
 from riskcert.torch.model import state
-from riskcert.torch.model.gaussian import Weights
 
 
 def refuse(problems: list[str], remedy: str) -> None:
@@ -67,13 +67,9 @@ def device_of(model: nn.Module) -> torch.device:
     return torch.device("cpu") if first is None else first.device
 
 
-def weights_sha256(model: nn.Module, *posteriors: Weights) -> str:
-    tensors = state.held_tensors(model)
-    for index, weights in enumerate(posteriors):
-        for name, each in weights.items():
-            tensors[f"{index} {name}"] = torch.stack([each.shift, each.spread])
-            tensors[f"{index} sigma"] = each.sigma
-    return state.tensors_sha256(tensors)
+def weights_sha256(model: nn.Module) -> str:
+    """The tensors alone, as checkpoints and "weights-v1" hashes know a model."""
+    return state.tensors_sha256(state.held_tensors(model))
 
 
 class Network:
@@ -104,6 +100,11 @@ class Network:
     @property
     def device(self) -> torch.device:
         return device_of(self.module)
+
+    @cached_property
+    def quantises_batches(self) -> bool:
+        """Dynamic quantisation scales a layer's inputs by their range over the whole batch."""
+        return any(".quantized.dynamic" in type(layer).__module__ for layer in self._layers)
 
     def require_unchanged(self) -> None:
         own = state.fingerprint(self.module)

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from riskcert.torch.data.rows import Batch, map_tensors
+from riskcert.torch.data.batch import Batch, map_tensors
 from riskcert.torch.model.gaussian import Gaussian, Noise, Weights
 from riskcert.torch.model.local_noise import OutputMoments, is_local, linear_moments
 from riskcert.torch.model.network import Network, call, one_for_each_row, predictions
@@ -41,10 +41,9 @@ def _unmarked(tensor: Tensor) -> Tensor:
 class ExampleWatcher(Watcher):
     """One forward pass. All noise that it asks for has one slice for each example."""
 
-    def __init__(self, rows: int, noise: Noise, first: OutputMoments | None = None) -> None:
+    def __init__(self, rows: int, noise: Noise) -> None:
         super().__init__(rows, noise)
-        # Nothing before the first random layer is random, so its moments serve every pass.
-        self.first = first
+        self.first: OutputMoments | None = None
         self.first_is_used = False
         # The first random layer again, if its output is the model's: then it is all that varies.
         self.head: OutputMoments | None = None
@@ -102,8 +101,7 @@ def _linear(
     watcher: ExampleWatcher, input: Tensor, weight: Tensor, bias: Tensor | None = None
 ) -> Tensor | OutputMoments:
     if is_local(watcher.rows, input, weight, bias):
-        known = watcher.first if watcher.layers == 1 else None
-        return known or linear_moments(input, weight, bias)
+        return linear_moments(input, weight, bias)
     watcher.require_batch(input, 3)
     if weight.dim() != 2 or (bias is not None and bias.shape != weight.shape[:1]):
         raise watcher.stopped()
@@ -198,13 +196,9 @@ _RULES: dict[Any, Callable[..., Tensor | OutputMoments]] = {
 
 
 def watched_pass(
-    network: Network,
-    weights: Weights,
-    batch: Batch,
-    noise: Noise,
-    first: OutputMoments | None = None,
+    network: Network, weights: Weights, batch: Batch, noise: Noise
 ) -> tuple[Tensor, ExampleWatcher]:
-    watcher = ExampleWatcher(len(batch), noise, first)
+    watcher = ExampleWatcher(len(batch), noise)
     try:
         with network.holding(watcher.stand_ins(weights)) as module:
             outputs = predictions(call(module, batch))

@@ -14,10 +14,10 @@ from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
-from torch import Tensor, nn
+from torch import ScriptObject, Tensor, nn
 from torch.optim import Optimizer
 
-from riskcert.torch.data.rows import raw_bytes
+from riskcert.torch.data.batch import raw_bytes
 
 Fingerprint = dict[str, str]
 
@@ -28,6 +28,11 @@ _MODULE_INTERNALS = frozenset({*vars(nn.Module()), "_compiled_call_impl"})
 _COMPILED = "_orig_mod"
 # Where Hugging Face models note their origin, which differs between copies of one model.
 _PROVENANCE = frozenset({"name_or_path", "_name_or_path", "_commit_hash", "transformers_version"})
+# What they note while they are trained, saved or loaded. None of it changes an output.
+_BOOKKEEPING = (
+    *(f".config.{name}" for name in ("architectures", "dtype", "problem_type", "use_cache")),
+    *("._is_accelerate_prepared", "._is_hf_initialized", ".peft_config"),
+)
 
 
 def joined(path: str, name: str) -> str:
@@ -41,6 +46,10 @@ def beneath_compile(module: nn.Module) -> nn.Module | None:
 
 def uncompiled_name(path: str) -> str:
     return path.replace(f"{_COMPILED}.", "")
+
+
+def is_bookkeeping(path: str) -> bool:
+    return f".{path}".endswith(_BOOKKEEPING)
 
 
 def held_tensors(model: nn.Module) -> dict[str, Tensor]:
@@ -106,6 +115,7 @@ def mismatched(saved: Fingerprint, now: Fingerprint) -> list[str]:
         path
         for path, digest in (saved | now).items()
         if saved.get(path) != now.get(path)
+        and not is_bookkeeping(path)
         and (digest.startswith(_ARRAY) or path.endswith("__class__") or path in saved.keys() & now)
     ]
 
@@ -123,9 +133,21 @@ def _array_digest(array: Tensor | np.ndarray[Any, Any]) -> str:
     return _ARRAY + _digest(f"{array.dtype} {tuple(array.shape)} {_digest(content)}".encode())
 
 
+def _packed_digest(packed: Any) -> str:
+    """Quantised layers keep their weights in such objects, which show them only when saved."""
+    saved = packed.__getstate__() if packed._has_method("__getstate__") else ()
+    parts = (found for _, found in _reachable("", saved, set(), 0))
+    return _digest(
+        ascii([_array_digest(p) if isinstance(p, Tensor) else p for p in parts]).encode()
+    )
+
+
 def _reachable(path: str, value: Any, visited: set[int], depth: int) -> Iterator[tuple[str, Any]]:
     if isinstance(value, Tensor | np.ndarray | np.generic | int | float | str | bytes | Enum):
         yield path, value
+        return
+    if isinstance(value, ScriptObject):
+        yield path, _packed_digest(value)
         return
     if id(value) in visited or depth > _MAX_DEPTH:
         return

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from riskcert.torch.data.rows import tensors_in
+from riskcert.torch.data.batch import tensors_in
 from riskcert.torch.model.gaussian import Gaussian, Noise, Weights
 
 

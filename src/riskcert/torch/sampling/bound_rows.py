@@ -13,13 +13,14 @@ from numpy.typing import NDArray
 from riskcert.errors import InputError
 from riskcert.evidence.rows.findings import Findings
 from riskcert.progress import progress_bar
-from riskcert.rules.budget import checked_count
+from riskcert.torch.data.batch import Batch
 from riskcert.torch.data.identity import RowIds, identify, require_same_length
 from riskcert.torch.data.overlap import require_comparable_and_unseen
-from riskcert.torch.data.rows import Batch, DatasetRows
+from riskcert.torch.data.rows import DatasetRows
+from riskcert.torch.model.inputs import batch_size_for, rows_for
+from riskcert.torch.model.network import Network
+from riskcert.torch.sampling.planning import PROBE_ROWS
 from riskcert.torch.sampling.ranks import Ranks
-
-BATCH_SIZE = 256
 
 Total = TypeVar("Total")
 
@@ -35,19 +36,28 @@ class BoundRows:
 
     @classmethod
     def unseen(
-        cls, dataset: Any, seen: RowIds, batch_size: int, progress: bool, ranks: Ranks | None = None
+        cls,
+        network: Network,
+        dataset: Any,
+        seen: RowIds,
+        batch_size: int | None,
+        progress: bool,
+        ranks: Ranks | None = None,
     ) -> "BoundRows":
         """The sample, once it is known to share no row with `seen`."""
-        batch_size = checked_count(batch_size, "batch_size")
-        rows, ranks = DatasetRows(dataset), ranks or Ranks()
+        ranks = ranks or Ranks()
+        rows = ranks.here(lambda: rows_for(network, dataset))
         ids = ranks.here(lambda: identify(rows, progress, compared=len(seen) > 0))
-        sample = cls(rows, ids, batch_size, progress, ranks)
+        size = ranks.here(lambda: batch_size_for(network, rows, batch_size))
+        sample = cls(rows, ids, size, progress, ranks)
         # Found now, a changing data set wastes no training.
         if not all(
             ranks.each(lambda: np.isin(sample.opening(8).content_keys(), ids.contents).all())
         ):
             raise _changing_rows()
         ranks.here(lambda: require_comparable_and_unseen(ids, seen, sample.findings))
+        if network.quantises_batches:
+            sample.findings.record("one-row-at-a-time")
         return sample
 
     def part(self, positions: NDArray[Any]) -> "BoundRows":
@@ -58,15 +68,18 @@ class BoundRows:
     def n(self) -> int:
         return len(self.ids)
 
+    def probe(self) -> Batch:
+        return self.opening(min(PROBE_ROWS, self.batch_size))
+
     def opening(self, count: int) -> Batch:
         batch = next(self.rows.batches(count), None)
         if batch is None:
             require_same_length(self.n, 0)
         return batch  # type: ignore[return-value]
 
-    def total(self, work: Callable[[int, Batch], Total], size: int | None = None) -> Total:
+    def total(self, work: Callable[[int, Batch], Total]) -> Total:
         """The sum of `work(index, batch)` over all batches, which the ranks take in turn."""
-        shares = self.ranks.each(lambda: self._share(work, size or self.batch_size))
+        shares = self.ranks.each(lambda: self._share(work, self.batch_size))
         if sum(checksum for _, checksum in shares) % 2**64 != int(self.ids.contents.sum()):
             raise _changing_rows()
         return reduce(operator.add, (part for totals, _ in shares for part in totals))

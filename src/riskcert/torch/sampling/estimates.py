@@ -1,42 +1,47 @@
-"""Monte Carlo estimates of a posterior's empirical risk."""
+"""Paired Monte Carlo estimates of a posterior's empirical risk.
+
+Every row is scored under the mean weights, and only the difference that drawn weights make is
+sampled. A draw picks a batch with a chance in proportion to its size, then its rows within that
+batch, with replacement. So the draws are independent and alike, and each row is equally likely.
+"""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from fractions import Fraction
-from functools import partial
+from dataclasses import dataclass, replace
 from itertools import islice
-from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
-from torch import Tensor
 
-from riskcert.bounds.rounding import float_up
-from riskcert.certificate.proofs.posterior import Sampling
-from riskcert.evidence.blocks import GRID_STEPS
+from riskcert.bounds.sampling import paired_draws_needed
+from riskcert.evidence.blocks import GRID_STEPS, LossBlock
+from riskcert.evidence.differences import PairedLosses
 from riskcert.evidence.rows.draws import fresh_seed, keyed_seed
-from riskcert.torch.data.rows import Batch
-from riskcert.torch.losses import Loss, on_grid
+from riskcert.evidence.summary import Summariser, Summary
+from riskcert.torch.data.batch import Batch
+from riskcert.torch.losses import Loss
 from riskcert.torch.model import independence
-from riskcert.torch.model.gaussian import Noise, Stream, Weights, draw
-from riskcert.torch.model.network import Network, one_for_each_row, weights_sha256
-from riskcert.torch.model.per_example import watched_pass
+from riskcert.torch.model.gaussian import Stream, Weights, draw
+from riskcert.torch.model.hashing import model_hash
+from riskcert.torch.model.network import Network
 from riskcert.torch.model.watcher import InexactUse
 from riskcert.torch.sampling.bound_rows import BoundRows
-from riskcert.torch.sampling.planning import PROBE_ROWS, SamplingPlan, plan_blocks, plan_fastest
+from riskcert.torch.sampling.planning import SamplingPlan, plan_blocks, plan_fastest
+from riskcert.torch.sampling.sampler import Losses, Sampler
 
-Losses = NDArray[np.int64]
-_OUTPUTS_AT_ONCE = 2**18
+RowStatistics = Callable[..., Sequence[Losses]]
+
+_DRAWS_AT_ONCE = 2**16
+# The pilot has a sixteenth of the rows, within these limits, and this share of the plan's aim.
+_PILOT_ROWS = 128, 2048
+_PILOT_SHARE = 64
+_FEWEST_PILOT_DRAWS = 16
+_FEWEST_HOLDOUT_ROWS = 1000
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """Means over all rows and passes, on a scale of 0 to 1 and rounded up."""
-
-    means: tuple[float, ...]
-    sampling: Sampling
+    losses: PairedLosses
     seed: int
 
 
@@ -46,101 +51,138 @@ def estimate(
     sample: BoundRows,
     loss: Loss,
     draws: int | None,
-    statistics: Callable[..., Sequence[Losses]] = lambda losses: [losses],
+    delta: float,
+    statistics: RowStatistics = lambda losses: [losses],
 ) -> Estimate:
-    """The mean of each of `statistics`, given the losses of independent draws from `posteriors`."""
-    ranks, frozen = sample.ranks, weights_sha256(network.module, *posteriors)
+    """Evidence on the mean of each of `statistics`, which take a loss from each of `posteriors`.
 
-    def prepared() -> SamplingPlan:
-        probe = sample.opening(PROBE_ROWS).to(network.device)
-        with torch.no_grad():
-            independence.require_repeatable(network, draw(posteriors[0], Stream(0)), probe)
-            return plan_fastest(network, posteriors[0], probe, sample.n, draws, sample.batch_size)
+    `delta` is the share that each one's sampling error gets. It only guides the number of draws.
+    """
+    ranks, seed = sample.ranks, sample.ranks.first(fresh_seed)
+    hashes = sample.ids.sha256(), model_hash(network, *posteriors)
+
+    def pairing(plan: SamplingPlan, purpose: str) -> _Pairing:
+        key = keyed_seed(seed, f"{purpose}{'' if plan.watched else ' in blocks'}", *hashes)
+        return _Pairing(network, posteriors, plan, loss, statistics, key)
+
+    def how_many(plan: SamplingPlan) -> int:
+        if draws is None:
+            return _piloted(pairing(plan, "pilot"), sample, delta)
+        if plan.watched and draws < sample.n:
+            # A draw for each row is cheap here, and the sampling term is never worse than theirs.
+            one_pass = pairing(replace(plan, aim=sample.n), "pilot")
+            return max(draws, _piloted(one_pass, sample, delta))
+        return draws
 
     def carried_out(plan: SamplingPlan) -> Estimate:
-        seed = ranks.first(fresh_seed)
-        key = keyed_seed(seed, "draws", sample.ids.sha256(), frozen)
-        samplers = [Sampler(network, weights, plan, loss) for weights in posteriors]
+        count = ranks.first(lambda: how_many(plan))
+        return Estimate(pairing(plan, "draws").over(sample, count), seed)
 
-        def work(index: int, batch: Batch) -> NDArray[Any]:
-            # A stream for each batch: no two ranks share one, however many ranks there are.
-            batch = batch.to(network.device)
-            each = [s.losses(batch, Stream(key, index, k)) for k, s in enumerate(samplers)]
-            return sum(  # type: ignore[return-value]
-                np.array([int(values.sum()) for values in statistics(*losses)], dtype=object)
-                for losses in zip(*each, strict=True)
-            )
-
-        totals = sample.total(work, plan.batch_size)
-        whole = GRID_STEPS * plan.passes * sample.n
-        means = tuple(float_up(Fraction(total, whole)) for total in totals)
-        return Estimate(means, Sampling(plan.passes, plan.block), seed)
+    def prepared() -> SamplingPlan:
+        return planned(network, posteriors[0], sample.probe(), sample, loss, draws)
 
     try:
         return carried_out(ranks.first(prepared))
     except InexactUse:
-        return carried_out(plan_blocks(posteriors[0], sample.n, draws, sample.batch_size))
+        return carried_out(plan_blocks(posteriors[0], sample.n, sample.batch_size))
 
 
-class Sampler:
-    """Runs every pass on one batch before the next, so that the data set is read only once."""
-
-    def __init__(self, network: Network, weights: Weights, plan: SamplingPlan, loss: Loss) -> None:
-        self._network, self._weights, self._plan, self._loss = network, weights, plan, loss
+def planned(
+    network: Network,
+    weights: Weights,
+    probe: Batch,
+    sample: BoundRows,
+    loss: Loss,
+    draws: int | None,
+) -> SamplingPlan:
+    probe = probe.to(network.device)
+    with torch.no_grad():
         # Drawn weights, since a layer whose mean is zero would hide what lies before it.
-        self._probe = partial(network.run, weights={} if plan.watched else draw(weights, Stream(0)))
-
-    def losses(self, batch: Batch, noise: Noise) -> Iterator[Losses]:
-        """The rows' losses on the integer grid, a few passes at a time."""
-        passes = self.outputs(batch, noise)
-        for first in passes:
-            some = [first, *islice(passes, _OUTPUTS_AT_ONCE // max(1, first.numel()))]
-            targets = torch.cat([batch.targets] * len(some))
-            block = on_grid(self._loss, torch.cat(some), targets)
-            independence.require_rowwise_loss(self._loss, first, batch.targets)
-            yield block.on_grid()[0]
-
-    def outputs(self, batch: Batch, noise: Noise) -> Iterator[Tensor]:
-        return self._watched(batch, noise) if self._plan.watched else self._in_blocks(batch, noise)
-
-    def _watched(self, batch: Batch, noise: Noise) -> Iterator[Tensor]:
-        network, weights = self._network, self._weights
-        # A few rows, run apart with their own slices of the noise, must come out the same. If not,
-        # rows or their noise are mixed, and the run in blocks will tell which.
-        rows = independence.spot_rows(len(batch))
-        tape = _Tape(noise, rows)
-        outputs, watcher = watched_pass(network, weights, batch, tape.record)
-        apart, _ = watched_pass(network, weights, batch.take(rows), tape.replay)
-        if not independence.close(outputs[rows], apart, outputs):
-            raise InexactUse
-        yield outputs
-        for _ in range(self._plan.passes - 1):
-            if watcher.head is None:
-                yield watched_pass(network, weights, batch, noise, watcher.first)[0]
-            else:
-                yield one_for_each_row(watcher.head.draw(noise), len(batch))
-
-    def _in_blocks(self, batch: Batch, noise: Noise) -> Iterator[Tensor]:
-        independence.require_rowwise(self._probe, batch, self._probe(batch))
-        size = self._plan.block
-        blocks = [batch.take(slice(start, start + size)) for start in range(0, len(batch), size)]
-        for _ in range(self._plan.passes):
-            yield torch.cat([self._network.run(b, draw(self._weights, noise)) for b in blocks])
+        independence.require_independent(network, draw(weights, Stream(0)), loss, probe)
+        return plan_fastest(network, weights, probe, sample.n, draws, sample.batch_size)
 
 
-class _Tape:
-    """Keeps some rows' slices of the noise of one pass, to give them out again in order."""
+def one_draw_each(
+    network: Network, weights: Weights, plan: SamplingPlan, sample: BoundRows, loss: Loss, seed: int
+) -> Summary:
+    """The losses of shuffled rows, each under a draw of its own.
 
-    def __init__(self, noise: Noise, rows: list[int]) -> None:
-        self._noise, self._rows = noise, rows
-        self._slices: list[Tensor] = []
+    If the weights and the `plan` owe nothing to these rows, the losses are independent and their
+    mean is the randomised network's true risk, so no allowance for sampling is needed. Where draws
+    are dear, only the first rows are used.
+    """
+    key = keyed_seed(seed, "hold-out draws", sample.ids.sha256(), model_hash(network, weights))
+    summarise = Summariser([type(network.module).__name__], whole_counts=True)
 
-    def record(self, shape: Sequence[int], like: Tensor) -> Tensor:
-        noise = self._noise(shape, like)
-        self._slices.append(noise[self._rows])
-        return noise
+    def work(index: int, batch: Batch) -> Summary:
+        sampler = Sampler(
+            network, weights, plan, loss, batch.to(network.device), Stream(key, index)
+        )
+        losses = sampler.losses(torch.arange(len(batch))[:, None])
+        return summarise(LossBlock.from_grid(losses, losses))
 
-    def replay(self, shape: Sequence[int], like: Tensor) -> Tensor:
-        if not self._slices or self._slices[0].numel() != math.prod(shape):
-            raise InexactUse
-        return self._slices.pop(0).reshape(tuple(shape))
+    count = min(sample.n, max(plan.affordable, _FEWEST_HOLDOUT_ROWS))
+    return sample.part(np.arange(count)).total(work)
+
+
+@dataclass(frozen=True)
+class _Pairing:
+    network: Network
+    posteriors: Sequence[Weights]
+    plan: SamplingPlan
+    loss: Loss
+    statistics: RowStatistics
+    key: int
+
+    def over(self, sample: BoundRows, draws: int) -> PairedLosses:
+        sizes = np.diff([*range(0, sample.n, sample.batch_size), sample.n])
+        counts = dict(enumerate(Stream(self.key).numbers.multinomial(draws, sizes / sample.n)))
+
+        def work(index: int, batch: Batch) -> PairedLosses:
+            reference, differences = self.on(index, batch, counts.get(index, 0))
+            return PairedLosses.of(reference, differences, self.plan.block)
+
+        return sample.total(work)
+
+    def on(self, index: int, batch: Batch, draws: int) -> tuple[Losses, Iterator[Losses]]:
+        """Rows × statistics for the mean weights, and draws × statistics for what a block adds."""
+        # Streams of its own for each batch: no two ranks share one, however many ranks there are.
+        picker, *noises = (Stream(self.key, index, k) for k in range(len(self.posteriors) + 1))
+        batch = batch.to(self.network.device)
+        samplers = [
+            Sampler(self.network, weights, self.plan, self.loss, batch, noise)
+            for weights, noise in zip(self.posteriors, noises, strict=True)
+        ]
+        reference = np.stack(self.statistics(*(each.reference for each in samplers)), axis=-1)
+
+        def differences() -> Iterator[Losses]:
+            for done in range(0, draws, _DRAWS_AT_ONCE):
+                shape = min(draws - done, _DRAWS_AT_ONCE), self.plan.block
+                rows = picker.numbers.integers(len(batch), size=shape)
+                losses = (each.losses(torch.from_numpy(rows)) for each in samplers)
+                yield (np.stack(self.statistics(*losses), axis=-1) - reference[rows]).sum(axis=1)
+
+        return reference, differences()
+
+
+def _piloted(pilot: _Pairing, sample: BoundRows, delta: float) -> int:
+    """The number of draws that should reach the plan's aim, from draws that are thrown away."""
+    plan, size, (fewest, most) = pilot.plan, sample.batch_size, _PILOT_ROWS
+    count = min(sample.n, max(fewest, min(sample.n // 16, most)))
+    rows = sample.rows
+    if rows.indexed:
+        rows = rows.select(Stream(pilot.key).numbers.choice(sample.n, count, replace=False))
+    share = max(_FEWEST_PILOT_DRAWS, plan.aim / _PILOT_SHARE) / count
+    references: list[Losses] = []
+    drawn: list[Losses] = []
+    with torch.no_grad():
+        for index, batch in enumerate(islice(rows.batches(size), math.ceil(count / size))):
+            reference, differences = pilot.on(index, batch, math.ceil(share * len(batch)))
+            references.append(reference)
+            drawn += differences
+    changes = np.concatenate(drawn) / (GRID_STEPS * plan.block)
+    means = np.concatenate(references).mean(axis=0) / GRID_STEPS + changes.mean(axis=0)
+    # A standard error and one more changed loss, so that a lucky pilot seldom misses the aim.
+    squares, evidence = (changes - changes.mean(axis=0)) ** 2, min(count, len(changes))
+    doubt = squares.std(axis=0) / math.sqrt(evidence) + 1 / (evidence * plan.block**2)
+    return paired_draws_needed(means.clip(0, 1), squares.mean(axis=0) + doubt, plan.aim, delta)

@@ -1,4 +1,4 @@
-"""How a posterior's risk will be sampled. The plan is fixed before any draw that counts."""
+"""How a posterior's weights will be drawn. The plan is fixed before any draw that counts."""
 
 import math
 from collections.abc import Sequence
@@ -7,14 +7,14 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from riskcert.torch.data.rows import Batch
+from riskcert.torch.data.batch import Batch
 from riskcert.torch.model.gaussian import Stream, Weights
 from riskcert.torch.model.network import Network
 from riskcert.torch.model.per_example import watched_pass
 
 PROBE_ROWS = 7
 
-# Defaults for the number of draws: the most that are worth their time on each path.
+# The sampling term to aim for on each path, as a number of draws that are not paired.
 _HEAD_DRAWS = 5_000_000
 _HEAD_PASSES = 500
 _EXAMPLE_DRAWS = 150_000
@@ -23,16 +23,24 @@ _FEWEST_DRAWS = 200
 _MOST_PASSES = 50
 _NORMALS_IN_ALL = 5 * 10**9
 _NORMALS_IN_A_BATCH = 2**22
+# Drawing all the weights costs about as much as running this many rows under them.
+_BLOCK = 8
 
 
 @dataclass(frozen=True)
 class SamplingPlan:
-    """`passes` passes, with a draw for each `block` rows. If `watched`, blocks are single rows."""
+    """Each draw scores `block` rows. If `watched`, a pass makes `at_once` draws of one row each.
+
+    With `head`, only the model's last step is random. `aim` is the number of unpaired draws whose
+    sampling term is to be reached, and `affordable` the number that is worth its random numbers.
+    """
 
     watched: bool
-    passes: int
+    head: bool
     block: int
-    batch_size: int
+    at_once: int
+    aim: int
+    affordable: int
 
 
 def plan_fastest(
@@ -40,27 +48,25 @@ def plan_fastest(
 ) -> SamplingPlan:
     usage = _usage(network, weights, probe)
     if usage is None:
-        return plan_blocks(weights, n, draws, batch_size)
-    normals, ends_in_head = usage
-    affordable = max(_FEWEST_DRAWS, _NORMALS_IN_ALL // normals)
+        return plan_blocks(weights, n, batch_size)
+    normals, head = usage
+    affordable = _affordable(normals)
     if (draws or affordable) < n and normals > _NORMALS_IN_A_BATCH // 16:
-        return plan_blocks(weights, n, draws, batch_size)
-    if draws is None:
-        wanted, passes = (
-            (_HEAD_DRAWS, _HEAD_PASSES) if ends_in_head else (_EXAMPLE_DRAWS, _MOST_PASSES)
-        )
-        draws = min(wanted, passes * n, affordable)
-    size = max(1, min(batch_size, _NORMALS_IN_A_BATCH // normals))
-    return SamplingPlan(True, math.ceil(draws / n), 1, size)
+        return plan_blocks(weights, n, batch_size)
+    wanted, passes = (_HEAD_DRAWS, _HEAD_PASSES) if head else (_EXAMPLE_DRAWS, _MOST_PASSES)
+    aim = n * math.ceil(min(wanted, passes * n, affordable) / n)
+    at_once = max(1, min(batch_size, _NORMALS_IN_A_BATCH // normals))
+    return SamplingPlan(True, head, 1, at_once, aim, affordable)
 
 
-def plan_blocks(weights: Weights, n: int, draws: int | None, batch_size: int) -> SamplingPlan:
-    if draws is None:
-        count = sum(gaussian.shift.numel() for gaussian in weights.values())
-        affordable = max(_FEWEST_DRAWS, _NORMALS_IN_ALL // max(count, 1))
-        draws = min(_BLOCK_DRAWS, _MOST_PASSES * n, affordable)
-    block = max(1, min(batch_size, n // draws))
-    return SamplingPlan(False, math.ceil(draws * block / n), block, batch_size // block * block)
+def plan_blocks(weights: Weights, n: int, batch_size: int) -> SamplingPlan:
+    affordable = _affordable(sum(gaussian.shift.numel() for gaussian in weights.values()))
+    aim = min(_BLOCK_DRAWS, _MOST_PASSES * n, affordable)
+    return SamplingPlan(False, False, min(_BLOCK, batch_size), 1, aim, affordable)
+
+
+def _affordable(normals: int) -> int:
+    return max(_FEWEST_DRAWS, _NORMALS_IN_ALL // max(normals, 1))
 
 
 class _ProbeNoise:

@@ -47,12 +47,20 @@ _ON_THE_KL_EVENT: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
 class Objective:
     """A bound on the risk as a function of one batch, to minimise in your own training loop.
 
-    `n` is the number of rows that the certificate will use. `bound` is "kl", "quadratic",
-    "mcallester" or "hoeffding"; the last needs `lam`, and also minimises Catoni's bound at c = lam.
+    Call it with the posterior's outputs and their targets. It returns the bound, with gradients.
 
-    >>> posterior = Posterior(torch.nn.Linear(4, 2), prior_data="none", sigma=0.1)
-    >>> objective = Objective(posterior, n=1000)
-    >>> objective(posterior(torch.ones(8, 4)), torch.arange(8) % 2).backward()
+    Args:
+        posterior: The `Posterior` that is being trained.
+        n: The number of rows that the certificate will use.
+        delta: The δ of the bound.
+        loss: A `Loss`. The error rate by default.
+        bound: "kl", "quadratic", "mcallester" or "hoeffding".
+        lam: The λ of "hoeffding", which also minimises Catoni's bound at c = λ.
+
+    Examples:
+        >>> posterior = Posterior(torch.nn.Linear(4, 2), prior_data="none", sigma=0.1)
+        >>> objective = Objective(posterior, n=1000)
+        >>> objective(posterior(torch.ones(8, 4)), torch.arange(8) % 2).backward()
     """
 
     def __init__(

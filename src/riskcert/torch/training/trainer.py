@@ -18,11 +18,12 @@ from riskcert.progress import progress_bar
 from riskcert.rules.budget import checked_count
 from riskcert.splits import checked_seed
 from riskcert.torch import storage
+from riskcert.torch.data.batch import Batch
 from riskcert.torch.data.identity import require_same_length
-from riskcert.torch.data.rows import Batch, DatasetRows
+from riskcert.torch.data.rows import DatasetRows
 from riskcert.torch.losses import Loss, chosen
 from riskcert.torch.model.gaussian import Noise, Stream
-from riskcert.torch.model.inputs import rows_for
+from riskcert.torch.model.inputs import batch_size_for, rows_for
 from riskcert.torch.model.local_noise import linear_moments
 from riskcert.torch.model.network import call, weights_sha256
 from riskcert.torch.model.per_example import watched_pass
@@ -77,12 +78,34 @@ def train(
     checkpoint: str | os.PathLike[str] | None = None,
     progress: bool = True,
 ) -> list[float]:
-    """Train `posterior` in place, and return the mean of its `Objective` in each epoch.
+    """Train `posterior` in place, by minimising its `Objective`.
 
-    Those figures are not certificates; `certify` may use the very rows trained on here.
-    Choosing sigma or anything else of the prior by them is an attempt that must be paid for.
-    `learning_rate` is in units of sigma. With `checkpoint`, that file is written after each epoch,
-    and the same call resumes from it.
+    `certify` may then use the very rows trained on here. Choosing sigma or anything else of the
+    prior by the figures returned is an attempt that must be paid for.
+
+    Args:
+        posterior: The `Posterior` to train.
+        dataset: The rows.
+        epochs: The number of passes over them.
+        loss: A `Loss`. The error rate by default.
+        delta: The δ of the bound that is minimised.
+        bound: "kl", "quadratic", "mcallester" or "hoeffding".
+        lam: The λ of "hoeffding", which also minimises Catoni's bound at c = λ.
+        batch_size: The rows in a step. By default a fiftieth of them, from 16 to 256.
+        learning_rate: Adam's rate, in units of sigma.
+        seed: Fixes the order of the rows and the noise of training.
+        checkpoint: A file that is written after each epoch. The same call resumes from it.
+        progress: Whether to show progress on a terminal.
+
+    Returns:
+        The mean of the objective in each epoch. These figures are not certificates.
+
+    Examples:
+        >>> inputs = torch.randn(200, 4)
+        >>> posterior = Posterior(torch.nn.Linear(4, 2), prior_data="none", sigma=0.5)
+        >>> history = train(posterior, (inputs, (inputs[:, 0] > 0).long()), epochs=4)
+        >>> len(history)
+        4
     """
     schedule = Schedule(epochs, batch_size, learning_rate, seed)
     require_posterior(posterior)
@@ -92,7 +115,7 @@ def train(
     if checkpoint is not None:
         prior = weights_sha256(posterior._network.module), posterior._grid, posterior._names
         settings = rows.count(), chosen(loss).name, delta, bound, lam, schedule
-        trainer.resume(Path(checkpoint), ascii((prior, settings)))
+        trainer.resume(Path(checkpoint), ascii((prior, settings, *posterior._scales)))
     return trainer.run(rows, progress)
 
 
@@ -175,12 +198,14 @@ def _head_only(
         return None
     features, targets = [], []
     with torch.no_grad(), progress_bar("Computing features", n, show=progress) as advance:
-        for batch in rows.batches(128):
+        for batch in rows.batches(batch_size_for(network, rows, None)):
             try:
                 head = watched_pass(network, weights, batch.to(network.device), Stream(0))[1].head
             except InexactUse:
                 return None
-            if head is None or n * head.arguments[0].shape[-1] > _MOST_KEPT_FEATURES:
+            if head is None or batch.targets.dim() > 1 and batch.unpadded:  # noqa: RUF021
+                return None
+            if n * head.arguments[0].shape[-1] > _MOST_KEPT_FEATURES:
                 return None
             inputs, *layer = head.arguments
             features.append(inputs.reshape(len(batch), -1).cpu())

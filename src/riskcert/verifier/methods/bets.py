@@ -54,6 +54,13 @@ def betting(plan: Setup, view: View) -> arb:
     return least_refuted(_test(plan.n, log_losses, plan.parameters, weights, limit), arb(0))
 
 
+def on_mean_loss(risk: arb, n: int, bets: Sequence[float], limit: arb) -> arb:
+    """Equal stakes, where only the mean loss is known. Losses of 0 and 1 are the worst case."""
+    log_losses = [-risk * (-arb(bet)).log1p() for bet in bets]
+    weights = [arb(1) / len(bets)] * len(bets)
+    return least_refuted(_test(n, log_losses, bets, weights, limit), arb(0))
+
+
 def tiered(plan: Setup, view: View) -> arb:
     """The largest risk that the bets of its own tier do not refute."""
     masses, limit = view.column, view.kl - plan.shares[view.side].log()

@@ -6,8 +6,9 @@ from flint import arb
 
 from riskcert.certificate.ladders import tail_ladder
 from riskcert.certificate.proofs.calculation import CalculationProof, TailProof
-from riskcert.certificate.proofs.methods import Side
+from riskcert.certificate.proofs.methods import PER_CANDIDATE, Side
 from riskcert.certificate.quantities import ERROR_RATE, Mean
+from riskcert.verifier.arithmetic import sampled_risk
 from riskcert.verifier.methods.plans import require_ladder
 from riskcert.verifier.methods.table import REPLAYS
 from riskcert.verifier.methods.view import Setup, View
@@ -26,6 +27,7 @@ def replay_calculation(proof: CalculationProof, shares: Shares) -> Replay:
     )
     risk = arb(errors) / n if counted else arb(proof.risk)
     require(math.isclose(float(risk), proof.risk), "the risk is not that of the errors")
+    require(not (proof.draws and proof.bound in PER_CANDIDATE), "one model has no draws")
     plan = Setup(
         n=n,
         two_sided=proof.two_sided,
@@ -34,17 +36,23 @@ def replay_calculation(proof: CalculationProof, shares: Shares) -> Replay:
         own_lambda=proof.own_lambda,
     )
 
+    def allowed(side: Side) -> arb:
+        mean = risk if side == "upper" else 1 - risk
+        if not proof.draws:
+            return mean
+        return sampled_risk(mean, arb(proof.draws), shares[f"sampling {side}"])
+
     def upper(side: Side, kl: float | None) -> arb:
         if kl is None:
             return arb(1)
-        mean, wrong = (risk, errors) if side == "upper" else (1 - risk, n - errors)
+        mean, wrong = allowed(side), errors if side == "upper" else n - errors
         columns = [(arb(1), (n - wrong, wrong))] if counted else []
         return bound.upper(plan, View(side=side, risk=mean, kl=arb(kl), columns=columns))
 
     proved = Proved(
         empirical_risk=risk,
         upper=upper("upper", proof.kl),
-        steps=lambda: [upper("upper", 0.0)],
+        steps=lambda: [*[allowed("upper")] * bool(proof.draws), upper("upper", 0.0)],
         lower=1 - upper("lower", proof.kl) if proof.two_sided else None,
         kl=None if proof.kl is None else arb(proof.kl),
     )

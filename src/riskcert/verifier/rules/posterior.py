@@ -2,9 +2,12 @@
 
 from flint import arb
 
+from riskcert.certificate.ladders import posterior_bets
 from riskcert.certificate.proofs.posterior import PosteriorProof
 from riskcert.verifier import arithmetic
+from riskcert.verifier.methods import bets
 from riskcert.verifier.replay import Proved, Replay, Shares, require
+from riskcert.verifier.rules.sampling import sampled_risk
 
 
 def replay_posterior(proof: PosteriorProof, shares: Shares) -> Replay:
@@ -14,9 +17,9 @@ def replay_posterior(proof: PosteriorProof, shares: Shares) -> Replay:
         "the KL is negative",
     )
     risk, allowed = arb(proof.risk), []
-    if proof.sampling and proof.n:
-        draws = arb(proof.sampling.passes) * proof.n / proof.sampling.block
-        risk = arithmetic.sampled_risk(risk, draws, shares["sampling"])
+    require(not (proof.sampling and proof.pairing), "the risk was sampled in two ways")
+    if (record := proof.pairing or proof.sampling) and proof.n:
+        risk = sampled_risk(proof.risk, proof.n, record, shares["sampling"])
         allowed.append(risk)
     kl = None if proof.divergence is None else arb(proof.divergence)
     complexity = None if kl is None else kl - arb(proof.prior_weight).log()
@@ -26,7 +29,7 @@ def replay_posterior(proof: PosteriorProof, shares: Shares) -> Replay:
         steps=lambda: [*allowed, _upper(proof, risk, arb(0), shares)],
         kl=kl,
     )
-    sampled = ("the allowance for sampling error",) if proof.sampling else ()
+    sampled = ("the allowance for sampling error",) if proof.sampled else ()
     divergence = "the log density ratio of the draw" if proof.single_draw else "the KL"
     return Replay(
         (proved,),
@@ -38,6 +41,9 @@ def replay_posterior(proof: PosteriorProof, shares: Shares) -> Replay:
 def _upper(proof: PosteriorProof, risk: arb, complexity: arb | None, shares: Shares) -> arb:
     if complexity is None or proof.n == 0:
         return arb(1)
+    if proof.bound == "betting":
+        limit = (complexity.upper() if complexity.upper() > 0 else 0) - shares["theorem"].log()
+        return bets.on_mean_loss(risk, proof.n, posterior_bets(proof.n), limit)
     if proof.c is None:
         return arithmetic.kl_upper(
             risk, arithmetic.kl_budget(complexity, proof.n, shares["theorem"])

@@ -8,6 +8,7 @@ from riskcert.certificate.proofs.recursive import RecursiveProof, Stage
 from riskcert.certificate.quantities import ERROR_RATE
 from riskcert.verifier import arithmetic
 from riskcert.verifier.replay import Proved, Replay, Shares, require
+from riskcert.verifier.rules.sampling import sampled_risk
 
 
 def replay_recursive(proof: RecursiveProof, shares: Shares) -> Replay:
@@ -23,7 +24,11 @@ def replay_recursive(proof: RecursiveProof, shares: Shares) -> Replay:
     for number, stage in enumerate(later, start=2):
         require(len(stage.means) == 3, f"stage {number} does not have three means")
         no_better, risk, worse = stage.means
-        require(worse <= risk <= no_better, f"the means of stage {number} contradict each other")
+        # Paired estimates start from different references, so they need not keep this order.
+        require(
+            bool(stage.pairings) or worse <= risk <= no_better,
+            f"the means of stage {number} contradict each other",
+        )
         u1, u2, u3 = _uppers(stage, number, shares)
         gamma = arb(stage.gamma)
         upper = arithmetic.at_most_one(gamma * (u1 + u3 - 1 + upper) + (1 - gamma) * u2)
@@ -37,11 +42,15 @@ def replay_recursive(proof: RecursiveProof, shares: Shares) -> Replay:
 
 
 def _uppers(stage: Stage, number: int, shares: Shares) -> list[arb]:
-    draws = arb(stage.sampling.passes) * stage.n / stage.sampling.block
+    require(
+        len(stage.pairings) == (0 if stage.sampling else len(stage.means)),
+        f"stage {number} does not say how each of its means was sampled",
+    )
+    records = stage.records()
     return [
         arithmetic.kl_upper(
-            arithmetic.sampled_risk(arb(mean), draws, shares[f"sampling {number}.{j}"]),
+            sampled_risk(mean, stage.n, record, shares[f"sampling {number}.{j}"]),
             arithmetic.kl_budget(arb(stage.kl), stage.n, shares[f"theorem {number}.{j}"]),
         )
-        for j, mean in enumerate(stage.means, start=1)
+        for j, (mean, record) in enumerate(zip(stage.means, records, strict=True), start=1)
     ]

@@ -1,0 +1,116 @@
+"""A batch of rows, and the hashes by which each row is recognised."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from riskcert.evidence.rows.keys import Keys, byte_keys
+
+
+def map_tensors(function: Callable[[Tensor], Any], nest: Any) -> Any:
+    """Apply `function` to each tensor in nested tuples, lists and dictionaries."""
+    if isinstance(nest, Tensor):
+        return function(nest)
+    if isinstance(nest, Mapping):
+        return {key: map_tensors(function, part) for key, part in nest.items()}
+    if type(nest) in (tuple, list):
+        return type(nest)(map_tensors(function, part) for part in nest)
+    return nest
+
+
+def tensors_in(nest: Any) -> list[Tensor]:
+    found: list[Tensor] = []
+    map_tensors(found.append, nest)
+    return found
+
+
+def raw_bytes(tensor: Tensor) -> NDArray[np.uint8]:
+    flat = torch.empty(tensor.numel(), dtype=tensor.dtype).copy_(tensor.detach().reshape(-1))
+    return flat.view(torch.uint8).numpy()
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Where a collator made the batch, `unpadded` gives what it makes of each row on its own.
+
+    Rows are hashed in that form, so that a hash does not depend on a row's company.
+    """
+
+    inputs: tuple[Any, ...]
+    targets: Tensor
+    unpadded: Callable[[], Sequence["Batch"]] | None = None
+
+    def __len__(self) -> int:
+        return len(self.targets)
+
+    def _map(self, function: Callable[[Tensor], Tensor]) -> "Batch":
+        return Batch(map_tensors(function, self.inputs), function(self.targets))
+
+    def take(self, rows: slice | list[int] | Tensor) -> "Batch":
+        """These rows, with whatever padding they have here."""
+        return self._map(lambda tensor: tensor[rows])
+
+    def to(self, device: torch.device) -> "Batch":
+        return replace(self._map(lambda tensor: tensor.to(device)), unpadded=self.unpadded)
+
+    def content_keys(self) -> Keys:
+        """A 64-bit hash of each row's input and target."""
+        return self._by_row(_content_keys)
+
+    def input_keys(self) -> Keys:
+        """A hash of each row's input that ignores types, names and the order of its parts."""
+        return self._by_row(_input_keys)
+
+    def target_keys(self) -> Keys:
+        return self._by_row(lambda batch: _number_keys(batch.targets))
+
+    def labels(self) -> NDArray[np.float64]:
+        """One number for each row's target: the target itself, if it is one number."""
+        if self.targets[0].numel() == 1 and not self.targets.is_complex():
+            return self.targets.detach().cpu().double().numpy().ravel()
+        return self.target_keys().astype(np.float64)
+
+    def form(self) -> str:
+        """What two rows must share for their values to be compared."""
+        shape = _shape if self.unpadded is None else lambda _: "[as collated]"
+        inputs = sorted(f"{_kind(t)} {shape(t)}" for t in tensors_in(self.inputs))
+        return f"inputs ({', '.join(inputs)}) and a target of shape {shape(self.targets)}"
+
+    def _by_row(self, keys: Callable[["Batch"], Keys]) -> Keys:
+        return np.concatenate([keys(part) for part in (self.unpadded or (lambda: [self]))()])
+
+
+def _content_keys(batch: Batch) -> Keys:
+    tensors = tensors_in((batch.inputs, batch.targets))
+    return byte_keys(np.hstack([raw_bytes(t).reshape(len(batch), -1) for t in tensors]))
+
+
+def _input_keys(batch: Batch) -> Keys:
+    return sum(map(_number_keys, tensors_in(batch.inputs)), np.zeros(len(batch), np.uint64))
+
+
+def _number_keys(tensor: Tensor) -> Keys:
+    """A hash of each row's numbers that is the same in any type, down to 32-bit floats."""
+    numbers = torch.view_as_real(tensor) if tensor.is_complex() else tensor
+    # Adding zero makes -0.0 into 0.0.
+    table = (numbers.detach().float() + 0.0).cpu().reshape(len(tensor), -1).contiguous().numpy()
+    if table.shape[1] != 1:
+        return byte_keys(table.view(np.uint8))
+    # Class numbers repeat, so each is hashed once.
+    distinct, places = np.unique(table[:, 0].view(np.uint32), return_inverse=True)
+    return byte_keys(distinct[:, None].view(np.uint8))[places]
+
+
+def _shape(tensor: Tensor) -> str:
+    return str([size for size in tensor.shape[1:] if size != 1])
+
+
+def _kind(tensor: Tensor) -> str:
+    if not tensor.is_floating_point():
+        return "integer"
+    return "float" if tensor.element_size() >= 4 else str(tensor.dtype).removeprefix("torch.")

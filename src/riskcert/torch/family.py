@@ -1,0 +1,181 @@
+"""A certificate for a family of models that the user defines, with any prior and posterior."""
+
+import copy
+import math
+from collections.abc import Callable
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.distributions import Distribution, kl_divergence
+
+from riskcert.certificate.document import Certificate
+from riskcert.certificate.families import Family
+from riskcert.certificate.premises import premise
+from riskcert.certificate.quantities import Mean
+from riskcert.certificate.records import Scale
+from riskcert.errors import InputError
+from riskcert.evidence.blocks import checked_scale, to_block
+from riskcert.evidence.differences import PairedLosses
+from riskcert.evidence.rows.draws import fresh_seed, keyed_seed
+from riskcert.evidence.rows.findings import Findings
+from riskcert.progress import progress_bar
+from riskcert.rules.assembly import issue
+from riskcert.rules.budget import Budget, checked_count
+from riskcert.rules.posterior import argue_posterior
+from riskcert.torch.training.objective import checked_parameter
+
+# For each coordinate and each nat: far above the error of torch's formulas in 64 bits.
+_KL_MARGIN = 1e-10
+
+
+def certify_family(
+    loss: Callable[..., Any],
+    *,
+    n: int,
+    posterior: Distribution | None = None,
+    prior: Distribution | None = None,
+    kl: float | None = None,
+    delta: float = 0.05,
+    loss_range: tuple[float, float] = (0, 1),
+    draws: int = 2000,
+    c: float | None = None,
+    attempts: int = 1,
+    progress: bool = True,
+) -> Certificate:
+    """Bound the risk of a model that is drawn, for each input, from a posterior of your own.
+
+    Give `posterior` and `prior`, or else `kl`. The prior must be fixed before the n examples are
+    seen. riskcert does not see them, so the certificate lists that, n and the KL as declared.
+
+    Args:
+        loss: Scores one drawn model on the n examples, and returns its mean loss or the n losses.
+            With a `posterior`, it is called with a draw from that. With `kl`, it is called with
+            nothing and makes a new draw itself; torch's generator is freshly seeded for it.
+        n: The number of examples.
+        posterior: A `torch.distributions` object. One draw of its whole shape is one model.
+        prior: Another, for which `torch.distributions.kl_divergence` knows the KL.
+        kl: KL(posterior‖prior), in nats.
+        delta: The chance that the certificate is wrong. A tenth of it pays for sampling.
+        loss_range: The lowest and highest loss that any model can have on any example.
+        draws: How often to call `loss`.
+        c: Catoni's c, fixed before the examples are seen. By default a mixture of bets is used.
+        attempts: How many certificates you will try on these examples.
+        progress: Whether to show progress on a terminal.
+
+    Returns:
+        The certificate. It is vacuous, and says why, if the posterior has mass where the prior has
+        none.
+
+    Examples:
+        >>> from torch.distributions import Normal
+        >>> x = torch.randn(2000)
+        >>> certificate = certify_family(
+        ...     lambda threshold: (x > threshold) != (x > 0.5),
+        ...     n=len(x), posterior=Normal(0.5, 0.02), prior=Normal(0.0, 1.0),
+        ... )
+        >>> certificate.upper < 0.05
+        True
+    """
+    budget, scale, c = Budget(delta, attempts), checked_scale(loss_range), checked_parameter(c, "c")
+    n, draws = checked_count(n, "n"), checked_count(draws, "draws")
+    if not callable(loss):
+        raise InputError(f"loss is {loss!r}. Give a function that scores one drawn model.")
+    divergence, seed = _divergence(posterior, prior, kl), fresh_seed()
+    keys = np.random.default_rng(keyed_seed(seed, "draws", "", repr(divergence)))
+    means = np.empty((draws, 1), np.int64)
+    with (
+        torch.no_grad(),
+        torch.random.fork_rng(),
+        progress_bar("Drawing", draws, show=progress) as advance,
+    ):
+        torch.manual_seed(int(keys.integers(2**63)))
+        for index in range(draws):
+            # On a CPU torch keeps only 32 bits of a seed, so each draw has its own.
+            torch.default_generator.manual_seed(int(keys.integers(2**63)))
+            scored = loss() if posterior is None else loss(posterior.sample())
+            means[index] = _mean_on_grid(scored, n, scale)
+            advance(1)
+
+    findings = Findings()
+    if posterior is None and draws > 1 and means.min() == means.max() > 0:
+        findings.doubt(
+            "Every call of the loss function gave the same figure. It must make a new draw each "
+            "time, and not set a seed of its own."
+        )
+    argument = argue_posterior(
+        # With a reference of zero, a difference is the loss itself.
+        risk=PairedLosses.of(np.zeros((1, 1), np.int64), [means], 1),
+        divergence=divergence,
+        n=n,
+        delta=budget.available,
+        family=Family("own"),
+        quantity=Mean("bounded", scale),
+        c=c,
+        without_c="betting",
+    )
+    premises = [premise("loss-range", low=scale.low, high=scale.high)]
+    premises += [] if c is None else [premise("c-first", c=c)]
+    return issue(
+        [argument], budget, premises=premises, warnings=findings.warnings, seeds={"draws": seed}
+    )
+
+
+def _divergence(posterior: object, prior: object, kl: object) -> float:
+    if posterior is None and prior is None and kl is not None:
+        kl = kl.item() if isinstance(kl, Tensor) and kl.numel() == 1 else kl
+        if not (isinstance(kl, Real) and float(kl) >= 0):
+            raise InputError(f"kl is {kl!r}. Give one number that is at least 0.")
+        return float(kl)
+    if not (isinstance(posterior, Distribution) and isinstance(prior, Distribution) and kl is None):
+        raise InputError(
+            "Give a posterior and a prior from torch.distributions, or else kl and neither of them."
+        )
+    try:
+        terms = kl_divergence(_in_64_bits(posterior), _in_64_bits(prior))
+    except (NotImplementedError, RuntimeError, ValueError) as error:
+        raise InputError(
+            f"torch has no KL from this {type(prior).__name__} to this {type(posterior).__name__} "
+            f"({error}). Give two of one kind and shape, or work it out and give kl instead."
+        ) from error
+    if terms.shape != posterior.batch_shape or prior.event_shape != posterior.event_shape:
+        raise InputError(
+            f"The posterior's draws have shape {tuple(posterior.sample().shape)} and the prior's "
+            f"{tuple(prior.sample().shape)}. Give both over the same models."
+        )
+    total = terms.sum().item()
+    if math.isnan(total):
+        raise InputError("The KL is NaN. Look for parameters that are not finite, or not in range.")
+    size = (posterior.batch_shape + posterior.event_shape).numel()
+    return max(total, 0.0) * (1 + _KL_MARGIN) + size * _KL_MARGIN
+
+
+def _in_64_bits(value: Any) -> Any:
+    """In 32 bits, the terms of a KL cancel and can leave too little."""
+    if isinstance(value, Tensor) and value.is_floating_point():
+        return value.detach().double()
+    if not isinstance(value, Distribution):
+        return value
+    twin = copy.copy(value)
+    vars(twin).update({name: _in_64_bits(part) for name, part in vars(value).items()})
+    return twin
+
+
+def _mean_on_grid(scored: Any, n: int, scale: Scale) -> int:
+    try:
+        losses = torch.as_tensor(scored, dtype=torch.float64).detach().cpu().reshape(-1, 1).numpy()
+    except (TypeError, ValueError, RuntimeError):
+        losses = np.empty((0, 1))
+    if len(losses) not in (1, n):
+        raise InputError(
+            f"The loss function returned {getattr(scored, 'shape', scored)!r}. It must return the "
+            f"mean loss on the {n:,} examples, or one loss for each."
+        )
+    if (outside := losses[~((losses >= scale.low) & (losses <= scale.high))]).size:
+        raise InputError(
+            f"The loss took the value {outside[0].item()!r}, outside [{scale.low:g}, "
+            f"{scale.high:g}]. Declare a loss_range that covers every possible value."
+        )
+    return -(-int(to_block(losses, scale).on_grid()[0].sum()) // len(losses))

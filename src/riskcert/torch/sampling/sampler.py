@@ -1,0 +1,131 @@
+"""The losses of one batch's rows: under the mean weights, and under weights drawn afresh."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from riskcert.torch.data.batch import Batch
+from riskcert.torch.losses import Loss, on_grid, row_losses
+from riskcert.torch.model import independence
+from riskcert.torch.model.gaussian import Noise, Weights, draw
+from riskcert.torch.model.network import Network, one_for_each_row
+from riskcert.torch.model.per_example import watched_pass
+from riskcert.torch.model.watcher import InexactUse
+from riskcert.torch.sampling.planning import SamplingPlan
+
+Losses = NDArray[np.int64]
+"""In steps of the integer grid, rounded up."""
+
+_OUTPUTS_AT_ONCE = 2**18
+
+
+class Sampler:
+    """`reference` holds each row's loss under the mean weights. It owes nothing to the noise."""
+
+    def __init__(
+        self,
+        network: Network,
+        weights: Weights,
+        plan: SamplingPlan,
+        loss: Loss,
+        batch: Batch,
+        noise: Noise,
+    ) -> None:
+        self._network, self._weights, self._plan, self._loss = network, weights, plan, loss
+        self._batch, self._noise = batch, noise
+        self._checked = False
+        self._head = self._head_moments() if plan.head else None
+        means = {name: gaussian.mean for name, gaussian in weights.items()}
+        outputs = self._head[0] if self._head else network.run(batch, means)
+        losses = independence.checked_losses(network, means, loss, batch, outputs)
+        self.reference = self._on_grid(losses)
+
+    def losses(self, rows: Tensor) -> Losses:
+        """`rows` is draws × block, and so is the result: the rows of a line share one draw."""
+        found, targets = [np.empty(0, np.int64)], self._batch.targets[rows.flatten()]
+        for outputs in _joined(self.outputs(rows)):
+            found.append(self._on_grid(row_losses(self._loss, outputs, targets[: len(outputs)])))
+            targets = targets[len(outputs) :]
+        return np.concatenate(found).reshape(rows.shape)
+
+    def outputs(self, rows: Tensor) -> Iterator[Tensor]:
+        if not len(rows):
+            return
+        if self._head is not None:
+            mean, deviation = self._head
+            for some in torch.split(rows.flatten(), max(1, _OUTPUTS_AT_ONCE // mean[0].numel())):
+                centre = mean[some]
+                yield centre.addcmul_(deviation[some], self._noise(centre.shape, centre))
+        elif self._plan.watched:
+            for some in rows.flatten().tensor_split(math.ceil(len(rows) / self._plan.at_once)):
+                yield self._watched(self._batch.take(some))[0]
+        else:
+            yield from (self._one_draw(self._batch.take(block)) for block in rows)
+
+    def _head_moments(self) -> tuple[Tensor, Tensor] | None:
+        """Where the last step alone is random, the rest of the model need run only once."""
+        return self._watched(self._batch)[1]
+
+    def _watched(self, batch: Batch) -> tuple[Tensor, tuple[Tensor, Tensor] | None]:
+        network, weights = self._network, self._weights
+        # A few rows, run apart with their own slices of the noise, must come out the same. If not,
+        # rows or their noise are mixed, and the run in blocks will tell which.
+        rows = independence.spot_rows(len(batch))
+        tape = _Tape(self._noise, rows)
+        outputs, watcher = watched_pass(network, weights, batch, tape.record)
+        if not self._checked and len(batch) > 1:
+            apart, _ = watched_pass(network, weights, batch.take(rows), tape.replay)
+            if not independence.close(outputs[rows], apart, outputs):
+                raise InexactUse
+            self._checked = True
+        if (head := watcher.head) is None:
+            return outputs, None
+        mean, deviation = (one_for_each_row(t, len(batch)) for t in (head.mean, head.deviation))
+        return outputs, (mean, deviation)
+
+    def _one_draw(self, block: Batch) -> Tensor:
+        drawn = draw(self._weights, self._noise)
+        outputs = self._network.run(block, drawn)
+        if not self._checked:
+            # A layer whose mean is zero hides what lies before it from the reference's check.
+            independence.checked_losses(self._network, drawn, self._loss, block, outputs)
+            self._checked = True
+        return outputs
+
+    def _on_grid(self, losses: Tensor) -> Losses:
+        return on_grid(self._loss, losses).on_grid()[0][:, 0]
+
+
+def _joined(outputs: Iterator[Tensor]) -> Iterator[Tensor]:
+    """Small outputs together, since scoring has a cost for each call."""
+    waiting, size = [], 0
+    for each in outputs:
+        waiting.append(each)
+        size += each.numel()
+        if size >= _OUTPUTS_AT_ONCE:
+            yield each if len(waiting) == 1 else torch.cat(waiting)
+            waiting, size = [], 0
+    if waiting:
+        yield torch.cat(waiting)
+
+
+class _Tape:
+    """Keeps some rows' slices of the noise of one pass, to give them out again in order."""
+
+    def __init__(self, noise: Noise, rows: list[int]) -> None:
+        self._noise, self._rows = noise, rows
+        self._slices: list[Tensor] = []
+
+    def record(self, shape: Sequence[int], like: Tensor) -> Tensor:
+        noise = self._noise(shape, like)
+        self._slices.append(noise[self._rows])
+        return noise
+
+    def replay(self, shape: Sequence[int], like: Tensor) -> Tensor:
+        if not self._slices or self._slices[0].numel() != math.prod(shape):
+            raise InexactUse
+        return self._slices.pop(0).reshape(tuple(shape))

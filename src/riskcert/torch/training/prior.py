@@ -1,0 +1,149 @@
+"""Training a prior and choosing its width, on the rows that are set aside for it."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from itertools import count, islice
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from riskcert.errors import InputError
+from riskcert.progress import progress_bar
+from riskcert.torch.data.batch import Batch
+from riskcert.torch.data.rows import DatasetRows
+from riskcert.torch.losses import Loss, for_plain_training
+from riskcert.torch.model.gaussian import Stream, draw
+from riskcert.torch.model.network import call, copied, device_of, one_for_each_row, predictions
+from riskcert.torch.posterior import Posterior
+from riskcert.torch.training.objective import require_gradient
+
+# From a rate that suits a new network down to one that suits a large pretrained one.
+_RATES = (3e-3, 5e-4, 1e-4, 2e-5)
+_FEWEST_STEPS = 300
+_TRIAL_STEPS = 20, 50
+# A lower rate must beat a higher one by this factor: over a whole run it will learn less.
+_CLEAR_GAIN = 0.97
+
+
+def train_plainly(
+    model: nn.Module,
+    rows: DatasetRows,
+    loss: Loss,
+    epochs: int | None,
+    rate: float | None,
+    seed: int,
+    progress: bool,
+) -> None:
+    """AdamW with one cycle of the learning rate, on the parameters that require a gradient.
+
+    With no `rate`, short trials lower it for as long as that lowers the training loss.
+    """
+    if not any(parameter.requires_grad for parameter in model.parameters()):
+        raise InputError("No parameter requires a gradient, so the prior cannot be trained.")
+    n = rows.count()
+    size = min(128, max(16, n // 50))
+    # A last batch of one row would stop BatchNorm.
+    each_epoch = max(1, n // size)
+    total = (epochs or max(10, math.ceil(_FEWEST_STEPS / each_epoch))) * each_epoch
+
+    def run(model: nn.Module, rate: float, steps: int, task: str) -> list[float]:
+        shuffle = np.random.default_rng(seed)
+        batches = (b for _ in count() for b in islice(rows.batches(size, shuffle), each_epoch))
+        losses = []
+        with (
+            torch.enable_grad(),
+            torch.random.fork_rng(devices=[]),
+            progress_bar(task, steps, show=progress) as advance,
+        ):
+            torch.default_generator.manual_seed(seed)
+            for mean in _steps(model, islice(batches, steps), loss, rate, steps):
+                losses.append(mean)
+                advance(1)
+        return losses
+
+    if rate is None:
+        rate, best = _RATES[0], math.inf
+        steps = min(max(total // 8, _TRIAL_STEPS[0]), _TRIAL_STEPS[1], total)
+        for tried in _RATES:
+            losses = run(copied(model), tried, steps, f"Trying a learning rate of {tried:g}")
+            late = float(np.mean(losses[steps // 2 :]))
+            if late < best - (1 - _CLEAR_GAIN) * abs(late):
+                rate, best = tried, late
+            elif math.isfinite(best):
+                break
+    run(model, rate, total, "Training the prior")
+
+
+def _steps(
+    model: nn.Module, batches: Iterator[Batch], loss: Loss, rate: float, steps: int
+) -> Iterator[float]:
+    learnt = [parameter for parameter in model.parameters() if parameter.requires_grad]
+    optimiser = torch.optim.AdamW(learnt, weight_decay=0.05)
+    cycle = torch.optim.lr_scheduler.OneCycleLR(optimiser, rate, steps + 1)
+    function, device = for_plain_training(loss), device_of(model)
+    model.train()
+    for layer in model.modules():
+        # A frozen backbone keeps its own statistics.
+        if {parameter.requires_grad for parameter in layer.parameters()} == {False}:
+            layer.eval()
+    for batch in batches:
+        batch = batch.to(device)
+        outputs = one_for_each_row(predictions(call(model, batch)), len(batch))
+        mean = function(outputs, batch.targets).float().mean()
+        require_gradient(mean)
+        optimiser.zero_grad()
+        mean.backward()  # type: ignore[no-untyped-call]
+        optimiser.step()
+        cycle.step()
+        yield mean.item()
+
+
+def returned_model(result: object, given: nn.Module) -> nn.Module:
+    """The prior that `train_prior` means. Other results, such as a history, are ignored."""
+    if isinstance(result, nn.Module) and not isinstance(result, Posterior):
+        return result
+    if _holds_weights(result, given):
+        raise InputError(
+            f"train_prior returned a {type(result).__name__} that holds a model or its weights. "
+            "Return the trained nn.Module alone, or train the given one in place and return None."
+        )
+    return given
+
+
+def _holds_weights(result: object, given: nn.Module) -> bool:
+    if isinstance(result, Mapping):
+        named = not result.keys().isdisjoint(name for name, _ in given.named_parameters())
+        return named or _holds_weights(list(result.values()), given)
+    if isinstance(result, tuple | list):
+        return any(_holds_weights(part, given) for part in result)
+    return isinstance(result, nn.Module) and result is not given
+
+
+def tuning_losses(
+    unit: Posterior, rows: DatasetRows, loss: Loss, sigma: float, size: int
+) -> Tensor:
+    """Each row's loss, from 0 to 1, at this sigma. `unit` is the prior at a sigma of 1."""
+    network, noise, (low, high) = unit._network, Stream(0), loss.loss_range
+    weights = {name: replace(w, sigma=w.sigma * sigma) for name, w in unit._frozen().items()}
+    with torch.no_grad():
+        batches = (batch.to(network.device) for batch in rows.batches(min(size, 32)))
+        losses = [loss(network.run(b, draw(weights, noise)), b.targets) for b in batches]
+    return ((torch.cat(losses).float() - low) / (high - low)).clamp(0, 1)
+
+
+def harmless_sigma(
+    unit: Posterior, rows: DatasetRows, loss: Loss, plain: Tensor, allowance: float, size: int
+) -> float:
+    """The largest sigma, in steps of two, whose noise adds at most `allowance` to the risk."""
+    centres = torch.cat([w.centre.flatten().float() / w.sigma for w in unit._frozen().values()])
+    typical = centres.square().mean().sqrt().item() or 1.0
+    sigma = typical / 256
+    while sigma < typical:
+        change = tuning_losses(unit, rows, loss, 2 * sigma, size) - plain
+        # Losses move both ways and nearly cancel: the rise is of second order in their movement.
+        if max(change.mean().item(), change.abs().mean().item() / 20) > allowance:
+            break
+        sigma *= 2
+    return sigma

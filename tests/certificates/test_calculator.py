@@ -1,0 +1,36 @@
+import math
+
+import pytest
+
+import riskcert
+from riskcert import InputError, bounds
+
+GIVEN = {"risk": 0.1, "kl": 50, "n": 10_000}
+
+
+def test_draws_put_their_error_on_the_ledger_and_in_both_bounds(run):
+    certificate = riskcert.calculate("kl", **GIVEN, draws=1000, two_sided=True)
+    assert any("1,000 independent draws" in text for text in riskcert.verify(certificate).declared)
+    budget, rest = -math.log(0.0025) / 1000, {"kl": 50, "n": 10_000, "delta": 0.045}
+    upper = bounds.pac_bayes_kl(risk=bounds.kl_inverse_upper(0.1, budget), **rest)
+    gain = bounds.pac_bayes_kl(risk=bounds.kl_inverse_upper(0.9, budget), **rest)
+    assert (certificate.lower, certificate.upper) == pytest.approx((1 - gain, upper))
+    flags = ["--risk", "0.1", "--kl", "50", "--n", "10000", "--draws", "1000", "--two-sided"]
+    assert run("bound", "kl", *flags, "--json").stdout == certificate.to_json()
+
+
+@pytest.mark.parametrize(
+    ("bound", "changes", "message"),
+    [
+        ("kl", {"draws": 0}, "number of draws"),
+        ("kl", {"draws": 2.5}, "number of draws"),
+        ("chernoff", {"draws": 9}, "for one model"),
+        ("sub-gaussian", {"draws": 9, "variance": 1}, "only for a loss in"),
+        ("kl", {"n": 10.5}, "number of examples"),
+        ("kl", {"risk": "0.1"}, "as a number"),
+        ("kl", {"kl": None}, "at least 0"),
+    ],
+)
+def test_bad_figures_are_named(bound, changes, message):
+    with pytest.raises(InputError, match=message):
+        riskcert.calculate(bound, **GIVEN | changes)
