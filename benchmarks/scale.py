@@ -118,7 +118,7 @@ def show(name, cost, baseline_name, baseline, target):
 
 def against_pandas(path, direction, target):
     pandas = sys.executable, "-c", "import pandas, sys; pandas.read_csv(sys.argv[1])", path
-    ours, theirs = best_of(7, certify(path, direction), pandas)
+    ours, theirs = best_of(3, certify(path, direction), pandas)
     show("riskcert certify", ours, "pandas.read_csv", theirs, f"processor at most {target}")
 
 
