@@ -20,7 +20,7 @@ METHODS = {
     "mixture: kl": {"predictor": "mixture", "bound": "kl"},
     "mixture: Hoeffding, λ = 0.3": {"predictor": "mixture", "bound": "hoeffding", "lam": 0.3},
 }
-SEEDS = range(300)
+SEEDS = range(100)
 
 
 def main(paths: list[Path]) -> None:
