@@ -341,7 +341,7 @@ def _even_cells(
     if (digits.max(axis=0) > 9 * (zeros == ord("0"))).any():
         return None
     first, *rest = (digits[:, at :: len(form)] for at in range(len(form)) if form[at] == ord("0"))
-    whole = first.astype(np.uint32 if rest else np.uint8)
+    whole: NDArray[Any] = first.astype(np.uint32 if rest else np.uint8)
     for place in rest:
         whole = 10 * whole + place
     # Both are exact, so the quotient is the very float that a parser gives.
