@@ -4,10 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from riskcert.certificate.premises import Premise
+from riskcert.evidence.cuts import Cuts
 from riskcert.evidence.summary import Summary
 
-Finding = Summary | Mapping[str, float] | None
-"""A selection's summary, another proof's fields by name, or None if it is not about this model."""
+Finding = Summary | Cuts | Mapping[str, float] | None
+"""The summary behind a proof, or its fields by name, or None if it is not about this model."""
 
 
 @dataclass(frozen=True)

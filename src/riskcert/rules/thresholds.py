@@ -88,7 +88,7 @@ def argue_threshold(
         # Accepting everything always has the best recall, so alone it asks for the fewest rows.
         fewest = all(target.rate == "recall" for target in targets)
         chosen = [_plain_threshold(cuts, int(places[0 if fewest else -1]))]
-    sizes = np.linspace(0, cuts.rows, _CURVE_POINTS + 1)[1:]
+    sizes = np.linspace(0, cuts.rows, _CURVE_POINTS + 1 if cuts.rows else 0)[1:]
     drawn = cuts.levels[np.unique(np.searchsorted(cuts.accepted[1:], sizes))].tolist()
 
     arguments = []

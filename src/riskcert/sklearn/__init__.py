@@ -11,10 +11,12 @@ from riskcert.sklearn.forest import certify_forest, hard_vote
 from riskcert.sklearn.linear import PACBayesLinearClassifier
 from riskcert.sklearn.vote import PACBayesVoteClassifier
 from riskcert.sklearn.wrappers import CertifiedClassifier, CertifiedRegressor
+from riskcert.sklearn.wrappers.threshold import CertifiedThresholdClassifier
 
 __all__ = [
     "CertifiedClassifier",
     "CertifiedRegressor",
+    "CertifiedThresholdClassifier",
     "PACBayesLinearClassifier",
     "PACBayesVoteClassifier",
     "certify_forest",

@@ -50,16 +50,20 @@ class Model:
         scores = None if ranked is None else self._scores(deepcopy(X), ranked)
         return Outputs(self.predict(deepcopy(X)), scores)
 
-    def _scores(self, X: Any, label: str) -> NDArray[Any]:
+    def class_scores(self, X: Any) -> NDArray[np.float64]:
+        """A column for each of `classes`."""
         methods = (getattr(self.estimator, m, None) for m in ("predict_proba", "decision_function"))
         if (method := next(filter(None, methods), None)) is None:
             raise InputError(
-                f"AUC needs scores, but {type(self.estimator).__name__} has neither predict_proba "
-                "nor decision_function. Leave auc out of metrics."
+                f"AUC and thresholds need scores, but {type(self.estimator).__name__} has neither "
+                "predict_proba nor decision_function. Use a classifier that has one."
             )
         with as_input_error():
             scores = np.asarray(method(X), dtype=np.float64)
-        scores = np.column_stack([-scores, scores]) if scores.ndim == 1 else scores
+        return np.column_stack([-scores, scores]) if scores.ndim == 1 else scores
+
+    def _scores(self, X: Any, label: str) -> NDArray[Any]:
+        scores = self.class_scores(X)
         column = np.flatnonzero(is_class(self.classes, label))
         return scores[:, column[0]] if len(column) else np.zeros(len(scores))
 

@@ -14,6 +14,7 @@ from riskcert.certificate.proofs.base import Direct
 from riskcert.certificate.proofs.methods import WHOLE_COUNTS
 from riskcert.certificate.proofs.posterior import PosteriorProof
 from riskcert.certificate.proofs.selection import SelectionProof
+from riskcert.certificate.proofs.thresholds import ThresholdProof
 from riskcert.certificate.quantities import Auc, Mean, is_error_rate
 from riskcert.errors import InputError, VerificationError
 from riskcert.evidence.predictions import Cases, Outputs, RowLosses, summarise_outputs
@@ -27,6 +28,7 @@ from riskcert.sklearn.linear.classifier import PACBayesLinearClassifier
 from riskcert.sklearn.models import Model
 from riskcert.sklearn.sample import Seeds, SplitRows, examples_hash
 from riskcert.sklearn.wrappers.estimators import Certified
+from riskcert.sklearn.wrappers.threshold import CertifiedThresholdClassifier, cuts_of
 from riskcert.splits import shuffled_positions
 
 
@@ -77,7 +79,7 @@ def _of_split(
     confirmed = _split_again(sample, recorded, certificate.format_version)
 
     fitted = Model(thawed(model))
-    if isinstance(model, Certified):
+    if isinstance(model, Certified | CertifiedThresholdClassifier):
         check_is_fitted(model, "certificate_")
         fitted = model._model
     X, cases = sample.take(sample.certifying)[0], sample.cases(sample.certifying)
@@ -103,6 +105,14 @@ def _split_again(sample: SplitRows, recorded: Mapping[str, Values], version: int
 def _recounted(
     leaf: Direct, model: Any, X: Any, cases: Cases, outputs: Outputs, *, first: bool
 ) -> Finding:
+    if isinstance(leaf, ThresholdProof):
+        if not isinstance(model, CertifiedThresholdClassifier):
+            raise InputError("Give the estimator that holds the threshold, not the one inside it.")
+        if model.threshold_ != (leaf.chosen.threshold if leaf.chosen else np.inf) or (
+            leaf.quantity.of_labels == (model._positive is None)
+        ):
+            raise VerificationError("the model has another threshold than the certificate states")
+        return cuts_of(model._model, X, cases.y, outputs.predicted, model._positive)
     if isinstance(leaf, PosteriorProof) and not leaf.single_draw:
         if not (isinstance(model, PACBayesLinearClassifier) and len(cases.y)):
             return None
