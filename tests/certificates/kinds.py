@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 from estimators.worlds import fresh_rows
 from gates import results
-from report.specimens import calculated, tailed, thresholded
+from report.specimens import calculated, partly_labelled, tailed, thresholded
 
 import riskcert
 
@@ -126,6 +126,7 @@ KINDS = {
     "infinite kl": lambda: riskcert.certify(errors(), bound="kl", prior=[1, 0, 0], posterior="1"),
     "comparison": lambda: riskcert.compare(errors(), baseline=2, max_risk=0.0, require="all"),
     "learnt comparison": lambda: riskcert.compare(errors(), baseline=2, learn_prior=0.3),
+    "judge": lambda: riskcert.certify(scores=partly_labelled(), judge="judge", two_sided=True),
     "ranks": lambda: riskcert.rank(errors(), top=2),
     "graded ranks": lambda: riskcert.rank(scores=grades(), loss_range=(1, 5), tried=3),
     "threshold": lambda: thresholded(min_precision=0.8, min_recall=0.5),

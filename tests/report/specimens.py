@@ -82,6 +82,12 @@ def thresholded(**targets):
     return riskcert.threshold(scores=right, confidence=sureness, **targets)
 
 
+def partly_labelled(rows=600, labels=60):
+    right = np.random.default_rng(3).random((2, rows)) < [[0.7], [0.9]]
+    score = np.where(np.arange(rows) < labels, right[0], np.nan)
+    return {"score": score, "judge": (right[0] == right[1]).astype(float)}
+
+
 def lowered(certificate):
     claim = msgspec.structs.replace(certificate.claims[0], upper=certificate.upper - 0.01)
     claims = (claim, *certificate.claims[1:])
@@ -110,6 +116,7 @@ _MAKERS = {
     "tails": lambda: tailed("sub-gamma", risk=-2.5, tail_scale=2.0),
     "sampled posterior": lambda: posterior(sampling=Sampling(4, 8), prior_weight=0.1),
     "one draw": lambda: posterior("fixed", divergence=-2.0, c=0.4),
+    "judge": lambda: riskcert.certify(scores=partly_labelled(), judge="judge"),
     "ranks": lambda: riskcert.rank(errors(candidates=30)),
     "threshold": lambda: thresholded(min_precision=0.8, min_recall=0.5, max_fpr=0.2),
     "no threshold": lambda: thresholded(max_risk=0.001),

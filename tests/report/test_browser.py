@@ -12,7 +12,7 @@ from riskcert.text import printable
 
 AWKWARD = [
     *("hostile", "huge mixture", "grid", "vacuous", "all wrong", "no rows", "one draw"),
-    *("negative range", "vast range", "tiny range", "ranks", "threshold"),
+    *("negative range", "vast range", "tiny range", "judge", "ranks", "threshold"),
 ]
 QUIET = [
     "--disable-gpu",
@@ -104,7 +104,7 @@ def show(tab, tmp_path):
 
 
 def assert_right(page, certificate):
-    assert page.text_content(".rc-sentence") == printable(str(certificate))
+    assert page.text_content(".rc-sentence") == printable(str(certificate).splitlines()[0])
     listed = page.locator("#declared li, #checked li").all_text_contents()
     assert sorted(listed) == sorted(printable(item.text) for item in certificate.assumptions)
     for width in (1280, 360):

@@ -9,6 +9,7 @@ from riskcert.audit.choices import chosen_on_the_rows, unpaid_threshold
 from riskcert.audit.derandomised import derandomised_methods
 from riskcert.audit.front_doors import front_doors
 from riskcert.audit.graded import graded_problems
+from riskcert.audit.judges import judged
 from riskcert.audit.pitfalls import pitfalls
 from riskcert.audit.posteriors import posterior_methods
 from riskcert.audit.problems import Subject
@@ -29,6 +30,7 @@ def subjects() -> list[Subject]:
         *derandomised_methods(),
         *front_doors(),
         *chosen_on_the_rows(),
+        judged(),
         *pitfalls(),
         unpaid_threshold(),
     ]

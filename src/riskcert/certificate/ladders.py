@@ -127,3 +127,11 @@ def scan_corners(rows: int, rate: float, caution: float) -> list[tuple[int, int]
     roots = ((wrong, math.sqrt(wrong + 1) + caution) for wrong in counts)
     needs = ((wrong, (1 - rate) / rate * root * root) for wrong, root in roots)
     return [(wrong, math.ceil(right)) for wrong, right in needs if right <= rows - wrong]
+
+
+def default_judge_weight(labels: int) -> float:
+    """At 0.6 and equal spreads, a judge cuts the variance if its correlation is above 0.3.
+
+    A weight also widens the range, which costs more than that gains where labels are few.
+    """
+    return round(0.6 * math.sqrt(min(labels / 300, 1)), 2)

@@ -52,6 +52,12 @@ IMPLIED = _wording(
         "any-moment": "Each row is a new example, and the order of the rows has nothing to do with "
             "their results. The bounds then hold at every moment at once, so the monitor could "
             "stop at any.",
+        # Judges
+        "labels-random": "The {unit}s that have a trusted label are a random sample of them all. "
+            "They were not picked by their results or by the judge's scores.",
+        "judge-first": "The judge ({column}) was not tuned, chosen or corrected with these labels, "
+            "and was run alike on every {unit}. Its weight ({weight:g}) and the seed ({seed:d}) "
+            "were fixed before the results were seen.",
         # Thresholds
         "scorer-first": "The model and its confidence were fixed before these rows were seen, "
             "and a row's confidence does not depend on the other rows.",
@@ -109,6 +115,10 @@ IMPLIED = _wording(
         "class-hands": "For {measure}, the {unit}s were dealt at random into n hands, each with "
             "one from the rarest class. Its figure on the sample is the mean over those hands.",
         "balanced-over": "Balanced accuracy is the mean over the classes {classes}.",
+        "judge-hands": "The {unit}s were dealt at random into n hands, each with a trusted label "
+            "and its share of the judge's other scores. The figure on the sample is their mean.",
+        "labels-alone": "Too few {unit}s lack a trusted label for the judge ({column}) to help, so "
+            "the bound uses the labels alone.",
         "accepted": "The threshold accepts {accepted:,d} of the {rows:,d} rows in the sample.",
         "bags": "The bags are unweighted, and each one reproduces every leaf of its tree.",
         "network-unchanged": "Every weight, buffer and attribute that is not charged for has an "
@@ -192,6 +202,8 @@ RECORDED = _wording(
             "mean over clusters, each weighing the same, not the mean over examples.",
         "sealed": "Every result is on a sealed row of the split whose manifest has the hash "
             "{sha256}.",
+        "judge-sample": "For {name}, the {labels:,d} trusted labels give {mean:g}, with a standard "
+            "deviation of {spread:g}. The judge's {rows:,d} scores give {judged:g}.",
         "tasks-pooled": "The examples of {tasks:d} tasks were pooled. The risk is the mean over "
             "examples, in which larger tasks weigh more, not the mean over tasks.",
 

@@ -18,9 +18,11 @@ from msgspec import Meta, field
 from msgspec.structs import asdict, replace
 
 from riskcert.certificate.gate import Limit
+from riskcert.certificate.ladders import default_judge_weight
 from riskcert.certificate.quantities import (
     AnyQuantity,
     Difference,
+    Judged,
     Macro,
     Mean,
     Measured,
@@ -47,7 +49,7 @@ _ReadKeywords: Any = msgspec.defstruct(
             each.name == "strict" or each.default,
         )
         for each in msgspec.structs.fields(ReadOptions)
-        if each.name not in ("labels", "measures", "by")
+        if each.name not in ("labels", "measures", "by", "judge")
     ],
     bases=(Record,),
     frozen=True,
@@ -56,11 +58,35 @@ _ReadKeywords: Any = msgspec.defstruct(
 
 
 class Scope(Record, frozen=True, kw_only=True):
-    """Which mean is asked for: on each slice `by` a column, over the tasks in `macro`, pass@k."""
+    """Which mean is asked for: on each slice `by` a column, over the tasks in `macro`, pass@k.
+
+    With a `judge`, the results are trusted labels, which are empty where no one checked.
+    """
 
     by: Name | None = None
     macro: Name | None = None
     pass_at: Annotated[int, Meta(ge=1, le=10**6)] | None = None
+    judge: Name | None = None
+    judge_weight: Annotated[float, Meta(ge=0.001, le=1)] | None = None
+
+    def judged(self, read: ReadOptions) -> Measure | None:
+        """The judge's scores, which are read just as the labels are, but may have no gap."""
+        if self.judge is None:
+            if self.judge_weight is not None:
+                raise InputError("--judge-weight is the weight of a judge. Name it with --judge.")
+            return None
+        labels = self.measure(read) or Measure()
+        others = {
+            "--macro": self.macro,
+            "--pass-at": self.pass_at,
+            "--repeats all": (labels.repeats or read.repeats) == "all",
+            "--label": read.label and not labels.value,  # a lost answer would pass for no label
+        }
+        for other in (flag for flag, given in others.items() if given):
+            raise InputError(f"--judge cannot be combined with {other}. Leave one out.")
+        if self.judge == (labels.value or read.value):
+            raise InputError("--judge and --value name the same column. --value is the labels'.")
+        return replace(labels, value=self.judge, missing="refuse")
 
     def measure(self, read: ReadOptions) -> Measure | None:
         """None for the table's own results."""
@@ -77,40 +103,58 @@ class Scope(Record, frozen=True, kw_only=True):
         value: str | None = None,
         tasks: Sequence[str] = (),
         seed: int = 0,
+        labels: int = 0,
     ) -> AnyQuantity:
-        """On the slice `value` and over the `tasks`, where those are given."""
+        """On the slice `value` and over the `tasks`, where those are given.
+
+        `labels` is the fewest trusted labels in any slice, or 0 to leave a judge out.
+        """
         quantity: AnyQuantity = mean
         if measure := self.measure(read):
             quantity = Measured(quantity, measure)
         if baseline is not None:
             quantity = Difference(quantity, baseline)
+        if judge := self.judged(read):
+            weight = round(self.judge_weight or default_judge_weight(labels), 3) if labels else 0.0
+            quantity = Judged(quantity, judge, weight, seed)
         if self.macro and tasks:
             quantity = Macro(quantity, self.macro, tuple(tasks), seed)
         return OnSlice(quantity, self.by, value) if self.by and value is not None else quantity
 
 
-def checked_scope(by: object, macro: object, pass_at: object) -> Scope | None:
+def checked_scope(
+    by: object, macro: object, pass_at: object, judge: object = None, judge_weight: object = None
+) -> Scope | None:
     """None where only the plain mean is asked for."""
-    if by is None and macro is None and pass_at is None:
+    if all(each is None for each in (by, macro, pass_at, judge, judge_weight)):
         return None
     if by is not None and by == macro:
         raise InputError("--by and --macro name the same column. Give it to one of them.")
     if isinstance(pass_at, Integral) and not isinstance(pass_at, bool):
         pass_at = int(pass_at)
+    if isinstance(judge_weight, float):
+        judge_weight = float(judge_weight)
+    given = {"by": by, "macro": macro, "pass_at": pass_at}
     try:
-        return msgspec.convert({"by": by, "macro": macro, "pass_at": pass_at}, Scope)
+        return msgspec.convert(given | {"judge": judge, "judge_weight": judge_weight}, Scope)
     except msgspec.ValidationError as error:
         raise InputError(
-            f"{error}. --by and --macro each name a column, and --pass-at is a number of runs."
+            f"{error}. --by, --macro and --judge each name a column, --pass-at is a number of "
+            "runs, and --judge-weight is above 0 and at most 1."
         ) from error
 
 
 def reading_for(scopes: Sequence[Scope], read: ReadOptions) -> ReadOptions:
     """The options with which one pass answers all of the scopes."""
     labels = (name for scope in scopes for name in (scope.by, scope.macro) if name)
-    measures = filter(None, (scope.measure(read) for scope in scopes))
+    measures = (each for s in scopes for each in (s.measure(read), s.judged(read)) if each)
+    # The table's own results have gaps where they are trusted labels.
+    has_gaps = any(
+        s.judge and (s.measure(read) or Measure()).value in (None, read.value) for s in scopes
+    )
     return replace(
         read,
+        missing="worst" if has_gaps else read.missing,
         labels=tuple(dict.fromkeys((*read.labels, *labels))),
         measures=tuple(dict.fromkeys((*read.measures, *measures))),
         by=scopes[0].by if len({scope.by for scope in scopes}) == 1 else None,
@@ -124,7 +168,8 @@ class Requirement(Scope, frozen=True, kw_only=True):
     slice. `slices` and `tasks` declare the values of `by` and `macro`; a value that is not declared
     is refused, unless `others` is "ignore". `value` names another column or metric, with its own
     `direction` and `loss_range`. With `at_most` or `at_least`, the score is the share of results
-    within them.
+    within them. `judge` names the column of a judge that scored every example, where the results
+    are trusted labels on a few.
     """
 
     name: Name | None = None
@@ -185,7 +230,8 @@ class Requirement(Scope, frozen=True, kw_only=True):
         )
         if self.value is None:
             return None if measure == Measure() else measure
-        measure = replace(measure, value=self.value, missing=self.missing or read.missing)
+        missing = "worst" if self.judge else self.missing or read.missing
+        measure = replace(measure, value=self.value, missing=missing)
         if measure.has_cutoff:
             return measure
         # Another column takes nothing from the first: a latency is no score, and has its own range.

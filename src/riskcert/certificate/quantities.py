@@ -4,9 +4,12 @@ A proof bounds the mean of a variable in [0, 1]. Its quantity says what that var
 `Mean` is the plain case, and each other quantity qualifies the one that it is `of`.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from fractions import Fraction
-from typing import ClassVar, NamedTuple, TypeVar
+from typing import Annotated, ClassVar, TypeVar
+
+from msgspec import Meta
 
 from riskcert.certificate.premises import Premise, Values, premise
 from riskcert.certificate.reading import CANDIDATE, Measure
@@ -18,14 +21,23 @@ _VALUES_NAMED = 30
 Layer = TypeVar("Layer", bound="Quantity")
 
 
-class Span(NamedTuple):
-    """The variable's value x stands for the loss `least + width × x`, in the user's units."""
+@dataclass(frozen=True)
+class Span:
+    """The variable's value x stands for the loss `least + width × x`, in the user's units.
+
+    Where a variable reaches further than the true value can, its figures are kept `within` that.
+    """
 
     least: Fraction
     width: Fraction
+    within: "Span | None" = None
 
     def at(self, value: Fraction | float) -> Fraction:
-        return self.least + self.width * Fraction(value)
+        loss, limits = self.least + self.width * Fraction(value), self.within
+        return min(max(loss, limits.least), limits.least + limits.width) if limits else loss
+
+    def __iter__(self) -> Iterator[Fraction]:
+        return iter((self.least, self.width))
 
 
 class Quantity(Record, frozen=True, tag_field="kind"):
@@ -56,7 +68,8 @@ class Quantity(Record, frozen=True, tag_field="kind"):
 
     def extent(self) -> Span:
         """The losses that the true value can take. A variable may reach beyond them."""
-        return self.span()
+        span = self.span()
+        return span.within or span
 
     def measure(self) -> str:
         """What the user calls it, such as "accuracy", apart from any difference."""
@@ -327,6 +340,45 @@ class Macro(_ByLabel, frozen=True, tag="macro"):
         return (*super().premises(), *(premise(code, seed=self.seed, **terms) for code in codes))
 
 
+class Judged(Qualified, frozen=True, tag="judged"):
+    """The figure by the trusted labels, which few rows have, with help from the scores in `judge`.
+
+    The variable is that of one hand, dealt with `seed`. A `weight` of 0 leaves the judge out.
+    """
+
+    judge: Measure
+    weight: Annotated[float, Meta(ge=0, le=1)]
+    seed: int = 0
+
+    @property
+    def exact_weight(self) -> Fraction:
+        return Fraction(round(1000 * self.weight), 1000)
+
+    def claimed_as(self) -> str:
+        return f"judged {self.of.claimed_as()}"
+
+    def counted(self, n: int) -> str:
+        return f"labelled {self.of.counted(n)}"
+
+    def span(self) -> Span:
+        inner, weight = self.of.span(), self.exact_weight
+        return Span(inner.least - weight * inner.width, (1 + 2 * weight) * inner.width, inner)
+
+    def phrase(self, predictor: str) -> str:
+        return f"{self.of.phrase(predictor).rstrip(',')}, by the trusted labels,"
+
+    def premises(self) -> tuple[Premise, ...]:
+        terms: Values = {
+            "unit": self.mean.unit,
+            "column": self.judge.value or "",
+            "seed": self.seed,
+        }
+        codes = ("judge-first", "judge-hands") if self.weight else ("labels-alone",)
+        own = (premise(code, weight=self.weight, **terms) for code in ("labels-random", *codes))
+        # An empty label is no missing result.
+        return (*(each for each in self.of.premises() if each.code != "measure-worst"), *own)
+
+
 def abridged(values: Sequence[str]) -> str:
     hidden = len(values) - _VALUES_NAMED
     return ", ".join(values[:_VALUES_NAMED]) + f" and {hidden:,} more" * (hidden > 0)
@@ -505,6 +557,6 @@ def is_error_rate(quantity: Quantity) -> bool:
 
 
 AnyMetric = Sensitivity | Specificity | Precision | Jaccard | Auc | BalancedAccuracy | Disagreement
-AnyQuantity = Mean | Measured | OnSlice | Macro | OnClass | Difference | AnyMetric
+AnyQuantity = Mean | Measured | OnSlice | Macro | Judged | OnClass | Difference | AnyMetric
 
 ERROR_RATE = Mean("0-1")

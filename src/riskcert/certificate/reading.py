@@ -40,6 +40,11 @@ class Measure(Record, frozen=True, kw_only=True, omit_defaults=True):
         return Scale(low, high, self.direction == "scores" if self.direction else own.scores)
 
 
+def confidence_measure(column: str) -> Measure:
+    """No rule for missing results can stand in for a confidence."""
+    return Measure(value=column, raw=True, missing="refuse")
+
+
 class ReadOptions(Record, frozen=True, kw_only=True, omit_defaults=True):
     """What the user chose, and nothing that was found in the files or that names them.
 
@@ -71,6 +76,7 @@ class ReadOptions(Record, frozen=True, kw_only=True, omit_defaults=True):
     only: tuple[str, ...] = ()
     strict: bool = False
     manifest: str | None = None
+    judge: str | None = None
     labels: tuple[str, ...] = ()
     measures: tuple[Measure, ...] = ()
     by: str | None = None

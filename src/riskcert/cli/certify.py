@@ -44,6 +44,8 @@ def certify(
     by: options.By = None,
     macro: options.MacroOver = None,
     pass_at: options.PassAt = None,
+    judge: options.Judge = None,
+    judge_weight: options.JudgeWeight = None,
     note: options.Notes = None,
     as_json: options.AsJson = False,
     output: options.Output = None,
@@ -72,5 +74,7 @@ def certify(
         by=by,
         macro=macro,
         pass_at=pass_at,
+        judge=judge,
+        judge_weight=judge_weight,
     )
     deliver(certificate, as_json=as_json, output=output)

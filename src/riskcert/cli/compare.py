@@ -34,6 +34,8 @@ def compare(
     by: options.By = None,
     macro: options.MacroOver = None,
     pass_at: options.PassAt = None,
+    judge: options.Judge = None,
+    judge_weight: options.JudgeWeight = None,
     note: options.Notes = None,
     as_json: options.AsJson = False,
     output: options.Output = None,
@@ -62,5 +64,7 @@ def compare(
         by=by,
         macro=macro,
         pass_at=pass_at,
+        judge=judge,
+        judge_weight=judge_weight,
     )
     deliver(certificate, as_json=as_json, output=output)

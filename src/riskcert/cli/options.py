@@ -96,6 +96,22 @@ PassAt = Annotated[
     int | None,
     typer.Option("--pass-at", metavar="K", help="The chance that one of K runs passes."),
 ]
+Judge = Annotated[
+    str | None,
+    typer.Option(
+        "--judge",
+        metavar="COLUMN",
+        help="A judge's score of every example. --value is then a trusted label, or empty.",
+    ),
+]
+JudgeWeight = Annotated[
+    float | None,
+    typer.Option(
+        "--judge-weight",
+        metavar="W",
+        help="How far to lean on the judge, up to 1. Default: 0.6, or less with few labels.",
+    ),
+]
 Notes = Annotated[
     list[str] | None,
     typer.Option(

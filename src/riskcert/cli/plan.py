@@ -51,6 +51,11 @@ def plan(
     baseline: Annotated[
         str | None, typer.Option(metavar="NAME", help="Compare with this candidate of the pilot.")
     ] = None,
+    judge: options.Judge = None,
+    judge_agreement: Annotated[
+        float | None,
+        typer.Option(metavar="A", help="Plan trusted labels for a judge that is right this often."),
+    ] = None,
     delta: options.Delta = 0.05,
     chance: Annotated[
         float, typer.Option(metavar="P", help="The chance of certifying the target to aim for.")
@@ -78,12 +83,17 @@ def plan(
         loss_range=loss_range,
         pilot=pilot,
         baseline=baseline,
+        judge=judge,
+        judge_agreement=judge_agreement,
     )
     if as_json:
         typer.echo(json.dumps(dataclasses.asdict(found)))
         return
+    judged = judge is not None or judge_agreement is not None
+    sample = f"{found.n} {'trusted labels' if judged else 'examples'}"
     if n is None:
-        typer.echo(f"You need {found.n} examples.")
+        beside = ", and many times as many examples that only the judge scores" * judged
+        typer.echo(f"You need {sample}{beside}.")
     graded = found.bound == "gaffke"
     compared = paired or disagreement is not None or baseline is not None
     measure = "difference in loss" if compared else "mean loss" if graded else "error rate"
@@ -91,14 +101,11 @@ def plan(
         percent = math.floor(1000 * found.chance) / 10
         odds = f"about {found.chance:.0%}" if graded else f"{percent:g}%"
         takes = "" if graded else f": it takes at most {found.allowed_errors} errors"
-        typer.echo(
-            f"With {found.n} examples, the chance of certifying {target:g} is {odds}{takes}."
-        )
+        typer.echo(f"With {sample}, the chance of certifying {target:g} is {odds}{takes}.")
     elif target is not None:
         typer.echo(f"{found.n} examples cannot certify {target:g}, even with no errors.")
     typer.echo(
-        f"At a true {measure} of {found.risk:g}, the median {found.bound} bound from {found.n} "
-        "examples "
+        f"At a true {measure} of {found.risk:g}, the median {found.bound} bound from {sample} "
         f"is {rounded(found.upper, upward=True, like=found.upper)}. This is a forecast, "
         "not a certificate."
     )

@@ -13,6 +13,7 @@ from riskcert.errors import InputError
 
 if TYPE_CHECKING:
     from riskcert.certificate.protocol import Scope
+    from riskcert.certificate.reading import Measure
     from riskcert.evidence.table import LossTable
 
 _RESULTS = "Reading results"
@@ -30,7 +31,7 @@ def _column(name: str, text: str) -> Any:
 
 
 def _open(
-    scope: "Scope | None",
+    scope: "Scope | Measure | None",
     /,
     *,
     sources: Annotated[
@@ -120,7 +121,10 @@ def _open(
         _flag("--filter", _LOGS, "The filter of lm-eval, or the split of HELM.", "[TASK=]NAME"),
     ] = None,
 ) -> "LossTable":
+    from msgspec.structs import replace
+
     from riskcert.certificate.protocol import reading_for
+    from riskcert.certificate.reading import Measure
     from riskcert.cli.output import note
     from riskcert.readers.opening import read_options, read_with
 
@@ -151,7 +155,10 @@ def _open(
         strict=strict,
         manifest=manifest,
     )
-    options = reading_for([scope], options) if scope else options
+    if isinstance(scope, Measure):
+        options = replace(options, measures=(scope,))
+    elif scope:
+        options = reading_for([scope], options)
     table = read_with(sources, options, scheduler=scheduler, progress=True)
     for text in table.notes:
         note(text)
@@ -165,9 +172,12 @@ def with_table(command: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(command)
     def run(**arguments: Any) -> None:
-        from riskcert.certificate.protocol import checked_scope
+        from riskcert.certificate.protocol import Scope, checked_scope
+        from riskcert.certificate.reading import confidence_measure
 
-        scope = checked_scope(*map(arguments.get, ("by", "macro", "pass_at")))
+        scope: Scope | Measure | None = checked_scope(*map(arguments.get, Scope.__struct_fields__))
+        if "confidence" in arguments:
+            scope = confidence_measure(arguments["confidence"])
         opened = _open(scope, **{each.name: arguments.pop(each.name) for each in reading})
         command(**{table.name: opened}, **arguments)
 
@@ -185,7 +195,10 @@ def with_pilot(command: Callable[..., None]) -> Callable[..., None]:
     def run(*, sources: list[str] | None, **arguments: Any) -> None:
         given = {flag.name: arguments.pop(flag.name) for flag in flags}
         if sources:
-            return command(_open(None, sources=sources, **given), None, **arguments)
+            from riskcert.certificate.protocol import checked_scope
+
+            scope = checked_scope(None, None, None, arguments.get("judge"))
+            return command(_open(scope, sources=sources, **given), None, **arguments)
         if any(given[flag.name] != flag.default for flag in flags if flag.name != "loss_range"):
             raise InputError("The flags for reading results are for a file. Give --pilot FILE too.")
         return command(None, given["loss_range"], **arguments)

@@ -4,6 +4,7 @@ One pass finds the labels' values and summarises each. A mean over tasks keeps i
 are known, and then deals them into hands.
 """
 
+import functools
 import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -12,10 +13,12 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from riskcert.certificate.quantities import AnyQuantity, Macro, OnClass, OnSlice, Quantity
+from riskcert.certificate.premises import Premise
+from riskcert.certificate.quantities import AnyQuantity, Judged, Macro, OnClass, OnSlice, Quantity
 from riskcert.errors import InputError
 from riskcert.evidence.blocks import LossBlock
 from riskcert.evidence.dealing import deal, mean_by_hand
+from riskcert.evidence.judging import JudgedRows, judged_hands, judged_rows, judged_sample
 from riskcert.evidence.queries import Answers, AnyQuery, Query, ask, variable_of
 from riskcert.evidence.summary import Summary, summarise
 from riskcert.evidence.table import LossTable
@@ -26,11 +29,12 @@ Cell = tuple[str | None, str | None]
 
 @dataclass(frozen=True)
 class Groups:
-    """For each cell its summary or, where there are tasks, a list of its blocks."""
+    """For each cell its summary or, where there are tasks or it is `judged`, a list of its rows."""
 
     names: tuple[str, ...]
     cells: dict[Cell, Any]
     whole_counts: bool
+    judged: bool = False
 
     def __add__(self, other: "Groups") -> "Groups":
         shared = self.cells.keys() & other.cells.keys()
@@ -45,6 +49,23 @@ class Groups:
     def tasks(self) -> list[str]:
         return sorted({task for _, task in self.cells if task is not None})
 
+    @functools.cached_property
+    def judged_slices(self) -> dict[str | None, JudgedRows]:
+        cells = self.cells.items() if self.judged else ()
+        return {value: JudgedRows.joined(parts) for (value, _), parts in cells}
+
+    @property
+    def fewest_labels(self) -> int:
+        """Or 0 if a judge is left out. The slices ask one question, so they decide together."""
+        slices = self.judged_slices.values()
+        helps = all(rows.has_enough_others for rows in slices)
+        return min((rows.hands for rows in slices if rows.hands and helps), default=0)
+
+    def judge_premises(self, quantity: Quantity, name: str) -> list[Premise]:
+        judged, on_slice = quantity.layer(Judged), quantity.layer(OnSlice)
+        rows = self.judged_slices.get(on_slice.value if on_slice else None)
+        return judged_sample(name, self.names.index(name), rows, judged) if judged and rows else []
+
     def summary(self, quantity: AnyQuantity, data_hash: str) -> Summary:
         """It has no rows if the slice, or one of the tasks in it, has none."""
         on_slice, macro = quantity.layer(OnSlice), quantity.layer(Macro)
@@ -53,6 +74,9 @@ class Groups:
         if not wanted or not all(cell in self.cells for cell in wanted):
             nothing = np.zeros((0, len(self.names)), dtype=np.uint8)
             return summarise(self.names, LossBlock(nothing, nothing, 1))
+        if judged := quantity.layer(Judged):
+            hands = judged_hands(self.names, self.judged_slices[value], judged, data_hash)
+            return summarise(self.names, hands, whole_counts=self.whole_counts)
         if macro is None:
             summary: Summary = self.cells[value, None]
             return summary
@@ -99,7 +123,8 @@ class GroupQuery:
             by, inner = inner.column, inner.of
         if isinstance(inner, Macro):
             macro, inner = inner.column, inner.of
-        if inner is query.quantity or query.share is not None or inner.layer(OnClass):
+        is_plain = inner is query.quantity and not isinstance(inner, Judged)
+        if is_plain or query.share is not None or inner.layer(OnClass):
             return None
         return cls(inner, by, macro, query.whole_counts)
 
@@ -111,6 +136,10 @@ class GroupQuery:
                 "independent. Leave out --macro: if every cluster has every task once, the mean "
                 "over clusters is the macro average. Or bound each task with --by."
             )
+        if isinstance(self.quantity, Judged) and self.macro is None:
+            names, judged = judged_rows(self.quantity, names, units)
+            parts = {cell: [judged.rows(rows)] for cell, rows in _cells(units, self.by, None)}
+            return Groups(names, parts, self.whole_counts, judged=True)
         names, variable = variable_of(self.quantity, names, units)
         cells: dict[Cell, Any] = {}
         for cell, rows in _cells(units, self.by, self.macro):

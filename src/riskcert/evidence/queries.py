@@ -15,6 +15,7 @@ from riskcert.certificate.quantities import (
     AnyQuantity,
     ClassifierMetric,
     Difference,
+    Judged,
     Macro,
     Mean,
     Measured,
@@ -81,8 +82,10 @@ def variable_of(
             return names, block
         case Measured():
             return variable_of(quantity.of, names, block.measured[quantity.results])
-        case OnSlice() | Macro():
-            raise InputError("A slice or a macro average cannot be part of another quantity.")
+        case OnSlice() | Macro() | Judged():
+            raise InputError(
+                "A slice, a macro average or a judge cannot be part of another quantity."
+            )
         case Difference():
             return _paired(*variable_of(quantity.of, names, block), quantity.minus)
         case OnClass():
@@ -97,7 +100,7 @@ def _counted(quantity: AnyQuantity, block: LossBlock) -> NDArray[np.bool_] | Non
     match quantity:
         case Mean():
             return None
-        case Difference() | Measured() | OnSlice() | Macro():
+        case Difference() | Measured() | OnSlice() | Macro() | Judged():
             return _counted(quantity.of, block)
         case OnClass():
             inner, own = _counted(quantity.of, block), block.labels[CLASS] == quantity.value

@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 import msgspec
 
+from riskcert.certificate.protocol import Scope, reading_for
 from riskcert.certificate.reading import ReadOptions
 from riskcert.errors import InputError
 from riskcert.evidence.blocks import checked_scale
@@ -28,6 +29,7 @@ def read(
     candidate: str | Sequence[str] = (),
     value: str | None = None,
     label: str | None = None,
+    judge: str | None = None,
     only: str | Sequence[str] = (),
     ignore: str | Sequence[str] = (),
     keep: str | Sequence[str] = (),
@@ -56,6 +58,8 @@ def read(
         cluster: Examples that share this column are reduced to one unit.
         repeats: Rows with one id are averaged ("mean", the default), or "all" must pass.
         id, candidate, value, label: The columns with these roles, if their names do not say so.
+        judge: The column of a judge's scores. `value` then holds trusted labels, and is empty
+            where no one checked.
         only: These are the candidates, and nothing else is. * is a wildcard.
         ignore, keep: Columns to leave out, and columns to take as candidates whatever they seem.
         header, totals, files, decimal, encoding, sheet: Settle a file that is refused as
@@ -78,7 +82,10 @@ def read(
     chosen = {
         name: given for name, given in locals().items() if name in ReadOptions.__struct_fields__
     }
-    return read_with(source, read_options(**chosen), scheduler=scheduler, progress=progress)
+    options = read_options(**chosen)
+    if judge is not None:
+        options = reading_for([Scope(judge=judge)], options)
+    return read_with(source, options, scheduler=scheduler, progress=progress)
 
 
 def read_options(**chosen: Any) -> ReadOptions:

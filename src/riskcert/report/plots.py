@@ -218,6 +218,7 @@ _KINDS: dict[str, Callable[[Certificate], Plot | None]] = {
     "weights": _weights,
     "n": _against_n,
     "lambda": _against_lambda,
+    "judge": accounts.judge,
     "ranks": accounts.ranks,
     "threshold": accounts.threshold,
 }

@@ -57,7 +57,7 @@ def _claim(quantity: Quantity, span: Span, outline: Outline, figures: Figures) -
     parts = [Part("empirical risk", float(span.at(reached)))]
     for name, value in zip(outline.steps, figures.steps, strict=True):
         value = min(max(value, reached), figures.upper)
-        parts.append(Part(name, float(span.width * Fraction(value - reached))))
+        parts.append(Part(name, float(span.at(value) - span.at(reached))))
         reached = value
 
     upper = float_up(span.at(figures.upper))

@@ -16,6 +16,7 @@ from riskcert.certificate.proofs.calculation import CalculationProof, TailProof
 from riskcert.certificate.proofs.methods import WHOLE_COUNTS
 from riskcert.certificate.proofs.posterior import PosteriorProof
 from riskcert.certificate.proofs.selection import Counted, SelectionProof, UniformPrior
+from riskcert.certificate.quantities import Judged
 from riskcert.errors import InputError
 from riskcert.evidence.blocks import GRID_STEPS
 from riskcert.evidence.tally import Tally
@@ -233,3 +234,37 @@ def _classic(found: _Projection, n: int) -> _Tuning:
         return float(bound.plan(Setting(n=n, delta=delta, lam=lam)).uppers("upper", of)[0])
 
     return _Tuning(bound.knob, upper, [])
+
+
+@dataclass(frozen=True)
+class LabelsAlone:
+    """The bound without a judge, and how many labels would leave the margin that it left."""
+
+    upper: float
+    worth: int
+
+
+def labels_alone(
+    certificate: Certificate, labels: int, mean: float, spread: float
+) -> LabelsAlone | None:
+    """For two-valued labels with this mean and deviation, in the user's terms, as 0-1 ones are."""
+    claim = certificate.claims[0]
+    proof = certificate.proofs[claim.proof]
+    judged = proof.about().layer(Judged)
+    if judged is None or claim.vacuous or claim.kl is None or not 0 < labels <= 10**12:
+        return None
+    least, width = map(float, judged.of.span())
+    loss = judged.top - mean if judged.scores else mean
+    centre = min(max((loss - least) / width, 0.0), 1.0)
+    widest = math.sqrt(centre * (1 - centre))
+    reach = min(abs(spread) / width / widest, 1.0) if widest else 0.0
+    values = np.array([centre * (1 - reach), centre + (1 - centre) * reach])
+    sizes = np.unique(np.ceil(labels * np.append(np.geomspace(0.02, 200, 81), 1)))
+    counts = np.column_stack([sizes - np.rint(centre * sizes), np.rint(centre * sizes)])
+    delta = sum(e.delta for e in certificate.ledger if e.proof == claim.proof and "upper" in e.key)
+    surprise = np.full(len(sizes), claim.kl - math.log(delta or certificate.delta))
+    uppers = gaffke_upper(np.broadcast_to(values, counts.shape), counts, surprise).upper
+    margins = width * np.maximum.accumulate((uppers - counts @ values / sizes)[::-1])
+    worth = np.interp(claim.upper - claim.empirical_risk, margins, np.log(sizes[::-1]))
+    upper = min(loss + float(margins[sizes[::-1] == labels][0]), least + width)
+    return LabelsAlone(upper, int(float(f"{math.exp(worth):.2g}")))

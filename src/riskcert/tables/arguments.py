@@ -48,11 +48,20 @@ def table_of(
     if scope and table.reopen and (needed := reading_for([scope], table.options)) != table.options:
         table = table.reopen(needed)
     refuse_if_due(table.refusals, table.warnings, strict=strict or table.options.strict)
+    if table.options.judge and not (scope and scope.judge):
+        raise InputError(
+            "Only certify and compare can use a judge. Read the table without --judge."
+        )
     try:
         "".join(table.names).encode()
     except UnicodeEncodeError:
         raise InputError("A candidate's name is not valid Unicode text. Rename it.") from None
     return table
+
+
+def judge_of(losses: Any, judge: str | None) -> str | None:
+    """A table that was read with a judge need not be told it again."""
+    return losses.options.judge if judge is None and isinstance(losses, LossTable) else judge
 
 
 def checked_name(given: object, table: LossTable, role: str) -> str:

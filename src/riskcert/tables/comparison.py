@@ -16,6 +16,7 @@ from riskcert.certificate.protocol import checked_scope
 from riskcert.certificate.quantities import Difference
 from riskcert.errors import InputError
 from riskcert.evidence.queries import Query, ask
+from riskcert.readers.wording import refuse_if_due
 from riskcert.rules.assembly import with_gate, with_notes
 from riskcert.rules.budget import Budget
 from riskcert.rules.methods.table import bound_named
@@ -27,6 +28,7 @@ from riskcert.tables.arguments import (
     checked_name,
     checked_required,
     issue_for_table,
+    judge_of,
     table_mean,
     table_of,
 )
@@ -55,6 +57,8 @@ def compare(
     by: str | None = None,
     macro: str | None = None,
     pass_at: int | None = None,
+    judge: str | None = None,
+    judge_weight: float | None = None,
 ) -> Certificate:
     """Bound each candidate's risk minus the baseline's. All the bounds hold together.
 
@@ -80,7 +84,7 @@ def compare(
     method = bound_named(bound or "gaffke")
     check_prior_choice(None, learn_prior, tried)
     seed = checked_seed(seed)
-    if scope := checked_scope(by, macro, pass_at):
+    if scope := checked_scope(by, macro, pass_at, judge_of(losses, judge), judge_weight):
         refuse_beside(scope, method, {"--learn-prior": learn_prior})
     table = table_of(losses, scores, loss_range, missing, strict, scope)
     baseline = checked_name(baseline, table, "baseline")
@@ -93,7 +97,9 @@ def compare(
     prior = Prior.uniform(len(challengers), tried)
     if scope:
         inquiry = Inquiry(scope, table, table.options, baseline, method, seed=seed)
-        return with_notes(certify_scope(inquiry, budget, prior, limit, required, two_sided), note)
+        issued = certify_scope(inquiry, budget, prior, limit, required, two_sided)
+        refuse_if_due((), issued.warnings, strict=strict)
+        return with_notes(issued, note)
 
     quantity = Difference(table_mean(table), baseline)
     query = Query(quantity, learn_prior, seed, method.whole_counts, bool(two_sided))

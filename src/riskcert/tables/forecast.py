@@ -14,9 +14,12 @@ from scipy import stats
 
 from riskcert.bounds.gaffke import gaffke_upper
 from riskcert.bounds.rounding import Array
+from riskcert.certificate.ladders import default_judge_weight
+from riskcert.certificate.protocol import checked_scope
 from riskcert.certificate.quantities import AnyQuantity, Difference, Mean
 from riskcert.errors import InputError
 from riskcert.evidence.blocks import GRID_STEPS, checked_scale
+from riskcert.evidence.grouping import GroupQuery
 from riskcert.evidence.histogram import KNOTS, Histogram
 from riskcert.evidence.queries import Query, ask
 from riskcert.tables.arguments import checked_name, table_mean, table_of
@@ -79,6 +82,22 @@ class LossLaw(NamedTuple):
         return gaffke_upper(values, samples, np.full(len(samples), surprise)).upper[which.ravel()]
 
 
+class JudgedLaw(NamedTuple):
+    """A distribution on pairs of a trusted loss and a judge's, with unlabelled rows to spare."""
+
+    labels: Array
+    judged: Array
+    chances: Array
+
+    def bounds(self, n: int, surprise: float) -> Array:
+        """As for `LossLaw`, from n labels at the default weight."""
+        weight = default_judge_weight(n)
+        hands = self.labels + weight * (1 + self.chances @ self.judged - self.judged)
+        values, places = np.unique(hands / (1 + 2 * weight), return_inverse=True)
+        law = LossLaw.like(values, np.bincount(places, self.chances).astype(np.float64))
+        return np.minimum((1 + 2 * weight) * law.bounds(n, surprise) - weight, 1.0)
+
+
 @functools.cache
 def _levels() -> Array:
     levels: Array = stats.qmc.Sobol(_MOST_VALUES - 1, rng=0).random(_SAMPLES)
@@ -89,7 +108,7 @@ class Supposition(NamedTuple):
     """A loss of `least` + `width` × a draw from `law`, whose mean is `risk`. No law means 0-1."""
 
     risk: float
-    law: LossLaw | None = None
+    law: LossLaw | JudgedLaw | None = None
     least: float = 0.0
     width: float = 1.0
     candidates: int = 1
@@ -126,6 +145,43 @@ def suppose(
     return _of_spread(
         0.0 if risk is None else risk, spread, Difference(mean, "") if paired else mean
     )
+
+
+def with_agreement(supposed: Supposition, agreement: float) -> Supposition:
+    """A judge of a 0-1 loss, which is as often right about errors as about right answers."""
+    if supposed.law is not None:
+        raise InputError(
+            "--judge-agreement plans for one 0-1 loss. For graded results or a comparison, give a "
+            "--pilot with a --judge."
+        )
+    _require_within("The judge's agreement", agreement, 0, 1)
+    _require_within("The expected risk", supposed.risk, 0, 1)
+    chances = np.outer([1 - supposed.risk, supposed.risk], [agreement, 1 - agreement]).ravel()
+    law = JudgedLaw(np.array([0.0, 0, 1, 1]), np.array([0.0, 1, 1, 0]), chances)
+    return supposed._replace(law=law)
+
+
+def like_judged_pilot(
+    pilot: Any, judge: str, loss_range: tuple[float, float] | None, baseline: str | int | None
+) -> Supposition:
+    """Like the labelled rows of the pilot's best candidate."""
+    scope = checked_scope(None, None, None, judge)
+    assert scope is not None
+    table = table_of(pilot, None, loss_range, "refuse", False, scope)
+    minus = None if baseline is None else checked_name(baseline, table, "baseline")
+    quantity = scope.quantity(table_mean(table), table.options, minus)
+    (groups,) = ask(table, [GroupQuery(quantity)]).summaries
+    rows = groups.judged_slices[None]
+    if not (groups.names and rows.hands):
+        raise InputError("The pilot needs trusted labels for every candidate, and any baseline.")
+    means = (rows.upper * rows.labelled).sum(axis=0) / rows.labelled.sum(axis=0) / GRID_STEPS
+    best = int(means.argmin())
+    labels, judged = (
+        x[rows.labelled[:, best], best] / GRID_STEPS for x in (rows.upper, rows.judged)
+    )
+    least, width = map(float, quantity.extent())
+    law = JudgedLaw(labels, judged, np.full(len(labels), 1 / len(labels)))
+    return Supposition(least + width * float(means[best]), law, least, width, len(groups.names))
 
 
 def _of_disagreement(risk: float, disagreement: float) -> Supposition:

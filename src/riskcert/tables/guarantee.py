@@ -8,6 +8,7 @@ from riskcert.certificate.gate import Limit
 from riskcert.certificate.protocol import checked_scope
 from riskcert.errors import InputError
 from riskcert.evidence.queries import Query, ask
+from riskcert.readers.wording import refuse_if_due
 from riskcert.rules.assembly import with_gate, with_notes
 from riskcert.rules.budget import Budget
 from riskcert.rules.methods.table import bound_named, check_lambda
@@ -19,6 +20,7 @@ from riskcert.tables.arguments import (
     Missing,
     checked_required,
     issue_for_table,
+    judge_of,
     table_mean,
     table_of,
 )
@@ -162,6 +164,8 @@ def certify(
     by: str | None = None,
     macro: str | None = None,
     pass_at: int | None = None,
+    judge: str | None = None,
+    judge_weight: float | None = None,
 ) -> Certificate:
     """Bound the true risk of the best candidate in a table, paying for having picked it.
 
@@ -184,7 +188,7 @@ def certify(
             paid for. For "thiemann" it may depend on the data.
         prior: Weights over the candidates, fixed before the data. Uniform by default.
         learn_prior: Learn the prior on about this share of the rows, and certify on the rest.
-        seed: Seeds that split, or a macro average's deal. Fix it in advance: trying seeds
+        seed: Seeds that split, or the deal for `macro` or `judge`. Fix it in advance: trying seeds
             voids the certificate.
         tried: How many candidates were tried in all, if some are not in the table.
         two_sided: Also give lower bounds.
@@ -198,6 +202,10 @@ def certify(
             a gate, the claim is about the worst slice instead, which is tighter.
         macro: Certify the mean over the tasks in this column, each weighing the same.
         pass_at: Certify pass@k, from at least k runs of each example.
+        judge: The column of a judge that scored every example. The results are then trusted labels
+            on a random few, and their mean is certified, however biased the judge is.
+        judge_weight: How far to lean on it, up to 1. Fix it in advance. The default is 0.6, or
+            less with under 300 labels.
 
     Returns:
         The certificate. After its first claim come those of the 100 best candidates, and of any
@@ -209,7 +217,7 @@ def certify(
         0.306009
     """
     limit = Limit(max_risk, min_score)  # refuses a bad limit before the table is read
-    if scope := checked_scope(by, macro, pass_at):
+    if scope := checked_scope(by, macro, pass_at, judge_of(losses, judge), judge_weight):
         budget, named = Budget(delta, attempts), None if bound is None else bound_named(bound)
         mixture = None if predictor == "best" else predictor
         others = {"--posterior": posterior, "--learn-prior": learn_prior, "--lambda": lam}
@@ -219,7 +227,9 @@ def certify(
         names, required = table.names, checked_required(require, table)
         chosen = Prior.uniform(len(names), tried) if prior is None else Prior.given(prior, names)
         inquiry = Inquiry(scope, table, table.options, bound=named, seed=checked_seed(seed))
-        return with_notes(certify_scope(inquiry, budget, chosen, limit, required, two_sided), note)
+        issued = certify_scope(inquiry, budget, chosen, limit, required, two_sided)
+        refuse_if_due((), issued.warnings, strict=strict)
+        return with_notes(issued, note)
     guarantee = Guarantee(
         losses,
         delta,

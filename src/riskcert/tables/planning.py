@@ -15,7 +15,15 @@ from riskcert import bounds
 from riskcert.bounds.rounding import ratio_down
 from riskcert.errors import InputError
 from riskcert.rules.budget import Budget, checked_count
-from riskcert.tables.forecast import LossLaw, Supposition, suppose
+from riskcert.tables.arguments import judge_of
+from riskcert.tables.forecast import (
+    JudgedLaw,
+    LossLaw,
+    Supposition,
+    like_judged_pilot,
+    suppose,
+    with_agreement,
+)
 
 Counts = NDArray[np.int64]
 BoundAt = Callable[[Counts, Counts], NDArray[np.float64]]
@@ -66,6 +74,8 @@ def plan(
     loss_range: tuple[float, float] | None = None,
     pilot: Any = None,
     baseline: str | int | None = None,
+    judge: str | None = None,
+    judge_agreement: float | None = None,
 ) -> Plan:
     """Find the examples needed to certify a target, or forecast the bound from a given number.
 
@@ -90,6 +100,9 @@ def plan(
         pilot: Suppose that losses will be like those of the best candidate in this table. Give
             losses as for `certify`, or any table from `read`.
         baseline: Compare with this candidate of the pilot.
+        judge: The pilot's column of a judge's scores. `n` then counts trusted labels, beside many
+            times as many examples that only the judge has scored.
+        judge_agreement: Or for a 0-1 loss, the share of examples on which the judge is right.
 
     Returns:
         The number of examples `n`, the median bound `upper`, and the `chance` of the target.
@@ -108,9 +121,21 @@ def plan(
             raise InputError(f"n is {n}. Plans go up to {_MOST_EXAMPLES:,} examples.")
     elif target is None:
         raise InputError("Give a target to find the examples needed, or n to forecast the bound.")
-    if kl is not None and any(each is not None for each in (disagreement, spread, pilot)):
+    if kl is not None and any(
+        each is not None for each in (disagreement, spread, pilot, judge_agreement)
+    ):
         raise InputError("--kl plans for a 0-1 loss and no baseline. Give --candidates instead.")
-    supposed = suppose(risk, disagreement, spread, paired, loss_range, pilot, baseline)
+    if (judge := judge_of(pilot, judge)) is None:
+        supposed = suppose(risk, disagreement, spread, paired, loss_range, pilot, baseline)
+    elif pilot is None or any(each is not None for each in (risk, disagreement, spread)):
+        raise InputError(
+            "--judge names a column of a --pilot, which gives the risk and the spread too. With no "
+            "pilot, give --risk and --judge-agreement."
+        )
+    else:
+        supposed = like_judged_pilot(pilot, judge, loss_range, baseline)
+    if judge_agreement is not None:
+        supposed = with_agreement(supposed, judge_agreement)
     if candidates is None and kl is None:
         candidates = supposed.candidates
     if supposed.law is None:
@@ -121,7 +146,7 @@ def plan(
 
 def _of_law(
     supposed: Supposition,
-    law: LossLaw,
+    law: LossLaw | JudgedLaw,
     target: float | None,
     n: int | None,
     surprise: float,

@@ -1,4 +1,4 @@
-"""Slices, macro averages and pass@k of a table, for `certify`, `compare` and protocols."""
+"""Slices, macro averages, pass@k and judges of a table, for `certify`, `compare` and protocols."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -10,14 +10,15 @@ from riskcert.bounds.rounding import share_of
 from riskcert.certificate.document import Certificate
 from riskcert.certificate.gate import Limit, Required
 from riskcert.certificate.protocol import Scope
-from riskcert.certificate.quantities import AnyQuantity, Macro, Mean, Measured, OnSlice
+from riskcert.certificate.quantities import AnyQuantity, Judged, Macro, Mean, Measured, OnSlice
 from riskcert.certificate.reading import ReadOptions
 from riskcert.errors import InputError
 from riskcert.evidence.grouping import GroupQuery, Groups
+from riskcert.evidence.judging import judge_doubts
 from riskcert.evidence.queries import Answers, ask
 from riskcert.evidence.summary import Summary
 from riskcert.evidence.table import LossTable
-from riskcert.readers.wording import listed, quoted
+from riskcert.readers.wording import listed, quoted, refuse_if_due
 from riskcert.rules.assembly import with_gate
 from riskcert.rules.budget import Budget
 from riskcert.rules.claims import Argument
@@ -36,6 +37,7 @@ def refuse_beside(scope: Scope, bound: Bound | None, others: Mapping[str, object
     given = [flag for flag, value in others.items() if value is not None]
     given += [f"The {bound.name} bound"] if bound and not bound.per_candidate else []
     own = "--by" if scope.by else "--macro" if scope.macro else "--pass-at"
+    own = "--judge" if scope.judge else own
     for flag in given:
         raise InputError(
             f"{flag} cannot be combined with {own}, which bounds single candidates under a prior "
@@ -64,7 +66,9 @@ class Inquiry:
     def _mean(self, *, zero_one: bool = False) -> Mean:
         if measure := self.scope.measure(self.read):
             return Mean("bounded", measure.scale(self.table.scale), self.table.unit)
-        return table_mean(self.table, zero_one=zero_one and not self.scope.macro)
+        return table_mean(
+            self.table, zero_one=zero_one and not (self.scope.macro or self.scope.judge)
+        )
 
     @property
     def query(self) -> GroupQuery:
@@ -83,6 +87,11 @@ class Inquiry:
         scope, mean = self.scope, self._mean(zero_one=answers.zero_one)
         values: Sequence[str | None] = slices or _few(groups.slices, scope.by) or (None,)
         dealt = tasks or _few(groups.tasks, scope.macro)
+        if groups.judged and not any(rows.hands for rows in groups.judged_slices.values()):
+            raise InputError(
+                "A candidate has no trusted label, or none on an example where the baseline has "
+                "one. Label a random sample, and name that column with --value."
+            )
         for value in values:
             lacking = [] if tasks else [t for t in dealt if (value, t) not in groups.cells]
             if lacking and value in groups.slices:
@@ -91,7 +100,13 @@ class Inquiry:
                     "it has no macro average over them. Leave out --by or --macro."
                 )
             quantity = scope.quantity(
-                mean, self.read, self.baseline, value=value, tasks=dealt, seed=self.seed
+                mean,
+                self.read,
+                self.baseline,
+                value=value,
+                tasks=dealt,
+                seed=self.seed,
+                labels=groups.fewest_labels,
             )
             yield Surveyed(quantity, groups.summary(quantity, answers.data_hash))
 
@@ -121,8 +136,19 @@ def issue_scoped(
     if all(each and (each.pass_at or each.repeats) for each in measures):
         idle |= {"repeats-mean", "repeats-worst"}
     premises = tuple(each for each in table.premises if each.code not in idle)
-    seeds = next(({"deal": macro.seed} for q in asked if (macro := q.layer(Macro))), None)
-    return issue_for_table(arguments, budget, replace(table, premises=premises), answers, seeds)
+    dealt = (q.layer(Macro) or q.layer(Judged) for q in asked)
+    seeds = next(({"deal": each.seed} for each in dealt if each), None)
+    judged = [q.layer(Judged) for q in asked]
+    if any(judged) and all(j or (m and m.value) for j, m in zip(judged, measures, strict=True)):
+        answers = replace(answers, missing=0)  # an empty label is no missing result
+    doubts = [
+        text
+        for groups in answers.summaries
+        for text in judge_doubts(groups.names, list(groups.judged_slices.values()))
+    ]
+    refuse_if_due((), doubts, strict=table.options.strict)
+    table = replace(table, premises=premises, warnings=(*table.warnings, *doubts))
+    return issue_for_table(arguments, budget, table, answers, seeds)
 
 
 def certify_scope(
@@ -158,4 +184,6 @@ def certify_scope(
     if worst_only:
         arguments = [argue_worst_slice(arguments)]
     arguments.sort(key=lambda argument: -argument.claims[0].upper)
-    return with_gate(issue_scoped(arguments, budget, inquiry.table, answers), limit, required)
+    told = [] if worst_only else groups.judge_premises(arguments[0].proof.about(), names[order[0]])
+    table = replace(inquiry.table, premises=(*inquiry.table.premises, *told))
+    return with_gate(issue_scoped(arguments, budget, table, answers), limit, required)

@@ -9,7 +9,7 @@ import numpy as np
 
 from riskcert.certificate.document import Certificate
 from riskcert.certificate.families import SUPPLIED
-from riskcert.certificate.reading import Measure, ReadOptions
+from riskcert.certificate.reading import ReadOptions, confidence_measure
 from riskcert.errors import InputError
 from riskcert.evidence.cuts import cuts_of_block
 from riskcert.evidence.queries import ask
@@ -111,17 +111,14 @@ def threshold(
     return with_notes(with_gate(issued, targets[0].limit), note)
 
 
-def _measure(column: str) -> Measure:
-    return Measure(value=column, raw=True, missing="refuse")
-
-
 def _reopened(table: LossTable, confidence: object, value: str | None) -> LossTable:
     if not isinstance(confidence, str) or value is not None or table.reopen is None:
         raise InputError(
             "With a table from riskcert.read, give confidence= the name of a column, and give "
             "value= to read."
         )
-    return table.reopen(msgspec.structs.replace(table.options, measures=(_measure(confidence),)))
+    options = msgspec.structs.replace(table.options, measures=(confidence_measure(confidence),))
+    return table if options == table.options else table.reopen(options)
 
 
 def _opened(
@@ -135,7 +132,7 @@ def _opened(
         raise InputError(f"missing is {missing!r}. Give 'refuse' or 'worst'.")
     if not isinstance(confidence, str):
         source, confidence, value = _two_columns(source, confidence), "confidence", "value"
-    measures = (_measure(confidence),)
+    measures = (confidence_measure(confidence),)
     options = ReadOptions(direction=direction, missing=missing, value=value, measures=measures)
     return open_table(source, options)
 

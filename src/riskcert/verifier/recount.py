@@ -1,7 +1,7 @@
 """Runs a certificate's queries on the table again, and holds its evidence against the answers."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
 from typing import Any, NamedTuple
@@ -10,17 +10,18 @@ import msgspec
 import numpy as np
 
 from riskcert.certificate.document import Certificate
+from riskcert.certificate.premises import Premise
 from riskcert.certificate.proofs.base import Direct
 from riskcert.certificate.proofs.methods import WHOLE_COUNTS
 from riskcert.certificate.proofs.ranks import RankProof
 from riskcert.certificate.proofs.selection import Counted, LearntPrior, Masses, SelectionProof
 from riskcert.certificate.proofs.thresholds import ThresholdProof
-from riskcert.certificate.quantities import Measured
+from riskcert.certificate.quantities import Judged, Measured, Quantity
 from riskcert.certificate.reading import ReadOptions
 from riskcert.certificate.records import Scale
 from riskcert.errors import InputError
 from riskcert.evidence.cuts import Cuts, cuts_of_block
-from riskcert.evidence.grouping import ask_grouped
+from riskcert.evidence.grouping import Groups, ask_grouped
 from riskcert.evidence.histogram import Histogram
 from riskcert.evidence.pairs import Pairs
 from riskcert.evidence.queries import AnyQuery, Query
@@ -69,13 +70,29 @@ def recount(certificate: Certificate, data: Any) -> LossTable:
     )
     # Version 1 was issued by readers that checked other things.
     if certificate.format_version > 1:
-        confirmed = {each.worded() for each in answers.premises(table)}
+        found = (*answers.premises(table), *_judge_premises(leaves, groups))
+        confirmed = {each.worded() for each in found}
         for stated in (each.worded() for each in certificate.premises):
             require(
                 stated.status == "declared" or stated in confirmed,
                 f"the data do not bear out the check {stated.text!r}",
             )
     return table
+
+
+def _judge_premises(leaves: Sequence[Direct], groups: Mapping[Quantity, Groups]) -> list[Premise]:
+    """What the data say of each judge, once the counts are known to have decided on its use."""
+    found = []
+    for leaf in leaves:
+        if isinstance(leaf, SelectionProof) and (judged := leaf.quantity.layer(Judged)):
+            own = groups[leaf.quantity]
+            require(
+                bool(own.fewest_labels) == bool(judged.weight),
+                "it uses or leaves out its judge against what the numbers of labels decide",
+            )
+            first = leaf.candidates[leaf.posteriors[0].members[0]]
+            found += own.judge_premises(leaf.quantity, first.name)
+    return found
 
 
 def _table(data: Any, reading: ReadOptions) -> LossTable:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from riskcert.certificate.document import Certificate
 from riskcert.certificate.proofs.base import Direct, Proof
 from riskcert.certificate.proofs.worst import ProtocolProof, WorstSliceProof
-from riskcert.certificate.quantities import Macro, Measured, OnSlice, Quantity
+from riskcert.certificate.quantities import Judged, Macro, Measured, OnSlice, Quantity
 from riskcert.evidence.grouping import Groups
 from riskcert.evidence.table import LossTable
 from riskcert.verifier.replay import require
@@ -16,7 +16,8 @@ def check_labels(proof: Direct, table: LossTable) -> None:
     on_slice, measured = quantity.layer(OnSlice), quantity.layer(Measured)
     require(
         all(each.column in options.labels for each in (on_slice, quantity.layer(Macro)) if each)
-        and (measured is None or measured.results in options.measures),
+        and (measured is None or measured.results in options.measures)
+        and ((judged := quantity.layer(Judged)) is None or judged.judge in options.measures),
         "its reading of the data lacks a column that its claims are about",
     )
     require(

@@ -199,7 +199,7 @@ def winner_doubts(
 def partly_labelled(sparse: str, full: str) -> str:
     return (
         f"The column {quoted(sparse)} is empty in most rows, and {quoted(full)} in none. If "
-        f"{quoted(full)} is a judge, certifying it says nothing of the true labels: keep the "
-        f"labelled rows alone, and say --value {quoted(sparse)}. If both are candidates, name "
-        "the complete ones with --only."
+        f"{quoted(full)} is a judge, certifying it says nothing of the true labels: say "
+        f"--value {quoted(sparse)} --judge {quoted(full)}. If both are candidates, name the "
+        "complete ones with --only."
     )

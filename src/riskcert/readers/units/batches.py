@@ -244,6 +244,8 @@ class RowBatch:
         return InputError(
             f"No value at {place}: the cell {says}. Fill it in, delete the row if it is no "
             f"example, or {COUNT_AS_WORST}."
+            + " If these are a few trusted labels, name the judge of all rows with --judge."
+            * bool(0.5 < empty[column] < 1 and self.reading.options.value == self.layout.header[at])
         )
 
 

@@ -3,11 +3,13 @@
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from riskcert.certificate.document import Certificate
+from riskcert.certificate.document import Certificate, headline
 from riskcert.certificate.proofs.thresholds import Cut, ThresholdProof
 from riskcert.report import canvas
+from riskcert.report.accounts.judge import judge_figures
 from riskcert.report.accounts.ranks import standings
-from riskcert.report.canvas import ALLOWANCE, CERTIFIED, MEASURED, Plot
+from riskcert.report.canvas import ALLOWANCE, CERTIFIED, MEASURED, Plot, shown
+from riskcert.report.explanations import NOT_GUARANTEED
 
 _RANKS_DRAWN = 25
 _LINE_STYLES = ("-", "--", ":")
@@ -66,3 +68,23 @@ def _points(proof: ThresholdProof, cuts: list[Cut]) -> tuple[list[float], list[f
     counts = [cut.right if proof.quantity.scores else cut.wrong for cut in cuts]
     rates = [count / (cut.wrong + cut.right) for count, cut in zip(counts, cuts, strict=True)]
     return [cut.accepted / proof.rows for cut in cuts], rates
+
+
+def judge(certificate: Certificate) -> Plot | None:
+    if (found := judge_figures(certificate)) is None:
+        return None
+    first = headline(certificate)
+    seen, worst = (shown(first, loss) for loss in (first.claim.empirical_risk, first.claim.upper))
+    alone = shown(first, found.alone.upper)
+
+    def draw(ax: Axes) -> None:
+        ax.hlines([1], [found.mean], [alone], color=ALLOWANCE, linewidth=2, linestyle="--")
+        ax.hlines([2], [seen], [worst], color=ALLOWANCE, linewidth=2.5)
+        ax.plot([found.judged, found.mean, seen], range(3), "o", color=MEASURED, label="sample")
+        ax.plot(alone, 1, "D", color=ALLOWANCE, markerfacecolor="none", label="a guide")
+        ax.plot(worst, 2, "D", color=CERTIFIED, label="certified")
+        rows = [("the judge alone", "may be biased"), ("the labels alone", NOT_GUARANTEED)]
+        canvas.label_rows(ax, [*rows, ("both", first.guaranteed())], first.quantity.title())
+        canvas.legend(ax, columns=3)
+
+    return Plot(draw, canvas.rows_height(3), "The judge alone, the labels alone, and both")

@@ -24,7 +24,7 @@ from riskcert.certificate.proofs.worst import (
     result_range,
 )
 from riskcert.certificate.protocol import Protocol, Requirement, text_hash
-from riskcert.certificate.quantities import Macro
+from riskcert.certificate.quantities import Judged, Macro
 from riskcert.certificate.reading import Measure
 from riskcert.errors import InputError, VerificationError, with_flags
 from riskcert.verifier.arithmetic import exact_top
@@ -141,8 +141,15 @@ def _check_questions(plan: Protocol, requirement: Requirement, parts: Sequence[G
     if requirement.by:
         _check_distinct(parts)
         values = requirement.slices or [part.slice.value for part in parts]
+    judged, sizes = first.layer(Judged), [part.evidence.n for part in parts if part.evidence.n]
     asked = functools.partial(
-        requirement.quantity, first.mean, read, requirement.baseline, tasks=tasks, seed=plan.seed
+        requirement.quantity,
+        first.mean,
+        read,
+        requirement.baseline,
+        tasks=tasks,
+        seed=plan.seed,
+        labels=min(sizes, default=0) if judged and judged.weight else 0,
     )
     require(
         [part.evidence.quantity for part in parts] == [asked(value=value) for value in values]
