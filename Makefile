@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 TABLE := examples/digits_sweep.csv
 
-.PHONY: demo test test-lowest lint wheel-check
+.PHONY: demo inspect-gate test test-lowest lint wheel-check
 
 demo: .venv/core-installed
 	@mkdir -p build
@@ -36,6 +36,17 @@ lint: .venv/dev-installed
 
 wheel-check: .venv/dev-installed
 	PYTHON="$(PYTHON)" bash .ci/check-install
+
+# Inspect needs an older fsspec than the tests pin, so it has an environment of its own.
+INSPECT := build/inspect
+
+inspect-gate: .venv/core-installed $(INSPECT)/installed
+	bash .ci/check-inspect-gate $(BIN)/riskcert $(INSPECT)/bin/python build/inspect-gate
+
+$(INSPECT)/installed: examples/inspect_gate/requirements.txt
+	$(PYTHON) -m venv --clear $(INSPECT)
+	$(INSPECT)/bin/python -m pip install --quiet --requirement $<
+	@touch $@
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

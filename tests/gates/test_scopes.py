@@ -199,3 +199,17 @@ def test_slices_that_favour_different_candidates_cannot_share_delta():
     forged = edited(one, lambda fields: fields["proofs"][0]["slices"].__setitem__(0, spliced))
     with pytest.raises(VerificationError, match="differ in their candidates or prior"):
         riskcert.verify(forged)
+
+
+def test_slices_cannot_be_given_shares_of_delta_that_suit_them():
+    rows = wide().select("language", "new")
+    small, large = (riskcert.certify(scores=rows, delta=d, by="language") for d in (0.03, 0.09))
+
+    def splice(fields):
+        other = json.loads(large.to_json())
+        for name in ("proofs", "claims", "ledger"):
+            fields[name][2] = other[name][2]
+        fields["delta"] = 0.05
+
+    with pytest.raises(VerificationError, match="equal shares"):
+        riskcert.verify(edited(small, splice))

@@ -94,6 +94,11 @@ def lowered(certificate):
     return msgspec.structs.replace(certificate, upper=claim.upper, claims=claims)
 
 
+def hostile_slices():
+    wrong = np.random.default_rng(0).random((2, 180)) < 0.3
+    return {"kind": [*HOSTILE_NAMES[:3]] * 60, "a": wrong[0], "b": wrong[1]}
+
+
 _MAKERS = {
     "best": lambda: riskcert.certify(errors()),
     "scores": lambda: riskcert.certify(scores=1 - errors(), two_sided=True, attempts=5),
@@ -117,6 +122,20 @@ _MAKERS = {
     "sampled posterior": lambda: posterior(sampling=Sampling(4, 8), prior_weight=0.1),
     "one draw": lambda: posterior("fixed", divergence=-2.0, c=0.4),
     "judge": lambda: riskcert.certify(scores=partly_labelled(), judge="judge"),
+    "slices": lambda: riskcert.certify(hostile_slices(), by="kind", max_risk=0.4),
+    "each slice": lambda: riskcert.compare(hostile_slices(), baseline="a", by="kind"),
+    "protocol": lambda: riskcert.gate(
+        {
+            "read": {"direction": "losses"},
+            "choose": "best",
+            "require": [
+                {"name": HOSTILE_NAMES[0], "by": "kind", "max_risk": 0.4},
+                {"name": HOSTILE_NAMES[1], "macro": "kind", "max_risk": 0.9},
+                {"by": "kind", "slices": ["absent"], "others": "ignore", "max_risk": 0.5},
+            ],
+        },
+        hostile_slices(),
+    ),
     "ranks": lambda: riskcert.rank(errors(candidates=30)),
     "threshold": lambda: thresholded(min_precision=0.8, min_recall=0.5, max_fpr=0.2),
     "no threshold": lambda: thresholded(max_risk=0.001),

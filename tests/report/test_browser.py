@@ -13,6 +13,7 @@ from riskcert.text import printable
 AWKWARD = [
     *("hostile", "huge mixture", "grid", "vacuous", "all wrong", "no rows", "one draw"),
     *("negative range", "vast range", "tiny range", "judge", "ranks", "threshold"),
+    *("slices", "protocol"),
 ]
 QUIET = [
     "--disable-gpu",

@@ -8,6 +8,7 @@ from riskcert.audit.adversary import Contender
 from riskcert.audit.choices import chosen_on_the_rows, unpaid_threshold
 from riskcert.audit.derandomised import derandomised_methods
 from riskcert.audit.front_doors import front_doors
+from riskcert.audit.gates import gate_pitfalls, gates
 from riskcert.audit.graded import graded_problems
 from riskcert.audit.judges import judged
 from riskcert.audit.pitfalls import pitfalls
@@ -31,7 +32,9 @@ def subjects() -> list[Subject]:
         *front_doors(),
         *chosen_on_the_rows(),
         judged(),
+        *gates(),
         *pitfalls(),
+        *gate_pitfalls(),
         unpaid_threshold(),
     ]
 

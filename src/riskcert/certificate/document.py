@@ -9,7 +9,7 @@ import msgspec
 from riskcert.atomic import write_atomically
 from riskcert.certificate import version1
 from riskcert.certificate.families import CANDIDATES
-from riskcert.certificate.gate import Gate
+from riskcert.certificate.gate import Gate, Limit
 from riskcert.certificate.premises import Premise
 from riskcert.certificate.proofs import AnyProof
 from riskcert.certificate.reading import Columns, ReadOptions
@@ -151,4 +151,8 @@ def _other_guarantees(certificate: Certificate) -> list[str]:
 
 def guarantee(certificate: Certificate) -> str:
     """The first claim, as a sentence."""
-    return printable(headline(certificate).sentence(certificate.delta))
+    first, gate = headline(certificate), certificate.gate
+    margin = None
+    if gate and first.quantity.baseline is not None:
+        margin = Limit(gate.max_risk, gate.min_score).ceiling(first.quantity)
+    return printable(first.sentence(certificate.delta, margin))

@@ -130,9 +130,12 @@ class Quantity(Record, frozen=True, tag_field="kind"):
     def terms(self) -> Values:
         """The values that premises about this quantity may use."""
         scale = self.mean.scale or Scale()
+        measured, value = self.layer(Measured), "score" if scale.scores else "loss"
+        if measured and measured.results.value and not measured.results.has_cutoff:
+            value = f"value of {measured.results.value!r}"
         return {
             "unit": self.mean.unit,
-            "value": "score" if scale.scores else "loss",
+            "value": value,
             "low": scale.low,
             "high": scale.high,
             "rival": "candidate" if self.baseline is None else "challenger",

@@ -99,18 +99,21 @@ class Statement:
         low, high = (worst, best) if self.scores else (best, worst)
         return f"{phrase} is between {low} and {high}"
 
-    def sentence(self, delta: float) -> str:
+    def sentence(self, delta: float, margin: Fraction | None = None) -> str:
+        """A comparison's `margin` is by how much its gate lets it be worse."""
         sentence = f"With probability at least {confidence(delta)}, {self.clause()}."
         if self.vacuous:
             return f"{sentence} This is vacuous: {self.claim.vacuous_reason}."
         if self.quantity.baseline is not None:
-            return f"{sentence} {self._comparison()}"
+            return f"{sentence} {self._comparison(margin)}"
         return f"{sentence} {self.quantity.conclusion(self.claim.upper)}".rstrip()
 
-    def _comparison(self) -> str:
+    def _comparison(self, margin: Fraction | None) -> str:
         claim = self.claim
         if claim.upper < 0:
             return "This shows that it is better."
+        if margin and claim.upper <= margin:
+            return f"This shows that it is no worse than the margin of {float(margin):g}."
         if claim.lower is not None and claim.lower > 0:
             return "This shows that it is worse."
         if claim.lower is None and claim.empirical_risk > claim.upper - claim.empirical_risk:

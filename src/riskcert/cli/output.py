@@ -21,12 +21,15 @@ def deliver(certificate: "Certificate", *, as_json: bool, output: Path | None) -
 
     from riskcert.report.gate import gate_line
     from riskcert.report.terminal import show_certificate
+    from riskcert.report.verdicts import verdict_lines
 
     gate = certificate.gate
     if output is not None:
         certificate.save(output)
     if as_json:
         typer.echo(certificate.to_json().encode(), nl=False)
+        for text in verdict_lines(certificate):
+            note(text)
         for text in () if gate else certificate.warnings:
             note(f"Warning: {text}")
     else:

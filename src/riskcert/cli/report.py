@@ -1,7 +1,7 @@
 """riskcert report"""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -20,6 +20,10 @@ def report(
             help="A self-contained page (.html), Markdown (.md) or JUnit XML (.xml).",
         ),
     ],
+    format: Annotated[
+        Literal["html", "markdown", "summary", "junit"] | None,
+        typer.Option(help="If the name does not say. A summary is Markdown for a pull request."),
+    ] = None,
     max_risk: options.MaxRisk = None,
     min_score: options.MinScore = None,
 ) -> None:
@@ -29,7 +33,7 @@ def report(
     from riskcert.report import save
     from riskcert.report.gate import gate_line, regated
 
-    save(certificate, output, max_risk=max_risk, min_score=min_score)
+    save(certificate, output, max_risk=max_risk, min_score=min_score, format=format)
     note(f"Verified the certificate and saved the report to {output}.")
     loaded = load(certificate)
     if gate := regated(loaded, Limit(max_risk, min_score)):

@@ -16,9 +16,9 @@ from riskcert.errors import InputError
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-__all__ = ["plot", "render", "save"]
+__all__ = ["assert_passed", "plot", "render", "save"]
 
-_Format = Literal["html", "markdown", "junit"]
+_Format = Literal["html", "markdown", "summary", "junit"]
 _FORMATS: dict[str, _Format] = {
     ".html": "html",
     ".htm": "html",
@@ -39,7 +39,8 @@ def render(
 
     Args:
         certificate: A certificate, or the file that holds one.
-        format: "html" for a self-contained page, "markdown", or "junit" for a CI server.
+        format: "html" for a self-contained page, "markdown", a Markdown "summary" for a pull
+            request, or "junit" for a CI server.
         max_risk: Also say whether the certified risk is at most this, in place of its own gate.
         min_score: Or whether the certified score is at least this.
 
@@ -55,7 +56,12 @@ def render(
     from riskcert.report import html, junit, markdown
     from riskcert.report.content import Report
 
-    writers = {"html": html.page, "markdown": markdown.document, "junit": junit.suite}
+    writers = {
+        "html": html.page,
+        "markdown": markdown.document,
+        "summary": markdown.summary,
+        "junit": junit.suite,
+    }
     if format not in writers:
         raise InputError(f"There is no format called {format!r}. Choose from {', '.join(writers)}.")
     return writers[format](Report(certificate, Limit(max_risk, min_score)))
@@ -67,6 +73,7 @@ def save(
     *,
     max_risk: float | None = None,
     min_score: float | None = None,
+    format: _Format | None = None,
 ) -> None:
     """Write the report that `render` gives to a file.
 
@@ -75,6 +82,7 @@ def save(
         path: Ends in .html, .md or .xml (JUnit). An earlier file is replaced whole or not at all.
         max_risk: As for `render`.
         min_score: As for `render`.
+        format: As for `render`, where the name does not say it.
 
     Examples:
         >>> import riskcert, tempfile
@@ -83,7 +91,7 @@ def save(
     """
     if not isinstance(certificate, Certificate) and _same_file(certificate, path):
         raise InputError(f"{path} is the certificate itself. Give the report another name.")
-    format = _FORMATS.get(Path(path).suffix.lower())
+    format = format or _FORMATS.get(Path(path).suffix.lower())
     if format is None:
         raise InputError(
             f"The name {path} does not say which report to write. End it in .html for a web page, "
@@ -96,7 +104,16 @@ def save(
 def plot(
     certificate: Certificate | str | os.PathLike[str],
     kind: Literal[
-        "parts", "candidates", "weights", "n", "lambda", "ranks", "threshold", "judge"
+        "parts",
+        "candidates",
+        "weights",
+        "n",
+        "lambda",
+        "slices",
+        "requirements",
+        "ranks",
+        "threshold",
+        "judge",
     ] = "parts",
     *,
     ax: "Axes | None" = None,
@@ -123,6 +140,30 @@ def plot(
     from riskcert.verifier.verification import verify
 
     return draw(verify(certificate).certificate, kind, ax)
+
+
+def assert_passed(certificate: Certificate | str | os.PathLike[str]) -> None:
+    """Fail a test, with the reason and a table of figures, unless the certificate's gate passed.
+
+    Args:
+        certificate: A certificate that has a gate, or the file that holds one.
+
+    Raises:
+        AssertionError: The gate failed.
+
+    Examples:
+        >>> import riskcert
+        >>> assert_passed(riskcert.certify([1] * 40 + [0] * 160, max_risk=0.3))
+    """
+    __tracebackhide__ = True  # pytest then points at the test, not at this function
+    from riskcert.report.content import Report
+    from riskcert.report.terminal import failure_text
+
+    report = Report(certificate)
+    if report.verdict is None:
+        raise InputError("The certificate has no gate. Issue it with --max-risk or --min-score.")
+    if not report.verdict[0]:
+        raise AssertionError(failure_text(report.certificate, report.verdict[1]))
 
 
 def _same_file(first: str | os.PathLike[str], second: str | os.PathLike[str]) -> bool:

@@ -8,12 +8,16 @@ from dataclasses import dataclass
 from decimal import ROUND_FLOOR, Context
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from riskcert.certificate.document import Certificate, guarantee, statements
 from riskcert.certificate.gate import Limit
 from riskcert.certificate.statement import confidence
 from riskcert.report import explanations, origin
+from riskcert.report.accounts.requirements import demands
 from riskcert.report.accounts.table import account_of
 from riskcert.report.gate import gate_line, regated
+from riskcert.report.verdicts import verdict_lines
 from riskcert.text import shortened
 from riskcert.verifier.verification import verify
 
@@ -46,9 +50,11 @@ class Report:
         self.first, self.claim = self.statements[0], certificate.claims[0]
         gate = regated(certificate, limit) or certificate.gate
         self.verdict = (gate.passed, gate_line(certificate, gate)) if gate else None
+        self.as_gated = replace(certificate, gate=gate)
+        self.comparisons, self.demands = verdict_lines(self.as_gated), demands(certificate)
         self.file_name = _file_name(source)
         self.label = shortened(self.first.label(), _LABEL_LENGTH)
-        self.sentence = guarantee(certificate)
+        self.sentence = guarantee(self.as_gated)
         self.method = self.first.method(certificate.delta)
         self.origin = {
             key: lines
@@ -58,7 +64,7 @@ class Report:
             )
             if lines
         }
-        self.account = account = account_of(certificate)
+        self.account = account = account_of(self.as_gated)
         self.has_parts = not (account and account.stands_alone)
         self.meaning = explanations.meaning(certificate)
         self.limits = explanations.limits(certificate)
@@ -66,12 +72,12 @@ class Report:
             self.limits += account.limits
             self.meaning[:-1] = account.meaning or self.meaning[:-1]
 
-    def account_table(self) -> ClaimTable | None:
+    def account_table(self, most: int = _CLAIMS_SHOWN) -> ClaimTable | None:
         if not (self.account and (rows := self.account.rows)):
             return None
-        hidden = len(rows) - _CLAIMS_SHOWN
+        hidden = len(rows) - most
         note = f"The certificate holds {hidden:,} more." if hidden > 0 else ""
-        return ClaimTable("", self.account.header, rows[:_CLAIMS_SHOWN], 1, note)
+        return ClaimTable("", self.account.header, rows[:most], 1, note)
 
     def highlights(self) -> list[tuple[str, str]]:
         """The few figures to remember, each with its caption."""
@@ -82,7 +88,7 @@ class Report:
         figures = [(f"{sign} {first.guaranteed()}", f"certified {first.quantity.title()}")]
         if claim.n:
             figures.append((first.observed(), "on the sample"))
-        counted = claim.unit + "s" * (claim.n != 1)
+        counted = first.quantity.counted(claim.n)
         if explanations.is_out_of_bag(self.certificate):
             counted = f"out-of-bag {counted}, at least"
         return [
@@ -96,8 +102,8 @@ class Report:
         rows = zip(self.first.part_figures(), explanations.part_notes(self.claim), strict=True)
         return [(*figure, note) for figure, note in rows]
 
-    def claims(self) -> ClaimTable | None:
-        claims = self.statements[:_CLAIMS_SHOWN]
+    def claims(self, most: int = _CLAIMS_SHOWN) -> ClaimTable | None:
+        claims = explanations.leading(self.statements, most)
         if len(claims) == 1 or not self.has_parts:
             return None
         columns = {

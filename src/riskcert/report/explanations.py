@@ -8,6 +8,7 @@ from riskcert.certificate.proofs.recursive import RecursiveProof
 from riskcert.certificate.proofs.selection import SelectionProof
 from riskcert.certificate.proofs.transfer import TransferProof
 from riskcert.certificate.proofs.votes import OutOfBagProof
+from riskcert.certificate.quantities import OnSlice
 from riskcert.certificate.records import Claim
 from riskcert.certificate.statement import Statement, confidence
 
@@ -78,6 +79,17 @@ def shared_baseline(said: Sequence[Statement]) -> str | None:
     return baselines.pop() if len(baselines) == 1 else None
 
 
+def leading(said: Sequence[Statement], most: int) -> list[Statement]:
+    """The first claims. Where each slice has its own, a candidate's slices stay together."""
+    if not isinstance(said[0].quantity, OnSlice):
+        return list(said[:most])
+    places = {each: at for at, each in enumerate(dict.fromkeys(s.claim.predictor for s in said))}
+    slices = len(said) // len(places)
+    return sorted(said, key=lambda each: places[each.claim.predictor])[
+        : max(most // slices, 1) * slices
+    ]
+
+
 def row_labels(said: Sequence[Statement]) -> list[str]:
     """A baseline that all the claims share is left out, and equal labels gain their bound."""
     claims, baseline = [statement.claim for statement in said], shared_baseline(said)
@@ -131,6 +143,8 @@ def meaning(certificate: Certificate) -> list[str]:
         f"including those that nobody has seen yet. {_in_everyday_terms(first)}"
     )
     sample = f"On the sample of {claim.n:,} that the bound uses"
+    if first.quantity.counted(1) != claim.unit:  # then n is not the size of the sample
+        sample = "On the sample"
     if is_out_of_bag(certificate):
         sample = "With each training example judged only by the trees that never saw it"
     elif isinstance(proof, TransferProof):

@@ -2,10 +2,15 @@
 
 from decimal import Decimal
 
+from msgspec.structs import replace
+
 from riskcert.certificate.document import Certificate, statements
 from riskcert.certificate.gate import Gate, Limit, gated, of_candidates
 from riskcert.certificate.proofs.selection import SelectionProof
+from riskcert.certificate.proofs.worst import ProtocolProof
 from riskcert.certificate.statement import Statement
+from riskcert.errors import InputError
+from riskcert.report.accounts.slices import slice_gauges
 from riskcert.report.accounts.table import account_of
 from riskcert.text import printable, shortened
 
@@ -14,6 +19,8 @@ _NAME_LENGTH = 80
 
 def regated(certificate: Certificate, limit: Limit) -> Gate | None:
     """The gate at another limit, on the candidates that the certificate's own gate reads."""
+    if limit.is_set and isinstance(certificate.proofs[0], ProtocolProof):
+        raise InputError("A protocol sets its own limits. Leave out --max-risk and --min-score.")
     return limit.gate(statements(certificate), certificate.gate.require if certificate.gate else ())
 
 
@@ -27,10 +34,12 @@ def gate_line(certificate: Certificate, gate: Gate) -> str:
     verdicts = account.verdicts if account else {}
     finding = verdicts.get(gate.passed) or _finding(worst, limit, whose)
     line = f"Gate {'passed' if gate.passed else 'failed'}: {finding}."
+    for gauge in slice_gauges(replace(certificate, gate=gate))[:1]:
+        line += f" The weakest slice is {shortened(gauge.slice, _NAME_LENGTH)}."
     if len(read) > 1:
         failing = sum(not limit.is_met(statement) for statement in read)
         line += f" That is the worst of the {len(read)} required, of which {failing} fail."
-    elif gate.passed and not gate.require:
+    elif gate.passed and not (gate.require or verdicts):
         line += _passed_over(certificate, said, limit)
     return printable(" ".join([line, *(f"Warning: {text}" for text in certificate.warnings)]))
 

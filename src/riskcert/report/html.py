@@ -30,7 +30,7 @@ def page(report: Report) -> str:
     from riskcert.report.plots import available_plots
     from riskcert.report.svg import inline_svg
 
-    plots = available_plots(report.certificate)
+    plots = available_plots(report.as_gated)
     saved = report.certificate.to_json().encode()
     return fill(
         "page.html.jinja",

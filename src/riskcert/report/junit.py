@@ -1,4 +1,4 @@
-"""JUnit XML, which CI servers show as tests: one for verification, and one for the gate."""
+"""JUnit XML, which CI servers show as tests: verification, the gate and each requirement."""
 
 from html import escape
 

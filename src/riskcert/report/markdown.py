@@ -18,6 +18,10 @@ def document(report: Report) -> str:
     return fill("report.md.jinja", _escape, report=report)
 
 
+def summary(report: Report) -> str:
+    return fill("summary.md.jinja", _escape, report=report)
+
+
 def _escape(text: str) -> str:
     return _LIST_MARKER.sub(r"\1\\\2", _TOKEN.sub(_escape_token, text.strip()))
 

@@ -84,7 +84,7 @@ def _candidates(certificate: Certificate) -> Plot | None:
     axis = first.quantity.title()
     alike = [
         each
-        for each in statements(certificate)
+        for each in explanations.leading(statements(certificate), len(certificate.claims))
         if each.claim.n and (each.claim.scale, each.quantity.title()) == (first.claim.scale, axis)
     ]
     said = alike[:_ROWS]
@@ -219,6 +219,8 @@ _KINDS: dict[str, Callable[[Certificate], Plot | None]] = {
     "n": _against_n,
     "lambda": _against_lambda,
     "judge": accounts.judge,
+    "slices": accounts.slices,
+    "requirements": accounts.requirements,
     "ranks": accounts.ranks,
     "threshold": accounts.threshold,
 }

@@ -1,5 +1,6 @@
 """A certificate on the terminal. Every name passes through `Text`, so none is read as markup."""
 
+import io
 import textwrap
 from collections.abc import Iterable, Sequence
 
@@ -9,12 +10,14 @@ from rich.table import Table
 from rich.text import Text
 
 from riskcert.certificate.document import Certificate, guarantee, statements
+from riskcert.certificate.quantities import OnSlice
 from riskcert.certificate.reading import Columns
 from riskcert.certificate.statement import Statement
 from riskcert.report import origin
 from riskcert.report.accounts.account import Account
 from riskcert.report.accounts.table import account_of
-from riskcert.report.explanations import HEADINGS
+from riskcert.report.explanations import HEADINGS, leading
+from riskcert.report.verdicts import verdict_lines
 from riskcert.text import printable
 
 _CLAIMS_SHOWN = 10
@@ -23,6 +26,8 @@ _ROWS_SHOWN = 40
 
 def show_certificate(certificate: Certificate, console: Console) -> None:
     console.print(Text(guarantee(certificate), style="bold"), soft_wrap=True)
+    for text in verdict_lines(certificate):
+        console.print(Text(text), soft_wrap=True)
     show_warnings(console, certificate.warnings)
 
     account = account_of(certificate)
@@ -34,6 +39,16 @@ def show_certificate(certificate: Certificate, console: Console) -> None:
     for status, title in (("declared", "Assumed, not checked"), ("checked", "Checked")):
         texts = [item.text for item in certificate.assumptions if item.status == status]
         show_list(console, title, texts)
+
+
+def failure_text(certificate: Certificate, gate_line: str) -> str:
+    """The gate's line, the guarantee and any guides, as plain text."""
+    console = Console(file=(text := io.StringIO()), width=100, color_system=None)
+    for line in (gate_line, guarantee(certificate), *verdict_lines(certificate)):
+        console.print(Text(line), soft_wrap=True)
+    if account := account_of(certificate):
+        _show_account(account, console)
+    return "\n".join(line.rstrip() for line in text.getvalue().splitlines())
 
 
 def show_warnings(console: Console, warnings: Sequence[str]) -> None:
@@ -62,6 +77,8 @@ def _show_parts_and_claims(certificate: Certificate, console: Console) -> None:
     if len(said) > 1:
         # The leaders of a long list are enough, but each other proof asks a question of its own.
         shown = [each for at, each in enumerate(said) if at < _CLAIMS_SHOWN or each.claim.proof]
+        if isinstance(first.quantity, OnSlice):
+            shown = leading(said, _CLAIMS_SHOWN)
         _show_claims(shown, console)
         if hidden := len(said) - len(shown):
             console.print(f"  and {hidden} more in the certificate", highlight=False)

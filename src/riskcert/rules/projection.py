@@ -3,9 +3,12 @@
 These are projections, not guarantees. Each runs its rule's own formula again.
 """
 
+import bisect
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from fractions import Fraction
+from statistics import NormalDist
 
 import msgspec
 import numpy as np
@@ -24,6 +27,8 @@ from riskcert.rules import calculation, posterior
 from riskcert.rules.methods.bound import Floats, Knob, Method, Setting, Statistics
 from riskcert.rules.methods.table import BOUNDS
 
+CHANCE_TO_DECIDE = 0.8
+_MOST_FRESH = 10**8
 _POINTS = 60
 _SIZES = np.geomspace(0.1, 100, 3 * 12 + 1)
 _ANY_LAMBDA = np.geomspace(1e-5, 20, 240)
@@ -97,6 +102,35 @@ def against_lambda(certificate: Certificate) -> LambdaCurve | None:
     lams = np.geomspace(used / 10, min(used * 10, max(used, tuning.knob.largest_useful)), _POINTS)
     heights = _in_units(certificate, [tuning.at(lam, found.delta) for lam in lams.tolist()])
     return LambdaCurve(lams, heights, tuning.knob.symbol, paid)
+
+
+def examples_to_decide(
+    proof: SelectionProof, candidate: int, delta: float, aim: Fraction, *, below: bool
+) -> int | None:
+    """The size of a fresh sample like this one that would put the true loss `below` or above `aim`.
+
+    It allows for the luck of that sample, so that it does so with about `CHANCE_TO_DECIDE`.
+    """
+    member, (least, width) = proof.candidates[candidate], proof.quantity.span()
+    if isinstance(column := member.losses, Counted):
+        values, counts = np.array(column.knots) / GRID_STEPS, np.array(column.counts)
+        risk = column.total / GRID_STEPS / proof.n
+    else:
+        values, counts = np.linspace(0, 1, len(column)), np.array(column, dtype=np.float64)
+        risk = float(values @ counts / counts.sum())
+    gap = (float((aim - least) / width) - risk) * (1 if below else -1)
+    values, shares = values if below else 1 - values, counts / counts.sum()
+    mean = float(values @ shares)
+    luck = NormalDist().inv_cdf(CHANCE_TO_DECIDE) * math.sqrt(shares @ (values - mean) ** 2)
+
+    def decides(n: int) -> bool:
+        surprise = np.array([-math.log(delta * member.prior)])
+        upper = gaffke_upper(values[None], n * shares[None], surprise).upper[0]
+        return bool(upper - mean + luck / math.sqrt(n) <= gap)
+
+    sizes = np.unique(np.rint(np.geomspace(2, _MOST_FRESH, 2000))).astype(int).tolist()
+    at = bisect.bisect_left(sizes, True, key=decides) if member.prior else len(sizes)
+    return sizes[at] if at < len(sizes) else None
 
 
 def _in_units(certificate: Certificate, uppers: list[float]) -> Floats:

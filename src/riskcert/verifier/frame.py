@@ -10,6 +10,7 @@ from riskcert.certificate.premises import RECORDED, Premise
 from riskcert.certificate.proofs.posterior import PosteriorProof
 from riskcert.certificate.proofs.selection import SelectionProof
 from riskcert.certificate.proofs.worst import ProtocolProof
+from riskcert.certificate.quantities import OnSlice
 from riskcert.certificate.records import Assumption
 from riskcert.errors import InputError, VerificationError, with_flags
 from riskcert.verifier.replay import Shares, require
@@ -109,6 +110,22 @@ def _fits(recorded: Premise, certificate: Certificate) -> bool:
             weights = [leaf.prior_weight for leaf in leaves if isinstance(leaf, PosteriorProof)]
             return Fraction(min(weights, default=0)) * int(values["count"]) <= 1
     return True
+
+
+def check_even_splits(certificate: Certificate) -> None:
+    """Slices, and a mixture's components, share δ equally. Another split could follow the data."""
+    proofs = certificate.proofs
+    shares = {
+        entry.delta
+        for entry in certificate.ledger
+        if entry.proof is not None
+        and entry.key.endswith(("upper", "lower"))
+        and (
+            isinstance(proofs[entry.proof], ProtocolProof)
+            or isinstance(proofs[entry.proof].about(), OnSlice)
+        )
+    }
+    require(len(shares) <= 1, "its slices or requirements do not have equal shares of δ")
 
 
 def check_protocol(certificate: Certificate) -> None:

@@ -69,6 +69,7 @@ def verify(
         replays = [_replay(certificate, *numbered) for numbered in enumerate(shares)]
     frame.check_ledger_words(certificate)
     frame.check_assumptions(certificate)
+    frame.check_even_splits(certificate)
     frame.check_gate(certificate)
     frame.check_protocol(certificate)
 

@@ -1,5 +1,8 @@
 """The plot of each account. Each is None for a certificate of another kind."""
 
+from collections.abc import Callable
+
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
@@ -10,8 +13,13 @@ from riskcert.report.accounts.judge import judge_figures
 from riskcert.report.accounts.ranks import standings
 from riskcert.report.canvas import ALLOWANCE, CERTIFIED, MEASURED, Plot, shown
 from riskcert.report.explanations import NOT_GUARANTEED
+from riskcert.report.accounts.guides import Gauge
+from riskcert.report.accounts.requirements import demands
+from riskcert.report.accounts.slices import slice_gauges
 
 _RANKS_DRAWN = 25
+_GUIDES_DRAWN = 15
+_MISSED = "#d64545"
 _LINE_STYLES = ("-", "--", ":")
 
 
@@ -61,6 +69,62 @@ def threshold(certificate: Certificate) -> Plot | None:
         canvas.legend(ax, columns=2 if len(proofs) > 1 else 3)
 
     return Plot(draw, 3.4, "Each rate on the sample as the threshold falls, beside its target")
+
+
+def slices(certificate: Certificate) -> Plot | None:
+    everyone = slice_gauges(certificate)
+    if not (gauges := [gauge for gauge in everyone[:_GUIDES_DRAWN] if gauge.figures.claim.n]):
+        return None
+    first = gauges[0].figures
+    ceiling = gauges[0].limit.ceiling(first.quantity)
+    some = f" (the worst {len(gauges)} of {len(everyone):,})" * (len(everyone) > len(gauges))
+    return _guides(
+        [(gauge.slice, gauge) for gauge in gauges],
+        lambda gauge, loss: canvas.shown(gauge.figures, loss),
+        None if ceiling is None else canvas.shown(first, float(ceiling)),
+        (first.quantity.title() if first.scores == first.quantity.scores else "risk") + some,
+    )
+
+
+def requirements(certificate: Certificate) -> Plot | None:
+    asked = [each for each in demands(certificate) if each.gauges[0].figures.claim.n]
+    each_has = max(1, _GUIDES_DRAWN // max(1, len(asked)))
+    rows = [
+        (f"{demand.title.partition('.')[0]}. {gauge.slice}" if gauge.slice else demand.title, gauge)
+        for demand in asked[: 2 * _GUIDES_DRAWN]
+        for gauge in demand.gauges[:each_has]
+    ]
+    return (
+        _guides(rows, Gauge.room, 0.0, "room to the limit, as a share of the range")
+        if rows
+        else None
+    )
+
+
+def _guides(
+    rows: list[tuple[str, Gauge]],
+    place: Callable[[Gauge, float], float],
+    limit: float | None,
+    axis: str,
+) -> Plot:
+    def draw(ax: Axes) -> None:
+        claims = [(gauge, gauge.figures.claim) for _, gauge in rows]
+        seen = [place(gauge, claim.empirical_risk) for gauge, claim in claims]
+        ends = [place(gauge, claim.upper) for gauge, claim in claims]
+        colours = [ALLOWANCE if gauge.is_within else _MISSED for gauge, _ in claims]
+        ax.hlines(range(len(rows)), seen, ends, colors=colours, linewidth=2.5)
+        ax.plot(seen, range(len(rows)), "o", color=MEASURED, label="sample")
+        # Hollow, since a filled diamond is a claim in the other plots.
+        ax.plot(ends, range(len(rows)), "D", mfc="none", mec=MEASURED, label="guide, not a claim")
+        if limit is not None:
+            heights = np.arange(len(rows))
+            ax.vlines([limit] * len(rows), heights - 0.2, heights + 0.2, CERTIFIED, label="limit")
+        canvas.label_rows(ax, [(name, gauge.figures.guaranteed()) for name, gauge in rows], axis)
+        canvas.legend(ax, columns=3)
+
+    return Plot(
+        draw, canvas.rows_height(len(rows)), "Each guide and sample figure beside its limit"
+    )
 
 
 def _points(proof: ThresholdProof, cuts: list[Cut]) -> tuple[list[float], list[float]]:
