@@ -30,7 +30,7 @@ class LossBlock:
     `labels` holds a text for each unit under each name, such as its class. `measured` has the
     same units and candidates for each further measure, and `numbers` for each raw one. Where
     clusters span a label's values, `within` has it instead of `labels`: a unit for each part of a
-    cluster that has one value.
+    cluster that has one value. Queries keep in `memo` what others of the same pass can use.
     """
 
     upper: Integers
@@ -43,6 +43,7 @@ class LossBlock:
     measured: Mapping[Measure, "LossBlock"] = field(default_factory=dict)
     numbers: Mapping[Measure, NDArray[np.float64]] = field(default_factory=dict)
     within: Mapping[str, "LossBlock"] = field(default_factory=dict)
+    memo: dict[Any, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     @classmethod
     def from_grid(cls, upper: Integers, lower: Integers, missing: int = 0) -> "LossBlock":

@@ -30,6 +30,8 @@ def mean_by_hand(values: NDArray[np.int64], dealt: Hands, *, upward: bool) -> ND
     """Each hand's mean of whole numbers, rounded up or down. `values` may have a column each."""
     sizes = np.bincount(dealt)
     totals = np.zeros((len(sizes), *values.shape[1:]), dtype=np.int64)
-    np.add.at(totals, dealt, values)
+    columns = zip(totals.reshape(len(sizes), -1).T, values.reshape(len(dealt), -1).T, strict=True)
+    for total, column in columns:  # NumPy is many times quicker on one column at a time
+        np.add.at(total, dealt, column)
     sizes = sizes.reshape(-1, *[1] * (values.ndim - 1))
     return -(-totals // sizes) if upward else totals // sizes

@@ -7,7 +7,7 @@ are known, and then deals them into hands.
 import functools
 import hashlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -35,6 +35,7 @@ class Groups:
     cells: dict[Cell, Any]
     whole_counts: bool
     judged: bool = False
+    _dealt: dict[Quantity, Summary] = field(default_factory=dict, init=False)
 
     def __add__(self, other: "Groups") -> "Groups":
         shared = self.cells.keys() & other.cells.keys()
@@ -80,9 +81,11 @@ class Groups:
         if macro is None:
             summary: Summary = self.cells[value, None]
             return summary
-        tasks = {str(cell[1]): self.cells[cell] for cell in wanted}
-        hands = _hands(self.names, tasks, macro.seed, data_hash)
-        return summarise(self.names, hands, whole_counts=self.whole_counts)
+        if quantity not in self._dealt:
+            tasks = {str(cell[1]): self.cells[cell] for cell in wanted}
+            hands = _hands(self.names, tasks, macro.seed, data_hash)
+            self._dealt[quantity] = summarise(self.names, hands, whole_counts=self.whole_counts)
+        return self._dealt[quantity]
 
 
 def _hands(
@@ -95,7 +98,9 @@ def _hands(
     key, by_name, sides = hashlib.sha256(data_hash.encode()), np.argsort(names), {}
     for task in sorted(tasks):
         upper, lower = zip(*(block.on_grid() for block in tasks[task]), strict=True)
-        sides[task] = [np.sort(np.concatenate(side), axis=0) for side in (upper, lower)]
+        is_exact = all(block.lower is block.upper for block in tasks[task])
+        losses = np.sort(np.concatenate(upper), axis=0)
+        sides[task] = losses, losses if is_exact else np.sort(np.concatenate(lower), axis=0)
         key.update(sides[task][0][:, by_name].astype("<u4").tobytes())
     count = min(len(upper) for upper, _ in sides.values())
     above, below = np.zeros((2, count, len(names)), dtype=np.int64)
@@ -114,6 +119,7 @@ class GroupQuery:
     by: str | None = None
     macro: str | None = None
     whole_counts: bool = True
+    two_sided: bool = True
 
     @classmethod
     def behind(cls, query: Query) -> Self | None:
@@ -126,7 +132,7 @@ class GroupQuery:
         is_plain = inner is query.quantity and not isinstance(inner, Judged)
         if is_plain or query.share is not None or inner.layer(OnClass):
             return None
-        return cls(inner, by, macro, query.whole_counts)
+        return cls(inner, by, macro, query.whole_counts, query.two_sided)
 
     def __call__(self, names: tuple[str, ...], block: LossBlock) -> Groups:
         units = block.within.get(self.by or "", block)
@@ -138,15 +144,19 @@ class GroupQuery:
             )
         if isinstance(self.quantity, Judged) and self.macro is None:
             names, judged = judged_rows(self.quantity, names, units)
-            parts = {cell: [judged.rows(rows)] for cell, rows in _cells(units, self.by, None)}
-            return Groups(names, parts, self.whole_counts, judged=True)
-        names, variable = variable_of(self.quantity, names, units)
-        cells: dict[Cell, Any] = {}
-        for cell, rows in _cells(units, self.by, self.macro):
-            part = variable.rows(rows)
-            cells[cell] = (
-                [part] if self.macro else summarise(names, part, whole_counts=self.whole_counts)
-            )
+            piles = {cell: [judged.rows(rows)] for cell, rows in _cells(units, self.by, None)}
+            return Groups(names, piles, self.whole_counts, judged=True)
+        memo, labels = units.memo, (self.by, self.macro)
+        if self.quantity not in memo:
+            memo[self.quantity] = variable_of(self.quantity, names, units)
+        if labels not in memo:
+            memo[labels] = list(_cells(units, *labels))
+        names, variable = memo[self.quantity]
+        gather = functools.partial(
+            summarise, names, whole_counts=self.whole_counts, two_sided=self.two_sided
+        )
+        parts = ((cell, variable.rows(rows)) for cell, rows in memo[labels])
+        cells = {cell: [part] if self.macro else gather(part) for cell, part in parts}
         return Groups(names, cells, self.whole_counts)
 
 
@@ -155,7 +165,9 @@ def _cells(block: LossBlock, by: str | None, macro: str | None) -> Iterator[tupl
     if by is None and macro is None:
         yield (None, None), slice(None)
         return
-    (slices, slice_codes), (tasks, task_codes) = (_coded(block, name) for name in (by, macro))
+    for label in {by, macro} - block.memo.keys():
+        block.memo[label] = _coded(block, label)
+    (slices, slice_codes), (tasks, task_codes) = block.memo[by], block.memo[macro]
     codes = (slice_codes * len(tasks) + task_codes).astype(
         np.min_scalar_type(len(slices) * len(tasks))  # short codes sort in one sweep
     )

@@ -125,6 +125,10 @@ def _paired(
     and the lower end the reverse, so a missing result counts against each side.
     """
     at = names.index(baseline)
+    if block.steps == 1 and block.lower is block.upper:  # nothing is rounded, and bytes are quick
+        halves = 1 + np.delete(block.upper, at, axis=1) - block.upper[:, at, None]
+        exact = halves.astype(np.int64) * (GRID_STEPS // 2)
+        return names[:at] + names[at + 1 :], LossBlock(exact, exact, GRID_STEPS)
     upper, lower = block.on_grid()
     above = (GRID_STEPS + np.delete(upper, at, axis=1) - lower[:, at, None] + 1) // 2
     below = (GRID_STEPS + np.delete(lower, at, axis=1) - upper[:, at, None]) // 2

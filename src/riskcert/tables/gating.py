@@ -128,7 +128,10 @@ class _Bounder:
     ) -> None:
         self._requirement, self._names = requirement, found.summary.names
         fixed = requirement.candidate
-        masses = [float_down(plan.mass(None if fixed else name, choices)) for name in self._names]
+        masses = [
+            float_down(plan.mass(None if fixed else name, choices)) * (fixed in (None, name))
+            for name in self._names
+        ]
         prior = Prior(np.array(masses), GivenPrior())
         self._event = Event(found.summary, prior, delta, found.quantity)
 

@@ -62,6 +62,7 @@ class Inquiry:
     baseline: str | None = None
     bound: Bound | None = None
     seed: int = 0
+    two_sided: bool = False
 
     def _mean(self, *, zero_one: bool = False) -> Mean:
         if measure := self.scope.measure(self.read):
@@ -74,7 +75,7 @@ class Inquiry:
     def query(self) -> GroupQuery:
         variable = self.scope.quantity(self._mean(), self.read, self.baseline)
         whole_counts = self.bound is None or self.bound.whole_counts
-        return GroupQuery(variable, self.scope.by, self.scope.macro, whole_counts)
+        return GroupQuery(variable, self.scope.by, self.scope.macro, whole_counts, self.two_sided)
 
     def surveyed(
         self,
@@ -166,7 +167,7 @@ def certify_scope(
             "A gate with --by certifies the worst slice, from one side only. Leave out "
             "--two-sided, or leave out the limit to get an interval for each slice."
         )
-    answers = ask(inquiry.table, [inquiry.query])
+    answers = ask(inquiry.table, [replace(inquiry, two_sided=two_sided).query])
     (groups,) = answers.summaries
     slices = list(inquiry.surveyed(groups, answers))
     delta = budget.available if worst_only else share_of(budget.available, 1, len(slices))

@@ -103,6 +103,15 @@ class RowBatch:
                 )
         return compound(pieces)
 
+    def labels(self, position: int) -> pl.Series:
+        """As `keys`, for a column of few different cells: each is tidied once."""
+        cells = as_text(self.chunk.column(position)).fill_null("")
+        tidy = as_key(distinct := cells.unique())
+        if not tidy.equals(distinct):
+            cells = cells.replace_strict(distinct, tidy)
+        self._keys[position] = cells
+        return self.keys((position,))
+
     def identities(self, positions: tuple[int, ...]) -> pl.Series:
         """Keys as they are compared where they name an example or a cluster."""
         return self.keys(positions, as_identity)

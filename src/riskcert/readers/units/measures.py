@@ -25,6 +25,8 @@ class _MeasuredBatch(RowBatch):
     """The same rows, with the columns of `measure` as their results."""
 
     measure: Measure
+    parsed: dict[object, tuple[NDArray[Any], NDArray[np.bool_]]]
+    """Shared by the measures of one batch, which may put several cut-offs on one column."""
 
     @property
     def _notation(self) -> Notation:
@@ -34,7 +36,9 @@ class _MeasuredBatch(RowBatch):
         )
 
     def numbers(self) -> tuple[NDArray[Any], NDArray[np.bool_]]:
-        numbers, unreadable = super().numbers()
+        if (key := (self.measure.value, self._notation)) not in self.parsed:
+            self.parsed[key] = super().numbers()
+        numbers, unreadable = self.parsed[key]
         if not self.measure.has_cutoff:
             return numbers, unreadable
         least, most = self.measure.at_least, self.measure.at_most
@@ -42,7 +46,8 @@ class _MeasuredBatch(RowBatch):
         within = (numbers >= (-np.inf if least is None else least)) & (
             numbers <= (np.inf if most is None else most)
         )
-        return np.where(np.isnan(numbers), np.nan, within), unreadable
+        absent = np.isnan(numbers)
+        return np.where(absent, np.nan, within) if absent.any() else within, unreadable
 
     def raw_numbers(self) -> NDArray[np.float64]:
         numbers, unreadable = self.numbers()
@@ -58,6 +63,7 @@ class _MeasuredBatch(RowBatch):
 
 def _measured(batch: RowBatch) -> Iterator[_MeasuredBatch]:
     layout, options = batch.layout, batch.reading.options
+    parsed: dict[object, tuple[NDArray[Any], NDArray[np.bool_]]] = {}
     for measure, columns in zip(options.measures, layout.measures, strict=False):
         own, chunk = layout, batch.chunk
         if measure.value is not None:
@@ -68,7 +74,7 @@ def _measured(batch: RowBatch) -> Iterator[_MeasuredBatch]:
             measure.scale(batch.reading.scale),
             msgspec.structs.replace(options, missing=measure.missing or options.missing),
         )
-        yield _MeasuredBatch(batch.part, chunk, reading, measure)
+        yield _MeasuredBatch(batch.part, chunk, reading, measure, parsed)
 
 
 def measured_losses(batch: RowBatch) -> dict[Measure, LossBlock]:
@@ -89,12 +95,12 @@ def raw_numbers(batch: RowBatch) -> dict[Measure, NDArray[np.float64]]:
 def row_labels(batch: RowBatch) -> dict[str, pl.Series]:
     """A series of texts for each name."""
     names = batch.reading.options.labels
-    return {name: batch.keys((at,)) for name, at in zip(names, batch.layout.labels, strict=False)}
+    return {name: batch.labels(at) for name, at in zip(names, batch.layout.labels, strict=False)}
 
 
 def label_array(texts: pl.Series) -> NDArray[np.object_]:
     """Equal texts become one object, which makes grouping by them quick."""
     distinct = texts.unique()
-    codes = texts.replace_strict(distinct, range(len(distinct)))
+    codes = texts.cast(pl.Enum(distinct)).to_physical()
     labels: NDArray[np.object_] = np.array(distinct.to_list(), dtype=object)[codes.to_numpy()]
     return labels

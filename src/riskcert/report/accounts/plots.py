@@ -9,13 +9,13 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from riskcert.certificate.document import Certificate, headline
 from riskcert.certificate.proofs.thresholds import Cut, ThresholdProof
 from riskcert.report import canvas
+from riskcert.report.accounts.guides import Gauge
 from riskcert.report.accounts.judge import judge_figures
 from riskcert.report.accounts.ranks import standings
-from riskcert.report.canvas import ALLOWANCE, CERTIFIED, MEASURED, Plot, shown
-from riskcert.report.explanations import NOT_GUARANTEED
-from riskcert.report.accounts.guides import Gauge
 from riskcert.report.accounts.requirements import demands
 from riskcert.report.accounts.slices import slice_gauges
+from riskcert.report.canvas import ALLOWANCE, CERTIFIED, MEASURED, Plot, shown
+from riskcert.report.explanations import NOT_GUARANTEED
 
 _RANKS_DRAWN = 25
 _GUIDES_DRAWN = 15

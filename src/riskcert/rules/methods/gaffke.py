@@ -1,5 +1,6 @@
 """Gaffke's bound for each candidate, and how finely each one's losses are kept for it."""
 
+import functools
 import operator
 from collections import defaultdict
 from collections.abc import Sequence
@@ -76,11 +77,14 @@ def solve_each(columns: Sequence[Rounded], kl: Floats, delta: float) -> list[tup
         by_width[1 << (len(problem[0].knots) - 1).bit_length()].append(problem)
     answers: dict[tuple[Rounded, float], tuple[float, Hint]] = {}
     for width, alike in by_width.items():
-        answers.update(zip(alike, _of_one_width(alike, width), strict=True))
+        answers.update(zip(alike, _of_one_width(tuple(alike), width), strict=True))
     return [answers[problem] for problem in problems]
 
 
-def _of_one_width(problems: list[tuple[Rounded, float]], width: int) -> list[tuple[float, Hint]]:
+@functools.lru_cache(maxsize=8)  # a bound is asked for again with its parts, and for its record
+def _of_one_width(
+    problems: tuple[tuple[Rounded, float], ...], width: int
+) -> list[tuple[float, Hint]]:
     knots, counts = np.zeros((2, len(problems), width))
     excess, scatter, surprise = np.zeros((3, len(problems)))
     for at, (column, surprise[at]) in enumerate(problems):

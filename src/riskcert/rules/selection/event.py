@@ -89,7 +89,9 @@ class Event:
         """A first ranking on few knots decides which candidates get more."""
         losses, gains = self._summary.losses, self._summary.gains
         self._evidence["upper"] = coarse = gaffke.coarse(losses)
-        leaders = self.leaders(gaffke.NEAR_THE_LEAD) if len(coarse.columns) > 1 else [0]
+        leaders = np.flatnonzero(self._prior.masses)[:2].tolist()
+        if len(leaders) > 1:
+            leaders = self.leaders(gaffke.NEAR_THE_LEAD)
         self._evidence["upper"] = gaffke.sharpened(coarse, losses, leaders)
         if self._setting.two_sided:
             assert gains is not None, "the query was one-sided"
