@@ -51,18 +51,25 @@ def judges(data: Path, count: int) -> Iterator[Row]:
         human, judge = (each.cast(pl.Float64).to_numpy() for each in pair)
         truth = human.mean()
         for labels in (30, 300):
-            uppers = []
+            found = []
             for rng in samples(count, f"{name}, {labels} labels"):
                 rows = rng.integers(len(human), size=labels + UNLABELLED)
                 y, f = human[rows[:labels]], judge[rows]
                 table = {"loss": np.append(y, np.full(UNLABELLED, np.nan)), "judge": f}
-                ours = riskcert.certify(table, DELTA, judge="judge")
+                ours = riskcert.certify(pl.DataFrame(table), DELTA, judge="judge")
                 with np.errstate(all="ignore"):
-                    theirs = ppi_mean_ci(y, f[:labels], f[labels:], alpha=2 * DELTA)[1]
+                    theirs = ppi_mean_ci(y, f[:labels], f[labels:], alpha=2 * DELTA)
                 alone = riskcert.certify(y, DELTA)
-                uppers.append([ours.upper, float(np.ravel(theirs)[0]), alone.upper])
-            margins = np.nanmean(uppers, axis=0) - truth
-            failures = (~(np.array(uppers) >= truth)).mean(axis=0)
+                found.append(
+                    [
+                        (ours.upper, ours.empirical_risk),
+                        (np.max(theirs), np.mean(theirs)),
+                        (alone.upper, alone.empirical_risk),
+                    ]
+                )
+            uppers, estimates = np.moveaxis(np.array(found), 2, 0)
+            margins = np.nanmean(uppers - estimates, axis=0)
+            failures = (~(uppers >= truth)).mean(axis=0)
             figures = ((f"{margins[at] / margins[2]:.2f}", f"{failures[at]:.1%}") for at in (0, 1))
             yield [name, str(labels), *(text for pair in figures for text in pair)]
 

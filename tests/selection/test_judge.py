@@ -184,7 +184,7 @@ def test_whole_clusters_may_be_labelled_and_parts_of_them_may_not():
 @pytest.mark.parametrize(
     ("frame", "options", "message"),
     [
-        ({"human": [1, None, None], "gpt": [None, 1, 0]}, {}, "No value at row 0, column 'gpt'"),
+        ({"human": [1, None, None], "gpt": [None, 1, 0]}, {}, "row 0, column 'gpt'.* no gap"),
         ({"human": [1, None, None], "gpt": [1, 5, 0]}, {}, "5 at row 1, column 'gpt'.* outside"),
         ({"human": [np.nan] * 3, "gpt": [1, 1, 0]}, {}, "no trusted label"),
         (two_models()[:-1], {}, "no score from the judge"),

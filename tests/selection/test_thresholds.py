@@ -222,6 +222,7 @@ def test_the_command(run, tmp_path):
     assert failed.exit_code == 1
     assert "Gate failed: no threshold passes. Warning: As a guide, not a claim" in failed.stdout
     assert run("verify", "c.json", "--data", "t.csv").exit_code == 0
+    assert "column of the outcomes" in run(*words, "--confidence", "y", "--max-fpr", 0.1).stderr
     assert "--scores" in run(*words, "--max-risk", 0.1).stderr
     assert run(*words, "--min-recall", 0.5, "--cluster", "user").exit_code == 2
     assert run(*words, "--min-recall", 0.5, "--id", "user").exit_code == 2

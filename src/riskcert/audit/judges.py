@@ -1,6 +1,7 @@
 """A judge and a few trusted labels, through the public call. The truth is the labels' mean."""
 
 import numpy as np
+import polars as pl
 
 from riskcert.audit.problems import SLOW, Floats, Simulated, Subject
 from riskcert.tables.guarantee import certify
@@ -15,7 +16,7 @@ def _judged(name: str, labels: int, risk: float, missed: float, false_alarms: fl
         wrong = rng.random(rows) < risk
         judge = rng.random(rows) < np.where(wrong, 1 - missed, false_alarms)
         table = {"loss": np.where(np.arange(rows) < labels, wrong, np.nan), "judge": judge * 1.0}
-        return certify(table, delta, judge="judge").upper - risk
+        return certify(pl.DataFrame(table), delta, judge="judge").upper - risk
 
     def margins(delta: float, rng: np.random.Generator, count: int) -> Floats:
         return np.array([margin(delta, rng) for _ in range(count)])

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 import msgspec
 import numpy as np
+import polars as pl
 
 from riskcert.certificate.document import Certificate
 from riskcert.certificate.families import SUPPLIED
@@ -98,6 +99,11 @@ def threshold(
             "Precision, recall and the false-positive rate need each row's true label, with 1 for "
             "positive. Name that column with --value, and use neither --losses nor --label."
         )
+    if table.options.measures[0].value in (table.options.value, table.options.label):
+        raise InputError(
+            "--confidence names the column of the outcomes, which is not known when the model is "
+            "in use. Give it the column of the model's own confidence."
+        )
     if len(table.names) > 1:
         raise InputError(
             f"A threshold is for one model, and the table has {listed(table.names)}. Name its "
@@ -137,7 +143,7 @@ def _opened(
     return open_table(source, options)
 
 
-def _two_columns(values: Any, confidences: Any) -> dict[str, Any]:
+def _two_columns(values: Any, confidences: Any) -> pl.DataFrame:
     try:
         first, second = (
             np.ma.filled(np.ma.asarray(each, dtype=np.float64), np.nan)
@@ -152,4 +158,4 @@ def _two_columns(values: Any, confidences: Any) -> dict[str, Any]:
             f"The values have the shape {first.shape} and the confidences {second.shape}. Give "
             "one number of each for every row."
         )
-    return {"value": first, "confidence": second}
+    return pl.DataFrame({"value": first, "confidence": second})

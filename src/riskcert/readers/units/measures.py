@@ -22,11 +22,15 @@ ANY_NUMBER = Scale(-1e300, 1e300)
 
 @dataclass(frozen=True)
 class _MeasuredBatch(RowBatch):
-    """The same rows, with the columns of `measure` as their results."""
+    """The same rows, with the columns of `measure` as their results.
+
+    It is `beside_gaps` if it must be complete where the table's own results need not be.
+    """
 
     measure: Measure
     parsed: dict[object, tuple[NDArray[Any], NDArray[np.bool_]]]
     """Shared by the measures of one batch, which may put several cut-offs on one column."""
+    beside_gaps: bool
 
     @property
     def _notation(self) -> Notation:
@@ -48,6 +52,17 @@ class _MeasuredBatch(RowBatch):
         )
         absent = np.isnan(numbers)
         return np.where(absent, np.nan, within) if absent.any() else within, unreadable
+
+    def _explained(
+        self, error: InputError, row: int, column: int, numbers: NDArray[Any], is_text: bool
+    ) -> InputError:
+        if self.beside_gaps and np.isnan(numbers[row, column]) and not is_text:
+            return InputError(
+                f"No value at {self.place(row, self.layout.values[column])}. That column may have "
+                "no gap: a judge must score every example, labelled or not. Fill it in, with the "
+                "worst score for a run that crashed."
+            )
+        return super()._explained(error, row, column, numbers, is_text)
 
     def raw_numbers(self) -> NDArray[np.float64]:
         numbers, unreadable = self.numbers()
@@ -74,7 +89,8 @@ def _measured(batch: RowBatch) -> Iterator[_MeasuredBatch]:
             measure.scale(batch.reading.scale),
             msgspec.structs.replace(options, missing=measure.missing or options.missing),
         )
-        yield _MeasuredBatch(batch.part, chunk, reading, measure, parsed)
+        beside_gaps = (options.missing, measure.missing) == ("worst", "refuse")
+        yield _MeasuredBatch(batch.part, chunk, reading, measure, parsed, beside_gaps)
 
 
 def measured_losses(batch: RowBatch) -> dict[Measure, LossBlock]:

@@ -44,7 +44,7 @@ def of_judge(certificate: Certificate) -> Account | None:
     findings = [
         f"With the judge, the {found.labels:,} trusted labels were worth about "
         f"{found.alone.worth:,}: so many alone would leave the same margin. That figure and the "
-        "first two rows are guides, not claims."
+        "last two rows are guides, not claims."
     ]
     if found.alone.worth < found.labels:
         findings.append(
@@ -57,9 +57,9 @@ def of_judge(certificate: Certificate) -> Account | None:
         findings=findings,
         header=("from", "on the sample", first.ends()[0]),
         rows=[
+            ("both, as certified", first.observed(), first.guaranteed()),
             (f"the judge alone, on {found.rows:,}", f"{found.judged:.4g}", ""),
             (f"the labels alone, on {found.labels:,}", f"{found.mean:.4g}", alone),
-            ("both, as certified", first.observed(), first.guaranteed()),
         ],
         limits=_LIMITS,
     )
