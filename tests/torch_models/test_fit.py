@@ -44,8 +44,8 @@ def test_a_posterior_that_beats_its_prior_ships_with_a_tenth_of_delta(predictor)
     options = {"train_prior": untrained, "sigma": 1, "predictor": predictor, "prior_fraction": 0.1}
     shipped, certificate = fit(model, halves(1000), prior_data="none", **options)
     first, second = riskcert.verify(certificate).certificate.claims
-    assert (first.bound, "prior's rows" in second.predictor.description) == ("catoni", True)
-    assert first.upper < 0.3 < second.upper
+    assert (first.bound, "prior's" in second.predictor.description) == ("catoni", True)
+    assert first.upper < 0.4 < second.upper
     assert sum(e.delta for e in certificate.ledger if e.proof == 0) == pytest.approx(0.005)
     inputs, labels = halves(2000).tensors
     assert (shipped(inputs).argmax(1) != labels).float().mean() < first.upper

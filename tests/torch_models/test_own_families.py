@@ -115,6 +115,16 @@ def test_a_small_kl_does_not_cancel_in_32_bits():
 
 
 @pytest.mark.parametrize(
+    "law", [lambda p: categorical(p, 1 - p), lambda p: distributions.Bernoulli(torch.tensor(p))]
+)
+def test_a_model_that_the_prior_finds_very_unlikely_is_charged_in_full(law):
+    posterior, prior = law(1.0), law(2.0**-100)
+    assert prior.logits.min() > -20
+    certificate = certify_family(lambda h: 0, n=9, posterior=posterior, prior=prior, draws=1)
+    assert certificate.kl == pytest.approx(100 * math.log(2))
+
+
+@pytest.mark.parametrize(
     "given",
     [
         {"posterior": categorical(0.5, 0.5), "prior": categorical(1.0, 0.0)},

@@ -59,7 +59,7 @@ FAMILIES = {
     "carried": FamilyWords("{model}", needs=("inputs-unseen",)),
     "prior-network": FamilyWords("the network trained on the prior's rows", needs=_NETWORK),
     "random-prior-network": FamilyWords(
-        "the network trained on the prior's rows, with weights drawn afresh for each input",
+        "the prior's network with weights drawn afresh for each input",
         needs=_NETWORK,
         kind="randomised",
     ),

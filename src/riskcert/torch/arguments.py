@@ -73,9 +73,9 @@ def argue_draw(
     network = Network(model)
 
     def summed(_: int, batch: Batch) -> int:
-        return int(_fixed_losses(network, batch, loss).on_grid()[0].sum())
+        return int(fixed_losses(network, batch, loss).on_grid()[0].sum())
 
-    _require_independent(network, sample, loss)
+    require_independent(network, sample, loss)
     argument = argue_posterior(
         risk=ratio_up(sample.total(summed), GRID_STEPS * sample.n),
         divergence=log_ratio,
@@ -98,8 +98,8 @@ def argue_fixed(
 ) -> Argued:
     """The hold-out bound of a model that owes nothing to the sample."""
     summarise = Summariser([type(network.module).__name__], whole_counts=True)
-    _require_independent(network, sample, loss)
-    summary = sample.total(lambda _, batch: summarise(_fixed_losses(network, batch, loss)))
+    require_independent(network, sample, loss)
+    summary = sample.total(lambda _, batch: summarise(fixed_losses(network, batch, loss)))
     network.require_unchanged()
     return Argued(argue_holdout(summary, delta, quantity_of(loss), family), model_hash(network), {})
 
@@ -145,12 +145,12 @@ def _float64(tensor: Tensor) -> NDArray[np.float64]:
     return tensor.cpu().double().numpy()
 
 
-def _require_independent(network: Network, sample: BoundRows, loss: Loss) -> None:
+def require_independent(network: Network, sample: BoundRows, loss: Loss) -> None:
     with torch.no_grad():
         independence.require_independent(network, {}, loss, sample.probe().to(network.device))
 
 
-def _fixed_losses(network: Network, batch: Batch, loss: Loss) -> LossBlock:
+def fixed_losses(network: Network, batch: Batch, loss: Loss) -> LossBlock:
     batch = batch.to(network.device)
     outputs = network.run(batch, {})
     return on_grid(loss, independence.checked_losses(network, {}, loss, batch, outputs))

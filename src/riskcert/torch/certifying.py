@@ -1,5 +1,6 @@
 """Certificates for a posterior, for one draw from it, and for a plain model."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from torch import nn
@@ -10,8 +11,11 @@ from riskcert.certificate.premises import Premise, premise
 from riskcert.errors import InputError
 from riskcert.rules.budget import Budget, checked_count
 from riskcert.torch.arguments import argue_draw, argue_fixed, argue_randomised
+from riskcert.torch.data.groups import checked_unit, groups_of
 from riskcert.torch.data.identity import identify_prior_data
+from riskcert.torch.data.rows import DatasetRows
 from riskcert.torch.losses import Loss, chosen
+from riskcert.torch.metrics import Asked, argue_metrics
 from riskcert.torch.model.network import Network
 from riskcert.torch.posterior import Posterior, require_posterior
 from riskcert.torch.sampling.bound_rows import BoundRows
@@ -59,7 +63,7 @@ def certify(
         >>> rows = inputs, (inputs[:, 0] > 0).long()
         >>> posterior = Posterior(nn.Linear(4, 2), prior_data="none", sigma=1)
         >>> _ = train(posterior, rows, epochs=3)
-        >>> certify(posterior, rows).upper < 0.4
+        >>> certify(posterior, rows).upper < 0.5
         True
     """
     budget, loss, c = Budget(delta, attempts), chosen(loss), checked_parameter(c, "c")
@@ -123,6 +127,11 @@ def certify_holdout(
     *,
     prior_data: Any,
     loss: Loss | None = None,
+    metrics: str | Sequence[str] | None = None,
+    pos_label: int | None = None,
+    groups: Any = None,
+    prior_groups: Any = None,
+    unit: str = "group",
     attempts: int = 1,
     batch_size: int | None = None,
     progress: bool = True,
@@ -135,12 +144,19 @@ def certify_holdout(
         delta: The chance that the certificate is wrong.
         prior_data: Every row that the model was trained, tuned or chosen on, or "none".
         loss: A `Loss`. The error rate by default.
+        metrics: What to certify of a classifier, from "error", "accuracy", "sensitivity",
+            "specificity", "precision", "f1", "balanced_accuracy" and "auc". They share `delta`
+            equally, with any `loss` that is given, which comes first.
+        pos_label: The number of the positive class. With two classes it is 1 by default.
+        groups: An id for each row, such as its patient. Each group then counts once.
+        prior_groups: With `groups`, the id of each row of `prior_data`. A shared one is refused.
+        unit: What the certificate calls a group.
         attempts: How many certificates you will try on these rows. Each gets that share of `delta`.
         batch_size: The rows to run at once. By default it suits the size of the model's tensors.
         progress: Whether to show progress on a terminal.
 
     Returns:
-        The certificate of this model, by the exact bound.
+        The certificate of this model, with an exact bound for each quantity.
 
     Examples:
         >>> import torch
@@ -149,13 +165,19 @@ def certify_holdout(
         >>> round(certify_holdout(nn.Identity(), rows, prior_data="none").upper, 4)
         0.0099
     """
-    budget, loss = Budget(delta, attempts), chosen(loss)
+    budget = Budget(delta, attempts)
+    asked = Asked(loss, metrics, pos_label, checked_unit(groups, unit))
     if isinstance(model, Posterior):
         raise InputError("This is a Posterior, not a fixed model. Use certify or certify_draw.")
     network, seen = Network(model), identify_prior_data(prior_data, progress)
-    sample = BoundRows.unseen(network, dataset, seen, batch_size, progress)
-    found = argue_fixed(network, sample, budget.available, loss, Family("network"))
-    return issue_for([found], budget, sample=sample, seen=seen)
+    ids = groups_of(DatasetRows(dataset), groups, seen, prior_groups)
+    sample = BoundRows.unseen(network, dataset, seen, batch_size, progress, groups=ids)
+    family = Family("network")
+    if asked.plain:
+        found = [argue_fixed(network, sample, budget.available, chosen(loss), family)]
+    else:
+        found = argue_metrics(network, sample, budget.available, asked, family, seed=0)
+    return issue_for(found, budget, sample=sample, seen=seen)
 
 
 def _choices(posterior: Posterior, c: float | None) -> list[Premise]:

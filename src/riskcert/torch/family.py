@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
-from torch.distributions import Distribution, kl_divergence
+from torch.distributions import Categorical, Distribution, kl_divergence
 
 from riskcert.certificate.document import Certificate
 from riskcert.certificate.families import Family
@@ -160,6 +160,14 @@ def _in_64_bits(value: Any) -> Any:
         return value
     twin = copy.copy(value)
     vars(twin).update({name: _in_64_bits(part) for name, part in vars(value).items()})
+    # The one that was given is stored first. From probabilities, torch makes logits that stop at
+    # ln(eps), which would undercharge a model that the prior finds very unlikely.
+    given = [name for name in vars(value) if name in ("probs", "logits")][:1]
+    if given == ["probs"]:
+        chances = vars(twin)["probs"]
+        vars(twin)["logits"] = chances.log() if isinstance(value, Categorical) else chances.logit()
+    elif given:
+        vars(twin).pop("probs", None)
     return twin
 
 

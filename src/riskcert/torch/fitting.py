@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
 
@@ -20,10 +20,12 @@ from riskcert.evidence.rows.splitting import UnitOrder, order_units
 from riskcert.rules.assembly import with_notes
 from riskcert.rules.budget import Budget, checked_count
 from riskcert.torch.arguments import argue_draw, argue_fixed, argue_random_prior, argue_randomised
+from riskcert.torch.data.groups import checked_unit, groups_of
 from riskcert.torch.data.identity import identify, identify_prior_data
 from riskcert.torch.data.overlap import require_distinct
 from riskcert.torch.data.rows import DatasetRows
 from riskcert.torch.losses import Loss, chosen
+from riskcert.torch.metrics import Asked, argue_metrics
 from riskcert.torch.model.inputs import batch_size_for, rows_for
 from riskcert.torch.model.network import Network, copied
 from riskcert.torch.model.randomness import Scaling, checked_grid, layer_scales, random_names
@@ -44,6 +46,11 @@ from riskcert.torch.training.trainer import Schedule, Trainer
 
 _MOST_TUNING_ROWS = 1000
 _GUESSED_KL = 1.0
+_PRIOR_NETWORK = Family("prior-network")
+_SPLIT = (
+    "{learning:,} rows trained the prior, {tuning:,} chose its settings, "
+    "and {others:,} are in the bounds"
+)
 
 
 def fit(
@@ -62,6 +69,11 @@ def fit(
     random: str | Iterable[str] | None = None,
     scale: Scaling = None,
     loss: Loss | None = None,
+    metrics: str | Sequence[str] | None = None,
+    pos_label: int | None = None,
+    groups: Any = None,
+    prior_groups: Any = None,
+    unit: str = "group",
     draws: int | None = None,
     attempts: int = 1,
     seed: int = 0,
@@ -91,6 +103,12 @@ def fit(
         random: The random layers or parameters, as for `Posterior`.
         scale: A factor on sigma for each layer, as for `Posterior`.
         loss: A `Loss`. The error rate by default.
+        metrics: What to certify of a classifier, as for `certify_holdout`. This and `groups` need
+            `predictor="draw"`. No posterior is then trained, and the prior's network has all of δ.
+        pos_label: The number of the positive class. With two classes it is 1 by default.
+        groups: An id for each row, such as its patient. Groups are split whole and count once.
+        prior_groups: With `groups`, the id of each row of `prior_data`. A shared one is refused.
+        unit: What the certificate calls a group.
         draws: The least number of weight draws for a randomised posterior's bound.
         attempts: How many certificates you will try on these rows. Each gets that share of `delta`.
         seed: Fixes the split and the training, but not the draws that certify.
@@ -113,11 +131,18 @@ def fit(
         raise InputError(f'predictor is {predictor!r}. Give "randomised" or "draw".')
     if predictor == "draw" and draws is not None:
         raise InputError('predictor="draw" makes exactly one draw. Leave out draws.')
+    asked = Asked(loss, metrics, pos_label, checked_unit(groups, unit))
+    if predictor != "draw" and not asked.plain:
+        raise InputError(
+            'metrics and groups are certified for a fixed model. Give predictor="draw".'
+        )
     rate = checked_parameter(prior_learning_rate, "prior_learning_rate")
     if train_prior is not None and rate is not None:
         raise InputError("train_prior sets its own learning rate. Leave out prior_learning_rate.")
     budget, loss, schedule = Budget(delta, attempts), chosen(loss), Schedule(epochs, seed=seed)
-    names, grid = random_names(model, random), None if sigma is None else checked_grid(sigma)
+    grid = None if sigma is None else checked_grid(sigma)
+    random = random if random is None or isinstance(random, str) else tuple(random)
+    names = random_names(model, random)
     layer_scales(model, names, scale)
     draws = None if draws is None else checked_count(draws, "draws")
     network, earlier = Network(model), identify_prior_data(prior_data, progress)
@@ -125,14 +150,27 @@ def fit(
     # Repeats and overlap are refused now, before any time is spent on training.
     ids = identify(rows, progress, compared=False)
     require_distinct(ids)
-    units = order_units(ids.row_keys(), ids.labels, seed)
+    group_ids = groups_of(rows, groups, earlier, prior_groups)
+    units = order_units(ids.row_keys(), ids.labels, seed, group_ids)
     learning, tuning, bound = _split(rows, units, prior_fraction)
     seen = earlier | identify(learning, progress) | identify(tuning, progress)
-    sample = BoundRows.unseen(network, bound, seen, None, progress)
-    units.note(sample.findings)
-    del network
+    counted = None if group_ids is None else group_ids[units.rows[-bound.count() :]]
 
-    trained, premises = copied(model), [Premise("split-seed-first")]
+    def sample_for(network: Network) -> BoundRows:
+        sample = BoundRows.unseen(network, bound, seen, None, progress, groups=counted)
+        units.note(sample.findings)
+        return sample
+
+    sample = sample_for(network)
+    # A metric that cannot be had is named now too.
+    asked.quantities(network, sample.probe())
+    sizes = {"learning": learning.count(), "tuning": tuning.count(), "others": sample.n}
+    premises = [
+        Premise("split-seed-first"),
+        premise("network-split", rows=sum(sizes.values()), **sizes),
+    ]
+
+    trained = copied(model)
     if train_prior is None:
         passes = None if prior_epochs is None else checked_count(prior_epochs, "prior_epochs")
         train_plainly(trained, learning, loss, passes, rate, seed, progress)
@@ -140,52 +178,85 @@ def fit(
         premises.append(Premise("own-prior-training"))
         if (own := returned_model(train_prior(trained, learning.dataset), trained)) is not trained:
             trained, names = own, random_names(own, random)
+    network = Network(trained)
+    if network.quantises_batches:
+        sample = sample_for(network)
 
     def around_prior(sigma: float | Sequence[float]) -> Posterior:
         posterior = Posterior(trained, prior_data="none", sigma=sigma, random=names, scale=scale)
         posterior._seen = seen
         return posterior
 
-    # Fixed here, before any bound is seen: each of the two has its own share whichever wins.
-    for_prior, for_posterior = share_of(budget.available, 9, 10), share_of(budget.available, 1, 10)
-    unit = around_prior(1.0)
-    if unit._network.quantises_batches and sample.batch_size > 1:
-        sample = BoundRows.unseen(unit._network, bound, seen, None, progress)
-        units.note(sample.findings)
-    c, widths = _settings(unit, tuning, sample, loss, for_posterior, grid)
-    del unit
-
-    posterior = around_prior(widths)
-    premises += [premise("c-apart", c=c), *width_premises(posterior, tuned=grid is None)]
-    objective = Objective(posterior, n=sample.n, delta=delta, loss=loss, bound="hoeffding", lam=c)
-    Trainer(posterior, objective, schedule).run(bound, progress)
-    # Noise can only be expected to harm the prior, so it has the least sigma on offer.
-    prior = around_prior(widths[0])
-    held_out: Argued | None
-    if predictor == "draw":
-        candidate, learnt = argue_draw(posterior, sample, for_posterior, loss, c)
-        fallback, family = prior._with_weights({}), Family("prior-network")
-        held_out = argue_fixed(Network(fallback), sample, for_prior, loss, family)
+    notes, seeds = {"split": _SPLIT.format(**sizes)}, {"split": seed}
+    if asked.plain:
+        del network
+        c, widths = _settings(around_prior(1.0), tuning, sample, loss, _shares(budget)[1], grid)
+        posterior = around_prior(widths)
+        premises += [premise("c-apart", c=c), *width_premises(posterior, tuned=grid is None)]
+        goal = Objective(posterior, n=sample.n, delta=delta, loss=loss, bound="hoeffding", lam=c)
+        Trainer(posterior, goal, schedule).run(bound, progress)
+        # Noise can only be expected to harm the prior, so it has the least sigma on offer.
+        rivals = _Rivals(around_prior(widths[0]), posterior, sample, budget, loss, c)
+        outcome = rivals.fixed() if predictor == "draw" else rivals.randomised(tuning, draws)
+        shipped, argued, notes["the posterior gained"] = outcome
     else:
-        candidate, fallback = posterior, prior
-        learnt = argue_randomised(posterior, sample, for_posterior, loss, c, draws)
-        held_out = _held_out_randomly(prior, tuning, sample, for_prior, loss)
-
-    shipped, argued = candidate, [learnt]
-    if held_out is None:
-        argued = [replace(learnt, argument=learnt.argument.forfeiting("hold-out", for_prior))]
-    elif learnt.upper < held_out.upper:
-        argued.append(held_out)
-    else:
-        kept = held_out.argument.forfeiting("posterior", for_posterior)
-        shipped, argued = fallback, [replace(held_out, argument=kept)]
-    sizes = {"learning": learning.count(), "tuning": tuning.count(), "others": sample.n}
-    premises.append(premise("network-split", rows=sum(sizes.values()), **sizes))
-    seeds = {"split": seed, **learnt.seeds}
+        shipped = copied(trained).eval()
+        argued = argue_metrics(network, sample, budget.available, asked, _PRIOR_NETWORK, seed)
     certificate = issue_for(
         argued, budget, sample=sample, seen=seen, premises=premises, seeds=seeds
     )
-    return shipped, with_notes(certificate, _account(sizes, learnt, held_out))
+    return shipped, with_notes(certificate, notes)
+
+
+def _shares(budget: Budget) -> tuple[float, float]:
+    """The prior's and the posterior's. Both are paid whichever wins, so the better may ship."""
+    return share_of(budget.available, 9, 10), share_of(budget.available, 1, 10)
+
+
+@dataclass(frozen=True)
+class _Rivals:
+    """Each contest gives what ships, the arguments with its own first, and the gain in words."""
+
+    prior: Posterior
+    posterior: Posterior
+    sample: BoundRows
+    budget: Budget
+    loss: Loss
+    c: float
+
+    def fixed(self) -> tuple[nn.Module, list[Argued], str]:
+        (for_prior, for_posterior), plain = _shares(self.budget), self.prior._with_weights({})
+        drawn, learnt = argue_draw(self.posterior, self.sample, for_posterior, self.loss, self.c)
+        held_out = argue_fixed(Network(plain), self.sample, for_prior, self.loss, _PRIOR_NETWORK)
+        return self._better(plain, held_out, drawn, learnt)
+
+    def randomised(
+        self, tuning: DatasetRows, draws: int | None
+    ) -> tuple[nn.Module, list[Argued], str]:
+        (for_prior, for_posterior), network = _shares(self.budget), self.prior._network
+        sample, loss = self.sample, self.loss
+        learnt = argue_randomised(self.posterior, sample, for_posterior, loss, self.c, draws)
+        # The plan decides how many rows count, so it is made from rows that are not among them.
+        probe = next(tuning.batches(min(PROBE_ROWS, batch_size_for(network, tuning, None))))
+        plan = planned(network, self.prior._checked(), probe, sample, loss, None)
+        try:
+            held_out = argue_random_prior(self.prior, plan, sample, for_prior, loss)
+        except InexactUse:
+            # Whether the fast path is stopped may depend on its draws, so there is no second try.
+            alone = replace(learnt, argument=learnt.argument.forfeiting("hold-out", for_prior))
+            return self.posterior, [alone], "the prior has no bound of its own to compare with"
+        return self._better(self.prior, held_out, self.posterior, learnt)
+
+    def _better(
+        self, prior: nn.Module, held_out: Argued, posterior: nn.Module, learnt: Argued
+    ) -> tuple[nn.Module, list[Argued], str]:
+        figures = f"its bound is {learnt.shown()} and the prior's {held_out.shown()}"
+        if (gained := held_out.upper - learnt.upper) > 0:
+            return posterior, [learnt, held_out], f"{gained:.2g}: {figures}"
+        kept = held_out.argument.forfeiting("posterior", _shares(self.budget)[1])
+        # The posterior's draws had a say in what ships, so their seed stays on record.
+        argued = replace(held_out, argument=kept, seeds={**learnt.seeds, **held_out.seeds})
+        return prior, [argued], f"nothing: {figures}, so the prior ships"
 
 
 def _split(
@@ -207,44 +278,21 @@ def _split(
 
 
 def _settings(
-    unit: Posterior,
+    prior: Posterior,
     tuning: DatasetRows,
     sample: BoundRows,
     loss: Loss,
     delta: float,
     grid: tuple[float, ...] | None,
 ) -> tuple[float, tuple[float, ...]]:
-    """Catoni's c and the sigmas on offer, from the tuning rows and the size of the `sample`."""
-    n, size = sample.n, batch_size_for(unit._network, tuning, None)
-    losses = tuning_losses(unit, tuning, loss, 0.0, size)
+    """Catoni's c and the sigmas on offer, from the tuning rows and the size of the `sample`.
+
+    The `prior` has a sigma of 1.
+    """
+    n, size = sample.n, batch_size_for(prior._network, tuning, None)
+    losses = tuning_losses(prior, tuning, loss, 0.0, size)
     # One more loss of a half keeps a clean run on a few rows from promising a perfect model.
     risk = (losses.sum().item() + 0.5) / (len(losses) + 1)
     gap = math.sqrt(-2 * risk * math.log(delta) / n)
     c = float(catoni_parameter(risk, _GUESSED_KL, n, delta))
-    return c, grid or (harmless_sigma(unit, tuning, loss, losses, gap / 10, size),)
-
-
-def _held_out_randomly(
-    prior: Posterior, tuning: DatasetRows, sample: BoundRows, delta: float, loss: Loss
-) -> Argued | None:
-    """None if the fast path is stopped. That may depend on the draws, so there is no second try."""
-    # The plan decides how many rows count, so it is made from rows that are not among them.
-    network = prior._network
-    probe = next(tuning.batches(min(PROBE_ROWS, batch_size_for(network, tuning, None))))
-    plan = planned(network, prior._checked(), probe, sample, loss, None)
-    try:
-        return argue_random_prior(prior, plan, sample, delta, loss)
-    except InexactUse:
-        return None
-
-
-def _account(sizes: dict[str, int], learnt: Argued, held_out: Argued | None) -> dict[str, str]:
-    split = "{learning:,} rows trained the prior, {tuning:,} chose its settings, and {others:,} are"
-    gain = "the prior has no bound of its own to compare with"
-    if held_out is not None:
-        figures = f"its bound is {learnt.upper:.4g} and the prior's {held_out.upper:.4g}"
-        gained = held_out.upper - learnt.upper
-        gain = (
-            f"{gained:.2g}: {figures}" if gained > 0 else f"nothing: {figures}, so the prior ships"
-        )
-    return {"split": f"{split.format(**sizes)} in the bounds", "the posterior gained": gain}
+    return c, grid or (harmless_sigma(prior, tuning, loss, losses, gap / 10, size),)

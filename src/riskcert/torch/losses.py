@@ -88,7 +88,7 @@ class Loss:
         smoothing = _Smoothing(classes, alpha)
 
         def smoothed(outputs: Tensor, targets: Tensor) -> Tensor:
-            logits, labels = _logits_and_labels(outputs, targets)
+            logits, labels = logits_and_labels(outputs, targets)
             return smoothing(logits, labels)
 
         name = f"smoothed cross-entropy (alpha = {alpha:g})"
@@ -292,7 +292,7 @@ def _looks_like_a_probability(outputs: Tensor) -> bool:
     return bool(0 <= outputs.min() < 0.5 < outputs.max() <= 1)
 
 
-def _logits_and_labels(outputs: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
+def logits_and_labels(outputs: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
     rows = len(targets)
     if outputs.dim() > 1 and outputs.shape[2:].numel() > 1 or targets.numel() != rows:  # noqa: RUF021
         raise InputError(
@@ -320,12 +320,12 @@ def _logits_and_labels(outputs: Tensor, targets: Tensor) -> tuple[Tensor, Tensor
 
 
 def _errors(outputs: Tensor, targets: Tensor) -> Tensor:
-    logits, labels = _logits_and_labels(outputs, targets)
+    logits, labels = logits_and_labels(outputs, targets)
     return (logits.argmax(1) != labels).float()
 
 
 def _cross_entropy(outputs: Tensor, targets: Tensor) -> Tensor:
-    return _surprises(*_logits_and_labels(outputs, targets))
+    return _surprises(*logits_and_labels(outputs, targets))
 
 
 def _surprises(logits: Tensor, labels: Tensor) -> Tensor:
@@ -347,16 +347,14 @@ def _by_document(of_tokens: LossFunction, outputs: Tensor, targets: Tensor) -> T
                 "A document has no token to predict after its first. Start each with a token "
                 "that marks the beginning, or leave such documents out of what you certify."
             )
-        tokens = _logits_and_labels(
-            logits.index_select(0, scored).to(precision), labels[scored + 1]
-        )
+        tokens = logits_and_labels(logits.index_select(0, scored).to(precision), labels[scored + 1])
         means.append(of_tokens(*tokens).mean())
     return torch.stack(means)
 
 
 def _soft_errors(outputs: Tensor, targets: Tensor) -> Tensor:
     """Like the 0-1 loss, this ignores the scale of the logits, so no KL is spent on confidence."""
-    logits, labels = _logits_and_labels(outputs, targets)
+    logits, labels = logits_and_labels(outputs, targets)
     possible = logits.isfinite()
     finite = logits.float().masked_fill(~possible, 0)
     centred = (finite - finite.sum(1, keepdim=True) / possible.sum(1, keepdim=True)) * possible

@@ -3,9 +3,12 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from riskcert.certificate.document import Certificate
 from riskcert.certificate.families import Family
 from riskcert.certificate.premises import Premise, premise
+from riskcert.certificate.statement import Statement
 from riskcert.evidence.rows.attempts import count_attempt
 from riskcert.rules.assembly import issue
 from riskcert.rules.budget import Budget
@@ -30,6 +33,9 @@ class Argued:
     def upper(self) -> float:
         return self.argument.claims[0].upper
 
+    def shown(self) -> str:
+        return Statement(self.argument.claims[0], self.argument.proof.about()).guaranteed()
+
 
 def issue_for(
     argued: Sequence[Argued],
@@ -45,14 +51,18 @@ def issue_for(
     seeds = {**(seeds or {}), **{name: seed for a in argued for name, seed in a.seeds.items()}}
     # Another split of the same sample is another attempt on it.
     hashes = {rows.sha256(), (rows | seen).sha256()}
-    outcome = first.model_hash, first.argument.claims[0].loss, tuple(seeds.items())
+    asked = tuple(each.argument.proof.about() for each in argued)
+    outcome = first.model_hash, asked, sample.data_hash, tuple(seeds.items())
     count_attempt(hashes, outcome, budget.attempts, findings)
+    if sample.groups is not None:
+        sizes = {"rows": sample.n, "groups": len(np.unique(sample.groups))}
+        findings.record("groups-whole", unit=asked[0].mean.unit, **sizes)
     return issue(
         [each.argument for each in argued],
         budget,
         premises=[*origin(rows, seen), *premises, *findings.premises],
         warnings=findings.warnings,
-        data_hash=f"tensor-rows-v1:{rows.sha256()}",
+        data_hash=sample.data_hash,
         model_hash=first.model_hash,
         seeds=seeds,
     )

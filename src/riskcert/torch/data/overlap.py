@@ -1,11 +1,14 @@
 """Refusing rows that the prior saw or that cannot be compared with its rows, and saying so."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from riskcert.certificate.premises import Premise, premise
 from riskcert.errors import InputError
 from riskcert.evidence.rows import overlap
 from riskcert.evidence.rows.findings import Findings
+from riskcert.evidence.rows.keys import Keys
 from riskcert.torch.data.identity import UNNAMED, RowIds
 
 _OTHER_DATA = (
@@ -22,13 +25,19 @@ def require_distinct(rows: RowIds) -> None:
         )
 
 
-def require_comparable_and_unseen(bound: RowIds, seen: RowIds, findings: Findings) -> None:
+def require_comparable_and_unseen(
+    bound: RowIds, seen: RowIds, findings: Findings, groups: Keys | None = None
+) -> None:
     """Refuse rows that are repeated or that the prior saw; warn of merely equal contents."""
     require_distinct(bound)
     ours, theirs = bound.row_keys(), seen.row_keys()
     overlap.require_unseen(ours, theirs, "let riskcert.torch.fit make the split")
     _require_comparable(bound, seen)
-    overlap.require_no_copies(ours)
+    if groups is None:
+        overlap.require_no_copies(ours)
+    else:
+        # Within a group, rows may repeat freely.
+        ours = replace(ours, identities=groups)
     overlap.note_equal_rows(ours, theirs, findings)
 
 

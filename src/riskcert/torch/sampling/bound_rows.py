@@ -12,7 +12,10 @@ from numpy.typing import NDArray
 
 from riskcert.errors import InputError
 from riskcert.evidence.rows.findings import Findings
+from riskcert.evidence.rows.keys import Keys
+from riskcert.evidence.rows.splitting import group_keys
 from riskcert.progress import progress_bar
+from riskcert.splits import scramble
 from riskcert.torch.data.batch import Batch
 from riskcert.torch.data.identity import RowIds, identify, require_same_length
 from riskcert.torch.data.overlap import require_comparable_and_unseen
@@ -33,6 +36,7 @@ class BoundRows:
     progress: bool
     ranks: Ranks
     findings: Findings = field(default_factory=Findings)
+    groups: Keys | None = None
 
     @classmethod
     def unseen(
@@ -43,19 +47,21 @@ class BoundRows:
         batch_size: int | None,
         progress: bool,
         ranks: Ranks | None = None,
+        groups: NDArray[Any] | None = None,
     ) -> "BoundRows":
         """The sample, once it is known to share no row with `seen`."""
         ranks = ranks or Ranks()
         rows = ranks.here(lambda: rows_for(network, dataset))
         ids = ranks.here(lambda: identify(rows, progress, compared=len(seen) > 0))
         size = ranks.here(lambda: batch_size_for(network, rows, batch_size))
-        sample = cls(rows, ids, size, progress, ranks)
+        keys = None if groups is None else group_keys(groups)
+        sample = cls(rows, ids, size, progress, ranks, groups=keys)
         # Found now, a changing data set wastes no training.
         if not all(
             ranks.each(lambda: np.isin(sample.opening(8).content_keys(), ids.contents).all())
         ):
             raise _changing_rows()
-        ranks.here(lambda: require_comparable_and_unseen(ids, seen, sample.findings))
+        ranks.here(lambda: require_comparable_and_unseen(ids, seen, sample.findings, keys))
         if network.quantises_batches:
             sample.findings.record("one-row-at-a-time")
         return sample
@@ -67,6 +73,14 @@ class BoundRows:
     @property
     def n(self) -> int:
         return len(self.ids)
+
+    @property
+    def data_hash(self) -> str:
+        """Of the rows and any groups, in any order."""
+        ids = self.ids
+        if self.groups is not None:
+            ids = replace(ids, contents=scramble(ids.contents + self.groups))
+        return f"tensor-rows-v1:{ids.sha256()}"
 
     def probe(self) -> Batch:
         return self.opening(min(PROBE_ROWS, self.batch_size))

@@ -122,11 +122,11 @@ def _holds_weights(result: object, given: nn.Module) -> bool:
 
 
 def tuning_losses(
-    unit: Posterior, rows: DatasetRows, loss: Loss, sigma: float, size: int
+    prior: Posterior, rows: DatasetRows, loss: Loss, sigma: float, size: int
 ) -> Tensor:
-    """Each row's loss, from 0 to 1, at this sigma. `unit` is the prior at a sigma of 1."""
-    network, noise, (low, high) = unit._network, Stream(0), loss.loss_range
-    weights = {name: replace(w, sigma=w.sigma * sigma) for name, w in unit._frozen().items()}
+    """Each row's loss, from 0 to 1, at this sigma. The `prior` is given at a sigma of 1."""
+    network, noise, (low, high) = prior._network, Stream(0), loss.loss_range
+    weights = {name: replace(w, sigma=w.sigma * sigma) for name, w in prior._frozen().items()}
     with torch.no_grad():
         batches = (batch.to(network.device) for batch in rows.batches(min(size, 32)))
         losses = [loss(network.run(b, draw(weights, noise)), b.targets) for b in batches]
@@ -134,14 +134,14 @@ def tuning_losses(
 
 
 def harmless_sigma(
-    unit: Posterior, rows: DatasetRows, loss: Loss, plain: Tensor, allowance: float, size: int
+    prior: Posterior, rows: DatasetRows, loss: Loss, plain: Tensor, allowance: float, size: int
 ) -> float:
     """The largest sigma, in steps of two, whose noise adds at most `allowance` to the risk."""
-    centres = torch.cat([w.centre.flatten().float() / w.sigma for w in unit._frozen().values()])
+    centres = torch.cat([w.centre.flatten().float() / w.sigma for w in prior._frozen().values()])
     typical = centres.square().mean().sqrt().item() or 1.0
     sigma = typical / 256
     while sigma < typical:
-        change = tuning_losses(unit, rows, loss, 2 * sigma, size) - plain
+        change = tuning_losses(prior, rows, loss, 2 * sigma, size) - plain
         # Losses move both ways and nearly cancel: the rise is of second order in their movement.
         if max(change.mean().item(), change.abs().mean().item() / 20) > allowance:
             break
