@@ -59,10 +59,9 @@ def main() -> None:
     names = ["current", "new", "small"]
     with tempfile.TemporaryDirectory() as folder:
         results().write_csv(path := Path(folder) / "results.csv")
-        for title, one in (("a plain mean", TWENTY[0]), ("a sliced comparison", TWENTY[4])):
-            rounds = [[measured(each, path, names) for each in ([one], TWENTY)] for _ in range(3)]
-            (few, short), (many, long) = np.min(rounds, axis=0)
-            print(f"Against {title}: {many:.0f} passes to {few:.0f}, {long / short:.2f} times")
+        rounds = [[measured(each, path, names) for each in (TWENTY[:1], TWENTY)] for _ in range(3)]
+    (few, short), (many, long) = np.min(rounds, axis=0)
+    print(f"{many:.0f} passes against {few:.0f}, in {long / short:.2f} times the time")
     for path in sys.argv[1:]:
         table = riskcert.read(path, direction="scores", only="gemini-1.5-pro-002")
         uppers = [riskcert.certify(table, macro="category", seed=seed).upper for seed in range(20)]

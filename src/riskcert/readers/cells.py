@@ -122,6 +122,13 @@ def as_key(cells: pl.Series) -> pl.Series:
     return text.str.replace(r"^(-?\d+)\.0+$", "${1}")
 
 
+def as_few_keys(cells: pl.Series) -> pl.Series:
+    """As `as_key`, for a column of few different cells: each is tidied once."""
+    text = as_text(cells).fill_null("")
+    tidy = as_key(distinct := text.unique())
+    return text if tidy.equals(distinct) else text.replace_strict(distinct, tidy)
+
+
 def as_identity(keys: pl.Series) -> pl.Series:
     """Q7 is q7 and 007 is 7: telling them apart could count one example twice."""
     joined = keys.str.join("").item()  # one look at all of them is the quickest

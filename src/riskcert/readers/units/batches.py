@@ -17,6 +17,7 @@ from riskcert.progress import progress_bar
 from riskcert.readers.cells import (
     Notation,
     as_answer,
+    as_few_keys,
     as_identity,
     as_key,
     as_label,
@@ -83,7 +84,8 @@ class RowBatch:
 
     def key(self, position: int) -> pl.Series:
         if position not in self._keys:
-            self._keys[position] = as_key(self.chunk.column(position))
+            tidy = as_few_keys if position in self.layout.labels else as_key
+            self._keys[position] = tidy(self.chunk.column(position))
         return self._keys[position]
 
     def place(self, row: int, position: int) -> str:
@@ -102,15 +104,6 @@ class RowBatch:
                     "Fill it in, or delete the row if it holds totals."
                 )
         return compound(pieces)
-
-    def labels(self, position: int) -> pl.Series:
-        """As `keys`, for a column of few different cells: each is tidied once."""
-        cells = as_text(self.chunk.column(position)).fill_null("")
-        tidy = as_key(distinct := cells.unique())
-        if not tidy.equals(distinct):
-            cells = cells.replace_strict(distinct, tidy)
-        self._keys[position] = cells
-        return self.keys((position,))
 
     def identities(self, positions: tuple[int, ...]) -> pl.Series:
         """Keys as they are compared where they name an example or a cluster."""

@@ -111,7 +111,7 @@ def raw_numbers(batch: RowBatch) -> dict[Measure, NDArray[np.float64]]:
 def row_labels(batch: RowBatch) -> dict[str, pl.Series]:
     """A series of texts for each name."""
     names = batch.reading.options.labels
-    return {name: batch.labels(at) for name, at in zip(names, batch.layout.labels, strict=False)}
+    return {name: batch.keys((at,)) for name, at in zip(names, batch.layout.labels, strict=False)}
 
 
 def label_array(texts: pl.Series) -> NDArray[np.object_]:
