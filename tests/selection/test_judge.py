@@ -73,7 +73,7 @@ def failure_floor(samples, tuned=False):
         order = np.argsort(judged)[:, None]
         losses, scores = (GRID_STEPS * each[order] for each in (wrong, judged))
         rows = judging.JudgedRows(losses, losses, scores, known[order], known[order] & False)
-        hands = judging.judged_hands(["a"], rows, quantity, "").on_grid()[0][:, 0] / GRID_STEPS
+        hands = judging.judged_hands(rows, quantity).on_grid()[0][:, 0] / GRID_STEPS
         failures += quantity.span().at(bounds.gaffke(losses=hands, delta=0.2)) < 0.4
     return binomtest(failures, samples).proportion_ci(0.999).low
 
@@ -87,6 +87,8 @@ def test_the_deal_is_random_whatever_the_order_of_the_rows():
     frame = results()
     certificate = certify(frame)
     assert certify(frame.sort("gpt", "human")) == certificate
+    renamed = frame.rename({"human": "score"})
+    assert riskcert.certify(scores=renamed, judge="gpt", seed=0).upper == certificate.upper
     assert certify(frame, seed=1).upper != certificate.upper
     # Sorted rows dealt in turn would give hands of just a few values.
     assert len(certificate.proofs[0].candidates[0].losses.knots) > 10

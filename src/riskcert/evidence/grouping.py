@@ -76,7 +76,7 @@ class Groups:
             nothing = np.zeros((0, len(self.names)), dtype=np.uint8)
             return summarise(self.names, LossBlock(nothing, nothing, 1))
         if judged := quantity.layer(Judged):
-            hands = judged_hands(self.names, self.judged_slices[value], judged, data_hash)
+            hands = judged_hands(self.judged_slices[value], judged)
             return summarise(self.names, hands, whole_counts=self.whole_counts)
         if macro is None:
             summary: Summary = self.cells[value, None]

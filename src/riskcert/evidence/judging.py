@@ -91,23 +91,22 @@ def _widths(block: LossBlock) -> Whole:
     return upper - lower
 
 
-def judged_hands(
-    names: Sequence[str], rows: JudgedRows, quantity: Judged, data_hash: str
-) -> LossBlock:
+def judged_hands(rows: JudgedRows, quantity: Judged) -> LossBlock:
     """Each hand's value, moved from [−w, 1 + w] to [0, 1].
 
     A random deal of a candidate's sorted values is a random deal of its rows, whatever their order.
+    It is keyed by those values alone, so renaming a column does not deal them anew.
     """
     count, (weight, unit) = rows.hands, quantity.exact_weight.as_integer_ratio()
     if weight and not rows.has_enough_others:
         raise InputError("Too few examples lack a trusted label for the judge to be used.")
-    above, below = np.zeros((2, count, len(names)), dtype=np.int64)
-    for at in range(len(names) if count else 0):
+    above, below = np.zeros((2, count, rows.upper.shape[1]), dtype=np.int64)
+    for at in range(above.shape[1] if count else 0):
         known, scores = rows.labelled[:, at], rows.judged[:, at]
         offset = weight * (GRID_STEPS - scores[known])
         upper, lower = (np.sort(unit * side[known, at] + offset) for side in rows[:2])
         others = weight * np.sort(scores[~known])
-        key = hashlib.sha256(data_hash.encode() + np.append(upper, others).astype("<i8").tobytes())
+        key = hashlib.sha256(np.append(upper, others).astype("<i8").tobytes())
         sources = {"labelled": (upper, lower)} | ({"others": (others, others)} if weight else {})
         for source, (high, low) in sources.items():
             places = np.arange(len(high), dtype=np.uint64)
