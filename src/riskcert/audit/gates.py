@@ -109,7 +109,7 @@ def gates() -> list[Subject]:
 
 def gate_pitfalls() -> list[Subject]:
     guides = _problem("10 equal slices", 1500, _slices_at_whole_delta, 1)
-    shared = _problem("30 translations", 18000, _translations_dealt_apart, 1)
+    shared = _problem("30 translations", 18000, _translations_dealt_apart, 2)
     return [
         Subject("guides-as-claims", [guides], "fails"),
         Subject("shared-questions", [shared], "fails"),
