@@ -332,6 +332,35 @@ def test_structs_flatten_as_nested_json_does(read, outer, inner):
     assert riskcert.certify(scores="t.parquet") == expected
 
 
+@pytest.mark.parametrize("result", ["correct", "small"])
+@pytest.mark.parametrize(
+    "details",
+    [
+        lambda i: {"prompt_tokens": 100 + i, "completion_tokens": 7 * i},
+        lambda i: {"temperature": 0.7, "confidence": i / 20, "cached": True, "model_id": "m"},
+    ],
+)
+@pytest.mark.parametrize("options", [{}, {"ignore": "usage"}])
+def test_a_struct_beside_the_results_is_left_out(read, result, details, options):
+    lines = records(lambda i: {"id": i, result: int(i > 1), "usage": details(i)}, 20)
+    (frame := pl.DataFrame(lines)).write_parquet("t.parquet")
+    expected = riskcert.certify(scores=frame.drop("usage"))
+    for source in ("t.parquet", frame):
+        found = riskcert.certify(riskcert.read(source, direction="scores", strict=True, **options))
+        assert (found.upper, found.data_hash) == (EIGHTEEN_OF_TWENTY, expected.data_hash)
+
+
+def test_a_struct_beside_the_results_may_hold_rivals_or_repeats():
+    lines = records(lambda i: {"id": i, "old": i % 2, "new": {"a": i % 3 // 2, "b": i % 5 // 4}})
+    table = riskcert.read(pl.DataFrame(lines), direction="scores")
+    assert table.names == ("old",)
+    assert "nested 'new.a', 'new.b' could hold results" in table.warnings[0]
+    table = riskcert.read(pl.DataFrame(lines), direction="scores", only="new.*", strict=True)
+    assert table.names == ("new.a", "new.b")
+    lines = records(lambda i: {"id": i, "old": i % 2, "doc": {"text": f"Why {i % 20}?"}})
+    assert "'doc.text'" in riskcert.read(pl.DataFrame(lines), direction="scores").warnings[0]
+
+
 def lighteval(path, metrics, ids=True):
     path.parent.mkdir(parents=True, exist_ok=True)
     details = records(

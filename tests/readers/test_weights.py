@@ -18,6 +18,9 @@ from riskcert.readers.weights import read_weights
         ",a,b\n0,0.75,0.25\n",
         "a\t0.75\nb\t0.25\n".encode("utf-16"),
         '{"a": 0.75, "b": 0.25}',
+        "model,weight\na,75%\nb,25%\nTotal,100%\n",
+        "a;0,75\nb;0,25\n\nSumme:;1\n",
+        "a,b,Grand Total\n0.75,0.25,1\n",
         '[{"name": "a", "weight": 0.75}, {"name": "b", "weight": 0.25}]',
     ],
 )
@@ -35,6 +38,12 @@ def test_bare_weights(cli, content):
 def test_weights_saved_by_numpy(cli):
     np.save("w.npy", [0.75, 0.25])
     assert read_weights("w.npy") == [0.75, 0.25]
+
+
+@pytest.mark.parametrize("last", [{"sum": 1}, {"mean": 2}])
+def test_a_candidate_may_be_named_like_a_total(cli, last):
+    weights = {"a": 1, "b": 1} | last
+    assert read_weights(cli.write("w.json", weights)) == weights
 
 
 def test_candidates_may_be_named_by_numbers(cli):

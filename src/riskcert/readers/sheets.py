@@ -78,6 +78,9 @@ class Sheet:
 
     The first `index_levels` columns are the index of a frame. `doubts` are about how the file was
     saved, each under the name that --ignore would give to settle it.
+
+    A table with `structs` has them whole, and their `fields` as its last columns. These take a role
+    only from a flag. If the results are among them, the table is read `flat`, as nested JSON is.
     """
 
     name: str
@@ -88,6 +91,9 @@ class Sheet:
     index_levels: int = 0
     shows_percentages: bool = False
     doubts: Mapping[str, Doubt] = field(default_factory=dict)
+    structs: tuple[int, ...] = ()
+    fields: tuple[int, ...] = ()
+    flat: "Sheet | None" = None
 
     @classmethod
     def of(

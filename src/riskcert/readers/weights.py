@@ -1,5 +1,6 @@
 """Weights over candidates, for a prior or a posterior, as people save them."""
 
+import math
 import os
 import re
 from collections.abc import Sequence
@@ -22,6 +23,7 @@ from riskcert.readers.sheets import tidy_name
 from riskcert.readers.wording import quoted
 
 _HEADINGS = ("weight", "weights", "prior", "posterior", "probability", "prob", "p", "w", "value")
+_TOTAL = r"(grand_?)?(totals?|sum|summe|gesamt(summe|ergebnis)?)"
 
 _Named = tuple[Sequence[str] | None, Sequence[Any]]
 
@@ -49,6 +51,11 @@ def read_weights(path: str | os.PathLike[str]) -> dict[str, float] | list[float]
         if (name := tidy_name(name)) in named:
             raise InputError(f"{source.name} has two weights for {quoted(name)}. Keep only one.")
         named[name] = weight
+    # Beside its name, its value marks a total: the sum of the others, as they were rounded.
+    *above, last = listed
+    is_sum = len(above) > 1 and math.isclose(last, sum(above), rel_tol=0.05)
+    if is_sum and re.fullmatch(_TOTAL, plain(names[-1])):
+        named.popitem()
     return named
 
 

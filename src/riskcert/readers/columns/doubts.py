@@ -14,7 +14,7 @@ from riskcert.certificate.records import Record
 from riskcert.evidence.summary import Summary
 from riskcert.readers.cells import ANY_RESULT, as_answer
 from riskcert.readers.columns.contents import Column
-from riskcert.readers.columns.names import Role, may_be_cluster, measure_in, plain
+from riskcert.readers.columns.names import Role, may_be_cluster, measure_in, plain, role_of
 from riskcert.readers.wording import Doubt, listed, quoted
 
 _FEWEST_ROWS = 10
@@ -136,6 +136,21 @@ def dropped(results: list[Column], unused: list[Column]) -> Iterator[Doubt]:
                 f"are none, say --ignore {quoted(column.name)}."
             )
             yield Doubt(text, grave and len(values) > 1)
+
+
+def nested_results(results: list[Column], fields: list[Column]) -> Iterator[Doubt]:
+    """Structs beside the results hold details such as token counts, unless they hold rivals."""
+    if names := [
+        each.name
+        for each in fields
+        if each.looks_like_results and role_of(each.path[1]) in (Role.UNKNOWN, Role.VALUE)
+    ]:
+        text = (
+            f"The results were taken from {listed(each.name for each in results)}, but the nested "
+            f"{listed(names)} could hold results too. Name the candidates with --only, or the one "
+            "column of results with --value."
+        )
+        yield Doubt(text, grave=all(each.is_constant for each in results))
 
 
 def absent_labels(label: Column) -> Iterator[Doubt]:

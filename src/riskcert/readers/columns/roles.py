@@ -85,7 +85,7 @@ def find_layout(sheets: list[Sheet], options: ReadOptions, scale: Scale) -> Layo
     columns, rows, complete = sample_columns(sheets, notation) if header else ([], [], True)
     if not rows:
         raise InputError(f"{name} is empty. Give a table with at least one row of results.")
-    finder = _Finder(name, columns, options, any(each.shows_percentages for each in sheets))
+    finder = _Finder(sheets, columns, options)
     layout = finder.layout()
     results = [columns[at] for at in layout.values]
     one_part = len(sheets) == len(sheets[0].parts) == 1
@@ -98,12 +98,11 @@ def find_layout(sheets: list[Sheet], options: ReadOptions, scale: Scale) -> Layo
 class _Finder:
     """Gives out roles in turn; `free` holds the columns that have none yet."""
 
-    def __init__(
-        self, name: str, columns: list[Column], options: ReadOptions, shows_percentages: bool
-    ) -> None:
-        self.name, self.columns, self.options = name, columns, options
-        self.header = tuple(column.name for column in columns)
-        self.shows_percentages = shows_percentages
+    def __init__(self, sheets: list[Sheet], columns: list[Column], options: ReadOptions) -> None:
+        self.name, self.header = sheets[0].name, sheets[0].header
+        self.columns, self.options = columns, options
+        self.shows_percentages = any(each.shows_percentages for each in sheets)
+        self.structs = [columns[at] for at in sheets[0].structs]
         self.blank = [
             each for each in columns if each.name.startswith("Unnamed: ") and each.is_empty
         ]
@@ -112,6 +111,7 @@ class _Finder:
         self._take(self.blank)
         self.kept = self._take(self._matching(options.keep))
         self.only = self._take(self._matching(each for each in options.only if "*" not in each))
+        self.fields = self._take([each for each in self.free if each.at in sheets[0].fields])
 
     def _matching(self, names: Iterable[str]) -> list[Column]:
         return [self.columns[at] for wanted in names for at in matching(self.header, wanted)]
@@ -127,6 +127,7 @@ class _Finder:
             if len(positions := matching(self.header, wanted)) != 1:
                 raise no_such_column(self.name, self.header, wanted, flag)
             found.append(self.columns[positions[0]])
+        self.fields = [each for each in self.fields if each not in found]
         return self._take(found)
 
     def _with_role(self, *roles: Role) -> list[Column]:
@@ -175,7 +176,11 @@ class _Finder:
         self._check_names(self._one(values, "the results", "--value") if candidate else values)
         unused = {*self.columns} - {*values, *ids, *candidate, *label, *cluster, *self.blank}
         measures = tuple(self._measure(each.value, values) for each in options.measures)
-        unused -= {*labels, *(self.columns[at] for each in measures for at in each.values())}
+        unused -= {
+            *labels,
+            *self.fields,
+            *(self.columns[at] for each in measures for at in each.values()),
+        }
         sliced = [each for each in self._given("--by", options.by) if ids and each not in ids]
 
         first = self.columns[:1] if self.columns[0] not in values + candidate else []
@@ -222,11 +227,15 @@ class _Finder:
 
     def _fits(self, column: Column) -> bool:
         """For a wildcard, which names no id and no text."""
-        return column in self.free and (self.test.predicts(column) or not column.is_text)
+        is_free = column in self.free or column in self.fields
+        return is_free and (self.test.predicts(column) or not column.is_text)
 
     def _findings(self, values: list[Column], *, long: bool, given: bool) -> ColumnFindings:
         options, label = self.options, self.test.label
-        clues = tuple(doubts.clues(self.free))
+        passed_over = tuple(f"{each.name}." for each in self.structs if each in self.ignored)
+        fields = [each for each in self.fields if not each.name.startswith(passed_over)]
+        unused = [each for each in self.free if each not in self.structs]
+        clues = tuple(doubts.clues(unused + fields))
 
         def raised() -> Iterator[Doubt]:
             if self.shows_percentages and values[0].scale.high == 100:
@@ -237,15 +246,17 @@ class _Finder:
                     )
                     yield Doubt(text, grave=True)
             if not (long or options.cluster):
-                yield from doubts.crossed(self.free, clues)
+                yield from doubts.crossed(unused + fields, clues)
             if label and label not in self._matching(options.keep):
                 yield from doubts.absent_labels(label)
             if not (label or given) and long:
                 yield from doubts.second_value(values[0], self.free)
             elif not (label or given or self.kept):
-                yield from doubts.measures(values, self.free)
+                yield from doubts.measures(values, unused)
             if not (label or given or long or values[0].role is Role.VALUE):
-                yield from doubts.dropped(values, self.free)
+                yield from doubts.dropped(values, unused)
+            if not (label or given):
+                yield from doubts.nested_results(values, fields)
 
         odd = () if given or label else doubts.oddities(values, self.kept)
         return ColumnFindings(tuple(raised()), clues, tuple(odd))

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,8 @@ from riskcert.errors import InputError
 from riskcert.readers.sheets import Sheet, series_reader, sliced, text_series
 
 FRAME = "the frame"
+
+Named = list[tuple[str, pl.Expr]]
 
 
 def frame_sheet(frame: Any) -> Sheet:
@@ -23,18 +26,33 @@ def frame_sheet(frame: Any) -> Sheet:
         frame = frame.to_frame()
     if not isinstance(frame, Mapping) and not hasattr(type(frame), "iloc"):
         frame = pl.DataFrame(frame)  # from Polars itself, or anything else that speaks Arrow
-        fields = flattened(frame.schema)
-        columns = frame.select(field.alias(str(at)) for at, (_, field) in enumerate(fields))
-        return Sheet.of(FRAME, (name for name, _ in fields), series_reader(list(columns), 0))
+        return structured(frame.schema, partial(_polars_sheet, frame))
     if isinstance(frame, Mapping):
         return columns_sheet(FRAME, frame, first_row=0)
     numbered = type(frame.index).__name__ == "RangeIndex" and frame.index.name is None
     return pandas_sheet(frame, FRAME, with_index=not numbered)
 
 
+def _polars_sheet(frame: pl.DataFrame, named: Named) -> Sheet:
+    columns = frame.select(column.alias(str(at)) for at, (_, column) in enumerate(named))
+    return Sheet.of(FRAME, (name for name, _ in named), series_reader(list(columns), 0))
+
+
+def structured(schema: Mapping[str, Any], sheet_of: Callable[[Named], Sheet]) -> Sheet:
+    """The sheet of a Polars table, which may have structs."""
+    flat = flattened(schema)
+    structs = tuple(at for at, kind in enumerate(schema.values()) if isinstance(kind, pl.Struct))
+    if not structs:
+        return sheet_of(flat)
+    fields = [(name, column) for name, column in flat if name not in schema]
+    whole = sheet_of([(name, pl.nth(at)) for at, name in enumerate(schema)] + fields)
+    places = tuple(range(len(schema), len(schema) + len(fields)))
+    return replace(whole, structs=structs, fields=places, flat=sheet_of(flat))
+
+
 def flattened(
     schema: Mapping[str, Any], prefix: str = "", column: Callable[[int], pl.Expr] = pl.nth
-) -> list[tuple[str, pl.Expr]]:
+) -> Named:
     """Structs give columns such as scores.small, as nested JSON does."""
     fields = []
     for at, (name, kind) in enumerate(schema.items()):

@@ -10,7 +10,7 @@ import polars as pl
 
 from riskcert.certificate.reading import ReadOptions
 from riskcert.readers.columns.names import Role, role_of
-from riskcert.readers.formats.frames import flattened
+from riskcert.readers.formats.frames import flattened, structured
 from riskcert.readers.formats.sources import Source, readable
 from riskcert.readers.sheets import Chunk, Request, Sheet, sliced
 
@@ -28,9 +28,9 @@ def _scan(source: Source) -> pl.LazyFrame:
     return pl.scan_parquet(source.path, glob=False, hive_partitioning=False)
 
 
-def _fields(source: Source) -> dict[str, pl.Expr]:
+def _schema(source: Source) -> pl.Schema:
     with _parsing(source):
-        return dict(flattened(_scan(source).collect_schema()))
+        return _scan(source).collect_schema()
 
 
 def parquet_sheet(source: Source, options: ReadOptions) -> Sheet:
@@ -42,17 +42,18 @@ def parquet_sheet(source: Source, options: ReadOptions) -> Sheet:
         for name, sign, value in pairs
         if sign and (name in named or role_of(name) in (Role.CANDIDATE, Role.SETTING))
     }
-    return _sheet(source, _fields(source) | constants)
+    return structured(_schema(source), lambda columns: _sheet(source, dict(columns) | constants))
 
 
 def is_lighteval(source: Source) -> bool:
-    groups = {name.partition(".")[0] for name in _fields(source) if "." in name}
-    return {"doc", "model_response", "metric"} <= groups and "doc.query" in _fields(source)
+    fields = dict(flattened(_schema(source)))
+    groups = {name.partition(".")[0] for name in fields if "." in name}
+    return {"doc", "model_response", "metric"} <= groups and "doc.query" in fields
 
 
 def lighteval_sheet(source: Source) -> Sheet:
     """The folder names the model. Ids restart in each task, and some tasks have none."""
-    fields, folder = _fields(source), source.path.parent
+    fields, folder = dict(flattened(_schema(source))), source.path.parent
     model = (folder.parent if re.fullmatch(_STAMP, folder.name) else folder).name
     task = re.fullmatch(rf"details_(.+)_{_STAMP}\.parquet", source.path.name)
     own = fields.get("doc.id", pl.lit("")).cast(pl.String)

@@ -31,10 +31,15 @@ def sheets_table(
 ) -> LossTable:
     scale = table_scale(options)
     check_options(sheets, options)
-    alike: dict[tuple[str, ...], list[Sheet]] = {}
-    for sheet in sheets:
-        alike.setdefault(sheet.header, []).append(sheet)
-    shared = {header: find_layout(group, options, scale) for header, group in alike.items()}
+    flat = {
+        header
+        for header, group in _by_header(sheets).items()
+        if group[0].flat and not _has_plain_results(group, options)
+    }
+    sheets = [each.flat if each.flat and each.header in flat else each for each in sheets]
+    shared = {
+        header: find_layout(group, options, scale) for header, group in _by_header(sheets).items()
+    }
     notes = [note for sheet in sheets for note in sheet.notes]
     notes += [layout.note for layout in shared.values()]
     layouts = [shared[sheet.header] for sheet in sheets]
@@ -59,6 +64,22 @@ def sheets_table(
         # A faulty cell is likely a symptom of the wrong reading.
         refuse_if_due((each.text for each in doubts if each.grave), (), strict=False)
         raise
+
+
+def _by_header(sheets: list[Sheet]) -> dict[tuple[str, ...], list[Sheet]]:
+    alike: dict[tuple[str, ...], list[Sheet]] = {}
+    for sheet in sheets:
+        alike.setdefault(sheet.header, []).append(sheet)
+    return alike
+
+
+def _has_plain_results(sheets: list[Sheet], options: ReadOptions) -> bool:
+    """Whether the results lie beside the structs, rather than in them."""
+    try:
+        layout = find_layout(sheets, options, table_scale(options))
+    except InputError:
+        return False
+    return {*layout.values}.isdisjoint(sheets[0].structs + sheets[0].fields)
 
 
 def _narrowed(layouts: list[Layout], only: tuple[str, ...]) -> Iterator[Layout]:
