@@ -24,6 +24,8 @@ _ERROR_PRICES = (5.0, 30.0, 300.0)
 _SHARPENINGS = tuple(np.geomspace(0.5, 16, 16))
 _LEAST_GAIN = 0.002
 _FOLDS = 4
+# Where a pass over the rows takes more products than this, folds stop at enough held-out rows.
+_CHEAP_PRODUCTS = 1_000_000
 _ENOUGH_HELD_OUT = 1000
 
 
@@ -81,7 +83,9 @@ def _folds(
     X: Any, labels: Positions, class_count: int, learn_map: Callable[[Any], FeatureMap]
 ) -> Iterator[_Fold]:
     size = len(labels) // _FOLDS
-    for start in range(0, min(_FOLDS * size, _ENOUGH_HELD_OUT), max(size, 1)):
+    cheap = X.shape[0] * X.shape[1] * class_count <= _CHEAP_PRODUCTS
+    end = _FOLDS * size if cheap else min(_FOLDS * size, _ENOUGH_HELD_OUT)
+    for start in range(0, end, max(size, 1)):
         held = np.arange(start, start + size)
         kept = np.setdiff1d(np.arange(len(labels)), held)
         rows = LabelledRows(learn_map(X[kept]).directions(X), labels)
