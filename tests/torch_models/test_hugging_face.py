@@ -5,6 +5,7 @@ import math
 
 import pytest
 import torch
+from torch import nn
 from torch.utils.data import DataLoader
 from torch_models.zoo import wrapped
 
@@ -104,6 +105,19 @@ def test_ragged_rows_are_scored_and_hashed_as_if_each_were_alone():
 def test_rows_that_cannot_be_padded_safely_get_a_clear_error(use, rows, message):
     with pytest.raises(InputError, match=message):
         use(wrapped(bert(), random="classifier"), rows())
+
+
+def test_large_ragged_rows_run_alone_but_are_still_tried_together(monkeypatch):
+    monkeypatch.setattr("riskcert.torch.model.inputs._BYTES_ON_A_CPU", 1)
+    model, rows, sizes = bert(), texts(), []
+    rows[:2] = [{"input_ids": [1, 2], "label": 0}, {"input_ids": [3, 4, 5, 6, 7], "label": 1}]
+    with nn.modules.module.register_module_forward_hook(
+        lambda layer, _, out: sizes.append(len(out.logits)) if type(layer) is type(model) else None
+    ):
+        certify_holdout(model, padded(rows), prior_data="none")
+    assert sizes[-40:] == [1] * 40
+    with pytest.raises(InputError, match="pad on the right"):
+        certify_holdout(model, padded(rows, "left"), prior_data="none")
 
 
 def gpt():

@@ -53,7 +53,7 @@ def allowances(path, trials, draws, delta):
     posterior, rows, loss, truth = threshold(path)
     network, weights = posterior._network, posterior._frozen()
     sample = BoundRows.unseen(network, rows, RowIds(), 40, False)
-    plan = estimates.planned(network, weights, sample.probe(), sample, loss, None)
+    plan = estimates.planned(network, weights, sample.probe(network), sample, loss, None)
     assert (plan.head, plan.watched) == (path == "head", path != "blocks")
     found = []
     for key in range(trials):

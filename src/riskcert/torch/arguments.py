@@ -147,7 +147,9 @@ def _float64(tensor: Tensor) -> NDArray[np.float64]:
 
 def require_independent(network: Network, sample: BoundRows, loss: Loss) -> None:
     with torch.no_grad():
-        independence.require_independent(network, {}, loss, sample.probe().to(network.device))
+        independence.require_independent(
+            network, {}, loss, sample.probe(network).to(network.device)
+        )
 
 
 def fixed_losses(network: Network, batch: Batch, loss: Loss) -> LossBlock:

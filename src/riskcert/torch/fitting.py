@@ -33,7 +33,7 @@ from riskcert.torch.model.watcher import InexactUse
 from riskcert.torch.posterior import Posterior
 from riskcert.torch.sampling.bound_rows import BoundRows
 from riskcert.torch.sampling.estimates import planned
-from riskcert.torch.sampling.planning import PROBE_ROWS
+from riskcert.torch.sampling.planning import probe_rows
 from riskcert.torch.statements import Argued, issue_for, width_premises
 from riskcert.torch.training.objective import Objective, checked_parameter
 from riskcert.torch.training.prior import (
@@ -163,7 +163,7 @@ def fit(
 
     sample = sample_for(network)
     # A metric that cannot be had is named now too.
-    asked.quantities(network, sample.probe())
+    asked.quantities(network, sample.probe(network))
     sizes = {"learning": learning.count(), "tuning": tuning.count(), "others": sample.n}
     premises = [
         Premise("split-seed-first"),
@@ -237,7 +237,7 @@ class _Rivals:
         sample, loss = self.sample, self.loss
         learnt = argue_randomised(self.posterior, sample, for_posterior, loss, self.c, draws)
         # The plan decides how many rows count, so it is made from rows that are not among them.
-        probe = next(tuning.batches(min(PROBE_ROWS, batch_size_for(network, tuning, None))))
+        probe = next(tuning.batches(probe_rows(network, batch_size_for(network, tuning, None))))
         plan = planned(network, self.prior._checked(), probe, sample, loss, None)
         try:
             held_out = argue_random_prior(self.prior, plan, sample, for_prior, loss)

@@ -86,7 +86,7 @@ def argue_metrics(
     network: Network, sample: BoundRows, delta: float, asked: Asked, family: Family, seed: int
 ) -> list[Argued]:
     """An argument for each quantity, with an equal share of `delta`. `seed` drives any deal."""
-    quantities = asked.quantities(network, sample.probe())
+    quantities = asked.quantities(network, sample.probe(network))
     found = scored(network, sample, chosen(asked.loss), quantities, seed)
     network.require_unchanged()
     share, frozen = share_of(delta, 1, len(quantities)), model_hash(network)

@@ -68,7 +68,11 @@ def batch_size_for(network: Network, rows: DatasetRows, asked: int | None) -> in
         return _MOST_ROWS
     with torch.no_grad(), network.holding({}) as module, _LargestRow(len(probe)) as largest:
         call(module, probe.to(network.device))
-    room = _BYTES_ON_A_CPU if network.device.type == "cpu" else _BYTES_ELSEWHERE
+    on_cpu = network.device.type == "cpu"
+    room = _BYTES_ON_A_CPU if on_cpu else _BYTES_ELSEWHERE
+    if on_cpu and probe.unpadded and room < _FEWEST_ROWS * largest.bytes:
+        # One such row keeps a processor busy, and alone it needs no padding.
+        return 1
     fewest = min(_FEWEST_ROWS, _MOST_BYTES // largest.bytes)
     return max(1, fewest, min(_MOST_ROWS, room // largest.bytes))
 

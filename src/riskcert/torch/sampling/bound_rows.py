@@ -22,7 +22,7 @@ from riskcert.torch.data.overlap import require_comparable_and_unseen
 from riskcert.torch.data.rows import DatasetRows
 from riskcert.torch.model.inputs import batch_size_for, rows_for
 from riskcert.torch.model.network import Network
-from riskcert.torch.sampling.planning import PROBE_ROWS
+from riskcert.torch.sampling.planning import probe_rows
 from riskcert.torch.sampling.ranks import Ranks
 
 Total = TypeVar("Total")
@@ -82,8 +82,8 @@ class BoundRows:
             ids = replace(ids, contents=scramble(ids.contents + self.groups))
         return f"tensor-rows-v1:{ids.sha256()}"
 
-    def probe(self) -> Batch:
-        return self.opening(min(PROBE_ROWS, self.batch_size))
+    def probe(self, network: Network) -> Batch:
+        return self.opening(probe_rows(network, self.batch_size))
 
     def opening(self, count: int) -> Batch:
         batch = next(self.rows.batches(count), None)

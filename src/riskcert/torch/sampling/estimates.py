@@ -79,7 +79,7 @@ def estimate(
         return Estimate(pairing(plan, "draws").over(sample, count), seed)
 
     def prepared() -> SamplingPlan:
-        return planned(network, posteriors[0], sample.probe(), sample, loss, draws)
+        return planned(network, posteriors[0], sample.probe(network), sample, loss, draws)
 
     try:
         return carried_out(ranks.first(prepared))

@@ -43,6 +43,11 @@ class SamplingPlan:
     affordable: int
 
 
+def probe_rows(network: Network, batch_size: int) -> int:
+    """Even where rows are run one at a time, the first few are also looked at together."""
+    return 1 if network.quantises_batches else min(max(batch_size, 2), PROBE_ROWS)
+
+
 def plan_fastest(
     network: Network, weights: Weights, probe: Batch, n: int, draws: int | None, batch_size: int
 ) -> SamplingPlan:
