@@ -112,6 +112,24 @@ def test_the_reducer_is_recorded_and_verified(cli):
     assert cli.run("verify", "c.json", "--data", "t.csv").exit_code == 0
 
 
+@pytest.mark.parametrize(
+    ("command", "words"),
+    [
+        (["certify", "--scores"], "true all-runs pass rate of"),
+        (["certify", "--losses"], "true any-run failure rate of"),
+        (["certify", "--scores", "--range", "0", "2"], "true mean score in the worst run of"),
+        (["compare", "--scores", "--baseline", "a"], "true all-runs pass rate of"),
+    ],
+)
+def test_the_worst_of_several_runs_is_not_called_accuracy(cli, command, words):
+    rows = (f"{i % 10},{i // 10},{int(i > 3)},{int(i > 1)}" for i in range(30))
+    cli.write("t.csv", ["id,run,a,b", *rows])
+    shown = cli.run(*command, "t.csv", "--repeats", "all", "-o", "c.json").stdout
+    assert words in " ".join(shown.split())
+    assert "accuracy" not in shown
+    assert cli.run("verify", "c.json", "--data", "t.csv").exit_code == 0
+
+
 def test_the_support_tickets(cli, shared):
     certificate = cli.certify(shared / "data/tables/support_ticket_eval_multirun.csv", "--scores")
     assert (certificate["n"], round(1 - certificate["empirical_risk"], 4)) == (120, 0.5633)

@@ -29,8 +29,13 @@ class Finding:
     """How often one method's bound was wrong on one problem.
 
     Attributes:
+        method: A name from `methods`, or that of your function.
         expected: What theory says: it "holds", it "fails" (a pitfall), or it is "unproved".
+        problem: The name of the problem, whose true risk is known.
+        n: The number of rows in one sample.
+        delta: The failure rate that the method was allowed.
         samples: How many samples were simulated, or None if all were enumerated.
+        failure_rate: The share of them on which the bound was wrong.
         interval: Holds the true failure rate with probability 99.999%.
         mean_slack: The mean distance from the truth to the bound, for the posterior and the side
             where it is least.

@@ -143,13 +143,17 @@ class Quantity(Record, frozen=True, tag_field="kind"):
 
 
 class Mean(Quantity, frozen=True, tag="mean"):
-    """The mean of a `loss` over all units. `scale` is null if the loss is unbounded."""
+    """The mean of a `loss` over all units. `scale` is null if the loss is unbounded.
+
+    With `worst_run`, an example's loss is the worst of its repeated runs.
+    """
 
     name: ClassVar[str] = "risk"
 
     loss: str = "bounded"
     scale: Scale | None = Scale()
     unit: str = "example"
+    worst_run: bool = False
 
     @property
     def mean(self) -> "Mean":
@@ -171,7 +175,11 @@ class Mean(Quantity, frozen=True, tag="mean"):
 
     def measure(self) -> str:
         if self.loss == "0-1" and self.scale and (self.scale.low, self.scale.high) == (0, 1):
+            if self.worst_run:
+                return "all-runs pass rate" if self.scores else "any-run failure rate"
             return "accuracy" if self.scores else "error rate"
+        if self.worst_run:
+            return f"mean {'score' if self.scores else 'loss'} in the worst run"
         if self.scores:
             return "mean accuracy" if self.loss == "error rate" else "mean score"
         return "mean loss" if self.loss in UNNAMED_LOSSES else f"mean {self.loss}"
@@ -251,7 +259,8 @@ class Measured(Qualified, frozen=True, tag="measured"):
             rate = f"pass@{rule.pass_at}{'' if self.scores else ' failure rate'}"
             return f"{rate} on {what}" if what else rate
         text = f"share with {what}" if cutoff else f"mean {what}" if what else self.of.measure()
-        return f"{text} in the worst run" if rule.repeats == "all" else text
+        worst = rule.repeats == "all" or (self.mean.worst_run and what)
+        return f"{text} in the worst run" if worst else text
 
     def phrase(self, predictor: str) -> str:
         unit = self.mean.unit

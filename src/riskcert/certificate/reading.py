@@ -32,6 +32,11 @@ class Measure(Record, frozen=True, kw_only=True, omit_defaults=True):
     def has_cutoff(self) -> bool:
         return self.at_most is not None or self.at_least is not None
 
+    @property
+    def reduces_runs(self) -> bool:
+        """Whether it has its own rule for repeats, in place of the table's."""
+        return bool(self.pass_at or self.repeats)
+
     def scale(self, own: Scale) -> Scale:
         """Its range and direction, given those of the table's `own` results."""
         if self.has_cutoff:

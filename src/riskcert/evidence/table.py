@@ -66,6 +66,10 @@ class LossTable:
     reopen: Callable[[ReadOptions], "LossTable"] | None = field(default=None, repr=False)
     former_names: Mapping[str, str] = field(default_factory=dict)
 
+    @property
+    def worst_run(self) -> bool:
+        return Premise("repeats-worst") in self.premises
+
 
 def named(given: str, names: Collection[str], aliases: Mapping[str, str]) -> str:
     """The candidate that a name, an alias or a path stands for. What is unknown stays as it is."""

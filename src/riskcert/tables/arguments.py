@@ -86,7 +86,8 @@ def checked_required(require: str | Sequence[str], table: LossTable) -> Required
 
 def table_mean(table: LossTable, *, zero_one: bool = False) -> Mean:
     """A mean of several results is not 0-1 by nature, even if every one happens to be."""
-    return Mean("0-1" if zero_one and not table.averaged else "bounded", table.scale, table.unit)
+    loss = "0-1" if zero_one and not table.averaged else "bounded"
+    return Mean(loss, table.scale, table.unit, table.worst_run)
 
 
 def issue_for_table(

@@ -66,7 +66,8 @@ class Inquiry:
 
     def _mean(self, *, zero_one: bool = False) -> Mean:
         if measure := self.scope.measure(self.read):
-            return Mean("bounded", measure.scale(self.table.scale), self.table.unit)
+            worst_run = self.table.worst_run and not measure.reduces_runs
+            return Mean("bounded", measure.scale(self.table.scale), self.table.unit, worst_run)
         return table_mean(
             self.table, zero_one=zero_one and not (self.scope.macro or self.scope.judge)
         )
@@ -134,7 +135,7 @@ def issue_scoped(
     measures = [measured.results if (measured := q.layer(Measured)) else None for q in asked]
     columns = [{each.column for each in (q.layer(OnSlice), q.layer(Macro)) if each} for q in asked]
     idle = {"tasks-pooled"} if all("task" in own for own in columns) else set()
-    if all(each and (each.pass_at or each.repeats) for each in measures):
+    if all(each and each.reduces_runs for each in measures):
         idle |= {"repeats-mean", "repeats-worst"}
     premises = tuple(each for each in table.premises if each.code not in idle)
     dealt = (q.layer(Macro) or q.layer(Judged) for q in asked)

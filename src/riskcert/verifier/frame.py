@@ -10,7 +10,7 @@ from riskcert.certificate.premises import RECORDED, Premise
 from riskcert.certificate.proofs.posterior import PosteriorProof
 from riskcert.certificate.proofs.selection import SelectionProof
 from riskcert.certificate.proofs.worst import ProtocolProof
-from riskcert.certificate.quantities import OnSlice
+from riskcert.certificate.quantities import Measured, OnSlice
 from riskcert.certificate.records import Assumption
 from riskcert.errors import InputError, VerificationError, with_flags
 from riskcert.verifier.replay import Shares, require
@@ -91,6 +91,19 @@ def check_assumptions(certificate: Certificate) -> None:
         require(
             _fits(recorded, certificate),
             f"its proof contradicts the assumption {recorded.worded().text!r}",
+        )
+    if certificate.format_version > 1:
+        _check_runs(certificate)
+
+
+def _check_runs(certificate: Certificate) -> None:
+    reduced = Premise("repeats-worst") in certificate.premises
+    for quantity in (leaf.quantity for proof in certificate.proofs for leaf in proof.leaves()):
+        measured = quantity.layer(Measured)
+        require(
+            quantity.mean.worst_run
+            == (reduced and not (measured and measured.results.reduces_runs)),
+            "its quantity and its assumptions disagree on whether the worst run counts",
         )
 
 
