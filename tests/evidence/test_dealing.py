@@ -1,3 +1,5 @@
+import hashlib
+
 import numpy as np
 
 from riskcert.evidence.dealing import deal, mean_by_hand
@@ -17,6 +19,13 @@ def test_under_a_constant_seed_each_unit_goes_to_any_hand():
     _, counts = np.unique(deals, axis=0, return_counts=True)
     assert len(counts) == 6
     assert counts.min() > 150
+
+
+def test_a_deal_follows_from_standard_hashes_alone():
+    """Saved certificates are dealt again by later releases."""
+    stream = hashlib.shake_256(hashlib.sha256(b"deal a 7 rows ").digest()).digest(8 * 23)
+    order = sorted(range(23), key=lambda at: int.from_bytes(stream[8 * at :][:8], "little"))
+    assert deal(KEYS, 5, 7, "rows", "a").tolist() == [at % 5 for at in order]
 
 
 def test_means_round_outward():

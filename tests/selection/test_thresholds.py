@@ -149,6 +149,14 @@ def test_rows_that_tie_are_accepted_together():
     assert (saturated.predictor.threshold, saturated.gate.passed) == (None, False)
 
 
+@pytest.mark.parametrize("kind", [np.float16, np.float32])
+def test_a_threshold_accepts_the_same_rows_in_the_precision_of_the_confidences(kind):
+    declined = kind(0.7) if kind(0.7).item() < 0.7 else kind(0.8)  # just below a plain number
+    sureness = np.repeat([np.nextafter(declined, kind(1)), declined], 300)
+    certificate = riskcert.threshold([0] * 300 + [1] * 300, confidence=sureness, max_risk=0.05)
+    assert (sureness >= kind(certificate.predictor.threshold)).sum() == certificate.n == 300
+
+
 def test_with_no_errors_it_needs_as_few_rows_as_one_exact_test():
     passed = [riskcert.threshold([0] * n, confidence=range(n), max_risk=0.05) for n in (1, 58, 59)]
     assert [riskcert.verify(each).certificate.gate.passed for each in passed] == [0, 0, 1]

@@ -69,6 +69,16 @@ class LossBlock:
             )
         return np.arange(self.start, self.start + len(self.upper), dtype=np.uint64)
 
+    def coded(self, label: str) -> tuple[list[str], NDArray[np.intp]]:
+        """The label's distinct texts, and each unit's place among them."""
+        if label not in self.memo:
+            texts = self.labels[label].tolist()
+            places = {text: at for at, text in enumerate(set(texts))}
+            codes = np.fromiter(map(places.__getitem__, texts), np.intp, len(texts))
+            self.memo[label] = list(places), codes
+        found: tuple[list[str], NDArray[np.intp]] = self.memo[label]
+        return found
+
     def rows(self, chosen: NDArray[Any] | slice) -> "LossBlock":
         """The losses of some units, without their identities or the count of missing results."""
         upper = self.upper[chosen]

@@ -6,6 +6,8 @@ same expectation, which is all that a bound for one candidate needs. Deal whole 
 unit that spans two sources.
 """
 
+import hashlib
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -20,9 +22,11 @@ def deal(keys: NDArray[np.uint64], hands: int, seed: int, rows_sha256: str, sour
     `keys` are the units' ids or contents, so that their order changes nothing. `rows_sha256` is a
     hash of all the rows, which keeps the deal random under a constant `seed`.
     """
-    generator = np.random.default_rng(keyed_seed(seed, f"deal {source}", rows_sha256))
+    # `verify` must deal alike in every release, which NumPy's generators do not promise.
+    stream = hashlib.shake_256(keyed_seed(seed, f"deal {source}", rows_sha256).to_bytes(32))
+    tickets = np.frombuffer(stream.digest(8 * len(keys)), dtype="<u8")
     dealt = np.empty(len(keys), dtype=np.intp)
-    dealt[np.argsort(keys, kind="stable")] = generator.permutation(len(keys)) % hands
+    dealt[np.argsort(keys, kind="stable")] = np.argsort(tickets, kind="stable") % hands
     return dealt
 
 

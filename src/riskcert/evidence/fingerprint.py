@@ -1,12 +1,13 @@
 """A hash of a table that ignores the order of its rows and of its columns.
 
-Each row is hashed to 128 bits and the hashes are added, so blocks merge in any order. This tells
-tables apart; it is not built to resist a forger, who would still have to match the statistics.
+Each row is hashed to 128 bits, with all that any question reads of it: its losses, further measures
+and labels. The hashes are added, so blocks merge in any order. This tells tables apart; it is not
+built to resist a forger, who would still have to match the statistics.
 """
 
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +17,8 @@ from riskcert.splits import scramble, text_keys
 
 Digest = NDArray[np.uint64]
 
+_NEXT_COLUMN = np.uint64(0x9E3779B97F4A7C15)
+
 
 class RowHasher:
     def __init__(self, names: Sequence[str]) -> None:
@@ -23,11 +26,27 @@ class RowHasher:
         self._multipliers = scramble(text_keys(names) + salts) | np.uint64(1)
 
     def __call__(self, block: LossBlock) -> Digest:
+        rows = self._of_losses(block)
+        for column in self._further(block):
+            rows *= _NEXT_COLUMN
+            rows += column
+        digest: Digest = scramble(rows).sum(axis=1, dtype=np.uint64)
+        return sum(map(self, block.within.values()), digest)
+
+    def _of_losses(self, block: LossBlock) -> NDArray[np.uint64]:
         rows = _combine(block.upper, block.steps, self._multipliers[:2])
         if block.lower is not block.upper:
             rows += _combine(block.upper - block.lower, block.steps, self._multipliers[2:])
-        digest: Digest = scramble(rows).sum(axis=1, dtype=np.uint64)
-        return digest
+        return rows
+
+    def _further(self, block: LossBlock) -> Iterator[NDArray[np.uint64]]:
+        yield from map(self._of_losses, block.measured.values())
+        for numbers in block.numbers.values():
+            # Adding 0 turns −0 into 0.
+            yield self._multipliers[:2] @ scramble((numbers + 0.0).view(np.uint64)).T
+        for label in sorted(block.labels):
+            texts, places = block.coded(label)
+            yield text_keys(map(str, texts))[places]
 
 
 def _combine(losses: Integers, steps: int, multipliers: NDArray[np.uint64]) -> NDArray[np.uint64]:

@@ -67,7 +67,7 @@ class Groups:
         rows = self.judged_slices.get(on_slice.value if on_slice else None)
         return judged_sample(name, self.names.index(name), rows, judged) if judged and rows else []
 
-    def summary(self, quantity: AnyQuantity, data_hash: str) -> Summary:
+    def summary(self, quantity: AnyQuantity) -> Summary:
         """It has no rows if the slice, or one of the tasks in it, has none."""
         on_slice, macro = quantity.layer(OnSlice), quantity.layer(Macro)
         value = on_slice.value if on_slice else None
@@ -83,19 +83,18 @@ class Groups:
             return summary
         if quantity not in self._dealt:
             tasks = {str(cell[1]): self.cells[cell] for cell in wanted}
-            hands = _hands(self.names, tasks, macro.seed, data_hash)
+            hands = _hands(self.names, tasks, macro.seed)
             self._dealt[quantity] = summarise(self.names, hands, whole_counts=self.whole_counts)
         return self._dealt[quantity]
 
 
-def _hands(
-    names: Sequence[str], tasks: dict[str, list[LossBlock]], seed: int, data_hash: str
-) -> LossBlock:
+def _hands(names: Sequence[str], tasks: dict[str, list[LossBlock]], seed: int) -> LossBlock:
     """Each hand's mean of its tasks' means.
 
     A random deal of a candidate's sorted losses is a random deal of its rows, whatever their order.
+    It is keyed by those losses alone, so another question about the table does not deal them anew.
     """
-    key, by_name, sides = hashlib.sha256(data_hash.encode()), np.argsort(names), {}
+    key, by_name, sides = hashlib.sha256(), np.argsort(names), {}
     for task in sorted(tasks):
         upper, lower = zip(*(block.on_grid() for block in tasks[task]), strict=True)
         is_exact = all(block.lower is block.upper for block in tasks[task])
@@ -165,9 +164,7 @@ def _cells(block: LossBlock, by: str | None, macro: str | None) -> Iterator[tupl
     if by is None and macro is None:
         yield (None, None), slice(None)
         return
-    for label in {by, macro} - block.memo.keys():
-        block.memo[label] = _coded(block, label)
-    (slices, slice_codes), (tasks, task_codes) = block.memo[by], block.memo[macro]
+    (slices, slice_codes), (tasks, task_codes) = _coded(block, by), _coded(block, macro)
     codes = (slice_codes * len(tasks) + task_codes).astype(
         np.min_scalar_type(len(slices) * len(tasks))  # short codes sort in one sweep
     )
@@ -178,11 +175,7 @@ def _cells(block: LossBlock, by: str | None, macro: str | None) -> Iterator[tupl
 
 
 def _coded(block: LossBlock, label: str | None) -> tuple[list[Any], NDArray[np.intp]]:
-    if label is None:
-        return [None], np.zeros(len(block.upper), dtype=np.intp)
-    texts = block.labels[label].tolist()
-    places = {text: at for at, text in enumerate(set(texts))}
-    return list(places), np.fromiter(map(places.__getitem__, texts), np.intp, len(texts))
+    return ([None], np.zeros(len(block.upper), np.intp)) if label is None else block.coded(label)
 
 
 def ask_grouped(
@@ -196,5 +189,5 @@ def ask_grouped(
     for at, query in enumerate(queries):
         if isinstance(query, Query) and put[at] is not query:
             groups[query.quantity] = summaries[at]
-            summaries[at] = summaries[at].summary(query.quantity, answers.data_hash)
+            summaries[at] = summaries[at].summary(query.quantity)
     return replace(answers, summaries=tuple(summaries)), groups

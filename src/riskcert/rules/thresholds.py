@@ -150,12 +150,17 @@ def _caution(rows: int, rate: float, delta: float) -> float:
 
 
 def _plain_threshold(cuts: Cuts, place: int) -> float:
-    """The number with the fewest digits that accepts the highest `place` levels, and no more."""
+    """A number with few digits that accepts the highest `place` levels, and no more.
+
+    NumPy and PyTorch round a threshold to the precision of the confidences before they compare. So
+    it stays nearer to the last level accepted than to the first declined, and never becomes that.
+    """
     lowest = float(cuts.levels[place - 1])
     if place < len(cuts.levels):
+        midway = lowest / 2 + float(cuts.levels[place]) / 2
         for digits in range(1, 17):
             plain = float(Context(digits, ROUND_FLOOR).create_decimal(Decimal(repr(lowest))))
-            if plain > cuts.levels[place]:
+            if plain > midway:
                 return plain
     return lowest
 

@@ -110,7 +110,7 @@ class Inquiry:
                 seed=self.seed,
                 labels=groups.fewest_labels,
             )
-            yield Surveyed(quantity, groups.summary(quantity, answers.data_hash))
+            yield Surveyed(quantity, groups.summary(quantity))
 
 
 def _few(values: list[str], column: str | None) -> list[str]:
