@@ -89,6 +89,14 @@ def test_a_choice_is_paid_for_and_so_is_a_named_requirement_beside_it():
     assert weighed.upper == pytest.approx(least - 0.1)
 
 
+def test_each_candidate_that_was_picked_on_the_rows_pays_for_those_tried():
+    rows, strict = wide(), NEW | {"by": "language", "min_score": 0.9}
+    for other, picks in (("new", 1), ("current", 2)):
+        certificate = gated(rows, strict, {"candidate": other, "min_score": 0.1}, tried=5)
+        worst = max(exact(rows, "new", each, 0.01 / picks) for each in LANGUAGES)
+        assert certificate.upper == pytest.approx(worst - 0.1)
+
+
 def test_an_unnamed_candidate_is_never_guessed():
     with pytest.raises(InputError, match="Name the one that will ship"):
         gated(wide(), {"min_score": 0.5})

@@ -188,6 +188,14 @@ def test_a_worst_slice_that_leaves_one_out_fails_against_the_data():
         riskcert.verify(forged, data=rows)
 
 
+def test_the_claims_on_each_slice_cannot_leave_one_out():
+    rows = wide().select("language", "new")
+    kinder = riskcert.certify(scores=rows.filter(pl.col("language") != "ja"), by="language")
+    whole = riskcert.certify(scores=rows, by="language")
+    with pytest.raises(VerificationError, match="a slice that it leaves out"):
+        riskcert.verify(msgspec.structs.replace(kinder, data_hash=whole.data_hash), data=rows)
+
+
 def test_slices_that_favour_different_candidates_cannot_share_delta():
     """Each of these slices verifies alone, but together they would spend δ twice."""
     rows, gate = wide(), {"by": "language", "min_score": 0.5, "require": "all"}

@@ -12,6 +12,7 @@ import riskcert
 from riskcert.bounds.crossing import crossing_chance
 from riskcert.certificate.families import SUPPLIED
 from riskcert.certificate.ladders import scan_corners
+from riskcert.certificate.loading import parse
 from riskcert.certificate.records import Scale
 from riskcert.evidence.blocks import to_block
 from riskcert.evidence.cuts import Cuts
@@ -128,6 +129,24 @@ def test_several_targets_share_delta_and_count_the_right_rows():
     riskcert.verify(certificate, data={"value": label, "confidence": score})
     with pytest.raises(riskcert.VerificationError, match="other counts"):
         riskcert.verify(certificate, data={"value": label, "confidence": score[::-1]})
+
+
+@pytest.mark.parametrize(
+    "others", [{"min_recall": 0.999, "delta": 0.06}, {"delta": 0.0601}], ids=["failed", "uneven"]
+)
+def test_targets_from_different_certificates_do_not_make_one(others):
+    score, label = sample()
+    targets = {"labels": label, "confidence": score, "min_precision": 0.8, "min_recall": 0.7}
+    fields, other = (
+        json.loads(riskcert.threshold(**targets | changes).to_json())
+        for changes in ({"delta": 0.06}, others)
+    )
+    for name in ("proofs", "claims", "ledger"):
+        fields[name][1] = other[name][1]
+    fields["delta"] = sum(entry["delta"] for entry in fields["ledger"]) + 1e-15
+    fields["assumptions"] += [a for a in other["assumptions"] if a not in fields["assumptions"]]
+    with pytest.raises(riskcert.VerificationError, match="its targets differ"):
+        riskcert.verify(parse(json.dumps(fields).encode(), "It"))
 
 
 def test_the_order_of_the_rows_and_the_scale_of_the_confidence_do_not_matter():

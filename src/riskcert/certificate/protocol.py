@@ -334,15 +334,18 @@ class Protocol(Record, frozen=True, kw_only=True):
         """A candidate's part of δ, where the protocol chooses among so many.
 
         A requirement that names its own candidate (None) may be the worst one whichever is chosen,
-        so it gets the least part that any has.
+        so it gets the least part that any has. With `tried`, each named candidate may have been
+        picked on these rows too, and each such pick is another chance to be wrong.
         """
         if self.tried is not None and self.tried < choices:
             raise InputError(
                 f"tried is {self.tried}, but there are {choices} candidates to choose from. Give "
                 "the total tried, these included."
             )
+        if self.tried:
+            return Fraction(1, self.tried * len({each.candidate for each in self.require}))
         if not self.prior:
-            return Fraction(1, self.tried or choices)
+            return Fraction(1, choices)
         weight = min(self.prior.values()) if name is None else self.prior.get(name, 0.0)
         return Fraction(weight) / sum(map(Fraction, self.prior.values()))
 

@@ -65,7 +65,8 @@ def _outlook(certificate: Certificate, statement: Statement, margin: Fraction) -
         remedy = "" if margin else " Give a margin, with --min-score or --max-risk."
         return f"On the sample it is too close to call at any realistic size.{remedy}"
     size = max(found) if hopeful else min(found)
-    units = leaves[0][0].quantity.counted(size).replace("hands", "examples of each task")
+    quantity = leaves[0][0].quantity
+    units = quantity.counted(size).replace("hands", f"{quantity.mean.unit}s of each task")
     where = " of each slice" if len(leaves) > 1 else ""
     outcome = "worse, given --two-sided" + " and no limit" * (len(leaves) > 1)
     if hopeful:

@@ -9,6 +9,7 @@ from riskcert.certificate.ledger import assumptions_of, purpose_of
 from riskcert.certificate.premises import RECORDED, Premise
 from riskcert.certificate.proofs.posterior import PosteriorProof
 from riskcert.certificate.proofs.selection import SelectionProof
+from riskcert.certificate.proofs.thresholds import ThresholdProof
 from riskcert.certificate.proofs.worst import ProtocolProof
 from riskcert.certificate.quantities import Measured, OnSlice
 from riskcert.certificate.records import Assumption
@@ -139,6 +140,17 @@ def check_even_splits(certificate: Certificate) -> None:
         )
     }
     require(len(shares) <= 1, "its slices or requirements do not have equal shares of δ")
+
+
+def check_threshold(certificate: Certificate) -> None:
+    """A gate reads the first target alone, so the others must hold at the very same threshold."""
+    proofs = certificate.proofs
+    settings = {
+        (proof.rows, proof.chosen and proof.chosen.threshold, entry.delta)
+        for entry in certificate.ledger
+        if entry.proof is not None and isinstance(proof := proofs[entry.proof], ThresholdProof)
+    }
+    require(len(settings) <= 1, "its targets differ in their threshold or their shares of δ")
 
 
 def check_protocol(certificate: Certificate) -> None:

@@ -1,10 +1,12 @@
 """What only the data can show of slices and tasks: that none was left out unsaid."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+
+from msgspec.structs import replace
 
 from riskcert.certificate.document import Certificate
 from riskcert.certificate.proofs.base import Direct, Proof
-from riskcert.certificate.proofs.worst import ProtocolProof, WorstSliceProof
+from riskcert.certificate.proofs.worst import ProtocolProof
 from riskcert.certificate.quantities import Judged, Macro, Measured, OnSlice, Quantity
 from riskcert.evidence.grouping import Groups
 from riskcert.evidence.table import LossTable
@@ -28,27 +30,27 @@ def check_labels(proof: Direct, table: LossTable) -> None:
 
 def check_coverage(certificate: Certificate, found: Mapping[Quantity, Groups]) -> None:
     """Leaving out the slice or the task that did worst would pass for a smaller question."""
-    for proof in certificate.proofs:
-        for leaves, are_one_claim in _due_to_cover(proof):
-            for quantity in (leaf.quantity for leaf in leaves if leaf.quantity in found):
-                macro = quantity.layer(Macro)
-                require(
-                    macro is None or {*found[quantity].tasks} <= {*macro.tasks},
-                    "the data have a task that its macro average leaves out",
-                )
-            if are_one_claim and leaves[0].quantity in found:
-                listed = {each.value for leaf in leaves if (each := leaf.quantity.layer(OnSlice))}
-                require(
-                    {*found[leaves[0].quantity].slices} <= listed,
-                    "the data have a slice that it leaves out",
-                )
+    for leaves in _due_to_cover(certificate.proofs):
+        left_out: dict[Quantity, set[str]] = {}
+        for quantity in (leaf.quantity for leaf in leaves if leaf.quantity in found):
+            macro, groups = quantity.layer(Macro), found[quantity]
+            require(
+                macro is None or {*groups.tasks} <= {*macro.tasks},
+                "the data have a task that its macro average leaves out",
+            )
+            if isinstance(quantity, OnSlice):
+                question = replace(quantity, value="")
+                left_out.setdefault(question, {*groups.slices}).discard(quantity.value)
+        require(not any(left_out.values()), "the data have a slice that it leaves out")
 
 
-def _due_to_cover(proof: Proof) -> list[tuple[Sequence[Direct], bool]]:
-    if not isinstance(proof, ProtocolProof):
-        return [(proof.leaves(), isinstance(proof, WorstSliceProof))]
-    return [
-        ([part.evidence for part in parts], True)
-        for requirement, parts in proof.asked()
-        if requirement.others == "refuse"
-    ]
+def _due_to_cover(proofs: Sequence[Proof]) -> Iterator[Sequence[Direct]]:
+    """Each worst-of must cover the slices by itself. Proofs of single slices do so together."""
+    yield [proof for proof in proofs if isinstance(proof, Direct)]
+    for proof in proofs:
+        if isinstance(proof, ProtocolProof):
+            for requirement, parts in proof.asked():
+                if requirement.others == "refuse":
+                    yield [part.evidence for part in parts]
+        elif not isinstance(proof, Direct):
+            yield proof.leaves()

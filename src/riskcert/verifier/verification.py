@@ -71,6 +71,7 @@ def verify(
     frame.check_assumptions(certificate)
     frame.check_even_splits(certificate)
     frame.check_gate(certificate)
+    frame.check_threshold(certificate)
     frame.check_protocol(certificate)
 
     recomputed = ["the ledger, whose shares add up to at most δ"]

@@ -128,7 +128,9 @@ def _choice(certificate: Certificate) -> Iterator[str]:
         return f" (cost {plan.cost(weights):.4g})" if plan.costs else ""
 
     lead = "Chosen" if chosen[0].upper <= 0 else "Nothing passes. Nearest"
-    yield f"{lead}: {chosen[0].predictor.description}{priced(chosen[1])}."
+    predictor = chosen[0].predictor  # its description also lists the candidates that are named
+    who = f"the candidate {predictor.name}" if predictor.name else predictor.description
+    yield f"{lead}: {who}{priced(chosen[1])}."
     for title, passes in (("Also certified", True), ("Not shown to pass", False)):
         names = [
             f"{claim.predictor.name or 'a mixture'}{priced(weights)}"
