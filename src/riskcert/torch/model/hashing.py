@@ -2,18 +2,16 @@
 
 import hashlib
 from collections.abc import Iterator
-from types import BuiltinFunctionType, CodeType, FunctionType
+from types import BuiltinFunctionType, FunctionType
 from typing import Any
 
 import torch
 from torch import nn
 
 from riskcert.torch.model import state
+from riskcert.torch.model.code import python_terms, scripts
 from riskcert.torch.model.gaussian import Weights
 from riskcert.torch.model.network import Network
-
-# Their layers are known by class and settings. Their code changes with every version.
-_LIBRARIES = ("torch", "transformers", "peft")
 
 
 def model_hash(network: Network, *posteriors: Weights) -> str:
@@ -24,6 +22,8 @@ def model_hash(network: Network, *posteriors: Weights) -> str:
         if hasattr(layer, "adapter_layer_names"):
             idle += [f"{state.joined(path, name)}." for name in _idle_parts(layer)]
             entries[state.joined(path, "<adapters>")] = _adapter_settings(layer)
+    for path, terms in scripts(network.module):
+        entries[state.joined(path, "<script>")] = _digest(terms)
     for index, weights in enumerate(posteriors):
         for name, each in weights.items():
             law = {"shift and spread": torch.stack([each.shift, each.spread]), "sigma": each.sigma}
@@ -37,20 +37,18 @@ def model_hash(network: Network, *posteriors: Weights) -> str:
 
 
 def _operations(layer: nn.Module) -> Iterator[tuple[str, str]]:
-    """The functions that a layer holds, and the names that the user's own forward mentions."""
+    """The functions that a layer holds, and what its own code does."""
     for name, value in vars(layer).items():
         if isinstance(value, FunctionType | BuiltinFunctionType):
             yield f"{name}.<function>", value.__name__
-    forward = getattr(type(layer), "forward", None)
-    if isinstance(forward, FunctionType) and forward.__module__.split(".")[0] not in _LIBRARIES:
-        yield "<forward>", ascii(sorted(set(_names(forward.__code__))))
+    if terms := python_terms(layer):
+        yield "<forward>", ascii(terms)
 
 
-def _names(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _names(constant)
+def _digest(settings: dict[str, Any]) -> str:
+    holder = nn.Module()
+    vars(holder).update(settings)
+    return ascii(sorted(state.fingerprint(holder).items()))
 
 
 def _active(layer: Any) -> list[str]:
@@ -69,11 +67,11 @@ def _idle_parts(layer: Any) -> Iterator[str]:
 
 def _adapter_settings(layer: Any) -> str:
     """The active adapters' part of the settings that a peft layer keeps for all of them."""
-    holder = nn.Module()
+    active = {}
     for name in layer.other_param_names:
         settings = getattr(layer, name, None)
         if isinstance(settings, dict | nn.ParameterDict):
             settings = [settings[adapter] for adapter in _active(layer) if adapter in settings]
         if not isinstance(settings, nn.ModuleDict):
-            vars(holder)[name] = settings
-    return ascii(sorted(state.fingerprint(holder).items()))
+            active[name] = settings
+    return _digest(active)

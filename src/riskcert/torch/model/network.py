@@ -14,6 +14,9 @@ from torch import Tensor, nn
 from riskcert.errors import InputError
 from riskcert.torch.data.batch import Batch, map_tensors
 from riskcert.torch.model import state
+from riskcert.torch.model.code import scripts
+
+_DYNAMIC = ("_dynamic", "quantized_lstm", "quantized_gru")
 
 
 def refuse(problems: list[str], remedy: str) -> None:
@@ -104,7 +107,11 @@ class Network:
     @cached_property
     def quantises_batches(self) -> bool:
         """Dynamic quantisation scales a layer's inputs by their range over the whole batch."""
-        return any(".quantized.dynamic" in type(layer).__module__ for layer in self._layers)
+        return any(".quantized.dynamic" in type(each).__module__ for each in self._layers) or any(
+            name.endswith(_DYNAMIC)
+            for _, terms in scripts(self.module)
+            for name in terms["operators"]
+        )
 
     def require_unchanged(self) -> None:
         own = state.fingerprint(self.module)
