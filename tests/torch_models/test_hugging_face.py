@@ -7,7 +7,7 @@ import pytest
 import torch
 from torch import nn
 from torch.utils.data import DataLoader
-from torch_models.zoo import wrapped
+from torch_models.zoo import model_of, wrapped
 
 import riskcert
 from riskcert import InputError
@@ -158,6 +158,26 @@ def test_a_language_model_is_fitted_with_all_its_weights_random():
 def test_a_document_that_cannot_be_scored_is_refused(labels, message):
     with pytest.raises(InputError, match=message):
         Loss.next_token(4)(torch.zeros(1, 2, 4), torch.tensor(labels))
+
+
+def test_a_model_that_sees_the_token_to_come_is_refused():
+    tokens, loss = torch.randint(30, (20, 6)), Loss.next_token(30)
+    config = bert().config
+    config.initializer_range = 1.0
+    copier = model_of(lambda _, x: 20.0 * nn.functional.one_hot(x.roll(-1, 1), 30))
+    for model in (copier, transformers.DistilBertForMaskedLM(config)):
+        with pytest.raises(InputError, match="needs a causal model"):
+            certify_holdout(model, (tokens, tokens), prior_data="none", loss=loss)
+    with pytest.raises(InputError, match="needs a causal model"):
+        certify(wrapped(model), (tokens, tokens), loss=loss)
+
+
+def test_labels_that_were_shifted_already_are_refused_and_a_masked_prompt_is_not():
+    tokens, loss = torch.randint(30, (20, 7)), Loss.next_token(30)
+    with pytest.raises(InputError, match="moves them itself"):
+        certify_holdout(gpt(), (tokens[:, :-1], tokens[:, 1:]), prior_data="none", loss=loss)
+    answers = tokens.index_fill(1, torch.arange(4), -100)
+    assert certify_holdout(gpt(), (tokens, answers), prior_data="none", loss=loss).n == 20
 
 
 def test_an_adapter_is_trained_by_trainer_on_a_dataset_and_known_again_when_reloaded(tmp_path):

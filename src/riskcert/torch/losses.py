@@ -21,7 +21,7 @@ LossFunction = Callable[[Tensor, Tensor], Tensor]
 # How sharply the stand-in for the 0-1 loss turns, in standard deviations of the logits.
 _SHARPNESS = 6.0
 # Hugging Face's label for padding, and for a prompt that is not to be scored.
-_IGNORED = -100
+IGNORED = -100
 
 
 @dataclass(frozen=True)
@@ -236,6 +236,10 @@ def is_zero_one(loss: Loss) -> bool:
     return loss.function is _errors
 
 
+def scores_tokens(loss: Loss) -> bool:
+    return loss._unit == "document"
+
+
 def quantity_of(loss: Loss) -> Mean:
     """Only the library's own error rate is shown as one."""
     name = "bounded" if loss.name == "0-1" and not is_zero_one(loss) else loss.name
@@ -254,9 +258,11 @@ def for_plain_training(loss: Loss) -> LossFunction:
 def row_losses(loss: Loss, outputs: Tensor, targets: Tensor) -> Tensor:
     """The losses that certify, in 64 bits and checked against their range."""
     outputs = outputs.detach()
-    if loss._unit == "document":
+    if scores_tokens(loss):
         # Tokens are scored where they lie, in 32 bits, whose rounding can pass the top.
-        return loss(outputs, targets).cpu().double().clamp(max=loss.loss_range[1])
+        losses = loss(outputs, targets).cpu().double().clamp(max=loss.loss_range[1])
+        require_in_range(loss, losses)
+        return losses
     outputs = outputs.cpu()
     losses = loss(outputs.double() if outputs.is_floating_point() else outputs, targets.cpu())
     losses = losses.detach().double().cpu()
@@ -341,7 +347,7 @@ def _by_document(of_tokens: LossFunction, outputs: Tensor, targets: Tensor) -> T
         )
     precision, means = torch.promote_types(outputs.dtype, torch.float32), []
     for logits, labels in zip(outputs, targets, strict=True):
-        scored = (labels[1:] != _IGNORED).nonzero()[:, 0]
+        scored = (labels[1:] != IGNORED).nonzero()[:, 0]
         if not len(scored):
             raise InputError(
                 "A document has no token to predict after its first. Start each with a token "

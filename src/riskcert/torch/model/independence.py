@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 
 from riskcert.errors import InputError
-from riskcert.torch.data.batch import Batch, tensors_in
-from riskcert.torch.losses import Loss, row_losses
+from riskcert.torch.data.batch import Batch, map_tensors, tensors_in
+from riskcert.torch.losses import IGNORED, Loss, row_losses, scores_tokens
 from riskcert.torch.model.network import Network, call, predictions
 
 # Below this, more than one row of each batch would add much to the time of a pass.
@@ -32,6 +32,8 @@ def require_independent(
     losses = checked_losses(network, weights, loss, probe, outputs, _three_rows(len(probe)))
     if probe.unpadded is not None:
         _require_rowwise(network, weights, loss, probe, outputs, losses, None)
+    if scores_tokens(loss):
+        _require_causal(network, weights, probe)
 
 
 def checked_losses(
@@ -107,6 +109,32 @@ def _require_rowwise(
             "The loss of a row depends on the other rows of its batch. "
             f"Compute each loss from that row's output and target alone.{advice}"
         )
+
+
+def _require_causal(network: Network, weights: Mapping[str, Tensor], probe: Batch) -> None:
+    """A model that sees the token that it is scored on would be certified far too low."""
+    labels, scored = probe.targets, probe.targets != IGNORED
+    alike = [each for each in tensors_in(probe.inputs) if each.shape == labels.shape]
+    tokens = next((each for each in alike if (each == labels)[scored].all()), None)
+    if tokens is None:
+        early = scored[:, :-1]
+        if early.any() and any((each[:, 1:] == labels[:, :-1])[early].all() for each in alike):
+            raise InputError(
+                "The labels are the inputs moved on by one token, but Loss.next_token moves them "
+                "itself. Give each position's own token as its label."
+            )
+    # Quantising over a whole document lets later tokens change the rounding of earlier ones.
+    elif not network.quantises_batches:
+        last = int(scored[0].nonzero()[-1])
+        other = tokens.clone()
+        other[0, last] = abs(tokens[0, last] - 1)
+        changed = Batch(map_tensors(lambda t: other if t is tokens else t, probe.inputs), labels)
+        before, after = (network.run(b.take(slice(1)), weights)[0, :last] for b in (probe, changed))
+        if not close(before, after, before):
+            raise InputError(
+                "The model's output at one position depends on later tokens, so it sees what it is "
+                "to predict. Loss.next_token needs a causal model: mask the tokens to come."
+            )
 
 
 def _ends(padded: Tensor, like: Tensor) -> list[Tensor]:
