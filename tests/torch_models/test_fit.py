@@ -35,6 +35,7 @@ def test_where_training_adds_only_divergence_the_prior_ships_with_its_exact_boun
     assert certificate.notes["the posterior gained"].startswith("nothing")
     fresh = certify_holdout(model, halves(50, 40), prior_data="none")
     assert (certificate.model_hash, model.training) == (fresh.model_hash, False)
+    assert all(parameter.requires_grad for parameter in model.parameters())
 
 
 @pytest.mark.parametrize("predictor", ["draw", "randomised"])

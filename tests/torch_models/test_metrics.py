@@ -34,6 +34,19 @@ def test_each_metric_has_its_share_and_the_exact_bound_on_its_own_rows():
     assert misranked < auc.upper < misranked + 0.15
 
 
+def test_two_sides_share_delta_and_the_order_of_the_rows_changes_no_figure():
+    logits, labels = noisy()
+    wrong = int((logits.argmax(1) != labels).sum())
+    options = {"prior_data": "none", "two_sided": True, "attempts": 2}
+    certificate = certify_holdout(nn.Identity(), (logits, labels), **options)
+    riskcert.verify(certificate, data=(logits, labels), model=nn.Identity())
+    ends = stats.binomtest(wrong, 300).proportion_ci(0.975)
+    assert (certificate.claims[0].lower, certificate.upper) == pytest.approx(ends)
+    options |= {"metrics": ["auc", "balanced_accuracy"], "pos_label": 0}
+    certificate = certify_holdout(nn.Identity(), (logits, labels), **options)
+    riskcert.verify(certificate, data=(logits.flip(0), labels.flip(0)), model=nn.Identity())
+
+
 def test_a_given_loss_comes_first_and_each_group_counts_once():
     (logits, labels), groups = noisy(), np.minimum(np.arange(300), 59)[::-1]
     loss, options = Loss.smoothed_cross_entropy(3), {"groups": groups, "unit": "patient"}
@@ -82,6 +95,8 @@ def test_fit_splits_groups_whole_so_that_knowing_a_group_earns_nothing():
         ({"groups": range(20), "prior_data": halves(5)}, "Give prior_groups"),
         ({"groups": range(20), "prior_data": halves(2), "prior_groups": ["19", "20"]}, "1 groups"),
         ({"groups": range(20), "unit": None}, "unit is None"),
+        ({"groups": range(20), "unit": "example"}, "unit is 'example'"),
+        ({"two_sided": "yes"}, "True or False"),
         ({"prior_groups": [1]}, "Give both"),
     ],
 )

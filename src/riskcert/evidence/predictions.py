@@ -177,6 +177,8 @@ def _misranked(cases: Cases, positive: Mask, negative: Mask, scores: Column | No
     if not len(rare_keys):
         return to_block(np.empty((0, 1)), Scale())
     dealt = cases.deal(keys, len(rare_keys), 0)
+    # Or else the order of the rows would decide who meets whom.
+    rare_hands = cases.deal(rare_keys, len(rare_keys), 1)[rare_hands]
     # One sorted list holds the ranks of each hand's rare rows in turn.
     rivals = np.sort(rare_hands * len(ranks) + ranks[rare])
     starts = dealt[units] * len(ranks)

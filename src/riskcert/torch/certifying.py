@@ -129,6 +129,7 @@ def certify_holdout(
     loss: Loss | None = None,
     metrics: str | Sequence[str] | None = None,
     pos_label: int | None = None,
+    two_sided: bool = False,
     groups: Any = None,
     prior_groups: Any = None,
     unit: str = "group",
@@ -148,6 +149,7 @@ def certify_holdout(
             "specificity", "precision", "f1", "balanced_accuracy" and "auc". They share `delta`
             equally, with any `loss` that is given, which comes first.
         pos_label: The number of the positive class. With two classes it is 1 by default.
+        two_sided: Bound each quantity from both sides.
         groups: An id for each row, such as its patient. Each group then counts once.
         prior_groups: With `groups`, the id of each row of `prior_data`. A shared one is refused.
         unit: What the certificate calls a group.
@@ -166,7 +168,7 @@ def certify_holdout(
         0.0099
     """
     budget = Budget(delta, attempts)
-    asked = Asked(loss, metrics, pos_label, checked_unit(groups, unit))
+    asked = Asked(loss, metrics, pos_label, checked_unit(groups, unit), two_sided)
     if isinstance(model, Posterior):
         raise InputError("This is a Posterior, not a fixed model. Use certify or certify_draw.")
     network, seen = Network(model), identify_prior_data(prior_data, progress)

@@ -71,6 +71,7 @@ def fit(
     loss: Loss | None = None,
     metrics: str | Sequence[str] | None = None,
     pos_label: int | None = None,
+    two_sided: bool = False,
     groups: Any = None,
     prior_groups: Any = None,
     unit: str = "group",
@@ -103,9 +104,11 @@ def fit(
         random: The random layers or parameters, as for `Posterior`.
         scale: A factor on sigma for each layer, as for `Posterior`.
         loss: A `Loss`. The error rate by default.
-        metrics: What to certify of a classifier, as for `certify_holdout`. This and `groups` need
-            `predictor="draw"`. No posterior is then trained, and the prior's network has all of δ.
+        metrics: What to certify of a classifier, as for `certify_holdout`. This, `two_sided` and
+            `groups` need `predictor="draw"`. No posterior is then trained, and the prior's network
+            has all of δ.
         pos_label: The number of the positive class. With two classes it is 1 by default.
+        two_sided: Bound each quantity from both sides.
         groups: An id for each row, such as its patient. Groups are split whole and count once.
         prior_groups: With `groups`, the id of each row of `prior_data`. A shared one is refused.
         unit: What the certificate calls a group.
@@ -131,10 +134,10 @@ def fit(
         raise InputError(f'predictor is {predictor!r}. Give "randomised" or "draw".')
     if predictor == "draw" and draws is not None:
         raise InputError('predictor="draw" makes exactly one draw. Leave out draws.')
-    asked = Asked(loss, metrics, pos_label, checked_unit(groups, unit))
+    asked = Asked(loss, metrics, pos_label, checked_unit(groups, unit), two_sided)
     if predictor != "draw" and not asked.plain:
         raise InputError(
-            'metrics and groups are certified for a fixed model. Give predictor="draw".'
+            'metrics, groups and two_sided are for a fixed model. Give predictor="draw".'
         )
     rate = checked_parameter(prior_learning_rate, "prior_learning_rate")
     if train_prior is not None and rate is not None:

@@ -35,16 +35,19 @@ class Asked:
     metrics: str | Sequence[str] | None
     pos_label: int | None
     unit: str | None
+    two_sided: bool
 
     def __post_init__(self) -> None:
         chosen(self.loss)
+        if not isinstance(self.two_sided, bool):
+            raise InputError(f"two_sided is {self.two_sided!r}. Give True or False.")
         if self.metrics is None and self.pos_label is not None:
             raise InputError("pos_label belongs to metrics such as sensitivity. Give metrics too.")
 
     @property
     def plain(self) -> bool:
-        """Whether it is just the mean loss over rows, which needs no row to be kept."""
-        return self.metrics is None and self.unit is None
+        """Whether it is just an upper bound on the mean loss, which needs no row to be kept."""
+        return self.metrics is None and self.unit is None and not self.two_sided
 
     def quantities(self, network: Network, probe: Batch) -> list[AnyQuantity]:
         """The classes are the model's logits, so they owe nothing to the rows' labels."""
@@ -91,7 +94,10 @@ def argue_metrics(
     network.require_unchanged()
     share, frozen = share_of(delta, 1, len(quantities)), model_hash(network)
     given = [type(network.module).__name__], found.cases, [found.outputs], share
-    events = (MetricEvent(each, *given, losses=found.losses_for(each)) for each in quantities)
+    events = (
+        MetricEvent(each, *given, two_sided=asked.two_sided, losses=found.losses_for(each))
+        for each in quantities
+    )
     return [Argued(event.argue(0, family), frozen, {"deal": seed}) for event in events]
 
 

@@ -245,7 +245,8 @@ class Posterior(nn.Module):
         with torch.no_grad():
             for name, parameter in model.named_parameters():
                 if name in values:
-                    parameter.copy_(values[name]).requires_grad_(True)
+                    parameter.copy_(values[name])
+                parameter.requires_grad_(name in self._names)
         return model
 
     def _checked(self) -> Weights:

@@ -43,7 +43,7 @@ def groups_of(
 
 def checked_unit(groups: Any, unit: object) -> str | None:
     """What a group is called, or None where there are none."""
-    if not (isinstance(unit, str) and unit.strip()):
+    if not (isinstance(unit, str) and unit.strip() not in ("", "example")):
         raise InputError(f'unit is {unit!r}. Give what a group is, such as "patient".')
     return None if groups is None else unit
 
