@@ -12,8 +12,10 @@ from torch_models.zoo import halves, mlp, model_of, wrapped
 
 import riskcert
 from riskcert import VerificationError, bounds
-from riskcert.certificate.families import SUPPLIED
+from riskcert.certificate.families import SUPPLIED, Family
 from riskcert.certificate.ladders import posterior_bets
+from riskcert.certificate.premises import premise
+from riskcert.evidence.differences import PairedLosses
 from riskcert.rules.assembly import issue
 from riskcert.rules.budget import Budget
 from riskcert.rules.posterior import argue_posterior
@@ -145,6 +147,28 @@ def test_draws_that_do_not_prove_the_allowance_are_refused(forge):
     forged = replace(certificate, proofs=(replace(proof, pairing=forge(proof.pairing)),))
     with pytest.raises(VerificationError):
         riskcert.verify(forged)
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"risk": 0.0}, "no sampling error is paid for"),
+        ({"risk": 0.0, "family": Family("own")}, "no sampling error is paid for"),
+        ({"single_draw": True}, "counted, not sampled"),
+        ({"c": 2.0}, "contradicts the assumption"),
+        ({"c": None}, "contradicts the assumption"),
+    ],
+)
+def test_right_arithmetic_on_the_wrong_evidence_is_refused(changes, message):
+    def issued(**changes):
+        drawn = PairedLosses.of(np.zeros((50, 1), np.int64), [np.zeros((99, 1), np.int64)], 1)
+        given = {"risk": drawn, "family": Family("random-network"), "c": 1.0} | changes
+        argument = argue_posterior(divergence=1.0, n=50, delta=0.05, **given)
+        return issue([argument], Budget(0.05), premises=[premise("c-first", c=1.0)])
+
+    riskcert.verify(issued())
+    with pytest.raises(VerificationError, match=message):
+        riskcert.verify(issued(**changes))
 
 
 @pytest.mark.parametrize("use", [certify, lambda *given: certify_draw(*given)[1]])

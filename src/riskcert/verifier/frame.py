@@ -120,6 +120,9 @@ def _fits(recorded: Premise, certificate: Certificate) -> bool:
             return (values["low"], values["high"]) in ranges
         case "zero-one":
             return any(mean.loss == "0-1" for mean in means)
+        case "c-first" | "c-apart":
+            used = (leaf.c for leaf in leaves if isinstance(leaf, PosteriorProof))
+            return all(f"{c or 0:g}" == f"{values['c']:g}" for c in used)
         case "sigmas-first":
             weights = [leaf.prior_weight for leaf in leaves if isinstance(leaf, PosteriorProof)]
             return Fraction(min(weights, default=0)) * int(values["count"]) <= 1

@@ -18,6 +18,11 @@ def replay_posterior(proof: PosteriorProof, shares: Shares) -> Replay:
     )
     risk, allowed = arb(proof.risk), []
     require(not (proof.sampling and proof.pairing), "the risk was sampled in two ways")
+    require(not (proof.single_draw and proof.sampled), "one draw's risk is counted, not sampled")
+    require(
+        proof.single_draw or proof.sampled or proof.family.code not in ("random-network", "own"),
+        "the risk of such a posterior can only be sampled, and no sampling error is paid for",
+    )
     if (record := proof.pairing or proof.sampling) and proof.n:
         risk = sampled_risk(proof.risk, proof.n, record, shares["sampling"])
         allowed.append(risk)
