@@ -13,6 +13,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
+from sklearn.svm import SVC
 
 import riskcert
 from riskcert import InputError
@@ -206,3 +207,11 @@ class TestGroups:
         model = CertifiedClassifier(LogisticRegression(), metrics=[metric])
         with pytest.raises(InputError, match=message):
             model.fit(self.X, self.y, groups=groups)
+
+
+def test_scores_for_pairs_of_classes_are_not_read_as_scores_for_classes():
+    X, y = fresh_rows(90)
+    model = CertifiedClassifier(SVC(decision_function_shape="ovo"), metrics="auc", pos_label=1)
+    assert model.fit(X, y).certificate_.claims[0].quantity == "AUC"
+    with pytest.raises(InputError, match='decision_function_shape="ovr"'):
+        model.fit(X, np.arange(90) % 3)

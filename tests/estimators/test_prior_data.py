@@ -8,7 +8,7 @@ from estimators.worlds import fresh_rows
 from scipy import sparse
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.frozen import FrozenEstimator
-from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.linear_model import LogisticRegression, Ridge, SGDClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -107,3 +107,24 @@ def test_a_bare_booster_is_told_the_cause():
     booster = lightgbm.train({"verbose": -1, "num_threads": 1}, lightgbm.Dataset(X, y), 2)
     with pytest.raises(InputError, match="holds a Booster"):
         CertifiedClassifier(FrozenEstimator(booster)).fit(*NEW)
+
+
+@pytest.mark.parametrize("library", ["xgboost", "lightgbm", "sklearn"])
+def test_a_model_that_training_goes_on_from_is_treated_as_frozen(library, tmp_path):
+    package = pytest.importorskip(library)
+    if library == "xgboost":
+        inner = package.XGBClassifier(n_estimators=2, n_jobs=1)
+        inner.fit(X, y).save_model(tmp_path / "old.json")
+        start = {"xgb_model": tmp_path / "old.json"}
+    elif library == "lightgbm":
+        inner = make_pipeline(package.LGBMClassifier(n_estimators=2, n_jobs=1, verbose=-1))
+        start = {"lgbmclassifier__init_model": inner.fit(X, y)[0]}
+    else:
+        inner = SGDClassifier()
+        start = {"coef_init": inner.fit(X, y).coef_}
+    model = CertifiedClassifier(inner)
+    with pytest.raises(InputError, match="also in prior_data"):
+        model.fit(X, y, prior_data=(X, y), **start)
+    with pytest.warns(UserWarning, match="starting models never saw"):
+        model.fit(X, y, **start)
+    assert not model.fit(*NEW, prior_data=(X, y), **start).certificate_.warnings

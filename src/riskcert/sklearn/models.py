@@ -60,7 +60,18 @@ class Model:
             )
         with as_input_error():
             scores = np.asarray(method(X), dtype=np.float64)
+        if scores.ndim > 1 and not hasattr(self.estimator, "predict_proba"):
+            self._refuse_pairs()
         return np.column_stack([-scores, scores]) if scores.ndim == 1 else scores
+
+    def _refuse_pairs(self) -> None:
+        """Three classes make three pairs, so the shape of the scores would not tell."""
+        settings = thawed(self.estimator).get_params(deep=True)
+        if any(k.endswith("decision_function_shape") and v == "ovo" for k, v in settings.items()):
+            raise InputError(
+                "This model scores pairs of classes, and AUC and thresholds need a score for each "
+                'class. Set decision_function_shape="ovr", which changes no prediction.'
+            )
 
     def _scores(self, X: Any, label: str) -> NDArray[Any]:
         scores = self.class_scores(X)

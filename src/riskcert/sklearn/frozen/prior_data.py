@@ -16,15 +16,18 @@ from riskcert.sklearn.sample import SplitRows
 _FORMS = 'as (X, y) or (X, y, groups), or "none" if they saw no row of this source'
 
 
-def check_prior_data(prior_data: Any, held: Any, sample: SplitRows) -> None:
-    """`held` is the models that may hold frozen ones."""
+def check_prior_data(
+    prior_data: Any, held: Any, sample: SplitRows, *, warm_start: bool = False
+) -> None:
+    """`held` is the models that may hold frozen ones. A `warm_start` counts as one."""
     findings = sample.findings
-    if holds_frozen(held):
+    if warm_start or holds_frozen(held):
         findings.record("frozen-unseen")
         if prior_data is None:
             findings.doubt(
-                "Nothing shows that the frozen models never saw these rows, and if they did the "
-                f"certificate is too low. Give fit the rows that they saw as prior_data, {_FORMS}."
+                f"Nothing shows that the {'starting' if warm_start else 'frozen'} models never saw "
+                "these rows, and if they did the certificate is too low. Give fit the rows that "
+                f"they saw as prior_data, {_FORMS}."
             )
     if prior_data is None or (isinstance(prior_data, str) and prior_data == "none"):
         return

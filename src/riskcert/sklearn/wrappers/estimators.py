@@ -94,7 +94,7 @@ class Certified(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         two_sided = checked_switch("two_sided", self.two_sided)
         for question in questions:  # now, before any time is spent on fitting
             require_dealable(question.quantity, sample.cases(sample.units.rows))
-        check_prior_data(prior_data, search.candidates, sample)
+        check_prior_data(prior_data, search.candidates, sample, warm_start=search.warm_start)
         prior = Prior.uniform(len(search.names))
         premises = [needed for question in questions for needed in question.premises]
         if self.prior == "learnt":

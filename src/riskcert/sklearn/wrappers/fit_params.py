@@ -13,6 +13,9 @@ from riskcert.sklearn.checks import Positions, as_input_error
 from riskcert.sklearn.early_stopping import VALIDATION_PARAMETERS
 from riskcert.sklearn.frozen.finding import is_frozen
 
+# These take a file or bare weights too, which nothing else would show to be a fitted model.
+_STARTS = ("init_model", "xgb_model", "coef_init", "intercept_init")
+
 
 def inner_params(wrapper: Any, params: Mapping[str, Any], groups: Any) -> dict[str, Any]:
     """By scikit-learn's routing if that is on, and otherwise all of them, as a search does."""
@@ -38,6 +41,14 @@ def inner_params(wrapper: Any, params: Mapping[str, Any], groups: Any) -> dict[s
             "call set_fit_request(sample_weight=True) on the inner estimator."
         )
     return given
+
+
+def starts_warm(params: Mapping[str, Any]) -> bool:
+    """Whether training goes on from a fitted model, which brings all that it has seen."""
+    return any(
+        name.rpartition("__")[2] in _STARTS or hasattr(value, "predict")
+        for name, value in params.items()
+    )
 
 
 def for_rows(params: Mapping[str, Any], rows: Positions, count: int) -> dict[str, Any]:

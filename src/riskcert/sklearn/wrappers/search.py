@@ -24,7 +24,7 @@ from riskcert.sklearn.early_stopping import validation_share
 from riskcert.sklearn.frozen.finding import is_frozen, thawed
 from riskcert.sklearn.models import Model, check_kind, fit_model
 from riskcert.sklearn.sample import SplitRows
-from riskcert.sklearn.wrappers.fit_params import for_rows
+from riskcert.sklearn.wrappers.fit_params import for_rows, starts_warm
 from riskcert.sklearn.wrappers.questions import Question, Values
 
 _FOLDS = 3
@@ -74,6 +74,7 @@ class Search:
                 f"{index}: {settings_line(each)}" for index, each in enumerate(self.params)
             ]
         self._n_jobs, self._progress, self._fit_params = n_jobs, progress, fit_params
+        self.warm_start = starts_warm(fit_params)
         self._validation_shares = [
             0.0 if is_frozen(each) else validation_share(each, fit_params, validation_size)
             for each in self.candidates
