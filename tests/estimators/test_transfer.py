@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from conftest import ROOT
 from estimators.worlds import fresh_rows
 from scipy.stats import beta, binom
 from sklearn.ensemble import RandomForestClassifier
@@ -43,6 +44,8 @@ def test_the_bound_is_the_sum_of_two_on_one_ledger(model, tmp_path):
     apart = np.sum(old != new)
     assert carried.upper == pytest.approx(first.upper + beta.isf(0.005, apart + 1, 3000 - apart))
     assert sum(entry.delta for entry in carried.ledger) == pytest.approx(0.05)
+    limited = any("at most 2 attempts" in each.text for each in carried.assumptions)
+    assert limited == (first.attempts == 2)
     assert "of int8 is" in str(riskcert.verify(carried).certificate)
     assert "carried from" in render(carried, "html")
 
@@ -98,3 +101,9 @@ def test_what_cannot_be_carried_is_refused(given, message):
     usual = {"certificate": riskcert.certify(y, 0.04), "certified": [0, 1], "new": [0, 1]}
     with pytest.raises(InputError, match=message):
         riskcert.transfer(**usual | {"delta": 0.05} | given)
+
+
+def test_the_worst_of_several_runs_cannot_be_carried():
+    saved = ROOT / "tests/fixtures/version1/runs_all_pass.json"
+    with pytest.raises(InputError, match="overall error rate"):
+        riskcert.transfer(saved, [0, 1], [0, 1], delta=0.5)

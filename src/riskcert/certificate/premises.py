@@ -188,6 +188,8 @@ RECORDED = _wording(
             "one was not chosen for its value.",
         "only-attempt": "No other certificate on these rows was tried and passed over.",
         "attempts-kept": "At most {attempts:d} certificates are tried on these rows.",
+        "carried-attempts": "The certificate that was carried over is one of at most {attempts:d} "
+            "attempts on its rows.",
         "attempts-exceeded": "At least {count:d} certificates were issued on these rows, more than "
             "delta pays for. This one was not chosen for its value.",
     },

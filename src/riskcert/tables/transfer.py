@@ -11,7 +11,7 @@ from riskcert.bounds.rounding import float_down, float_up
 from riskcert.certificate.document import Certificate
 from riskcert.certificate.families import Family
 from riskcert.certificate.loading import load
-from riskcert.certificate.premises import premise
+from riskcert.certificate.premises import Premise, premise
 from riskcert.certificate.proofs.selection import SelectionProof
 from riskcert.certificate.proofs.transfer import Carried, TransferProof
 from riskcert.certificate.quantities import Disagreement, Mean, is_error_rate
@@ -71,6 +71,8 @@ def transfer(
         isinstance(proof, Carried)
         and is_error_rate(proof.about())
         and claim.predictor.kind != "randomised"
+        # One prediction for each input says nothing of the worst of several runs.
+        and Premise("repeats-worst") not in source.premises
     ):
         raise InputError(
             "Only a certificate whose first claim is the overall error rate or accuracy of one "
@@ -97,10 +99,13 @@ def transfer(
         prior=Prior.uniform(1, tried),
     ).argue(0, Family("carried", {"model": str(name)}))
     origin = premise("carried-from", model=claim.predictor.description, inputs=len(old))
+    # The new ledger holds one attempt, so the source's own limit needs other words.
+    inherited = [each for each in source.premises if each.code != "attempts-kept"]
+    inherited += [premise("carried-attempts", attempts=source.attempts)] * (source.attempts > 1)
     carried = issue(
         [_summed(source, proof, apart)],
         budget,
-        premises=[*source.premises, origin],
+        premises=[*inherited, origin],
         warnings=source.warnings,
         data_hash=source.data_hash,
         model_hash=predictions_hash(changed),

@@ -48,6 +48,7 @@ def transfer(proof: TransferProof, components: Components) -> Sequence[Proved]:
     require(
         len(sources) > 0
         and is_error_rate(about)
+        and not about.mean.worst_run
         and proof.source.outlines()[0].predictor.kind != "randomised",
         "only the error rate of a fixed model or a vote can be carried",
     )
