@@ -134,6 +134,7 @@ KINDS = {
     "slices": lambda: by_topic(pass_at=2),
     "worst slice": lambda: by_topic(min_score=0.2),
     "macro": lambda: riskcert.certify(scores=results.runs(n=30), macro="topic"),
+    "small tasks": lambda: riskcert.certify(scores=results.runs(n=10), macro="topic"),
     "protocol": lambda: protocol(
         {"candidate": "new", "baseline": "current", "min_score": -0.1},
         {"candidate": "new", "value": "latency", "at_most": 2, "min_score": 0.9},

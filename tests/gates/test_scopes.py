@@ -1,5 +1,6 @@
 """--by, --macro and --pass-at, against SciPy's exact bounds and slow obvious versions."""
 
+import itertools
 import json
 from fractions import Fraction
 from math import comb
@@ -9,11 +10,12 @@ import numpy as np
 import polars as pl
 import pytest
 from gates.results import LANGUAGES, long, runs, wide
-from scipy.stats import beta
+from scipy.stats import beta, binom
 
 import riskcert
 from riskcert import InputError, VerificationError, bounds
 from riskcert.certificate.loading import parse
+from riskcert.certificate.proofs.methods import UNEQUAL_MEANS
 from riskcert.report import render
 
 
@@ -96,6 +98,46 @@ def test_a_macro_average_weighs_each_task_the_same():
     assert certificate.upper == pytest.approx(bounds.gaffke(losses=halves, delta=0.025), abs=1e-6)
     assert 0.15 < certificate.lower < 0.25
     riskcert.verify(certificate, data=rows)
+
+
+def small_tasks(seed=0):
+    """Thirty tasks, of which the smallest has five examples. Their macro error rate is 0.3."""
+    sizes, rng = np.arange(5, 35), np.random.default_rng(seed)
+    risks = np.linspace(0.55, 0.05, 30).repeat(sizes)
+    return {"task": np.arange(30).repeat(sizes), "loss": rng.random(len(risks)) < risks}
+
+
+def test_small_tasks_get_hands_of_their_own_and_beat_separate_exact_bounds():
+    rows = small_tasks()
+    certificate = riskcert.certify(rows, macro="task")
+    sizes, errors = np.bincount(rows["task"]), np.bincount(rows["task"], rows["loss"])
+    separate = np.nan_to_num(beta.isf(0.05 / 30, errors + 1, sizes - errors), nan=1).mean()
+    shared = riskcert.certify(rows, macro="task", bound="gaffke")
+    assert (certificate.n, shared.n) == (150, 5)
+    assert certificate.empirical_risk == pytest.approx((errors / sizes).mean(), abs=0.02)
+    assert certificate.upper < min(separate, shared.upper) - 0.2
+    riskcert.verify(certificate, data=rows)
+    declared = {"macro": "task", "tasks": [str(at) for at in range(30)], "max_risk": 0.5}
+    gated = riskcert.gate({"read": {"direction": "losses"}, "require": [declared]}, rows)
+    assert riskcert.verify(gated, data=rows).certificate.upper == pytest.approx(
+        certificate.upper - 0.5
+    )
+
+
+@pytest.mark.parametrize("bound", UNEQUAL_MEANS)
+def test_the_bounds_for_hands_of_one_task_hold_however_unequal_the_tasks_are(bound):
+    """Every sample of two tasks with ten 0-1 results each, under every pair of risks on a grid."""
+    uppers = [riskcert.certify(np.arange(20) < k, 0.2, bound=bound).upper for k in range(21)]
+    for risks in itertools.combinations_with_replacement(np.linspace(0, 1, 41), 2):
+        chances = np.convolve(*(binom.pmf(range(11), 10, risk) for risk in risks))
+        assert chances @ (uppers < np.mean(risks)) <= 0.2
+
+
+def test_gaffkes_bound_cannot_be_claimed_for_hands_of_one_task():
+    shared = riskcert.certify(small_tasks(), macro="task", bound="gaffke")
+    forged = edited(shared, lambda fields: fields["proofs"][0]["quantity"].update(apart=True))
+    with pytest.raises(VerificationError, match="hands that each have one task"):
+        riskcert.verify(forged)
 
 
 def test_the_deal_follows_the_seed():

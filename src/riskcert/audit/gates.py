@@ -55,6 +55,12 @@ def _macro(delta: float, rng: np.random.Generator) -> float:
     return _least_margin(certify(rows, delta, macro="group", max_risk=_LIMIT))
 
 
+def _small_tasks(delta: float, rng: np.random.Generator) -> float:
+    """They are few enough that each task gets hands of its own."""
+    rows = _sliced(rng, [10, 10, 10, 20, 40], [[0.4], [0.35], [0.3], [0.25], [0.2]])
+    return _least_margin(certify(rows, delta, macro="group", max_risk=_LIMIT))
+
+
 def _pass_at_k(delta: float, rng: np.random.Generator) -> float:
     """Three runs of each example. Half of them are easy, and the others make up the risk."""
     failing = rng.choice([0.1, np.sqrt(2 * _RISK - 0.1**2)], 150).repeat(3)
@@ -97,10 +103,11 @@ def gates() -> list[Subject]:
         _problem(name, 600, _chosen(risks, choose="cheapest-mixture", costs=costs))
         for name, risks in (("2 opposed on 2 slices", opposed), ("2 equal on 2 slices", level))
     ]
+    macros = [_problem("3 unequal tasks", 650, _macro), _problem("5 small tasks", 90, _small_tasks)]
     return [
         Subject("worst-slice", [_problem("3, each with its own worst", 450, _worst_slice)]),
         Subject("each-slice", [_problem("4 equal slices", 600, _each_slice)]),
-        Subject("macro", [_problem("3 unequal tasks", 650, _macro)]),
+        Subject("macro", macros),
         Subject("pass-at-k", [_problem("pass@2 of 3 runs", 150, _pass_at_k)]),
         Subject("cheapest", [_problem("2, each with its own worst", 600, cheapest)]),
         Subject("cheapest-mixture", mixtures),

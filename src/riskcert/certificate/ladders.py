@@ -129,6 +129,15 @@ def scan_corners(rows: int, rate: float, caution: float) -> list[tuple[int, int]
     return [(wrong, math.ceil(right)) for wrong, right in needs if right <= rows - wrong]
 
 
+def deals_apart(tasks: int, smallest: int) -> bool:
+    """Whether each task of a macro average gets hands of its own.
+
+    Gaffke's bound on shared hands is the sharper in the long run, but always allows for one more
+    hand at the worst loss. That costs more than bets on all the tasks' hands while these are few.
+    """
+    return 0 < smallest <= 6 * (tasks - 1)
+
+
 def default_judge_weight(labels: int) -> float:
     """At 0.6 and equal spreads, a judge cuts the variance if its correlation is above 0.3.
 

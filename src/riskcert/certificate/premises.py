@@ -106,6 +106,9 @@ IMPLIED = _wording(
             "{values}.",
         "task-hands": "Each task's {unit}s were dealt at random among as many hands as the "
             "smallest task has {unit}s. n counts hands, and the sample's figure is their mean.",
+        "own-hands": "Each task's {unit}s were dealt at random among hands of its own, as many as "
+            "the smallest task has {unit}s. n counts all hands, and the sample's figure is their "
+            "mean.",
         "pass-at": "The runs of an example were reduced to the chance that at least one passes, of "
             "{k:d} picked from them at random. A missing run counts against the claim.",
         "measure-worst": "Missing values of {column!r} count against the claim.",

@@ -18,7 +18,7 @@ from msgspec import Meta, field
 from msgspec.structs import asdict, replace
 
 from riskcert.certificate.gate import Limit
-from riskcert.certificate.ladders import default_judge_weight
+from riskcert.certificate.ladders import deals_apart, default_judge_weight
 from riskcert.certificate.quantities import (
     AnyQuantity,
     Difference,
@@ -104,10 +104,12 @@ class Scope(Record, frozen=True, kw_only=True):
         tasks: Sequence[str] = (),
         seed: int = 0,
         labels: int = 0,
+        smallest: int = 0,
     ) -> AnyQuantity:
         """On the slice `value` and over the `tasks`, where those are given.
 
-        `labels` is the fewest trusted labels in any slice, or 0 to leave a judge out.
+        `labels` is the fewest trusted labels in any slice, or 0 to leave a judge out. `smallest` is
+        the fewest units in any task of any slice, or 0 to deal the tasks into shared hands.
         """
         quantity: AnyQuantity = mean
         if measure := self.measure(read):
@@ -118,7 +120,8 @@ class Scope(Record, frozen=True, kw_only=True):
             weight = round(self.judge_weight or default_judge_weight(labels), 3) if labels else 0.0
             quantity = Judged(quantity, judge, weight, seed)
         if self.macro and tasks:
-            quantity = Macro(quantity, self.macro, tuple(tasks), seed)
+            apart = deals_apart(len(tasks), smallest)
+            quantity = Macro(quantity, self.macro, tuple(tasks), seed, apart)
         return OnSlice(quantity, self.by, value) if self.by and value is not None else quantity
 
 

@@ -322,10 +322,15 @@ class OnSlice(_ByLabel, frozen=True, tag="slice"):
 
 
 class Macro(_ByLabel, frozen=True, tag="macro"):
-    """The mean of the means on `tasks`. The variable is that of one hand, dealt with `seed`."""
+    """The mean of the means on `tasks`. The variable is that of one hand, dealt with `seed`.
+
+    A hand has a share of every task or, if they are dealt `apart`, of one. Then only the average of
+    the hands' expectations is the quantity, which not every bound allows.
+    """
 
     tasks: tuple[str, ...]
     seed: int
+    apart: bool = False
 
     def claimed_as(self) -> str:
         return f"macro {self.of.claimed_as()}"
@@ -348,7 +353,7 @@ class Macro(_ByLabel, frozen=True, tag="macro"):
 
     def premises(self) -> tuple[Premise, ...]:
         terms = {"unit": self.mean.unit, "column": self.column, "values": abridged(self.tasks)}
-        codes = ("tasks-first", "tasks-covered", "task-hands")
+        codes = ("tasks-first", "tasks-covered", "own-hands" if self.apart else "task-hands")
         return (*super().premises(), *(premise(code, seed=self.seed, **terms) for code in codes))
 
 

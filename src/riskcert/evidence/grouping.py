@@ -62,6 +62,12 @@ class Groups:
         helps = all(rows.has_enough_others for rows in slices)
         return min((rows.hands for rows in slices if rows.hands and helps), default=0)
 
+    def smallest(self, slices: Sequence[str | None], tasks: Sequence[str]) -> int:
+        """The fewest units in a task, among the slices that have them all. Or 0 if none has."""
+        rows = ([self.cells.get((value, task), ()) for task in tasks] for value in slices)
+        whole = (blocks for row in rows if all(row) for blocks in row)
+        return min((sum(len(block.upper) for block in blocks) for blocks in whole), default=0)
+
     def judge_premises(self, quantity: Quantity, name: str) -> list[Premise]:
         judged, on_slice = quantity.layer(Judged), quantity.layer(OnSlice)
         rows = self.judged_slices.get(on_slice.value if on_slice else None)
@@ -83,13 +89,13 @@ class Groups:
             return summary
         if quantity not in self._dealt:
             tasks = {str(cell[1]): self.cells[cell] for cell in wanted}
-            hands = _hands(self.names, tasks, macro.seed)
-            self._dealt[quantity] = summarise(self.names, hands, whole_counts=self.whole_counts)
+            hands, whole = _hands(self.names, tasks, macro), self.whole_counts and not macro.apart
+            self._dealt[quantity] = summarise(self.names, hands, whole_counts=whole)
         return self._dealt[quantity]
 
 
-def _hands(names: Sequence[str], tasks: dict[str, list[LossBlock]], seed: int) -> LossBlock:
-    """Each hand's mean of its tasks' means.
+def _hands(names: Sequence[str], tasks: dict[str, list[LossBlock]], macro: Macro) -> LossBlock:
+    """Each hand's mean of its tasks' means, or the mean of its one task.
 
     A random deal of a candidate's sorted losses is a random deal of its rows, whatever their order.
     It is keyed by those losses alone, so another question about the table does not deal them anew.
@@ -102,12 +108,15 @@ def _hands(names: Sequence[str], tasks: dict[str, list[LossBlock]], seed: int) -
         sides[task] = losses, losses if is_exact else np.sort(np.concatenate(lower), axis=0)
         key.update(sides[task][0][:, by_name].astype("<u4").tobytes())
     count = min(len(upper) for upper, _ in sides.values())
-    above, below = np.zeros((2, count, len(names)), dtype=np.int64)
-    for task, (losses, floors) in sides.items():
-        dealt = deal(np.arange(len(losses), dtype=np.uint64), count, seed, key.hexdigest(), task)
-        above += mean_by_hand(losses, dealt, upward=True)
-        below += mean_by_hand(floors, dealt, upward=False)
-    return LossBlock.from_grid(-(-above // len(tasks)), below // len(tasks))
+    above, below = np.zeros((2, len(tasks), count, len(names)), dtype=np.int64)
+    for at, (task, (losses, floors)) in enumerate(sides.items()):
+        places = np.arange(len(losses), dtype=np.uint64)
+        dealt = deal(places, count, macro.seed, key.hexdigest(), task)
+        above[at] = mean_by_hand(losses, dealt, upward=True)
+        below[at] = mean_by_hand(floors, dealt, upward=False)
+    if macro.apart:
+        return LossBlock.from_grid(np.concatenate(above), np.concatenate(below))
+    return LossBlock.from_grid(-(-above.sum(0) // len(tasks)), below.sum(0) // len(tasks))
 
 
 @dataclass(frozen=True)

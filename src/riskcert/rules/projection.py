@@ -19,7 +19,7 @@ from riskcert.certificate.proofs.calculation import CalculationProof, TailProof
 from riskcert.certificate.proofs.methods import WHOLE_COUNTS
 from riskcert.certificate.proofs.posterior import PosteriorProof
 from riskcert.certificate.proofs.selection import Counted, SelectionProof, UniformPrior
-from riskcert.certificate.quantities import Judged
+from riskcert.certificate.quantities import Judged, Macro
 from riskcert.errors import InputError
 from riskcert.evidence.blocks import GRID_STEPS
 from riskcert.evidence.tally import Tally
@@ -121,6 +121,8 @@ def examples_to_decide(
     gap = (float((aim - least) / width) - risk) * (1 if below else -1)
     values, shares = values if below else 1 - values, counts / counts.sum()
     mean = float(values @ shares)
+    if (macro := proof.quantity.layer(Macro)) and macro.apart:  # count hands that share the tasks
+        values = mean + (values - mean) / math.sqrt(len(macro.tasks))
     luck = NormalDist().inv_cdf(CHANCE_TO_DECIDE) * math.sqrt(shares @ (values - mean) ** 2)
 
     def decides(n: int) -> bool:

@@ -96,7 +96,9 @@ def compare(
         raise InputError(f"{baseline!r} is the baseline. Give --require the name of a challenger.")
     prior = Prior.uniform(len(challengers), tried)
     if scope:
-        inquiry = Inquiry(scope, table, table.options, baseline, method, seed=seed)
+        inquiry = Inquiry(
+            scope, table, table.options, baseline, method if bound else None, seed=seed
+        )
         issued = certify_scope(inquiry, budget, prior, limit, required, two_sided)
         refuse_if_due((), issued.warnings, strict=strict)
         return with_notes(issued, note)

@@ -9,6 +9,7 @@ import numpy as np
 from riskcert.bounds.rounding import share_of
 from riskcert.certificate.document import Certificate
 from riskcert.certificate.gate import Limit, Required
+from riskcert.certificate.proofs.methods import UNEQUAL_MEANS
 from riskcert.certificate.protocol import Scope
 from riskcert.certificate.quantities import AnyQuantity, Judged, Macro, Mean, Measured, OnSlice
 from riskcert.certificate.reading import ReadOptions
@@ -94,6 +95,8 @@ class Inquiry:
                 "A candidate has no trusted label, or none on an example where the baseline has "
                 "one. Label a random sample, and name that column with --value."
             )
+        may_deal_apart = self.bound is None or self.bound.name in UNEQUAL_MEANS
+        smallest = groups.smallest(values, dealt) if may_deal_apart else 0
         for value in values:
             lacking = [] if tasks else [t for t in dealt if (value, t) not in groups.cells]
             if lacking and value in groups.slices:
@@ -109,6 +112,7 @@ class Inquiry:
                 tasks=dealt,
                 seed=self.seed,
                 labels=groups.fewest_labels,
+                smallest=smallest,
             )
             yield Surveyed(quantity, groups.summary(quantity))
 

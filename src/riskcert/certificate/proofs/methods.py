@@ -16,6 +16,12 @@ Side = Literal["upper", "lower"]
 PER_CANDIDATE: tuple[str, ...] = get_args(PerCandidateBound)
 """These bound each candidate at δ × its prior mass, and a mixture by the mean of those bounds."""
 
+UNEQUAL_MEANS = ("tiered-betting", "chernoff")
+"""These also bound the average of unequal expectations, of independent units.
+
+A fixed bet's expected wealth is a product with a factor linear in each, so equal ones are worst.
+"""
+
 WHOLE_COUNTS = ("gaffke",)
 """These need each loss counted whole at a knot. The others share it between two knots."""
 

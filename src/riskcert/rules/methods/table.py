@@ -2,7 +2,8 @@
 
 from numbers import Real
 
-from riskcert.certificate.quantities import Quantity
+from riskcert.certificate.proofs.methods import UNEQUAL_MEANS
+from riskcert.certificate.quantities import Macro, Quantity
 from riskcert.errors import InputError, RiskcertError
 from riskcert.evidence.summary import Summary
 from riskcert.rules.methods import gaffke, pac_bayes, per_candidate
@@ -52,10 +53,12 @@ def bound_named(name: str) -> Bound:
 
 
 def default_bound(quantity: Quantity, summary: Summary) -> Bound:
-    """Gaffke's bound, under its older name where the losses are 0-1.
+    """Gaffke's bound wherever it holds, under its older name where the losses are 0-1.
 
     The two are one function of the losses, so looking at them to name it costs no δ.
     """
+    if (macro := quantity.layer(Macro)) and macro.apart:
+        return bound_named(UNEQUAL_MEANS[0])
     zero_one = quantity.mean.loss == "0-1" and summary.losses.is_zero_one
     return bound_named("exact" if zero_one else "gaffke")
 

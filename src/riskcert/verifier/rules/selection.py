@@ -9,7 +9,7 @@ from typing import cast
 from flint import arb
 from msgspec.structs import replace
 
-from riskcert.certificate.proofs.methods import PER_CANDIDATE, WHOLE_COUNTS, Side
+from riskcert.certificate.proofs.methods import PER_CANDIDATE, UNEQUAL_MEANS, WHOLE_COUNTS, Side
 from riskcert.certificate.proofs.selection import (
     Candidate,
     Counted,
@@ -18,6 +18,7 @@ from riskcert.certificate.proofs.selection import (
     SelectionProof,
     UniformPrior,
 )
+from riskcert.certificate.quantities import Macro
 from riskcert.verifier.arithmetic import at_most_one
 from riskcert.verifier.methods import bets, gaffke
 from riskcert.verifier.methods.table import REPLAYS
@@ -31,6 +32,11 @@ Column = Masses | Counted
 
 def replay_selection(proof: SelectionProof, shares: Shares) -> Replay:
     _check_prior(proof)
+    macro = proof.quantity.layer(Macro)
+    require(
+        not (macro and macro.apart) or proof.bound in UNEQUAL_MEANS,
+        f"the {proof.bound} bound does not hold for hands that each have one task",
+    )
     for candidate in proof.candidates:
         _check_summaries(proof, candidate)
     plan = Setup(

@@ -150,6 +150,7 @@ def _check_questions(plan: Protocol, requirement: Requirement, parts: Sequence[G
         tasks=tasks,
         seed=plan.seed,
         labels=min(sizes, default=0) if judged and judged.weight else 0,
+        smallest=min(sizes, default=0) // (len(tasks) if macro and macro.apart and tasks else 1),
     )
     require(
         [part.evidence.quantity for part in parts] == [asked(value=value) for value in values]
