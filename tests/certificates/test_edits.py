@@ -116,6 +116,15 @@ def test_version_1_is_recounted_with_its_own_split_prior_and_hash(table):
         assert "the hash, from the data" in checked.recomputed
 
 
+@pytest.mark.parametrize(
+    "path", [path for path in VERSION_2 if riskcert.load(path).reading], ids=lambda path: path.stem
+)
+def test_a_saved_certificate_for_a_table_is_dealt_and_counted_again(path, monkeypatch):
+    monkeypatch.chdir(path.parent)  # a manifest is found by the path that was recorded
+    checked = riskcert.verify(path, data=f"{path.stem.partition('_')[0]}.csv")
+    assert "the hash, from the data" in checked.recomputed
+
+
 def test_a_file_cannot_pass_for_the_other_version():
     for text, version in ((issued("best").to_json(), 1), (VERSION_1[0].read_bytes(), 2)):
         with pytest.raises(InputError, match="not those of version"):
