@@ -56,6 +56,21 @@ def test_arrays_however_chunked(chunks):
     assert substance(riskcert.certify(array)) == substance(riskcert.certify(LOSSES))
 
 
+@pytest.mark.parametrize(
+    "spread",
+    [
+        lambda frame: da.from_array(frame.to_numpy(), chunks=(41, 2)),
+        lambda frame: dd.from_pandas(frame[::-1], 7, sort=False).reset_index(drop=True),
+    ],
+    ids=["array", "frame"],
+)
+def test_the_default_bound_on_fractions(spread):
+    frame = pd.DataFrame(LOSSES)
+    certificate = riskcert.certify(frame)
+    assert certificate.proofs[0].bound == "gaffke"
+    assert riskcert.certify(spread(frame)).to_json() == certificate.to_json()
+
+
 def test_a_split_needs_ids():
     for source in (da.from_array(LOSSES), dd.from_pandas(WIDE[["a"]], npartitions=2)):
         with pytest.raises(InputError, match="needs ids"):

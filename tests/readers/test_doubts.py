@@ -1,5 +1,6 @@
 """Ordinary tables whose likely reading is false. Each kind is tried under two sets of names."""
 
+import dataclasses
 import io
 import json
 
@@ -421,4 +422,5 @@ def test_a_certificate_from_before_a_refusal_can_still_be_checked(cli):
     options = riskcert.read(frame, direction="losses", only="*").options
     table = open_table(frame, type(options)(direction="losses"))
     assert table.refusals
-    assert riskcert.verify(riskcert.certify(table), data=frame).certificate.n == 30
+    earlier = riskcert.certify(dataclasses.replace(table, refusals=()))
+    assert riskcert.verify(earlier, data=frame).certificate.n == 30

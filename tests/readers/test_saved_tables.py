@@ -141,10 +141,19 @@ def test_the_reference_is_the_plain_mean():
         LONG.astype({"model": "category"}),
         PLAIN.to_dict("list"),
         PLAIN.to_dict("records"),
+        PLAIN.to_dict("series"),
+        {name: column.to_numpy() for name, column in WIDE.items()},
     ],
 )
 def test_frames(frame, expected):
     assert substance(riskcert.certify(scores=frame)) == expected
+
+
+def test_arrays_in_a_mapping_keep_their_numbers_and_masks():
+    scores = np.linspace(0, 1, 30, dtype=np.float32)  # as text, each would be another number
+    assert riskcert.certify(scores={"a": scores}) == riskcert.certify(scores=pl.Series("a", scores))
+    with pytest.raises(riskcert.InputError, match="No value at row 0"):
+        riskcert.certify(scores={"a": np.ma.masked_less(scores, 0.5)})
 
 
 def test_a_data_set_partitioned_by_model(cli, expected):

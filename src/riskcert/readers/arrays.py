@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from riskcert.certificate.reading import ReadOptions
+from riskcert.certificate.reading import Columns, ReadOptions
 from riskcert.certificate.records import Scale
 from riskcert.errors import InputError
 from riskcert.evidence.blocks import LossBlock, checked_scale, to_block
-from riskcert.evidence.table import LocalRows, LossTable
+from riskcert.evidence.table import LocalRows, LossTable, Rows
 
 # A slice and the masks made from it stay in the processor's cache.
 _SLICE_CELLS = 1 << 18
@@ -122,7 +122,17 @@ def as_matrix(source: Any) -> NDArray[Any]:
     return values.reshape(len(values), -1)
 
 
-def array_scale(options: ReadOptions) -> Scale:
+def array_table(source: Any, options: ReadOptions) -> LossTable:
+    values = as_matrix(source)
+
+    def rows(scale: Scale) -> Rows:
+        return LocalRows(lambda: array_blocks(values, scale, options, "row {}, column {}".format))
+
+    return numbered_table(values.shape[1], rows, options)
+
+
+def numbered_table(width: int, rows: Callable[[Scale], Rows], options: ReadOptions) -> LossTable:
+    """The table of an array, here or on Dask. Its columns are named by position."""
     if options.labels or options.measures:
         raise InputError(
             "An array has no named columns or ids, so it has no slices, tasks, runs or further "
@@ -133,14 +143,7 @@ def array_scale(options: ReadOptions) -> Scale:
             raise InputError(
                 f"An array has no named columns or ids, so {name}= does not apply. Give a frame."
             )
-    return table_scale(options)
-
-
-def array_table(source: Any, options: ReadOptions) -> LossTable:
-    values, scale = as_matrix(source), array_scale(options)
+    names, scale = tuple(map(str, range(width))), table_scale(options)
     return LossTable(
-        names=tuple(map(str, range(values.shape[1]))),
-        scale=scale,
-        rows=LocalRows(lambda: array_blocks(values, scale, options, "row {}, column {}".format)),
-        options=options,
+        names=names, scale=scale, rows=rows(scale), options=options, columns=Columns(names)
     )

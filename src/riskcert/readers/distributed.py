@@ -13,7 +13,7 @@ from riskcert.errors import InputError, missing_extra
 from riskcert.evidence.blocks import LossBlock
 from riskcert.evidence.table import LossTable, Total
 from riskcert.progress import progress_bar
-from riskcert.readers.arrays import array_blocks, array_scale, check_shape
+from riskcert.readers.arrays import array_blocks, check_shape, numbered_table
 from riskcert.readers.formats.frames import FRAME, pandas_sheet
 from riskcert.readers.sheets import Chunk, Partition, Request, Sheet
 
@@ -121,10 +121,10 @@ def dask_sheet(frame: Any, scheduler: str | None) -> Sheet:
 @dataclass(frozen=True)
 class _ArrayRows:
     array: Any
-    scale: Scale
     options: ReadOptions
     scheduler: str | None
     progress: bool
+    scale: Scale
 
     def total(self, of_block: Callable[[LossBlock], Total]) -> Total:
         scale, options = self.scale, self.options
@@ -149,13 +149,6 @@ def dask_array_table(
     array: Any, options: ReadOptions, scheduler: str | None, progress: bool
 ) -> LossTable:
     check_shape(array.shape, array.dtype.kind)
-    array, scale = (
-        array[:, None] if array.ndim == 1 else array.rechunk({1: -1}),
-        array_scale(options),
-    )
-    return LossTable(
-        names=tuple(map(str, range(array.shape[1]))),
-        scale=scale,
-        rows=_ArrayRows(array, scale, options, scheduler, progress),
-        options=options,
-    )
+    array = array[:, None] if array.ndim == 1 else array.rechunk({1: -1})
+    rows = functools.partial(_ArrayRows, array, options, scheduler, progress)
+    return numbered_table(array.shape[1], rows, options)

@@ -75,7 +75,7 @@ def pandas_sheet(frame: Any, name: str, *, with_index: bool) -> Sheet:
     arrays = [column.array for column in columns]
 
     def take(wanted: list[int], start: int, count: int) -> Iterator[pl.Series]:
-        return (_from_pandas(arrays[at][start : start + count]) for at in wanted)
+        return (_series(arrays[at][start : start + count]) for at in wanted)
 
     names = (
         " / ".join(map(str, each)) if isinstance(each, tuple) else str(each) for each in header
@@ -83,16 +83,16 @@ def pandas_sheet(frame: Any, name: str, *, with_index: bool) -> Sheet:
     return replace(Sheet.of(name, names, sliced(len(frame), take, 0)), index_levels=len(levels))
 
 
-def _from_pandas(column: Any) -> pl.Series:
-    """Without pyarrow, which Polars would need for text."""
-    values = np.asarray(column)
-    if values.dtype.kind in "biu":
-        return pl.Series(values)
-    if values.dtype.kind == "f":
-        return pl.Series(values.astype(np.float64, copy=False))
-    cells = values.astype(object)
-    cells[np.asarray(column.isna())] = None
-    return cells_series(cells)
+def _series(column: Any) -> pl.Series:
+    """Numbers of NumPy stay numbers. Any other cells become text, which needs no pyarrow."""
+    is_pandas = hasattr(column, "isna")
+    values = np.asarray(column) if is_pandas else column
+    if type(values) is np.ndarray and values.ndim == 1 and values.dtype.kind in "biuf":
+        native = np.float64 if values.dtype.kind == "f" else values.dtype.newbyteorder("=")
+        return pl.Series(values.astype(native, copy=False))
+    return cells_series(
+        np.where(column.isna(), None, values.astype(object)) if is_pandas else column
+    )
 
 
 def cells_series(cells: Iterable[object]) -> pl.Series:
@@ -114,7 +114,7 @@ def columns_sheet(name: str, columns: Mapping[Any, Any], *, first_row: int) -> S
         raise InputError(
             f"{name} does not map each column's name to a list of its cells. Give one that does."
         )
-    series = [cells_series(column) for column in columns.values()]
+    series = list(map(_series, columns.values()))
     if len(lengths := {len(column) for column in series}) > 1:
         raise InputError(
             f"The columns of {name} have from {min(lengths)} to {max(lengths)} cells. Give every "
