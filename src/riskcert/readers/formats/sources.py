@@ -1,9 +1,9 @@
 """From what the user named (files, globs, folders, standard input) to files that can be re-read."""
 
 import glob
+import io
 import os
 import re
-import shutil
 import sys
 import tempfile
 import weakref
@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import IO
+from typing import cast
 
 from riskcert.errors import InputError
 
@@ -80,7 +80,7 @@ def find_sources(names: Iterable[str | os.PathLike[str]]) -> list[Source]:
 def _expand(name: str) -> Iterator[Source]:
     path = Path(name).absolute()
     if name == "-":
-        yield _spooled(sys.stdin.buffer, "standard input")
+        yield _spooled(cast(io.BufferedIOBase, sys.stdin.buffer), "standard input")
     elif name and path.is_dir():
         yield from _folder(Path(name))
     elif path.is_file():
@@ -118,10 +118,11 @@ def is_certificate(path: Path) -> bool:
     return bool(re.match(rb'[^{]{0,3}\{\s*"format_version":\s*\d+,\s*"upper":', start))
 
 
-def _spooled(stream: IO[bytes], name: str) -> Source:
+def _spooled(stream: io.BufferedIOBase, name: str) -> Source:
     """Rows are visited more than once, and a pipe can be read only once."""
     with tempfile.NamedTemporaryFile(prefix="riskcert-", delete=False) as copy:
         source = Source(Path(copy.name), name, piped=True)
         weakref.finalize(source, source.path.unlink, missing_ok=True)
-        shutil.copyfileobj(stream, copy)
+        # A full read would go on waiting for the pipe after a signal that came between two pieces.
+        copy.writelines(iter(stream.read1, b""))
     return source
