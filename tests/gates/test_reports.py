@@ -104,7 +104,7 @@ def paired(wins, losses, n):
 def test_a_comparison_gives_one_of_four_verdicts(wins, losses, options, verdict):
     certificate = riskcert.compare(paired(wins, losses, 1000), baseline="old", **options)
     (line,) = verdict_lines(certificate)
-    assert re.match(f"Verdict on new − old: {verdict}", line)
+    assert re.match(f"Verdict on new against old: {verdict}", line)
     assert ("no worse than" in str(certificate)) == verdict.startswith("no worse")
 
 

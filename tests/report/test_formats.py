@@ -159,7 +159,7 @@ def test_nor_does_a_notebook_or_a_plot_show_its_bound():
 
 
 def test_an_unknown_format_is_refused():
-    with pytest.raises(riskcert.InputError, match="Choose from html, markdown, junit"):
+    with pytest.raises(riskcert.InputError, match="Choose from html, markdown, summary, junit"):
         report.render(specimen("best"), "pdf")
 
 

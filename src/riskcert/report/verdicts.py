@@ -23,10 +23,15 @@ def verdict_lines(certificate: Certificate) -> list[str]:
     margin = max(ceiling or Fraction(0), Fraction(0))
     where = " on the worst slice" * isinstance(said[0].quantity, WorstSlice)
     return [
-        printable(f"Verdict on {shortened(each.label(), _NAME_LENGTH)}{where}: ")
-        + _verdict(certificate, each, margin)
+        printable(f"Verdict on {_pair(each)}{where}: ") + _verdict(certificate, each, margin)
         for each in read[:_MOST_LINES]
     ]
+
+
+def _pair(statement: Statement) -> str:
+    predictor = statement.claim.predictor
+    names = predictor.name or predictor.description, statement.quantity.baseline or ""
+    return " against ".join(shortened(name, _NAME_LENGTH) for name in names)
 
 
 def _verdict(certificate: Certificate, statement: Statement, margin: Fraction) -> str:
