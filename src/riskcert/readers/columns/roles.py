@@ -103,9 +103,9 @@ class _Finder:
         self.columns, self.options = columns, options
         self.shows_percentages = any(each.shows_percentages for each in sheets)
         self.structs = [columns[at] for at in sheets[0].structs]
-        self.blank = [
-            each for each in columns if each.name.startswith("Unnamed: ") and each.is_empty
-        ]
+        unnamed = [each for each in columns if each.name.startswith("Unnamed: ")]
+        self.blank = [each for each in unnamed if each.is_empty]
+        self.index = [each for each in unnamed if each.at < sheets[0].index_levels]
         self.free = columns
         self.ignored = self._take(self._matching(options.ignore))
         self._take(self.blank)
@@ -179,6 +179,7 @@ class _Finder:
         unused -= {
             *labels,
             *self.fields,
+            *self.index,  # which is no column of its frame
             *(self.columns[at] for each in measures for at in each.values()),
         }
         sliced = [each for each in self._given("--by", options.by) if ids and each not in ids]

@@ -90,9 +90,10 @@ def _series(column: Any) -> pl.Series:
     if type(values) is np.ndarray and values.ndim == 1 and values.dtype.kind in "biuf":
         native = np.float64 if values.dtype.kind == "f" else values.dtype.newbyteorder("=")
         return pl.Series(values.astype(native, copy=False))
-    return cells_series(
-        np.where(column.isna(), None, values.astype(object)) if is_pandas else column
-    )
+    if is_pandas:
+        values = values.astype(object)
+        values[np.asarray(column.isna())] = None
+    return cells_series(values)
 
 
 def cells_series(cells: Iterable[object]) -> pl.Series:
