@@ -62,8 +62,8 @@ def test_choices_made_on_the_sample_are_covered(options):
     tables = np.random.default_rng(1).random((100, 40, 300)) < 0.5
     assert lowest_plausible_rate(failures(tables[:, :, :8]), 100) <= DELTA
     # The control: the candidates were shortlisted on the same rows, and that was not paid for.
-    shortlists = (table[:, np.argsort(table.sum(axis=0))[:2]] for table in tables[:20])
-    assert lowest_plausible_rate(failures(shortlists), 20) > DELTA
+    shortlists = (table[:, np.argsort(table.sum(axis=0))[:2]] for table in tables[:60])
+    assert lowest_plausible_rate(failures(shortlists), 60) > DELTA
 
 
 def test_a_comparison_is_covered_by_enumeration():
