@@ -1,6 +1,7 @@
 """The sampler's outputs must have the law of real weight draws, one example at a time."""
 
 import copy
+import gc
 import math
 
 import pytest
@@ -10,7 +11,7 @@ from torch import nn
 from torch_models.zoo import MODELS, disturbed, halves, mlp, model_of, wrapped
 
 import riskcert
-from riskcert.torch import Loss, certify, train
+from riskcert.torch import Loss, Posterior, certify, train
 from riskcert.torch.data.batch import Batch
 from riskcert.torch.model.gaussian import Stream
 from riskcert.torch.sampling.planning import plan_fastest
@@ -219,3 +220,20 @@ def test_certifying_draws_are_fresh_and_follow_from_the_recorded_seed(monkeypatc
     assert first.seeds != second.seeds
     monkeypatch.setattr("secrets.randbits", lambda _: first.seeds["draws"])
     assert certify(posterior, rows, draws=2000).proofs == first.proofs
+
+
+def test_no_batch_waits_for_the_garbage_collector():
+    posterior = Posterior(nn.Sequential(nn.Linear(37, 5), nn.Linear(5, 2)), prior_data="none")
+    rows = torch.randn(300, 37), torch.arange(300) % 2
+
+    def rows_in_memory():
+        tensors = (each for each in gc.get_objects() if type(each) is torch.Tensor)
+        return sum(len(each) for each in tensors if each.shape[1:] == (37,))
+
+    gc.disable()
+    try:
+        before = rows_in_memory()
+        certify(posterior, rows, batch_size=50)
+        assert rows_in_memory() - before < 50
+    finally:
+        gc.enable()

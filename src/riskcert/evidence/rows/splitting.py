@@ -12,7 +12,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.stats import hypergeom
 
 from riskcert.errors import InputError
 from riskcert.evidence.rows.copies import IMPLAUSIBLE, holds_copies
@@ -132,5 +131,7 @@ def sorted_by_label(labels: NDArray[Any]) -> bool:
         runs = np.append(runs, (np.diff(upper, prepend=0) == 1).sum())
     # Only a count below its mean can be implausibly low, and the tail is slow to sum.
     low = runs < sizes * (n - sizes + 1) / n
+    from scipy.stats import hypergeom  # slow to load, and few callers get this far
+
     tails = hypergeom.cdf(runs[low], n, sizes[low], n - sizes[low] + 1)
     return bool((tails * len(sizes) < IMPLAUSIBLE).any())

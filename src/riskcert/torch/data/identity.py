@@ -72,22 +72,24 @@ class RowIds:
 def identify(rows: DatasetRows, progress: bool, *, compared: bool = True) -> RowIds:
     """Rows that will not be `compared` with others need only their contents and addresses."""
     count, forms = rows.count(), set()
-    contents, inputs, targets, labels = [NO_KEYS], [NO_KEYS], [NO_KEYS], [np.empty(0)]
+    # Made at once: small arrays that outlive their batch keep its memory from being used again.
+    (contents, inputs, targets), labels = np.empty((3, count), np.uint64), np.empty(count)
+    read = 0
     with progress_bar("Reading the rows", count, show=progress) as advance:
         for batch in rows.batches(_READ_SIZE):
-            contents.append(batch.content_keys())
-            labels.append(batch.labels())
-            if compared:
-                inputs.append(batch.input_keys())
-                targets.append(batch.target_keys())
+            span = slice(read, read := read + len(batch))
+            if read <= count:
+                contents[span], labels[span] = batch.content_keys(), batch.labels()
+            if read <= count and compared:
+                inputs[span], targets[span] = batch.input_keys(), batch.target_keys()
                 forms.add(batch.form())
             advance(len(batch))
-    require_same_length(count, sum(map(len, contents)))
+    require_same_length(count, read)
     positions = np.arange(count)
     sources = tuple(
         _sources(rows.dataset, positions) if rows.indexed else [(rows.dataset, positions)]
     )
-    ids = RowIds(np.concatenate(contents), sources=sources, labels=np.concatenate(labels))
+    ids = RowIds(contents, sources=sources, labels=labels)
     if not compared:
         return ids
     places, names, changing = [NO_KEYS], [], []
@@ -107,8 +109,8 @@ def identify(rows: DatasetRows, progress: bool, *, compared: bool = True) -> Row
         changing = names
     return replace(
         ids,
-        inputs=np.concatenate(inputs),
-        values=scramble(np.concatenate(inputs)) + np.concatenate(targets),
+        inputs=inputs,
+        values=scramble(inputs) + targets,
         places=np.concatenate(places),
         names=np.array(names, dtype=np.uint64),
         changing=np.array(changing, dtype=np.uint64),

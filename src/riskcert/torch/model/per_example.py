@@ -45,8 +45,6 @@ class ExampleWatcher(Watcher):
         super().__init__(rows, noise)
         self.first: OutputMoments | None = None
         self.first_is_used = False
-        # The first random layer again, if its output is the model's: then it is all that varies.
-        self.head: OutputMoments | None = None
         self.layers = 0
 
     def use(self, func: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
@@ -197,7 +195,8 @@ _RULES: dict[Any, Callable[..., Tensor | OutputMoments]] = {
 
 def watched_pass(
     network: Network, weights: Weights, batch: Batch, noise: Noise
-) -> tuple[Tensor, ExampleWatcher]:
+) -> tuple[Tensor, OutputMoments | None]:
+    """The outputs, and the moments of the head if it is all that varies."""
     watcher = ExampleWatcher(len(batch), noise)
     try:
         with network.holding(watcher.stand_ins(weights)) as module:
@@ -208,8 +207,10 @@ def watched_pass(
             raise
     if watcher.inexact or isinstance(outputs, StandIn):
         raise InexactUse
+    # The moments lead back to the watcher, and a cycle would keep the batch in memory.
+    first, watcher.first, head = watcher.first, None, None
     if isinstance(outputs, FirstOutput):
         if not watcher.first_is_used and watcher.layers == 1:
-            watcher.head = watcher.first
+            head = first
         outputs = outputs.detach()
-    return one_for_each_row(outputs, len(batch)), watcher
+    return one_for_each_row(outputs, len(batch)), head

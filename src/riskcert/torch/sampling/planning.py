@@ -99,7 +99,7 @@ def _usage(network: Network, weights: Weights, probe: Batch) -> tuple[int, bool]
     try:
         for rows in sorted({min(len(probe), size) for size in (2, 3, PROBE_ROWS)}):
             batch, noise = probe.take(slice(rows)), _ProbeNoise(None)
-            outputs, watcher = watched_pass(network, weights, batch, noise)
+            outputs, head = watched_pass(network, weights, batch, noise)
             for turned in {0, rows - 1}:
                 moved, _ = watched_pass(network, weights, batch, _ProbeNoise(turned))
                 others = torch.arange(rows) != turned
@@ -108,4 +108,4 @@ def _usage(network: Network, weights: Weights, probe: Batch) -> tuple[int, bool]
     except Exception:
         # Whatever stand-ins upset, real draws do not. The model's own faults will surface there.
         return None
-    return max(1, noise.count // rows), watcher.head is not None
+    return max(1, noise.count // rows), head is not None

@@ -76,13 +76,13 @@ class Sampler:
         # rows or their noise are mixed, and the run in blocks will tell which.
         rows = independence.spot_rows(len(batch))
         tape = _Tape(self._noise, rows)
-        outputs, watcher = watched_pass(network, weights, batch, tape.record)
+        outputs, head = watched_pass(network, weights, batch, tape.record)
         if not self._checked and len(batch) > 1:
             apart, _ = watched_pass(network, weights, batch.take(rows), tape.replay)
             if not independence.close(outputs[rows], apart, outputs):
                 raise InexactUse
             self._checked = True
-        if (head := watcher.head) is None:
+        if head is None:
             return outputs, None
         mean, deviation = (one_for_each_row(t, len(batch)) for t in (head.mean, head.deviation))
         return outputs, (mean, deviation)

@@ -200,7 +200,7 @@ def _head_only(
     with torch.no_grad(), progress_bar("Computing features", n, show=progress) as advance:
         for batch in rows.batches(batch_size_for(network, rows, None)):
             try:
-                head = watched_pass(network, weights, batch.to(network.device), Stream(0))[1].head
+                head = watched_pass(network, weights, batch.to(network.device), Stream(0))[1]
             except InexactUse:
                 return None
             if head is None or batch.targets.dim() > 1 and batch.unpadded:  # noqa: RUF021
