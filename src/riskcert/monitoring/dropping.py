@@ -29,12 +29,16 @@ def drop_hopeless(tracker: Tracker, limit: Limit) -> list[str]:
     names, n = tracker.contenders, tracker.summary.n
     if not n or len(tracker.dropped) >= len(names) - 1:
         return []
-    uppers, gains = tracker.uppers("upper"), tracker.uppers("lower")
+    uppers = tracker.uppers("upper")
     best, ceiling = int(uppers.argmin()), limit.ceiling(tracker.quantity)
     span, new = tracker.quantity.span(), []
     level = (
         uppers[best] if ceiling is None else min(uppers[best], (ceiling - span.least) / span.width)
     )
+    tally = tracker.evidence.tallies[0]
+    if (tally.masses @ tally.knots).max() <= float(level) * tally.column_mass:
+        return []  # a lower bound is below its mean
+    gains = tracker.uppers("lower")
     for at in np.flatnonzero(1 - gains > float(level) - 1e-9).tolist():
         floor = mirrored(gains[at])
         fails = ceiling is not None and span.at(floor) > ceiling

@@ -1,6 +1,7 @@
 """Polars and pandas frames. Their rows are numbered from 0, as in Python."""
 
 import json
+import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
@@ -102,7 +103,7 @@ def cells_series(cells: Iterable[object]) -> pl.Series:
 
 
 def _cell_text(cell: object) -> str | None:
-    if cell is None or (isinstance(cell, float) and np.isnan(cell)):
+    if cell is None or (isinstance(cell, float) and math.isnan(cell)):
         return None
     return json.dumps(cell, sort_keys=True, default=str) if isinstance(cell, dict) else str(cell)
 

@@ -5,6 +5,7 @@ from array import array
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from itertools import chain
 from operator import itemgetter
 from typing import Any
@@ -112,8 +113,37 @@ class Keys:
         return Chunk(pl.DataFrame(cells), np.arange(len(records)), numbers=numbers)
 
     def lines(self, block: bytes, request: Request) -> tuple[Chunk, Faults]:
+        with suppress(ValueError, RecursionError, msgspec.DecodeError):
+            if chunk := self._complete(block, request):
+                return chunk, {}
         records, faults = line_records(block)
         return self.chunk(records, request), faults
+
+    def _complete(self, block: bytes, request: Request) -> Chunk | None:
+        """Twice as fast, for lines that have each key once and a number for each value."""
+        lines, values = block.split(b"\n")[:-1], request.values
+        is_plain = block.count(b":") == len(lines) * len(self.header)
+        if not (values and is_plain) or {*values} & {*request.text}:
+            return None
+        order = (*values, *(at for at in range(len(self.header)) if at not in values))
+        decoder = _decoder(tuple(self.header[at] for at in order), len(values))
+        rows: Iterable[tuple[Any, ...]] = map(msgspec.structs.astuple, map(decoder.decode, lines))
+        rows = list(rows) if request.text else rows
+        cells = {
+            str(at): cells_series(map(itemgetter(order.index(at)), rows)) for at in request.text
+        }
+        rows = map(itemgetter(slice(len(values))), rows)
+        numbers = np.fromiter(chain.from_iterable(rows), np.float64).reshape(len(lines), -1)
+        return Chunk(pl.DataFrame(cells), np.arange(len(lines)), numbers=numbers)
+
+
+@lru_cache(maxsize=1)
+def _decoder(keys: tuple[str, ...], numbers: int) -> "msgspec.json.Decoder[Any]":
+    """For an object with all these keys, of which the first few hold numbers."""
+    names = {f"at{at}": key for at, key in enumerate(keys)}
+    kinds: list[Any] = [float | bool] * numbers + [int | float | str | bool | None] * len(keys)
+    row = msgspec.defstruct("Row", zip(names, kinds, strict=False), rename=names, gc=False)
+    return msgspec.json.Decoder(row)
 
 
 def _sheet(name: str, batches: Batches, *, first_row: int) -> Sheet:
