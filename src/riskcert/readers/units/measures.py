@@ -69,9 +69,11 @@ class _MeasuredBatch(RowBatch):
         refused = unreadable | (np.isnan(numbers) & (self.reading.options.missing == "refuse"))
         for row, column in np.argwhere(refused)[:1].tolist():
             at = self.layout.values[column]
+            cell, column_name = self.key(at)[row], quoted(self.layout.header[at])
+            found = f"says {quoted(cell)}" if cell else "is empty"
             raise InputError(
-                f"The cell at {self.place(row, at)} says {quoted(self.key(at)[row])}, which is no "
-                "number. Correct it."
+                f"The cell at {self.place(row, at)} {found}, but every example needs a number in "
+                f"{column_name}. Fill it in, with the lowest if there was none."
             )
         return numbers.astype(np.float64, copy=False)
 

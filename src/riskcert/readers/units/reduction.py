@@ -104,7 +104,8 @@ def units_table(passes: Passes, notes: list[str], doubts: Sequence[Doubt] = ()) 
         fewest = 1 if singles else int(pooled.counts[pooled.counts > 0].min())
         if most > 1:
             span = f"{fewest} to {most}" if fewest < most else most
-            notes = [*notes, f"Each example has {span} repeats; {reducer.fate}."]
+            fate = "" if any(each.reduces_runs for each in options.measures) else reducer.fate
+            notes = [*notes, f"Each example has {span} repeats{fate and f'; {fate}'}."]
             doubts += _unequal_runs(pooled, singles, found, reading)
         if clustered:
             pooled = pooled.by_cluster()
@@ -131,7 +132,9 @@ def units_table(passes: Passes, notes: list[str], doubts: Sequence[Doubt] = ()) 
     ]
     counts += [counted(len(pooled.keys), "cluster")] if pooled and clustered else []
     counts += ["no repeats"] if most == 1 else []
-    counts += [] if missing is None else [f"{missing:,} missing"]
+    # The gaps in trusted labels lie beside a judge's scores, which may have none.
+    is_judged = any(each.missing == "refuse" and not each.raw for each in options.measures)
+    counts += [] if missing is None else [f"{missing:,} {'empty' if is_judged else 'missing'}"]
     worst_repeat = options.repeats == "all"
     table = LossTable(
         names=names,
