@@ -240,10 +240,11 @@ def _columns(layouts: list[Layout]) -> Columns | None:
 def _check_complete(pooled: Pool, missing: str) -> None:
     if missing == "refuse" and pooled.missing:
         row, column = np.unravel_index(np.argmin(pooled.counts), pooled.counts.shape)
-        other = pooled.names[int(np.argmax(pooled.counts[row] > 0))]
+        having = [quoted(pooled.names[at]) for at in np.flatnonzero(pooled.counts[row])[:1]]
+        other = having[0] if having else "a candidate that --only leaves out"
         raise InputError(
             f"The candidate {quoted(pooled.names[column])} has no result for the example "
-            f"{quoted(pooled.keys['key'][int(row)])}, though {quoted(other)} has "
+            f"{quoted(pooled.keys['key'][int(row)])}, though {other} has "
             f"({pooled.missing:,} missing in all). Every candidate needs the same examples: add "
             f"the rows, or {COUNT_AS_WORST}. If several files hold different examples of one "
             "candidate, say --files parts; if another column identifies the example, give --id."
