@@ -42,7 +42,9 @@ def uniform_vote(voters, X, class_count):
 def run(X, X_test, y, y_test, seed):
     X_fit, X_new, y_fit, y_new = train_test_split(X, y, test_size=0.5, random_state=seed)
     voters, class_count = fitted_models(X_fit, y_fit, seed), y.max() + 1
-    vote = PACBayesVoteClassifier(voters, random_state=seed).fit(X_new, y_new)
+    vote = PACBayesVoteClassifier(voters, random_state=seed).fit(
+        X_new, y_new, prior_data=(X_fit, y_fit)
+    )
     losses = np.column_stack([voter.predict(X_new) != y_new for voter in voters])
     return (
         percent(vote.predict(X_test) != y_test),

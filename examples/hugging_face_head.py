@@ -6,17 +6,19 @@ model (100 MB). The digits are scikit-learn's copy of a UCI data set by Alpaydin
 
 import torch
 from sklearn.datasets import load_digits
+from sklearn.utils import shuffle
 from torch.nn import functional
 from transformers import AutoModelForImageClassification
 
 from riskcert.torch import fit
 
 digits = load_digits()
-small = torch.tensor(digits.images / 8 - 1, dtype=torch.float32).unsqueeze(1)
+# They are stored in runs from 0 to 9, and a row's position should say nothing of its label.
+pixels, labels = shuffle(digits.images, digits.target, random_state=0)
+small = torch.tensor(pixels / 8 - 1, dtype=torch.float32).unsqueeze(1)
 images = functional.interpolate(small, size=64, mode="bilinear").expand(-1, 3, -1, -1)
 rows = [
-    {"pixel_values": image, "labels": label}
-    for image, label in zip(images, digits.target, strict=True)
+    {"pixel_values": image, "labels": label} for image, label in zip(images, labels, strict=True)
 ]
 
 torch.manual_seed(0)
