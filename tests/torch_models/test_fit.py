@@ -95,6 +95,24 @@ def test_a_hold_out_whose_fast_path_is_stopped_forfeits_its_share():
     assert certificate.bound == "catoni"
 
 
+def test_the_default_sigma_adds_little_to_the_priors_risk():
+    """Inputs with a large common part, as pooled features have, make a draw err on many rows."""
+    model = nn.Linear(50, 1, bias=False)
+    model.weight.data.zero_()[0, 0] = 1
+    options = {"train_prior": untrained, "epochs": 1, "draws": 20}
+    added = []
+    for seed in range(8):
+        torch.manual_seed(seed)
+        inputs = torch.randn(1800, 50) + 3 * (torch.arange(50) > 0)
+        labels = (inputs[:, 0] + 0.3 * torch.randn(1800) > 0).long()
+        posterior, _ = fit(model, (inputs, labels), prior_data="none", seed=seed, **options)
+        margins = inputs[:, 0] * (2 * labels - 1)
+        noisy = stats.norm.cdf(-margins / (posterior.sigma * inputs.norm(dim=1))).mean()
+        added.append(noisy - (margins < 0).float().mean().item())
+    # The aim is a tenth of the bound's gap, 0.003 here, and only 126 rows measure it.
+    assert max(added) < 0.009
+
+
 @pytest.mark.parametrize(
     ("gain", "given", "expected"), [(1, None, 3e-3), (300, None, 0), (1, 1, 1)]
 )

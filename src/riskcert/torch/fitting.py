@@ -41,6 +41,7 @@ from riskcert.torch.training.prior import (
     returned_model,
     train_plainly,
     tuning_losses,
+    tuning_risk,
 )
 from riskcert.torch.training.trainer import Schedule, Trainer
 
@@ -294,8 +295,7 @@ def _settings(
     """
     n, size = sample.n, batch_size_for(prior._network, tuning, None)
     losses = tuning_losses(prior, tuning, loss, 0.0, size)
-    # One more loss of a half keeps a clean run on a few rows from promising a perfect model.
-    risk = (losses.sum().item() + 0.5) / (len(losses) + 1)
+    risk = tuning_risk(losses)
     gap = math.sqrt(-2 * risk * math.log(delta) / n)
     c = float(catoni_parameter(risk, _GUESSED_KL, n, delta))
     return c, grid or (harmless_sigma(prior, tuning, loss, losses, gap / 10, size),)

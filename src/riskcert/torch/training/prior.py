@@ -25,6 +25,7 @@ _FEWEST_STEPS = 300
 _TRIAL_STEPS = 20, 50
 # A lower rate must beat a higher one by this factor: over a whole run it will learn less.
 _CLEAR_GAIN = 0.97
+_TUNING_DRAWS = 32
 
 
 def train_plainly(
@@ -127,10 +128,17 @@ def tuning_losses(
     """Each row's loss, from 0 to 1, at this sigma. The `prior` is given at a sigma of 1."""
     network, noise, (low, high) = prior._network, Stream(0), loss.loss_range
     weights = {name: replace(w, sigma=w.sigma * sigma) for name, w in prior._frozen().items()}
+    # A batch shares one draw, and a few draws can all be lucky.
+    size = min(size, math.ceil(rows.count() / _TUNING_DRAWS))
     with torch.no_grad():
-        batches = (batch.to(network.device) for batch in rows.batches(min(size, 32)))
+        batches = (batch.to(network.device) for batch in rows.batches(size))
         losses = [loss(network.run(b, draw(weights, noise)), b.targets) for b in batches]
     return ((torch.cat(losses).float() - low) / (high - low)).clamp(0, 1)
+
+
+def tuning_risk(losses: Tensor) -> float:
+    """One more loss of a half keeps a clean run on a few rows from promising a perfect model."""
+    return (losses.sum().item() + 0.5) / (len(losses) + 1)
 
 
 def harmless_sigma(
@@ -139,11 +147,11 @@ def harmless_sigma(
     """The largest sigma, in steps of two, whose noise adds at most `allowance` to the risk."""
     centres = torch.cat([w.centre.flatten().float() / w.sigma for w in prior._frozen().values()])
     typical = centres.square().mean().sqrt().item() or 1.0
-    sigma = typical / 256
+    sigma, risk = typical / 256, tuning_risk(plain)
     while sigma < typical:
         change = tuning_losses(prior, rows, loss, 2 * sigma, size) - plain
         # Losses move both ways and nearly cancel: the rise is of second order in their movement.
-        if max(change.mean().item(), change.abs().mean().item() / 20) > allowance:
+        if max(change.mean().item(), change.abs().mean().item() ** 2 / (2 * risk)) > allowance:
             break
         sigma *= 2
     return sigma
