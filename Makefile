@@ -23,7 +23,7 @@ test: .venv/dev-installed
 LOWEST := build/lowest
 NOT_AT_LOWEST := '*/riskcert/torch' '*/tests/torch_models' '*/tests/audit' '*/test_coverage.py' \
 	'*/test_mutations.py' '*/test_real_tables.py' '*/test_live.py' '*/test_accidents.py' \
-	'*/test_browser.py' '*/test_docs.py' '*/test_public_surface.py'
+	'*/test_browser.py' '*/test_docs.py' '*/test_docstrings.py' '*/test_public_surface.py'
 
 test-lowest: $(LOWEST)/installed
 	$(LOWEST)/bin/python -m pytest --numprocesses 2 --dist loadfile --quiet --disable-warnings \
