@@ -107,3 +107,14 @@ def test_verifying_needs_neither_the_issuers_maths_nor_an_extra():
     )
     assert "flint" in loaded
     assert not loaded & {"riskcert.bounds", "scipy", "torch", "sklearn"}
+
+
+def test_certifying_a_table_of_fractions_does_not_wait_for_scipy_to_load(tmp_path):
+    table, saved = tmp_path / "losses.csv", tmp_path / "certificate.json"
+    table.write_text("id,a,b\n" + "".join(f"q{i},0.{i % 7},0.{i % 5}\n" for i in range(200)))
+    loaded = modules_after(
+        "from riskcert.cli.app import app\n"
+        f"app({['certify', str(table), '--losses', '-o', str(saved)]!r}, standalone_mode=False)"
+    )
+    assert saved.exists()
+    assert "scipy" not in loaded

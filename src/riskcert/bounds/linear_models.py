@@ -20,7 +20,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import log_ndtr, ndtr
 
 from riskcert.bounds.rounding import EPS, Array, quiet, total_up
 
@@ -47,6 +46,8 @@ def gibbs_risk_up(directions: Any, labels: NDArray[np.intp], weights: Array) -> 
 
     A label of −1 is a class that has no weights, and so is always wrong.
     """
+    from scipy.special import log_ndtr  # slow to load, and every report imports this file
+
     known = labels >= 0
     if not known.any():
         return 1.0
@@ -61,6 +62,8 @@ def gibbs_risk_up(directions: Any, labels: NDArray[np.intp], weights: Array) -> 
 
 
 def _losses_by_chords(leads: Array) -> Array:
+    from scipy.special import log_ndtr, ndtr
+
     far = leads >= _FAR_BEHIND
     rows, rivals = np.nonzero(~far)
     log_right = np.zeros((len(leads), len(_NODES)))

@@ -1,10 +1,10 @@
 """The price of estimating a posterior's empirical risk from random draws."""
 
 import math
+from statistics import NormalDist
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import ndtri
 
 from riskcert.bounds.arguments import RISK, checked
 from riskcert.bounds.inverse import kl_upper
@@ -31,7 +31,7 @@ def paired_draws_needed(means: Array, variances: Array, aim: int, delta: float) 
     is the normal quantile and s = (z² + 2)/3. That is right both for v = 0 and for rare changes.
     """
     wanted = float(np.sum(sampled_risk_upper(means, aim, delta) - means))
-    depth, z = -math.log(delta), max(-float(ndtri(delta)), 0.0)
+    depth, z = -math.log(delta), max(-NormalDist().inv_cdf(delta), 0.0)
     skew = min((z**2 + 2) / 3, depth)
     counts = np.geomspace(1, 2 * aim, 1000)[:, None]
     margins = (skew + np.sqrt(z**2 * variances * counts + (depth - skew) ** 2)) / counts

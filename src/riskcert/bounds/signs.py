@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import ndtri_exp, xlogy
 
 from riskcert.bounds.binomial import log_binomial_tail_up
 from riskcert.bounds.rounding import LIBM, Array, down, quiet
@@ -16,6 +15,8 @@ def sign_test(wins: Array, losses: Array, surprise: float) -> NDArray[np.bool_]:
 
     Each pair must have more wins than losses. Only pairs near the line have their tail summed.
     """
+    from scipy.special import ndtri_exp, xlogy  # slow to load, and every report imports this file
+
     flips, lead = wins + losses, wins - losses
     passed: NDArray[np.bool_] = down(lead * lead / (2 * flips), 2) >= surprise  # Hoeffding
     passed |= (losses == 0) & (down(wins * math.log(2), LIBM + 1) >= surprise)

@@ -11,6 +11,7 @@ def main() -> None:
     """Exit status 1 says that a gate or a verification failed, so no accident may end with it."""
     # Left to itself, SIGTERM would end the process before its scratch files are removed.
     signal.signal(signal.SIGTERM, lambda number, _frame: sys.exit(128 + number))
+    gc.set_threshold(100_000)  # loading libraries makes many objects, and next to no garbage
     try:
         from riskcert.cli.app import app
 

@@ -267,9 +267,8 @@ class Dialect:
         if numbers is not None or not (request.values or request.limit):
             values, width = set(), max(request.text, default=0) + 1
             if len(block) > _LONG_ROW * len(ends) and _QUOTE not in block:
-                head = re.compile(
-                    f"(?:[^{self.separator}\n]*[{self.separator}]?){{{width}}}".encode()
-                )
+                cell = f"[^{self.separator}\n]*[{self.separator}]?"
+                head = re.compile(f"(?:{cell}){{{width}}}".encode())
                 text = b"".join(head.match(block, at)[0] + b"\n" for at in starts.tolist())  # type: ignore[index]
         for kind in [*kinds, pl.String] if values else [pl.String]:
             schema = [kind if at in values else pl.String for at in range(width)]
@@ -294,12 +293,11 @@ class Dialect:
         None unless every row is complete and every value a plain number.
         """
         gap = self.separator.encode()
-        is_gap, is_long = (
-            np.frombuffer(block, np.uint8) == gap[0],
-            len(block) > _LONG_ROW * len(ends),
-        )
+        is_gap = np.frombuffer(block, np.uint8) == gap[0]
+        is_long = len(block) > _LONG_ROW * len(ends)
         if is_long:
-            gaps = np.array([np.count_nonzero(row) for row in np.split(is_gap, starts[1:])])
+            rows = map(slice, starts.tolist(), ends.tolist())
+            gaps = np.array([np.count_nonzero(is_gap[row]) for row in rows])
         else:
             gaps = np.add.reduceat(is_gap.view(np.uint8), starts, dtype=np.uint32)
         if (gaps != self.width - 1).any():
