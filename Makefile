@@ -21,7 +21,7 @@ test: .venv/dev-installed
 # processes are left to `make test`, as are the schema and the surface, whose records follow the
 # development versions.
 LOWEST := build/lowest
-NOT_AT_LOWEST := '*/riskcert/torch' '*/tests/torch_models' '*/tests/audit' '*/test_coverage.py' \
+NOT_AT_LOWEST := '*/riskcert/torch' '*/tests/torch' '*/tests/audit' '*/test_coverage.py' \
 	'*/test_mutations.py' '*/test_real_tables.py' '*/test_live.py' '*/test_accidents.py' \
 	'*/test_browser.py' '*/test_docs.py' '*/test_docstrings.py' '*/test_public_surface.py'
 

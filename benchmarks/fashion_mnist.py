@@ -26,7 +26,7 @@ from torch.utils.data import Subset
 
 import riskcert
 from riskcert.bounds.tuning import catoni_parameter
-from riskcert.splits import shuffled_positions
+from riskcert.chance import shuffled_positions
 from riskcert.torch import Posterior, certify_draw, certify_holdout, fit, fit_recursive, train
 
 DELTA = 0.035

@@ -14,7 +14,7 @@ import torch
 from torch import nn
 from torch.utils.data import DataLoader, Subset, TensorDataset
 
-from riskcert.splits import shuffled_positions
+from riskcert.chance import shuffled_positions
 from riskcert.torch import certify_holdout, fit, fitting
 
 

@@ -15,7 +15,7 @@ import numpy as np
 import polars as pl
 
 import riskcert
-from riskcert.readers.units.batches import Passes
+from riskcert.readers.rows.batches import Passes
 
 ROWS = 1_000_000
 KINDS = [

@@ -16,7 +16,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
 
-from riskcert.splits import shuffled_positions
+from riskcert.chance import shuffled_positions
 
 TABLE_ROWS = 1000
 

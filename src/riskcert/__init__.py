@@ -9,19 +9,19 @@ from typing import TYPE_CHECKING, Any
 from riskcert.errors import InputError, RiskcertError, VerificationError
 
 if TYPE_CHECKING:
+    from riskcert.api.comparison import compare
+    from riskcert.api.gating import gate
+    from riskcert.api.guarantee import Guarantee, certify
+    from riskcert.api.planning import plan
+    from riskcert.api.ranking import rank
+    from riskcert.api.sealing import split
+    from riskcert.api.thresholding import threshold
+    from riskcert.api.transfer import transfer
     from riskcert.certificate.document import Certificate
     from riskcert.certificate.loading import load
     from riskcert.monitoring.monitor import Monitor
     from riskcert.readers.opening import read
     from riskcert.rules.calculation import calculate
-    from riskcert.tables.comparison import compare
-    from riskcert.tables.gating import gate
-    from riskcert.tables.guarantee import Guarantee, certify
-    from riskcert.tables.planning import plan
-    from riskcert.tables.ranking import rank
-    from riskcert.tables.sealing import split
-    from riskcert.tables.thresholding import threshold
-    from riskcert.tables.transfer import transfer
     from riskcert.verifier.verification import verify
 
 __all__ = [
@@ -47,19 +47,19 @@ __all__ = [
 
 _HOMES = {
     "Certificate": "certificate.document",
-    "Guarantee": "tables.guarantee",
+    "Guarantee": "api.guarantee",
     "Monitor": "monitoring.monitor",
     "calculate": "rules.calculation",
-    "certify": "tables.guarantee",
-    "compare": "tables.comparison",
-    "gate": "tables.gating",
+    "certify": "api.guarantee",
+    "compare": "api.comparison",
+    "gate": "api.gating",
     "load": "certificate.loading",
-    "plan": "tables.planning",
-    "rank": "tables.ranking",
+    "plan": "api.planning",
+    "rank": "api.ranking",
     "read": "readers.opening",
-    "split": "tables.sealing",
-    "transfer": "tables.transfer",
-    "threshold": "tables.thresholding",
+    "split": "api.sealing",
+    "transfer": "api.transfer",
+    "threshold": "api.thresholding",
     "verify": "verifier.verification",
 }
 _PUBLIC_PACKAGES = ("audit", "bounds", "report", "sklearn", "torch")

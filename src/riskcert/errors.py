@@ -5,6 +5,8 @@ A message names each option by its flag. Python callers are shown the keyword in
 
 import re
 
+from riskcert.messages import Message, Option, Speller, as_flag, as_keyword, as_message, say
+
 _SWITCHES = {
     "scores": 'direction="scores"',
     "losses": 'direction="losses"',
@@ -52,18 +54,36 @@ class RiskcertError(Exception):
     Args:
         message: The cause and the remedy.
 
+    Attributes:
+        options: The options that the message names, each with a `name` and a `value`.
+
     Examples:
-        >>> str(RiskcertError("Fill it in, or give --missing worst."))
-        'Fill it in, or give missing="worst".'
+        >>> import riskcert
+        >>> try:
+        ...     riskcert.certify([0, 1, None])
+        ... except riskcert.RiskcertError as error:
+        ...     print('missing="worst"' in str(error))
+        True
     """
 
+    def __init__(self, message: Message | str) -> None:
+        super().__init__(message)
+        self.message = as_message(message)
+
+    @property
+    def options(self) -> tuple[Option, ...]:
+        return self.message.options
+
+    def spelled(self, speller: Speller) -> str:
+        return self.message.spelled(speller)
+
     def __str__(self) -> str:
-        return _FLAG.sub(_as_keyword, with_flags(self))
+        return _FLAG.sub(_as_keyword, self.spelled(as_keyword))
 
 
 def with_flags(error: BaseException) -> str:
     """The message as it was written: for the command line, or to quote in another error."""
-    return Exception.__str__(error) if isinstance(error, RiskcertError) else str(error)
+    return error.spelled(as_flag) if isinstance(error, RiskcertError) else str(error)
 
 
 class InputError(RiskcertError, ValueError):
@@ -90,6 +110,11 @@ class VerificationError(RiskcertError):
         ...     print(error)
         the data give n = 2, not 3
     """
+
+
+def refusal(template: str, /, **values: object) -> InputError:
+    """An `InputError` whose message is `say(template, **values)`."""
+    return InputError(say(template, **values))
 
 
 def missing_extra(extra: str) -> ImportError:

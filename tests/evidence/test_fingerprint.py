@@ -1,8 +1,8 @@
 import polars as pl
 import pytest
-from gates import results
 
 import riskcert
+from tests.api import results
 
 ROWS = results.long(n=200)
 QUICK = {"candidate": "new", "value": "latency", "at_most": 2, "min_score": 0.5}

@@ -6,14 +6,13 @@ import numpy as np
 import pytest
 
 from riskcert import InputError
+from riskcert.chance import gaussian_draw, shuffled_positions
 from riskcert.evidence.rows.attempts import count_attempt
 from riskcert.evidence.rows.copies import holds_copies
-from riskcert.evidence.rows.draws import gaussian_draw
 from riskcert.evidence.rows.findings import Findings
 from riskcert.evidence.rows.keys import RowKeys
 from riskcert.evidence.rows.overlap import require_no_copies
 from riskcert.evidence.rows.splitting import group_keys, order_units, sorted_by_label
-from riskcert.splits import shuffled_positions
 
 
 def table(n, seed=0):

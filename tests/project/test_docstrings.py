@@ -5,7 +5,8 @@ import inspect
 import re
 
 import pytest
-from project.test_public_surface import PACKAGES
+
+from tests.project.test_public_surface import PACKAGES
 
 PUBLIC = {
     f"{package.__name__}.{name}": getattr(package, name)

@@ -4,22 +4,23 @@ import subprocess
 import sys
 from collections import Counter
 
-from conftest import ROOT
+from tests.conftest import ROOT
 
 SOURCE = ROOT / "src/riskcert"
 
-BASE = {"errors", "progress", "atomic", "splits", "text"}
-DATA = BASE | {"certificate", "evidence"}
-ISSUER = DATA | {"bounds", "rules", "readers", "tables"}
+BASE = {"errors", "progress", "atomic", "chance", "text", "messages"}
+DATA = BASE | {"certificate", "evidence", "migrations"}
+ISSUER = DATA | {"bounds", "rules", "readers", "api"}
 MAY_IMPORT = {
-    **dict.fromkeys(BASE, frozenset({"errors"})),
-    "bounds": {"errors"},
-    "certificate": BASE,
+    **dict.fromkeys(BASE, frozenset({"errors", "messages"})),
+    "bounds": {"errors", "messages"},
+    "certificate": BASE | {"migrations"},
+    "migrations": DATA,
     "evidence": DATA,
     "readers": DATA,
     "verifier": DATA | {"readers"},
     "rules": DATA | {"bounds", "verifier"},
-    "tables": ISSUER,
+    "api": ISSUER,
     "monitoring": ISSUER,
     "sklearn": ISSUER,
     "torch": ISSUER,

@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from conftest import substance
 
 import riskcert
 from riskcert.errors import InputError
+from tests.conftest import substance
 
 da = pytest.importorskip("dask.array")
 dd = pytest.importorskip("dask.dataframe")

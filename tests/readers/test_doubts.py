@@ -410,7 +410,7 @@ def test_only_chooses_among_files(cli):
 
 def test_the_flags(cli):
     cli.write("t.csv", rows("id,ok,small,large", "{i},1,{a},{b}"))
-    assert "--strict allows no doubt" in cli.refusal("t.csv", "--scores", "--strict")
+    assert "--strict allows no cautious reading" in cli.refusal("t.csv", "--scores", "--strict")
     chosen = cli.certify("t.csv", "--scores", "--strict", "--only", "small", "--only", "large")
     assert chosen["predictor"]["name"] == "large"
     cli.write("c.json", json.dumps(chosen))
@@ -421,6 +421,6 @@ def test_a_certificate_from_before_a_refusal_can_still_be_checked(cli):
     frame = pd.DataFrame({"perfect": np.zeros(30), "small": np.arange(30) % 2})
     options = riskcert.read(frame, direction="losses", only="*").options
     table = open_table(frame, type(options)(direction="losses"))
-    assert table.refusals
+    assert any(doubt.grave for doubt in table.doubts)
     earlier = riskcert.certify(dataclasses.replace(table, refusals=()))
     assert riskcert.verify(earlier, data=frame).certificate.n == 30

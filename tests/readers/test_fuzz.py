@@ -9,12 +9,18 @@ import random
 import numpy as np
 import pandas as pd
 import pytest
-from harness_logs import inspect_archive, inspect_log, lm_eval_rows, promptfoo_rows, swebench_report
 
 import riskcert
 from riskcert.errors import InputError
 from riskcert.evidence.summary import Summariser
 from riskcert.readers.weights import read_weights
+from tests.readers.harness.logs import (
+    inspect_archive,
+    inspect_log,
+    lm_eval_rows,
+    promptfoo_rows,
+    swebench_report,
+)
 
 ROUNDS = int(os.environ.get("FUZZ_ROUNDS", "40"))
 WIDE = pd.DataFrame({"id": list("abcdef"), "topic": list("xxyyzz"), "m": [0, 1] * 3, "k": 0.25})

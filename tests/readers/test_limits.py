@@ -10,11 +10,11 @@ import tracemalloc
 import numpy as np
 import openpyxl
 import pytest
-from harness_logs import inspect_archive, inspect_log, swebench_report
 
 import riskcert
 from riskcert.readers import limits
 from riskcert.readers.formats import streams
+from tests.readers.harness.logs import inspect_archive, inspect_log, swebench_report
 
 zstd = importlib.import_module(
     "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"

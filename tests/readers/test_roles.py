@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 import pytest
-from conftest import substance
 
 import riskcert
 from riskcert.errors import InputError
+from tests.conftest import substance
 
 
 def names(cli, lines, **options):

@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from conftest import substance
 
 import riskcert
 from riskcert.readers.formats import streams
+from tests.conftest import substance
 
 RANDOM = np.random.default_rng(0)
 WIDE = pd.DataFrame(

@@ -4,11 +4,11 @@ import os
 import shutil
 
 import pytest
-from report.specimens import HOSTILE_NAMES, RELEASED, fractions, specimen
 
 import riskcert
 from riskcert import report
 from riskcert.text import printable
+from tests.report.specimens import HOSTILE_NAMES, RELEASED, fractions, specimen
 
 AWKWARD = [
     *("hostile", "huge mixture", "grid", "vacuous", "all wrong", "no rows", "one draw"),

@@ -2,9 +2,9 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from report.specimens import lowered, specimen
 
 import riskcert
+from tests.report.specimens import lowered, specimen
 
 
 @pytest.fixture

@@ -3,13 +3,13 @@
 import msgspec
 import numpy as np
 import pytest
-from report.specimens import calculated, errors, fractions, posterior, specimen, tailed
 
 import riskcert
 from riskcert.certificate.proofs.calculation import CalculationProof
 from riskcert.certificate.proofs.posterior import Sampling
 from riskcert.certificate.proofs.selection import SelectionProof
 from riskcert.rules.projection import against_lambda, against_n
+from tests.report.specimens import calculated, errors, fractions, posterior, specimen, tailed
 
 
 def height(curve, at):

@@ -9,7 +9,6 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
-from report.specimens import HOSTILE_NAMES, NAMES, lowered, named, specimen
 
 import riskcert
 from riskcert import report
@@ -19,11 +18,12 @@ from riskcert.certificate.quantities import ERROR_RATE
 from riskcert.certificate.records import Scale
 from riskcert.evidence.blocks import to_block
 from riskcert.evidence.summary import Summariser
-from riskcert.report.accounts.table import account_of
+from riskcert.report.sections.table import account_of
 from riskcert.rules.assembly import issue
 from riskcert.rules.budget import Budget
 from riskcert.rules.selection.holdout import argue_holdout
 from riskcert.text import printable
+from tests.report.specimens import HOSTILE_NAMES, NAMES, lowered, named, specimen
 
 MARKDOWN = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 PLAIN_TAGS = {"div", "h2", "h3", "p", "strong", "ul", "li", "pre", "code", "blockquote"}

@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 from matplotlib import pyplot
 from matplotlib.figure import Figure
-from report.specimens import errors, named, specimen
 
 import riskcert
 from riskcert import report
+from tests.report.specimens import errors, named, specimen
 
 
 def drawn(certificate, kind):

@@ -7,13 +7,13 @@ from riskcert import bounds
 from riskcert.audit.adversary import Contender
 from riskcert.audit.choices import chosen_on_the_rows, unpaid_threshold
 from riskcert.audit.derandomised import derandomised_methods
-from riskcert.audit.front_doors import front_doors
 from riskcert.audit.gates import gate_pitfalls, gates
 from riskcert.audit.graded import graded_problems
 from riskcert.audit.judges import judged
 from riskcert.audit.pitfalls import pitfalls
 from riskcert.audit.posteriors import posterior_methods
 from riskcert.audit.problems import Subject
+from riskcert.audit.public_calls import public_calls
 from riskcert.audit.stages import staged_methods
 from riskcert.audit.stopping import watched_candidates, watched_coin
 from riskcert.audit.tables import fixed_size_problems
@@ -29,7 +29,7 @@ def subjects() -> list[Subject]:
         *posterior_methods(),
         *staged_methods(),
         *derandomised_methods(),
-        *front_doors(),
+        *public_calls(),
         *chosen_on_the_rows(),
         judged(),
         *gates(),

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.stats import binom
 
+from riskcert.api.ranking import rank
 from riskcert.audit.problems import SLOW, Enumerated, Floats, Performance, Simulated, Subject
 from riskcert.bounds.crossing import crossing_chance
 from riskcert.certificate.families import SUPPLIED
@@ -13,7 +14,6 @@ from riskcert.certificate.records import Scale
 from riskcert.evidence.blocks import to_block
 from riskcert.evidence.cuts import Cuts
 from riskcert.rules.thresholds import RateTarget, argue_threshold
-from riskcert.tables.ranking import rank
 
 _HAIR = 1e-9
 _RATE = 0.1

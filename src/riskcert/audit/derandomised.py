@@ -19,7 +19,7 @@ from riskcert.bounds.votes import (
     out_of_bag_upper,
     vote_bounds,
 )
-from riskcert.certificate.ladders import out_of_bag_bets
+from riskcert.certificate.grids import out_of_bag_bets
 
 
 def _out_of_bag_vote(voters: int = 4, n: int = 600, risk: float = 0.3) -> Simulated:

@@ -13,10 +13,10 @@ from scipy.stats import binomtest
 from riskcert.audit.catalogue import subjects
 from riskcert.audit.own_function import subject_of
 from riskcert.audit.problems import Enumerated, Expectation, Problem, Simulated, Subject, failed
+from riskcert.chance import checked_seed
 from riskcert.errors import InputError
 from riskcert.progress import progress_bar
 from riskcert.rules.budget import Budget, checked_count
-from riskcert.splits import checked_seed
 
 # An exact bound attains δ, and an audit has a hundred rows: none may be accused by luck.
 _CONFIDENCE = 1 - 1e-5

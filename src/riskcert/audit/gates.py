@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from riskcert import bounds
+from riskcert.api.gating import gate
+from riskcert.api.guarantee import certify
 from riskcert.audit.problems import SLOW, Floats, Simulated, Subject
 from riskcert.certificate.document import Certificate
 from riskcert.certificate.proofs.worst import ProtocolProof
-from riskcert.tables.gating import gate
-from riskcert.tables.guarantee import certify
 
 _RISK = 0.3
 _LIMIT = _RISK - 1e-6

@@ -3,8 +3,8 @@
 import numpy as np
 import polars as pl
 
+from riskcert.api.guarantee import certify
 from riskcert.audit.problems import SLOW, Floats, Simulated, Subject
-from riskcert.tables.guarantee import certify
 
 _ROWS_EACH = 10
 

@@ -144,6 +144,15 @@ RECORDED = _wording(
         "first-examples": "The task's first examples, which alone were run, are like a random "
             "sample.",
 
+        "assumed-random-sample": "The examples that were run or labelled are a random sample, "
+            "although the input suggests that they were picked.",
+        "assumed-complete": "No result was lost or left out, although the input cannot show that.",
+        "assumed-independent": "The examples are independent, although the input suggests that "
+            "they are related or in an order.",
+        "assumed-rows-right": "The results are right as they were read, although the harness's "
+            "own figure differs or is no mean of them.",
+        "assumed-judge-unseen": "The judge's scores owe nothing to the labels, although they agree "
+            "on every labelled example.",
         # Estimators
         "rows-unseen": "No earlier step (preprocessing, feature selection, resampling, tuning or a "
             "model fitted before) saw these rows.",

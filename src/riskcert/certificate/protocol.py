@@ -18,7 +18,7 @@ from msgspec import Meta, field
 from msgspec.structs import asdict, replace
 
 from riskcert.certificate.gate import Limit
-from riskcert.certificate.ladders import deals_apart, default_judge_weight
+from riskcert.certificate.grids import deals_apart, default_judge_weight
 from riskcert.certificate.quantities import (
     AnyQuantity,
     Difference,

@@ -9,6 +9,9 @@ from riskcert.certificate.records import Count, Record, Scale
 
 CANDIDATE = "{candidate}"
 
+Assumed = Literal["random-sample", "complete", "independent", "rows-right", "judge-unseen"]
+"""What a user can declare to settle a doubt. Each is the premise `assumed-NAME`."""
+
 
 class Measure(Record, frozen=True, kw_only=True, omit_defaults=True):
     """A further result of the same rows. What is null is as it is for the table's own results.
@@ -85,6 +88,7 @@ class ReadOptions(Record, frozen=True, kw_only=True, omit_defaults=True):
     labels: tuple[str, ...] = ()
     measures: tuple[Measure, ...] = ()
     by: str | None = None
+    assume: tuple[Assumed, ...] = ()
 
     @property
     def names_fields(self) -> bool:

@@ -51,8 +51,8 @@ def certify(
     output: options.Output = None,
 ) -> None:
     """Bound the true risk of the best candidate in a table or in evaluation logs."""
+    from riskcert.api import guarantee
     from riskcert.readers.weights import read_weights
-    from riskcert.tables import guarantee
 
     certificate = guarantee.certify(
         table,

@@ -45,7 +45,7 @@ def compare(
     The gate is on the best candidate's difference: --max-risk 0 demands that it is no worse than
     the baseline, and --min-score 0.02 that it scores at least 0.02 more.
     """
-    from riskcert.tables import comparison
+    from riskcert.api import comparison
 
     certificate = comparison.compare(
         table,

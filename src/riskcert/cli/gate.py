@@ -33,9 +33,9 @@ def gate(
 
     The protocol fixes δ and, in its table [read], how the files are read. No flag changes those.
     """
+    from riskcert.api.gating import gate_table, load_protocol
     from riskcert.readers.opening import read_with
     from riskcert.rules.assembly import with_notes
-    from riskcert.tables.gating import gate_table, load_protocol
 
     text, plan = load_protocol(protocol)
     try:

@@ -66,8 +66,8 @@ def plan(
 
     All figures are losses: for scores, the top of the range minus the score.
     """
+    from riskcert.api import planning
     from riskcert.certificate.statement import rounded
-    from riskcert.tables import planning
 
     found = planning.plan(
         risk=risk,

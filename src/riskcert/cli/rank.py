@@ -24,7 +24,7 @@ def rank(
     output: options.Output = None,
 ) -> None:
     """Give every candidate a range of ranks, all valid together."""
-    from riskcert.tables import ranking
+    from riskcert.api import ranking
 
     certificate = ranking.rank(
         table, delta, top=top, tried=tried, attempts=attempts, note=options.notes_of(note)

@@ -60,6 +60,9 @@ def _open(
         Literal["mean", "all"] | None,
         _flag("--repeats", _RESULTS, "Average an example's repeats (default), or all must pass."),
     ] = None,
+    assume: Annotated[
+        list[str] | None, _flag("--assume", _RESULTS, "Declare what a refusal asks.", "FACT")
+    ] = None,
     strict: Annotated[
         bool, _flag("--strict", _RESULTS, "Refuse where there would be a warning.")
     ] = False,
@@ -152,6 +155,7 @@ def _open(
         task=task or (),
         metric=",".join(metric or ()) or None,
         filter=",".join(filter or ()) or None,
+        assume=assume or (),
         strict=strict,
         manifest=manifest,
     )

@@ -36,7 +36,7 @@ def split(
     sheet: Annotated[str | None, typer.Option(metavar="NAME", help="The workbook's sheet.")] = None,
 ) -> None:
     """Divide a data set into rows to tune on and sealed rows to certify on."""
-    from riskcert.tables import sealing
+    from riskcert.api import sealing
     from riskcert.text import printable
 
     manifest = sealing.split(

@@ -42,7 +42,7 @@ def _threshold(
     and the false-positive rate, which may be combined, it is the true label: 1 for positive. If no
     threshold passes, the exit status is 1.
     """
-    from riskcert.tables import thresholding
+    from riskcert.api import thresholding
 
     certificate = thresholding.threshold(
         table,

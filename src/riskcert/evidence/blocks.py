@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from riskcert.certificate.reading import Measure
 from riskcert.certificate.records import Scale
+from riskcert.chance import text_keys
 from riskcert.errors import InputError
-from riskcert.splits import text_keys
 
 GRID_BITS = 30
 GRID_STEPS = 1 << GRID_BITS

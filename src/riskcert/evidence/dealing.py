@@ -11,7 +11,7 @@ import hashlib
 import numpy as np
 from numpy.typing import NDArray
 
-from riskcert.evidence.rows.draws import keyed_seed
+from riskcert.chance import keyed_seed
 
 Hands = NDArray[np.intp]
 

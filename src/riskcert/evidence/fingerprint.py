@@ -12,8 +12,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from riskcert.chance import scramble, text_keys
 from riskcert.evidence.blocks import GRID_STEPS, Integers, LossBlock
-from riskcert.splits import scramble, text_keys
 
 Digest = NDArray[np.uint64]
 

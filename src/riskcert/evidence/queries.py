@@ -22,12 +22,12 @@ from riskcert.certificate.quantities import (
     OnClass,
     OnSlice,
 )
+from riskcert.chance import in_share
 from riskcert.errors import InputError
 from riskcert.evidence.blocks import GRID_STEPS, LossBlock
 from riskcert.evidence.fingerprint import Digest, RowHasher, table_hash
 from riskcert.evidence.summary import Summary, summarise
 from riskcert.evidence.table import LossTable, Mergeable
-from riskcert.splits import in_share
 
 CLASS = "class"
 """The label of a block that holds each row's true class."""
@@ -152,7 +152,8 @@ class Answers:
 
     def premises(self, table: LossTable) -> tuple[Premise, ...]:
         """How the table's rows were gathered."""
-        return (*table.premises, *missing_premises(self.missing))
+        assumed = (Premise(f"assumed-{name}") for name in table.options.assume)
+        return (*table.premises, *assumed, *missing_premises(self.missing))
 
     def __add__(self, other: "Answers") -> "Answers":
         return Answers(

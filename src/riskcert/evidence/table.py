@@ -4,13 +4,16 @@ import functools
 import operator
 import os
 from collections.abc import Callable, Collection, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Protocol, Self, TypeVar
+
+import msgspec
 
 from riskcert.certificate.premises import Premise
 from riskcert.certificate.reading import Columns, ReadOptions
 from riskcert.certificate.records import Scale
 from riskcert.evidence.blocks import LossBlock
+from riskcert.evidence.doubts import Doubt, refuse_if_due, warnings_of
 
 
 class Mergeable(Protocol):
@@ -43,11 +46,10 @@ class LossTable:
 
     `averaged` says that a row is a mean of several results, so its loss is not 0-1 by nature even
     if every row happens to be. `premises` go into the certificate, so they do not depend on how
-    the file was saved; `notes` say what was read and go to the user alone. `warnings` are
-    doubts about the reading, each with the option that settles it; they go into the certificate.
+    the file was saved; `notes` say what was read and go to the user alone. `doubts` are
+    what the cells leave open; `settled` acts on them.
     `aliases` are other ways to name a candidate, such as the real path of its log. `former_names`
     has those that format version 1 gave the candidates, where they differ.
-    `refusals` are those among them that are so grave that `read` raises them.
     `reopen` reads the same source with other options.
     """
 
@@ -59,8 +61,7 @@ class LossTable:
     averaged: bool = False
     premises: tuple[Premise, ...] = ()
     notes: tuple[str, ...] = ()
-    warnings: tuple[str, ...] = ()
-    refusals: tuple[str, ...] = ()
+    doubts: tuple[Doubt, ...] = ()
     columns: Columns | None = None
     aliases: Mapping[str, str] = field(default_factory=dict)
     reopen: Callable[[ReadOptions], "LossTable"] | None = field(default=None, repr=False)
@@ -69,6 +70,27 @@ class LossTable:
     @property
     def worst_run(self) -> bool:
         return Premise("repeats-worst") in self.premises
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """The cautious readings that were taken."""
+        return warnings_of(self.doubts)
+
+    @property
+    def rivals(self) -> int:
+        """How many more candidates are paid for than the table holds."""
+        return sum(each.rivals for each in self.doubts)
+
+    def settled(self, *, strict: bool = False) -> "LossTable":
+        """The table under its cautious reading, or the refusal. `options` stay the user's own."""
+        refuse_if_due(self.doubts, strict=strict or self.options.strict)
+        changes = {each.name: each.value for doubt in self.doubts for each in doubt.reading}
+        if not changes:
+            return self
+        assert self.reopen is not None
+        again = self.reopen(msgspec.structs.replace(self.options, **changes)).settled()
+        taken = (msgspec.structs.replace(each, reading=()) for each in self.doubts if each.reading)
+        return replace(again, options=self.options, doubts=(*taken, *again.doubts))
 
 
 def named(given: str, names: Collection[str], aliases: Mapping[str, str]) -> str:

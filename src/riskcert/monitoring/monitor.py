@@ -8,6 +8,8 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
+from riskcert.api.arguments import Missing
+from riskcert.api.guarantee import PredictorChoice
 from riskcert.certificate.document import Certificate
 from riskcert.certificate.reading import ReadOptions
 from riskcert.errors import InputError
@@ -19,8 +21,6 @@ from riskcert.monitoring.tracker import LEADERS_LISTED, Settings, Tracker
 from riskcert.readers.arrays import array_blocks, as_matrix
 from riskcert.rules.budget import Budget
 from riskcert.rules.selection.priors import Choice, Weights
-from riskcert.tables.arguments import Missing
-from riskcert.tables.guarantee import PredictorChoice
 
 
 class Monitor:

@@ -7,7 +7,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from riskcert.certificate.records import Record
-from riskcert.splits import scramble
+from riskcert.chance import scramble
 
 WINDOW = 100_000
 

@@ -6,12 +6,13 @@ from numpy.typing import NDArray
 
 from riskcert.certificate.reading import ReadOptions
 from riskcert.errors import InputError, with_flags
+from riskcert.evidence.doubts import Doubt, refuse_if_due, warnings_of
 from riskcert.evidence.summary import Summary
+from riskcert.messages import listed
 from riskcert.monitoring.repeats import WINDOW, IdWindow, id_hashes
 from riskcert.readers.columns.doubts import winner_doubts
+from riskcert.readers.rows.hidden_repeats import Sightings
 from riskcert.readers.streaming import LineReader, Lines, StreamLayout
-from riskcert.readers.units.hidden_repeats import Sightings
-from riskcert.readers.wording import Doubt, listed, refuse_if_due
 
 
 class Review:
@@ -79,8 +80,5 @@ class Review:
             doubts += winner_doubts(
                 self.read.layout.oddities, summary, seek_judge=not (self._options.only or dropped)
             )
-        warnings = tuple(dict.fromkeys(each.text for each in doubts))
-        refuse_if_due(
-            (each.text for each in doubts if each.grave), warnings, strict=self._options.strict
-        )
-        return warnings
+        refuse_if_due(doubts, strict=self._options.strict)
+        return warnings_of(doubts)

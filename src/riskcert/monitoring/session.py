@@ -22,6 +22,7 @@ from riskcert.monitoring.state import Bookmark, load_state, save_state
 from riskcert.monitoring.target import Target, Verdict
 from riskcert.monitoring.tracker import LEADERS_LISTED, Settings, Tracker
 from riskcert.readers.arrays import table_scale
+from riskcert.readers.rows.survey import totals_in_doubt
 from riskcert.readers.streaming import (
     LineReader,
     Lines,
@@ -30,7 +31,6 @@ from riskcert.readers.streaming import (
     open_stream,
     resumed_size,
 )
-from riskcert.readers.units.survey import totals_in_doubt
 from riskcert.rules.assembly import with_gate
 from riskcert.rules.budget import Budget
 from riskcert.rules.selection.priors import Weights

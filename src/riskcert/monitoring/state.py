@@ -19,13 +19,13 @@ from riskcert.certificate.reading import ReadOptions
 from riskcert.certificate.records import Count, Record
 from riskcert.errors import InputError
 from riskcert.evidence.blocks import checked_scale
+from riskcert.evidence.doubts import Doubt
 from riskcert.evidence.summary import Summary
 from riskcert.evidence.tally import Tally
 from riskcert.monitoring.repeats import RecentIds
 from riskcert.monitoring.sequence import Numbering
 from riskcert.monitoring.tracker import Dropped, Settings, Tracker
 from riskcert.readers.streaming import StreamLayout
-from riskcert.readers.wording import Doubt
 
 STATE_VERSION = 1
 

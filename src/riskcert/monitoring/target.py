@@ -8,13 +8,13 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from riskcert.api.guarantee import PredictorChoice
 from riskcert.certificate.document import headline, statements
 from riskcert.certificate.gate import Limit
 from riskcert.certificate.proofs.methods import Side
 from riskcert.certificate.records import Scale
 from riskcert.monitoring.tracker import Settings, Tracker
 from riskcert.rules.methods.bound import Floats
-from riskcert.tables.guarantee import PredictorChoice
 
 Verdict = Literal["certified", "ruled out", "undecided"]
 
@@ -27,7 +27,7 @@ class Target(Limit):
     """Certified when the predictor meets it; ruled out when no candidate can.
 
     A mixture's risk is an average of its candidates', so ruling them all out rules it out too.
-    Verdicts come from certificates. The wealth below only says when one is worth issuing, so that
+    Verdicts come from tests.verifier. The wealth below only says when one is worth issuing, so that
     a batch stops at the very row where rows taken one by one would.
     """
 

@@ -12,6 +12,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from riskcert.api.guarantee import PredictorChoice
 from riskcert.certificate.document import Certificate
 from riskcert.certificate.proofs.methods import Side
 from riskcert.certificate.proofs.selection import PriorOrigin
@@ -28,7 +29,6 @@ from riskcert.rules.methods.bound import Floats, Method, Setting, Statistics
 from riskcert.rules.methods.table import bound_named, planned
 from riskcert.rules.selection.event import Event
 from riskcert.rules.selection.priors import Choice, Prior, Weights
-from riskcert.tables.guarantee import PredictorChoice
 
 LEADERS_LISTED = 10
 

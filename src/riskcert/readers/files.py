@@ -10,7 +10,7 @@ from riskcert.readers.formats.recognition import Glance
 from riskcert.readers.formats.registry import open_sheet
 from riskcert.readers.formats.sources import find_sources
 from riskcert.readers.harness.registry import harness_table
-from riskcert.readers.units.arrangement import sheets_table
+from riskcert.readers.rows.arrangement import sheets_table
 
 
 def files_table(

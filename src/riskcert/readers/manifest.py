@@ -12,9 +12,10 @@ import polars as pl
 from riskcert.certificate.premises import Premise, premise
 from riskcert.certificate.records import Probability, Record
 from riskcert.errors import InputError
+from riskcert.evidence.doubts import Doubt
 from riskcert.evidence.table import LossTable
+from riskcert.messages import counted, listed
 from riskcert.readers.formats.sources import readable
-from riskcert.readers.wording import counted, listed
 
 
 class Manifest(Record, frozen=True, kw_only=True):
@@ -56,7 +57,7 @@ def sealed_only(table: LossTable, ids: pl.Series, manifest: Manifest) -> LossTab
             f"({listed(strangers)}), so they may be tuning rows. Keep the data set's "
             f"{listed(manifest.id)} with each result, or split again if it has grown."
         )
-    warnings = [*table.warnings, *manifest.warnings]
+    warnings = list(manifest.warnings)
     if absent := len(manifest.sealed) - len(found):
         warnings.append(
             f"The results lack {absent:,} of the {len(manifest.sealed):,} sealed rows. If those "
@@ -68,4 +69,5 @@ def sealed_only(table: LossTable, ids: pl.Series, manifest: Manifest) -> LossTab
             f"here. Say --cluster {manifest.cluster!r}."
         )
     stated = premise("sealed", sha256=manifest.sha256()), Premise("sealed-unseen")
-    return replace(table, premises=(*table.premises, *stated), warnings=tuple(warnings))
+    doubts = (*table.doubts, *map(Doubt, warnings))
+    return replace(table, premises=(*table.premises, *stated), doubts=doubts)

@@ -14,7 +14,6 @@ from riskcert.errors import InputError
 from riskcert.evidence.blocks import checked_scale
 from riskcert.evidence.table import LossTable
 from riskcert.readers.arrays import array_table
-from riskcert.readers.wording import refuse_if_due
 
 
 def read(
@@ -42,6 +41,7 @@ def read(
     task: str | Sequence[str] = (),
     metric: str | None = None,
     filter: str | None = None,
+    assume: str | Sequence[str] = (),
     strict: bool = False,
     manifest: str | os.PathLike[str] | None = None,
     scheduler: str | None = None,
@@ -66,6 +66,7 @@ def read(
             ambiguous. The refusal names the option.
         task, metric, filter: Choose from a harness log that holds several. Pooled tasks can each
             have their own, as in metric="arc*=acc_norm,gsm8k=exact_match".
+        assume: What you know and the rows cannot show. A refusal names the value to give.
         strict: Refuse a table whose reading is in doubt, instead of warning.
         manifest: The manifest that `split` wrote. Results on its tuning rows are refused.
         scheduler: The address of a Dask cluster to read on.
@@ -95,7 +96,7 @@ def read_options(**chosen: Any) -> ReadOptions:
         chosen["loss_range"] = scale.low, scale.high
     if isinstance(chosen.get("manifest"), os.PathLike):
         chosen["manifest"] = os.fspath(chosen["manifest"])
-    for name in ("id", "candidate", "ignore", "keep", "only", "task"):
+    for name in ("id", "candidate", "ignore", "keep", "only", "task", "assume"):
         if isinstance(chosen.get(name), str):
             chosen[name] = [chosen[name]]
     try:
@@ -109,15 +110,13 @@ def read_options(**chosen: Any) -> ReadOptions:
 def read_with(
     source: Any, options: ReadOptions, *, scheduler: str | None = None, progress: bool = False
 ) -> LossTable:
-    table = open_table(source, options, scheduler=scheduler, progress=progress)
-    refuse_if_due(table.refusals, table.warnings, strict=options.strict)
-    return table
+    return open_table(source, options, scheduler=scheduler, progress=progress).settled()
 
 
 def open_table(
     source: Any, options: ReadOptions, *, scheduler: str | None = None, progress: bool = False
 ) -> LossTable:
-    """The table with its `refusals` unraised, so that an earlier certificate can be checked."""
+    """The table with its `doubts` unsettled, so that an earlier certificate can be checked."""
     reopen = functools.partial(open_table, source, scheduler=scheduler, progress=progress)
     return replace(_opened(source, options, scheduler, progress), reopen=reopen)
 
@@ -142,7 +141,7 @@ def _opened(source: Any, options: ReadOptions, scheduler: str | None, progress: 
 
     from riskcert.readers.formats.frames import FRAME, frame_sheet
     from riskcert.readers.formats.records import records_sheet
-    from riskcert.readers.units.arrangement import sheets_table
+    from riskcert.readers.rows.arrangement import sheets_table
 
     if is_dask:
         from riskcert.readers.distributed import dask_sheet

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from riskcert.readers.wording import Doubt
+from riskcert.evidence.doubts import Doubt
 
 CHUNK_CELLS = 1 << 22
 

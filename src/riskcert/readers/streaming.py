@@ -19,6 +19,8 @@ from numpy.typing import NDArray
 from riskcert.certificate.reading import Columns, ReadOptions
 from riskcert.certificate.records import Count, Record
 from riskcert.errors import InputError
+from riskcert.evidence.doubts import Doubt
+from riskcert.messages import counted, listed, quoted
 from riskcert.readers.arrays import table_scale
 from riskcert.readers.cells import ANY_RESULT, are_values, as_identity, is_missing
 from riskcert.readers.columns.contents import SAMPLE_ROWS
@@ -31,10 +33,9 @@ from riskcert.readers.formats.frames import cells_series
 from riskcert.readers.formats.headers import LOOKAHEAD, find_header
 from riskcert.readers.formats.records import Keys, line_records
 from riskcert.readers.formats.streams import encoding_of
+from riskcert.readers.rows.arrangement import check_options
+from riskcert.readers.rows.batches import Reading, RowBatch
 from riskcert.readers.sheets import Faults, Request, Sheet, series_reader, tidy_header
-from riskcert.readers.units.arrangement import check_options
-from riskcert.readers.units.batches import Reading, RowBatch
-from riskcert.readers.wording import Doubt, counted, listed, quoted
 
 OPENING_LINES = SAMPLE_ROWS + LOOKAHEAD + 1
 _SEQUENCE_NAMES = ("seq", "sequence", "seq_no", "sequence_number")

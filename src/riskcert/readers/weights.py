@@ -11,6 +11,7 @@ import numpy as np
 
 from riskcert.certificate.records import Scale
 from riskcert.errors import InputError
+from riskcert.messages import quoted
 from riskcert.readers.cells import Notation, are_values
 from riskcert.readers.columns.names import Role, plain, role_of
 from riskcert.readers.formats import npy
@@ -20,7 +21,6 @@ from riskcert.readers.formats.frames import cells_series
 from riskcert.readers.formats.sources import Source, find_sources
 from riskcert.readers.formats.streams import first_bytes, is_text
 from riskcert.readers.sheets import tidy_name
-from riskcert.readers.wording import quoted
 
 _HEADINGS = ("weight", "weights", "prior", "posterior", "probability", "prob", "p", "w", "value")
 _TOTAL = r"(grand_?)?(totals?|sum|summe|gesamt(summe|ergebnis)?)"

@@ -14,9 +14,9 @@ from riskcert.certificate.document import Certificate, guarantee, statements
 from riskcert.certificate.gate import Limit
 from riskcert.certificate.statement import confidence
 from riskcert.report import explanations, origin
-from riskcert.report.accounts.requirements import demands
-from riskcert.report.accounts.table import account_of
 from riskcert.report.gate import gate_line, regated
+from riskcert.report.sections.requirements import demands
+from riskcert.report.sections.table import account_of
 from riskcert.report.verdicts import verdict_lines
 from riskcert.text import shortened
 from riskcert.verifier.verification import verify

@@ -10,8 +10,8 @@ from riskcert.certificate.proofs.selection import SelectionProof
 from riskcert.certificate.proofs.worst import ProtocolProof
 from riskcert.certificate.statement import Statement
 from riskcert.errors import InputError
-from riskcert.report.accounts.slices import slice_gauges
-from riskcert.report.accounts.table import account_of
+from riskcert.report.sections.slices import slice_gauges
+from riskcert.report.sections.table import account_of
 from riskcert.text import printable, shortened
 
 _NAME_LENGTH = 80

@@ -18,9 +18,9 @@ from riskcert.certificate.proofs.selection import SelectionProof
 from riskcert.certificate.statement import Statement
 from riskcert.errors import InputError
 from riskcert.report import canvas, explanations
-from riskcert.report.accounts import plots as accounts
-from riskcert.report.accounts.table import account_of
 from riskcert.report.canvas import ALLOWANCE, CERTIFIED, MEASURED, Plot, shown
+from riskcert.report.sections import plots as accounts
+from riskcert.report.sections.table import account_of
 from riskcert.rules import projection
 
 _ROWS = 11

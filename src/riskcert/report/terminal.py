@@ -14,9 +14,9 @@ from riskcert.certificate.quantities import OnSlice
 from riskcert.certificate.reading import Columns
 from riskcert.certificate.statement import Statement
 from riskcert.report import origin
-from riskcert.report.accounts.account import Account
-from riskcert.report.accounts.table import account_of
 from riskcert.report.explanations import HEADINGS, leading
+from riskcert.report.sections.section import Section
+from riskcert.report.sections.table import account_of
 from riskcert.report.verdicts import verdict_lines
 from riskcert.text import printable
 
@@ -84,7 +84,7 @@ def _show_parts_and_claims(certificate: Certificate, console: Console) -> None:
             console.print(f"  and {hidden} more in the certificate", highlight=False)
 
 
-def _show_account(account: Account, console: Console) -> None:
+def _show_account(account: Section, console: Console) -> None:
     show_list(console, account.heading, account.findings)
     if account.rows:
         console.print()

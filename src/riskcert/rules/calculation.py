@@ -13,7 +13,7 @@ from riskcert.bounds.rounding import float_up, ratio_up, share_of
 from riskcert.bounds.sampling import sampled_risk_upper
 from riskcert.bounds.tails import declared_tail
 from riskcert.certificate.document import Certificate
-from riskcert.certificate.ladders import tail_ladder
+from riskcert.certificate.grids import tail_ladder
 from riskcert.certificate.proofs.calculation import CalculationProof, TailBound, TailProof
 from riskcert.certificate.proofs.methods import Side
 from riskcert.certificate.quantities import ERROR_RATE, Mean

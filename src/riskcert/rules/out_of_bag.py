@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from riskcert.bounds.rounding import share_of
 from riskcert.bounds.votes import Moments, best_shift, out_of_bag_upper, vote_bounds
 from riskcert.certificate.families import Family
-from riskcert.certificate.ladders import out_of_bag_bets
+from riskcert.certificate.grids import out_of_bag_bets
 from riskcert.certificate.proofs.votes import OutOfBagMean, OutOfBagProof
 from riskcert.certificate.quantities import ERROR_RATE
 from riskcert.rules.claims import Argument, Figures

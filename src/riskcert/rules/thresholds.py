@@ -23,7 +23,7 @@ from riskcert.bounds.crossing import crossing_chance
 from riskcert.bounds.rounding import float_down, ratio_up, share_of
 from riskcert.certificate.families import Family
 from riskcert.certificate.gate import Limit
-from riskcert.certificate.ladders import scan_corners
+from riskcert.certificate.grids import scan_corners
 from riskcert.certificate.proofs.thresholds import AtThreshold, Rate, ThresholdProof
 from riskcert.certificate.quantities import Mean
 from riskcert.certificate.records import Scale

@@ -16,6 +16,7 @@ from riskcert.certificate.proofs.posterior import PosteriorProof
 from riskcert.certificate.proofs.selection import SelectionProof
 from riskcert.certificate.proofs.thresholds import ThresholdProof
 from riskcert.certificate.quantities import Auc, Mean, is_error_rate
+from riskcert.chance import shuffled_positions
 from riskcert.errors import InputError, VerificationError
 from riskcert.evidence.predictions import Cases, Outputs, RowLosses, summarise_outputs
 from riskcert.evidence.rerun import Finding, Rerun
@@ -29,7 +30,6 @@ from riskcert.sklearn.models import Model
 from riskcert.sklearn.sample import Seeds, SplitRows, examples_hash
 from riskcert.sklearn.wrappers.estimators import Certified
 from riskcert.sklearn.wrappers.threshold import CertifiedThresholdClassifier, cuts_of
-from riskcert.splits import shuffled_positions
 
 
 def rerun(certificate: Certificate, data: Any, model: Any) -> Rerun:

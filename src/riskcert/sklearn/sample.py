@@ -12,10 +12,10 @@ from sklearn.utils import _safe_indexing, indexable
 from riskcert.bounds.rounding import Array
 from riskcert.certificate.document import Certificate
 from riskcert.certificate.premises import Premise, premise
+from riskcert.chance import checked_seed, fresh_seed, gaussian_draw, scramble, text_keys
 from riskcert.errors import InputError
 from riskcert.evidence.predictions import Cases
 from riskcert.evidence.rows.attempts import count_attempt
-from riskcert.evidence.rows.draws import fresh_seed, gaussian_draw
 from riskcert.evidence.rows.findings import Findings
 from riskcert.evidence.rows.keys import RowKeys, predictions_hash
 from riskcert.evidence.rows.overlap import note_equal_rows
@@ -25,7 +25,6 @@ from riskcert.rules.budget import Budget
 from riskcert.rules.claims import Argument
 from riskcert.sklearn.checks import Positions, as_input_error, checked_share
 from riskcert.sklearn.description import described
-from riskcert.splits import checked_seed, scramble, text_keys
 
 
 class Seeds:

@@ -11,8 +11,8 @@ from riskcert import bounds
 from riskcert.bounds.disintegrated import gaussian_log_ratio
 from riskcert.bounds.rounding import ratio_down, ratio_up, share_of, total_up
 from riskcert.certificate.families import Family
+from riskcert.chance import fresh_seed, keyed_seed
 from riskcert.evidence.blocks import GRID_STEPS, LossBlock
-from riskcert.evidence.rows.draws import fresh_seed, keyed_seed
 from riskcert.evidence.summary import Summariser
 from riskcert.rules.posterior import argue_posterior, sampling_share
 from riskcert.rules.selection.holdout import argue_holdout

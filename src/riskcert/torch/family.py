@@ -16,10 +16,10 @@ from riskcert.certificate.families import Family
 from riskcert.certificate.premises import premise
 from riskcert.certificate.quantities import Mean
 from riskcert.certificate.records import Scale
+from riskcert.chance import fresh_seed, keyed_seed
 from riskcert.errors import InputError
 from riskcert.evidence.blocks import checked_scale, to_block
 from riskcert.evidence.differences import PairedLosses
-from riskcert.evidence.rows.draws import fresh_seed, keyed_seed
 from riskcert.evidence.rows.findings import Findings
 from riskcert.progress import progress_bar
 from riskcert.rules.assembly import issue

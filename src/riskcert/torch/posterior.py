@@ -8,8 +8,8 @@ from typing import Any, Self
 import torch
 from torch import Tensor, nn
 
+from riskcert.chance import checked_seed
 from riskcert.errors import InputError
-from riskcert.splits import checked_seed
 from riskcert.torch import storage
 from riskcert.torch.data.batch import tensors_in
 from riskcert.torch.data.identity import identify_prior_data

@@ -9,12 +9,12 @@ from riskcert.certificate.proofs.base import Direct
 from riskcert.certificate.proofs.methods import WHOLE_COUNTS
 from riskcert.certificate.proofs.selection import SelectionProof
 from riskcert.certificate.quantities import Mean
+from riskcert.chance import shuffled_positions
 from riskcert.errors import InputError, VerificationError
 from riskcert.evidence.predictions import summarise_outputs
 from riskcert.evidence.rerun import Finding, Rerun
 from riskcert.evidence.rows.splitting import order_units
 from riskcert.evidence.summary import Summariser, Summary
-from riskcert.splits import shuffled_positions
 from riskcert.torch.arguments import fixed_losses
 from riskcert.torch.data.groups import groups_of
 from riskcert.torch.data.identity import RowIds, identify

@@ -10,6 +10,7 @@ from flint import ctx
 from riskcert.certificate.document import Certificate
 from riskcert.certificate.loading import load, parse
 from riskcert.certificate.reading import Columns
+from riskcert.messages import as_flag, as_message
 from riskcert.verifier import frame
 from riskcert.verifier.arithmetic import PRECISION_BITS
 from riskcert.verifier.claims import ClaimChecker
@@ -93,7 +94,7 @@ def verify(
         # What reading the rows assumes holds even if the file leaves it out.
         of_reading = (each.worded() for each in table.premises)
         declared = [each.text for each in of_reading if each.status == "declared"]
-        warnings += table.warnings
+        warnings += tuple(as_message(each.text).spelled(as_flag) for each in table.doubts)
         columns = table.columns.abridged() if table.columns else columns
     declared += (text for replay in replays for text in replay.declared)
     declared += (item.text for item in certificate.assumptions if item.status == "declared")

@@ -1,9 +1,9 @@
 import json
 
 import pytest
-from harness_logs import WORST, exact_limit, figures, inspect_archive, inspect_log
 
 from riskcert.readers.formats.streams import zipfile
+from tests.readers.harness.logs import WORST, exact_limit, figures, inspect_archive, inspect_log
 
 LOG = inspect_log([["C", "P"], ["I", True], ["yes", None], [float("nan"), "1"]])
 

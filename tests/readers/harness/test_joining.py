@@ -4,7 +4,9 @@ import json
 from pathlib import Path
 
 import pytest
-from harness_logs import (
+
+import riskcert
+from tests.readers.harness.logs import (
     STAMP,
     WORST,
     exact_limit,
@@ -15,8 +17,6 @@ from harness_logs import (
     promptfoo_rows,
     write_lm_eval,
 )
-
-import riskcert
 
 GOOD, POOR = [["C"]] * 18 + [["I"]] * 2, [["C"]] * 4 + [["I"]] * 16
 

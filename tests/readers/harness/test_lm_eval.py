@@ -1,7 +1,15 @@
 import json
 
 import pytest
-from harness_logs import STAMP, WORST, exact_limit, figures, lm_eval_rows, write_lm_eval
+
+from tests.readers.harness.logs import (
+    STAMP,
+    WORST,
+    exact_limit,
+    figures,
+    lm_eval_rows,
+    write_lm_eval,
+)
 
 NAMES = pytest.mark.parametrize(("task", "metric"), [("quiz_a", "acc"), ("sums", "exact_match")])
 

@@ -3,7 +3,8 @@
 import json
 
 import pytest
-from harness_logs import WORST, exact_limit, figures
+
+from tests.readers.harness.logs import WORST, exact_limit, figures
 
 
 def write_helm(cli, folder, values, *, model="m", subject="law", method="joint", size=None):

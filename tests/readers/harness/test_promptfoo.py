@@ -1,5 +1,6 @@
 import pytest
-from harness_logs import WORST, exact_limit, figures, promptfoo_rows
+
+from tests.readers.harness.logs import WORST, exact_limit, figures, promptfoo_rows
 
 
 def test_repeats_and_failed_assertions(cli):

@@ -1,7 +1,8 @@
 """Logs that the harnesses themselves wrote."""
 
 import pytest
-from harness_logs import figures
+
+from tests.readers.harness.logs import figures
 
 RD_GENE = "evalplus/rd_gene_1_1samples_eval_results.json"
 

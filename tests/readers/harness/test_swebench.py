@@ -1,5 +1,6 @@
 import pytest
-from harness_logs import WORST, exact_limit, figures, swebench_report
+
+from tests.readers.harness.logs import WORST, exact_limit, figures, swebench_report
 
 REPOSITORIES = pytest.mark.parametrize("repository", ["a__x", "big-org__some-tool"])
 

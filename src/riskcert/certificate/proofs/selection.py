@@ -5,7 +5,7 @@ from typing import Annotated, ClassVar, get_args
 from msgspec import Meta
 
 from riskcert.certificate.families import CANDIDATES, Family
-from riskcert.certificate.ladders import Tier
+from riskcert.certificate.grids import Tier
 from riskcert.certificate.premises import Premise, premise
 from riskcert.certificate.proofs.base import Outline
 from riskcert.certificate.proofs.methods import PER_CANDIDATE, BoundName, MethodProof

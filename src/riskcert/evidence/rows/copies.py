@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import bdtr, bdtrc, betaincinv, pdtr
 
+from riskcert.chance import shuffled_positions
 from riskcert.evidence.rows.keys import Keys
-from riskcert.splits import shuffled_positions
 
 Counts = NDArray[np.intp]
 

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from riskcert.splits import scramble, text_keys
+from riskcert.chance import scramble, text_keys
 
 Keys = NDArray[np.uint64]
 

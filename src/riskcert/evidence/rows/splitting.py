@@ -13,12 +13,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from riskcert.chance import keyed_seed, lottery, text_keys
 from riskcert.errors import InputError
 from riskcert.evidence.rows.copies import IMPLAUSIBLE, holds_copies
-from riskcert.evidence.rows.draws import keyed_seed
 from riskcert.evidence.rows.findings import Findings
 from riskcert.evidence.rows.keys import Keys, RowKeys
-from riskcert.splits import lottery, text_keys
 
 Positions = NDArray[np.intp]
 

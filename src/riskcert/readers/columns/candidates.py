@@ -7,10 +7,10 @@ import re
 from dataclasses import dataclass
 
 from riskcert.errors import InputError
+from riskcert.messages import listed, quoted
 from riskcert.readers.cells import as_answer
 from riskcert.readers.columns.contents import Column, summarises
 from riskcert.readers.columns.names import Role, may_be_expense, plain
-from riskcert.readers.wording import listed, quoted
 
 _KEYS = (Role.INDEX, Role.EXAMPLE_ID, Role.PLAIN_ID, Role.OTHER_ID, Role.RUN)
 _BESIDE_RESULTS = (Role.MEASUREMENT, Role.REMARK, Role.CONTENT, Role.GROUP, Role.SUMMARY)

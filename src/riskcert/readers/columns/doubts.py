@@ -11,11 +11,12 @@ from typing import Literal
 import numpy as np
 
 from riskcert.certificate.records import Record
+from riskcert.evidence.doubts import Doubt
 from riskcert.evidence.summary import Summary
+from riskcert.messages import listed, quoted
 from riskcert.readers.cells import ANY_RESULT, as_answer
 from riskcert.readers.columns.contents import Column
 from riskcert.readers.columns.names import Role, may_be_cluster, measure_in, plain, role_of
-from riskcert.readers.wording import Doubt, listed, quoted
 
 _FEWEST_ROWS = 10
 _MAY_HIDE_REPEATS = (Role.UNKNOWN, Role.SETTING)

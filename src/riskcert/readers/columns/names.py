@@ -7,7 +7,7 @@ from enum import Enum
 from fnmatch import fnmatchcase
 
 from riskcert.errors import InputError
-from riskcert.readers.wording import listed
+from riskcert.messages import listed
 
 _EXAMPLES = "example|sample|instance|question|item|input|test_case|case|doc|document|problem|query"
 _CALLS = "trace|span|request|response|completion|generation|prediction|output|result|log"

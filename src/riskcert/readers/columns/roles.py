@@ -9,6 +9,8 @@ import numpy as np
 from riskcert.certificate.reading import CANDIDATE, ReadOptions
 from riskcert.certificate.records import Scale
 from riskcert.errors import InputError
+from riskcert.evidence.doubts import Doubt
+from riskcert.messages import listed, quoted
 from riskcert.readers.cells import Notation
 from riskcert.readers.columns import doubts
 from riskcert.readers.columns.candidates import CandidateTest
@@ -16,7 +18,6 @@ from riskcert.readers.columns.contents import Column, ends_in_totals, sample_col
 from riskcert.readers.columns.doubts import ColumnFindings, Oddity
 from riskcert.readers.columns.names import Role, matching, no_such_column, plain
 from riskcert.readers.sheets import Sheet
-from riskcert.readers.wording import Doubt, listed, quoted
 
 
 @dataclass(frozen=True, kw_only=True)

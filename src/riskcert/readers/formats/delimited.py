@@ -21,13 +21,13 @@ from numpy.typing import NDArray
 
 from riskcert.certificate.reading import ReadOptions
 from riskcert.errors import InputError
+from riskcert.messages import quoted
 from riskcert.readers import limits
 from riskcert.readers.cells import are_values
 from riskcert.readers.formats.headers import LOOKAHEAD, commonest, find_header
 from riskcert.readers.formats.sources import Source
 from riskcert.readers.formats.streams import Block, text_blocks
 from riskcert.readers.sheets import CHUNK_CELLS, Chunk, Faults, Request, Sheet
-from riskcert.readers.wording import quoted
 
 _GLANCE_BYTES = 1 << 18
 _GLANCE_CELLS = 20_000

@@ -8,10 +8,10 @@ from itertools import chain, islice
 from typing import Any
 
 from riskcert.errors import InputError
+from riskcert.messages import quoted
 from riskcert.readers import limits
 from riskcert.readers.formats.sources import Source
 from riskcert.readers.formats.streams import text_blocks
-from riskcert.readers.wording import quoted
 
 JSON_START = re.compile(rb'\s*(\{\s*["}]|\[\s*[-\[{\d"\].])')
 

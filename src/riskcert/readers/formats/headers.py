@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from itertools import islice
 
 from riskcert.errors import InputError
+from riskcert.messages import counted, listed
 from riskcert.readers.cells import are_values, is_missing, is_verdict
 from riskcert.readers.columns.names import Role, role_of
-from riskcert.readers.wording import counted, listed
 
 LOOKAHEAD = 60
 

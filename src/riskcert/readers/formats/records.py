@@ -16,6 +16,8 @@ import polars as pl
 
 from riskcert.certificate.reading import ReadOptions
 from riskcert.errors import InputError
+from riskcert.evidence.doubts import Doubt
+from riskcert.messages import quoted
 from riskcert.readers import limits
 from riskcert.readers.columns.names import Role, role_of
 from riskcert.readers.formats.documents import is_json_lines, json_values, parse_json
@@ -23,7 +25,6 @@ from riskcert.readers.formats.frames import cells_series, columns_sheet
 from riskcert.readers.formats.sources import Source
 from riskcert.readers.formats.streams import text_blocks
 from riskcert.readers.sheets import Chunk, Faults, Request, Sheet
-from riskcert.readers.wording import Doubt, quoted
 
 Fields = dict[str, Any]
 Batches = Callable[[], Iterable[tuple[list[Fields], float]]]

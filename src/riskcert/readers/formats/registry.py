@@ -4,6 +4,8 @@ import re
 from dataclasses import replace
 
 from riskcert.errors import InputError
+from riskcert.evidence.doubts import Doubt
+from riskcert.messages import quoted
 from riskcert.readers.formats import npy, parquet
 from riskcert.readers.formats.delimited import delimited_sheet
 from riskcert.readers.formats.recognition import Format, Glance, recognise
@@ -11,7 +13,6 @@ from riskcert.readers.formats.records import json_sheet
 from riskcert.readers.formats.streams import file_encoding
 from riskcert.readers.formats.workbooks import workbook_sheet
 from riskcert.readers.sheets import Sheet
-from riskcert.readers.wording import Doubt, quoted
 
 TABLE_FORMATS: tuple[Format[Sheet], ...] = (
     Format(

@@ -8,13 +8,13 @@ import polars as pl
 
 from riskcert.certificate.reading import ReadOptions
 from riskcert.errors import InputError
+from riskcert.messages import listed, quoted
 from riskcert.readers import limits
 from riskcert.readers.cells import are_values
 from riskcert.readers.formats.headers import LOOKAHEAD, find_header
 from riskcert.readers.formats.sources import Source, readable
 from riskcert.readers.formats.streams import Archive
 from riskcert.readers.sheets import Sheet, series_reader
-from riskcert.readers.wording import listed, quoted
 
 _CELL = re.compile(rb"""\br=["']([A-Z]{1,7})(\d{1,10})["']""")
 _STYLES = "xl/styles.xml"

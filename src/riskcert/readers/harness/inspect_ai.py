@@ -8,13 +8,13 @@ from typing import Any
 
 from riskcert.certificate.reading import ReadOptions
 from riskcert.errors import InputError
+from riskcert.messages import listed
 from riskcert.readers import limits
 from riskcert.readers.formats.documents import json_values, parse_json
 from riskcert.readers.formats.recognition import Format, Glance
 from riskcert.readers.formats.sources import Source
 from riskcert.readers.formats.streams import Archive
 from riskcert.readers.harness.runs import Log, Metric, Outcome, Run, answer_key, digest
-from riskcert.readers.wording import listed
 
 _HEADERS = ("header.json", "_journal/start.json")
 _LETTERS = {"C": 1.0, "I": 0.0, "P": 0.5, "N": 0.0}

@@ -14,7 +14,9 @@ from riskcert.certificate.reading import Columns, ReadOptions
 from riskcert.certificate.records import Scale
 from riskcert.errors import InputError
 from riskcert.evidence.blocks import checked_scale, to_block
+from riskcert.evidence.doubts import Doubt
 from riskcert.evidence.table import LossTable, named
+from riskcert.messages import counted, listed, quoted
 from riskcert.readers import limits
 from riskcert.readers.cells import as_identity, as_key, compound
 from riskcert.readers.columns.roles import Layout
@@ -23,10 +25,9 @@ from riskcert.readers.harness.naming import told_apart
 from riskcert.readers.harness.questions import field_values, joined
 from riskcert.readers.harness.runs import Outcome, Run
 from riskcert.readers.manifest import load_manifest, sealed_only
+from riskcert.readers.rows.batches import Passes, Reading
+from riskcert.readers.rows.reduction import units_table
 from riskcert.readers.sheets import Partition, series_reader
-from riskcert.readers.units.batches import Passes, Reading
-from riskcert.readers.units.reduction import units_table
-from riskcert.readers.wording import COUNT_AS_WORST, counted, listed, quoted
 
 
 def runs_table(runs: list[Run], options: ReadOptions, harness: str, notes: list[str]) -> LossTable:
@@ -82,7 +83,7 @@ def runs_table(runs: list[Run], options: ReadOptions, harness: str, notes: list[
     return replace(
         table,
         premises=(*_premises(runs, options), *table.premises),
-        warnings=tuple(dict.fromkeys([*doubts, *about_questions, *table.warnings])),
+        doubts=(*map(Doubt, dict.fromkeys([*doubts, *about_questions])), *table.doubts),
         columns=Columns(table.names, tuple(sorted({*names} - used))) if options.only else None,
         aliases=aliases,
         former_names=former,
@@ -178,7 +179,9 @@ def _checked(run: Run, scale: Scale, options: ReadOptions) -> tuple[str, str, bo
         raise InputError(
             f"{name} lacks results of {quoted(run.candidate)}: of {len(values) + run.absent:,}, "
             f"{missing}.{''.join(f' The first is {places[at]}.' for at in gaps[:1])} Leaving them "
-            f"out could flatter it. Run them again, or {COUNT_AS_WORST}. ({figure})"
+            f"out could flatter it. Run them again, or "
+            "count missing results against the claim with --missing worst"
+            f". ({figure})"
         )
     failed = np.count_nonzero(values == (scale.low if scale.scores else scale.high))
     counts = f"{counted(len(values), 'row')}, {failed:,} failed, {missing or '0 missing'}"

@@ -10,11 +10,11 @@ from itertools import pairwise
 from typing import Any
 
 from riskcert.errors import InputError
+from riskcert.messages import quoted
 from riskcert.readers.formats.delimited import first_records
 from riskcert.readers.formats.documents import json_values
 from riskcert.readers.formats.recognition import Format, Glance
 from riskcert.readers.harness.runs import Log, Metric, Outcome, Run, digest, has_keys
-from riskcert.readers.wording import quoted
 
 _RUN_ERROR = 2
 _FIRST_ROWS = 16

@@ -10,8 +10,8 @@ from typing import Any
 
 from riskcert.certificate.reading import ReadOptions
 from riskcert.errors import InputError
+from riskcert.messages import counted, listed, quoted
 from riskcert.readers.harness.runs import Log, Run
-from riskcert.readers.wording import counted, listed, quoted
 
 _NEARLY_ALL = 0.9
 _FEWEST_CLUES = 10

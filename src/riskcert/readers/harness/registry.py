@@ -8,6 +8,7 @@ from dataclasses import replace
 from riskcert.certificate.reading import ReadOptions
 from riskcert.errors import InputError
 from riskcert.evidence.table import LossTable
+from riskcert.messages import listed
 from riskcert.readers.formats.recognition import Glance, recognise
 from riskcert.readers.formats.sources import Source
 from riskcert.readers.harness import (
@@ -25,7 +26,6 @@ from riskcert.readers.harness.joining import runs_table
 from riskcert.readers.harness.questions import chosen_runs
 from riskcert.readers.harness.runs import Log, Run, choose
 from riskcert.readers.sheets import tidy_name
-from riskcert.readers.wording import listed
 
 LOG_FORMATS = (
     inspect_ai.FORMAT,

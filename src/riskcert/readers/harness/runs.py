@@ -9,9 +9,9 @@ from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
 from riskcert.errors import InputError
+from riskcert.messages import listed, quoted
 from riskcert.readers.formats.documents import json_values
 from riskcert.readers.formats.sources import Source
-from riskcert.readers.wording import listed, quoted
 
 ACCURACIES = r"acc(_.*)?|.*_acc|(.*_)?exact_match|em|f1(_score)?|pass(@|_at_)\d+|math_verify"
 STAMP = r"\d{4}-\d\d-\d\dT[\d.-]+"

@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from riskcert.errors import InputError
+from riskcert.messages import listed, quoted
 from riskcert.readers.formats.delimited import first_records
 from riskcert.readers.formats.documents import is_json, json_values
 from riskcert.readers.formats.recognition import Format, Glance
 from riskcert.readers.formats.sources import Source
 from riskcert.readers.harness.runs import Log, Metric, Outcome, Run, has_keys, name_by_path
-from riskcert.readers.wording import listed, quoted
 
 Verdicts = dict[str, bool | str]
 """Whether each instance was resolved, or why that is not known."""

@@ -8,7 +8,7 @@ import numpy as np
 from riskcert import bounds
 from riskcert.bounds.moments import log_xi
 from riskcert.bounds.rounding import ratio_down, up
-from riskcert.certificate.ladders import ANYTIME, Ladder, bet_of, variance_ladder
+from riskcert.certificate.grids import ANYTIME, Ladder, bet_of, variance_ladder
 from riskcert.certificate.proofs.methods import Side
 from riskcert.rules.methods.bound import Bound, Floats, Knob, Method, Setting, Statistics
 

@@ -15,9 +15,9 @@ from scipy import sparse
 from riskcert.bounds.moments import log_xi
 from riskcert.bounds.rounding import Array
 from riskcert.bounds.tuning import catoni_parameter
+from riskcert.chance import shuffled_positions
 from riskcert.sklearn.checks import Positions
 from riskcert.sklearn.probit import descend, smooth_errors
-from riskcert.splits import shuffled_positions
 
 Votes = NDArray[np.unsignedinteger[Any]]
 

@@ -18,10 +18,10 @@ import numpy as np
 from numpy.typing import NDArray
 from torch.utils.data import ConcatDataset, Subset, TensorDataset
 
+from riskcert.chance import scramble, text_keys
 from riskcert.errors import InputError
 from riskcert.evidence.rows.keys import NO_KEYS, Keys, RowKeys, keys_sha256
 from riskcert.progress import progress_bar
-from riskcert.splits import scramble, text_keys
 from riskcert.torch.data.rows import DatasetRows, Positions, subset_positions
 
 _READ_SIZE = 256

@@ -10,12 +10,12 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from riskcert.chance import scramble
 from riskcert.errors import InputError
 from riskcert.evidence.rows.findings import Findings
 from riskcert.evidence.rows.keys import Keys
 from riskcert.evidence.rows.splitting import group_keys
 from riskcert.progress import progress_bar
-from riskcert.splits import scramble
 from riskcert.torch.data.batch import Batch
 from riskcert.torch.data.identity import RowIds, identify, require_same_length
 from riskcert.torch.data.overlap import require_comparable_and_unseen

@@ -14,9 +14,9 @@ import numpy as np
 import torch
 
 from riskcert.bounds.sampling import paired_draws_needed
+from riskcert.chance import fresh_seed, keyed_seed
 from riskcert.evidence.blocks import GRID_STEPS, LossBlock
 from riskcert.evidence.differences import PairedLosses
-from riskcert.evidence.rows.draws import fresh_seed, keyed_seed
 from riskcert.evidence.summary import Summariser, Summary
 from riskcert.torch.data.batch import Batch
 from riskcert.torch.losses import Loss

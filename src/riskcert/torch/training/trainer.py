@@ -13,10 +13,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from riskcert.chance import checked_seed
 from riskcert.errors import InputError
 from riskcert.progress import progress_bar
 from riskcert.rules.budget import checked_count
-from riskcert.splits import checked_seed
 from riskcert.torch import storage
 from riskcert.torch.data.batch import Batch
 from riskcert.torch.data.identity import require_same_length

@@ -5,7 +5,7 @@ Each check returns what it had to take on trust.
 
 import math
 
-from riskcert.certificate import ladders
+from riskcert.certificate import grids
 from riskcert.verifier.methods.view import Setup
 from riskcert.verifier.replay import require, require_default
 
@@ -50,7 +50,7 @@ def bets(plan: Setup) -> tuple[str, ...]:
     if (ladder := _ladder(plan, _per_side(plan))) is None:
         return _TRUSTED
     points, weights = ladder
-    require_default(plan.parameters, list(map(ladders.bet_of, points)), "the bets")
+    require_default(plan.parameters, list(map(grids.bet_of, points)), "the bets")
     require_default(plan.weights, [each / sum(weights) for each in weights], "the bets' weights")
     return ()
 
@@ -60,7 +60,7 @@ def tiers(plan: Setup) -> tuple[str, ...]:
     delta = _per_side(plan)
     if plan.typical_kl is None:
         return _TRUSTED
-    planned_bets, planned = ladders.tiered_bets(plan.n, delta, plan.typical_kl)
+    planned_bets, planned = grids.tiered_bets(plan.n, delta, plan.typical_kl)
     require_default(plan.parameters, planned_bets, "the bets")
     require(
         len(plan.tiers) == len(planned)
@@ -74,19 +74,19 @@ def tiers(plan: Setup) -> tuple[str, ...]:
     return ()
 
 
-def require_ladder(points: tuple[float, ...], shares: list[float], ladder: ladders.Ladder) -> None:
+def require_ladder(points: tuple[float, ...], shares: list[float], ladder: grids.Ladder) -> None:
     planned, weights = ladder
     require_default(points, planned, "the points of the grid")
     total = math.fsum(shares)
     require_default(shares, [total * each / sum(weights) for each in weights], "the grid's shares")
 
 
-def _ladder(plan: Setup, delta: float) -> ladders.Ladder | None:
+def _ladder(plan: Setup, delta: float) -> grids.Ladder | None:
     if plan.anytime:
-        return ladders.ANYTIME
+        return grids.ANYTIME
     if plan.typical_kl is None:
         return None
-    return ladders.variance_ladder(plan.n, delta, plan.typical_kl, paired=plan.paired)
+    return grids.variance_ladder(plan.n, delta, plan.typical_kl, paired=plan.paired)
 
 
 def _per_side(plan: Setup) -> float:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from flint import arb
 
-from riskcert.certificate.ladders import Tier
+from riskcert.certificate.grids import Tier
 from riskcert.certificate.proofs.methods import Side
 from riskcert.certificate.proofs.selection import Counted, Masses
 from riskcert.verifier.replay import Shares

@@ -4,7 +4,7 @@ import math
 
 from flint import arb
 
-from riskcert.certificate.ladders import tail_ladder
+from riskcert.certificate.grids import tail_ladder
 from riskcert.certificate.proofs.calculation import CalculationProof, TailProof
 from riskcert.certificate.proofs.methods import PER_CANDIDATE, Side
 from riskcert.certificate.quantities import ERROR_RATE, Mean

@@ -4,7 +4,7 @@ import functools
 
 from flint import arb
 
-from riskcert.certificate.ladders import out_of_bag_bets
+from riskcert.certificate.grids import out_of_bag_bets
 from riskcert.certificate.proofs.votes import OutOfBagMean, OutOfBagProof
 from riskcert.certificate.quantities import ERROR_RATE
 from riskcert.verifier.arithmetic import at_most_one, least_refuted

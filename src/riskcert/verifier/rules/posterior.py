@@ -2,7 +2,7 @@
 
 from flint import arb
 
-from riskcert.certificate.ladders import posterior_bets
+from riskcert.certificate.grids import posterior_bets
 from riskcert.certificate.proofs.posterior import PosteriorProof
 from riskcert.verifier import arithmetic
 from riskcert.verifier.methods import bets

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from flint import arb, arb_poly, ctx
 
-from riskcert.certificate.ladders import scan_corners
+from riskcert.certificate.grids import scan_corners
 from riskcert.certificate.proofs.thresholds import Cut, ThresholdProof
 from riskcert.certificate.quantities import Mean
 from riskcert.certificate.records import Scale

@@ -1,0 +1,307 @@
+"""A chunk's rows once their columns have roles: the keys, and the losses on the grid."""
+
+import functools
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from riskcert.certificate.reading import ReadOptions
+from riskcert.certificate.records import Scale
+from riskcert.errors import InputError, with_flags
+from riskcert.evidence.blocks import LossBlock, to_block
+from riskcert.messages import quoted
+from riskcert.progress import progress_bar
+from riskcert.readers.cells import (
+    Notation,
+    as_answer,
+    as_few_keys,
+    as_identity,
+    as_key,
+    as_label,
+    as_text,
+    compound,
+    is_typed,
+)
+from riskcert.readers.columns.doubts import partly_labelled
+from riskcert.readers.columns.names import Role, matching
+from riskcert.readers.columns.roles import Layout
+from riskcert.readers.sheets import Chunk, Partition, Request
+
+_TOTALS = (
+    rf"(?i)^({Role.SUMMARY.value}|all|count|accuracy|(pass|success|error|win)_rate)"
+    r"(_\(.{1,12}\))?[:.]?$"
+).replace("_", "(?:[ ._-]+)")
+_NUMPY_KINDS = {
+    pl.Boolean(),
+    pl.Int8(),
+    pl.UInt8(),
+    pl.Int32(),
+    pl.Int64(),
+    pl.Float32(),
+    pl.Float64(),
+}
+
+
+@dataclass(frozen=True)
+class Reading:
+    """All that it takes to turn the chunks of one sheet into losses, here or on a worker."""
+
+    layout: Layout
+    scale: Scale
+    options: ReadOptions
+
+    def request(self, *, values: bool, also: tuple[int, ...] = ()) -> Request:
+        layout = self.layout
+        single = [at for at in (layout.cluster, layout.label) if at is not None]
+        text = (*layout.id, *layout.candidate, *layout.totals_in, *layout.labels, *single, *also)
+        if not values:
+            return Request(text or layout.values[:1])
+        text += tuple(at for columns in layout.measures for at in columns.values())
+        as_written = layout.label is not None or self.options.decimal == "comma"
+        return Request(text + layout.values if as_written else text, layout.values)
+
+
+@dataclass(frozen=True)
+class RowBatch:
+    part: str
+    chunk: Chunk
+    reading: Reading
+    _keys: dict[int, pl.Series] = field(default_factory=dict, init=False)
+
+    def __len__(self) -> int:
+        return len(self.chunk.rows)
+
+    @property
+    def layout(self) -> Layout:
+        return self.reading.layout
+
+    def where(self, kept: NDArray[np.bool_]) -> "RowBatch":
+        return self if kept.all() else RowBatch(self.part, self.chunk.where(kept), self.reading)
+
+    def key(self, position: int) -> pl.Series:
+        if position not in self._keys:
+            tidy = as_few_keys if position in self.layout.labels else as_key
+            self._keys[position] = tidy(self.chunk.column(position))
+        return self._keys[position]
+
+    def place(self, row: int, position: int) -> str:
+        name = quoted(self.layout.header[position])
+        return f"row {self.chunk.rows[row]}, column {name} of {self.part}"
+
+    def keys(
+        self, positions: tuple[int, ...], fold: Callable[[pl.Series], pl.Series] = lambda key: key
+    ) -> pl.Series:
+        """The columns' cells as one text for each row. No cell may be empty."""
+        pieces = [fold(self.key(at)) for at in positions]
+        for at, piece in zip(positions, pieces, strict=True):
+            if len(empty := (piece == "").arg_true()):
+                raise InputError(
+                    f"No value at {self.place(empty[0], at)}, which says where the row belongs. "
+                    "Fill it in, or delete the row if it holds totals."
+                )
+        return compound(pieces)
+
+    def identities(self, positions: tuple[int, ...]) -> pl.Series:
+        """Keys as they are compared where they name an example or a cluster."""
+        return self.keys(positions, as_identity)
+
+    def owner_hashes(self) -> NDArray[np.uint64]:
+        """Equal for the rows of one candidate, or of wide tables with the same candidates."""
+        layout = self.layout
+        owner = (
+            self.keys(layout.candidate)
+            if layout.candidate
+            else pl.Series(["\n".join(sorted(layout.names))])
+        )
+        return np.broadcast_to(owner.hash(2).to_numpy(), len(self))
+
+    def result_hashes(self) -> NDArray[np.uint64]:
+        """Equal for the repeats of a result. A collision costs time only: ids decide in the end."""
+        hashes: NDArray[np.uint64] = self.identities(self.layout.id).hash(1).to_numpy()
+        return hashes + self.owner_hashes()
+
+    def totals(self) -> NDArray[np.bool_]:
+        """The rows that look like totals."""
+        if self.reading.options.totals == "keep":
+            return np.zeros(len(self), dtype=bool)
+        unlabelled: NDArray[np.bool_] = self.chunk.rows == (self.layout.totals_row or -1)
+        return self.labelled_totals() | unlabelled
+
+    def labelled_totals(self) -> NDArray[np.bool_]:
+        found, blank, ids = np.zeros(len(self), dtype=bool), self.without_id(), self.layout.id
+        for at in self.layout.totals_in:
+            if not is_typed(self.chunk.column(at).dtype):
+                # Beside an id, "average" is more likely a difficulty than a label of totals.
+                decides = at in ids or not ids or self.layout.header[at].startswith("Unnamed")
+                found |= self.key(at).str.contains(_TOTALS).to_numpy() & (blank | decides)
+        return found
+
+    def without_id(self) -> NDArray[np.bool_]:
+        blank = np.full(len(self), bool(self.layout.id))
+        for at in self.layout.id:
+            blank &= (self.key(at) == "").to_numpy()
+        return blank
+
+    def examples(self, *, values: bool) -> "RowBatch":
+        """Without totals and empty rows. If there are no ids, an empty row is a missing result."""
+        totals = self.totals()
+        blank = self.without_id() & ~totals
+        if values and blank.any():
+            suspects = self.where(blank)
+            numbers, unreadable = suspects.numbers()
+            suspects.where((~np.isnan(numbers) | unreadable).any(axis=1)).keys(self.layout.id)
+        return self.where(~(totals | blank))
+
+    def numbers(self) -> tuple[NDArray[Any], NDArray[np.bool_]]:
+        """Rows × values, with NaN for what is missing or unreadable, and which is unreadable."""
+        shape = len(self), len(self.layout.values)
+        none = np.zeros((1, 1), dtype=bool)
+        if self.chunk.numbers is not None:
+            return self.chunk.numbers, none
+        columns = self.chunk.cells[list(map(str, self.layout.values))]
+        if self.layout.label is not None:
+            return self._marks(columns.get_columns(), self.layout.label), none
+        kinds = set(columns.dtypes)
+        if all(map(is_typed, kinds)):
+            if len(kinds) > 1 or not kinds <= _NUMPY_KINDS or any(columns.null_count().row(0)):
+                columns = columns.cast(pl.Float64)
+            return columns.to_numpy(), none
+        cells = pl.concat(
+            [as_text(each.cast(pl.Float64) if is_typed(each.dtype) else each) for each in columns]
+        )
+        numbers, unreadable = self._notation.parse(cells)
+        return numbers.reshape(shape[::-1]).T, unreadable.reshape(shape[::-1]).T
+
+    @property
+    def _notation(self) -> Notation:
+        return Notation(self.reading.scale, self.reading.options.decimal)
+
+    def _marks(self, predictions: list[pl.Series], label: int) -> NDArray[np.float64]:
+        scale = self.reading.scale
+        right, wrong = (scale.high, scale.low) if scale.scores else (scale.low, scale.high)
+        options, header = self.reading.options, self.layout.header
+        are_classes = any(label in matching(header, each) for each in options.keep)
+        labels = (as_answer if are_classes else as_label)(self.chunk.column(label))
+        if options.missing == "refuse" and len(absent := (labels == "").arg_true()):
+            raise InputError(
+                f"No label at {self.place(absent[0], label)}: the cell says "
+                f"{quoted(self.key(label)[absent[0]])}. Fill it in, or "
+                "count missing results against the claim with --missing worst"
+                f". If that "
+                f"is a class, say --keep {quoted(header[label])}."
+            )
+        marks = np.empty((len(self), len(predictions)))
+        for at, answers in enumerate(map(as_answer, predictions)):
+            marks[:, at] = np.where((answers == labels).to_numpy(), right, wrong)
+            marks[((answers == "") | (labels == "")).to_numpy(), at] = np.nan
+        return marks
+
+    def losses(self) -> LossBlock:
+        return next(self.blocks(len(self)))
+
+    def blocks(self, step: int) -> Iterator[LossBlock]:
+        """The losses, `step` rows at a time."""
+        numbers, unreadable = self.numbers()
+        if unreadable.any():
+            numbers = np.where(unreadable, np.inf, numbers)  # so that the first fault is reported
+        scale, allowed = self.reading.scale, self.reading.options.missing == "worst"
+        faults: list[tuple[int, int]] = []
+
+        def locate(row: int, column: int) -> str:
+            faults.append((first + row, column))
+            return self.place(first + row, self.layout.values[column])
+
+        for first in range(0, len(self), step):
+            try:
+                yield to_block(
+                    numbers[first : first + step], scale, allow_missing=allowed, locate=locate
+                )
+            except InputError as error:
+                is_text = unreadable.any() and unreadable[faults[0]]
+                raise self._explained(error, *faults[0], numbers, bool(is_text)) from None
+
+    def _explained(
+        self, error: InputError, row: int, column: int, numbers: NDArray[Any], is_text: bool
+    ) -> InputError:
+        at = self.layout.values[column]
+        if not (is_text or np.isnan(numbers[row, column])):
+            return InputError(
+                f"{with_flags(error)} Leave out a column that holds no results with --ignore."
+            )
+        cell, place = as_key(self.chunk.column(at).slice(row, 1)).item(), self.place(row, at)
+        if is_text:
+            return InputError(
+                f"The value {quoted(cell)} at {place} {self._notation.complaint(cell)}"
+            )
+        empty = np.isnan(numbers).mean(axis=0)
+        if empty.min() == 0 and 0.5 < empty[column] < 1:
+            sparse, full = (
+                self.layout.header[self.layout.values[each]]
+                for each in (column, int(empty.argmin()))
+            )
+            return InputError(f"No value at {place}. {partly_labelled(sparse, full)}")
+        says = f"says {quoted(cell)}" if cell else "is empty or NaN"
+        return InputError(
+            f"No value at {place}: the cell {says}. Fill it in, delete the row if it is no "
+            f"example, or count missing results against the claim with --missing worst."
+            + " If these are a few trusted labels, name the judge of all rows with --judge."
+            * bool(0.5 < empty[column] < 1 and self.reading.options.value == self.layout.header[at])
+        )
+
+
+Result = TypeVar("Result")
+Work = Callable[[Iterator[RowBatch]], Iterable[Result]]
+
+
+@dataclass(frozen=True)
+class Passes:
+    """`parts` pairs each Partition, delayed if it is a Dask partition, with the way to read it."""
+
+    parts: Sequence[tuple[Any, Reading]]
+    scheduler: str | None = None
+    progress: bool = False
+
+    @property
+    def readings(self) -> list[Reading]:
+        return [reading for _, reading in self.parts]
+
+    @property
+    def on_dask(self) -> bool:
+        return self.scheduler is not None or not isinstance(self.parts[0][0], Partition)
+
+    def run(
+        self, title: str, request: Callable[[Reading], Request], work: Work[Result]
+    ) -> Iterator[Result]:
+        """What `work` yields from the batches of each part, in the order of the parts."""
+        if self.on_dask:
+            from riskcert.readers.distributed import compute
+
+            task = functools.partial(_on_worker, request, work)
+            for results in compute(task, self.parts, title, self.scheduler, self.progress):
+                yield from results
+            return
+        with progress_bar(title, len(self.parts), show=self.progress) as advance:
+            for part, reading in self.parts:
+                yield from work(_batches(part, reading, request(reading), advance))
+
+
+def _batches(
+    part: Partition, reading: Reading, request: Request, advance: Callable[[float], None]
+) -> Iterator[RowBatch]:
+    for chunk in part.read(request):
+        yield RowBatch(part.name, chunk, reading)
+        advance(chunk.share)
+
+
+def _on_worker(
+    request: Callable[[Reading], Request], work: Work[Result], part: Partition, reading: Reading
+) -> list[Result]:
+    return list(work(_batches(part, reading, request(reading), lambda _share: None)))
+
+
+def with_values(reading: Reading) -> Request:
+    return reading.request(values=True)

@@ -1,1 +1,0 @@
-"""The library calls on a table of results: `certify`, `compare` and `plan`."""

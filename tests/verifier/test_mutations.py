@@ -1,0 +1,120 @@
+"""Each field of each kind of certificate is changed in turn. No reader may be told anything new."""
+
+import copy
+import json
+from collections import defaultdict
+from functools import cache
+
+import msgspec
+import pytest
+
+import riskcert
+from riskcert.certificate.loading import parse
+from riskcert.certificate.proofs import KNOWN_RULES
+from riskcert.certificate.quantities import AnyQuantity
+from riskcert.report import render
+from riskcert.verifier import frame
+from tests.verifier.kinds import KINDS, issued
+
+# Only the data can confirm these, and the notes are the issuer's own.
+EXEMPT = {"data_hash", "model_hash", "seeds", "reading", "columns", "warnings", "notes"}
+# What is told of these is told by the fields that follow from them.
+EVIDENCE = {"proofs", "premises"}
+LONGEST_LIST = 4
+
+
+def places(node, path=()):
+    """Every field, and the first and last entries of a long list of numbers."""
+    keys = list(node) if isinstance(node, dict) else list(range(len(node)))
+    if len(keys) > LONGEST_LIST and path[-1:] not in [(), ("assumptions",), ("ledger",)]:
+        keys = keys if isinstance(node, dict) else [keys[0], keys[-1]]
+    for key in keys:
+        if path or key not in EXEMPT:
+            yield (*path, key), node[key]
+            if isinstance(node[key], dict | list):
+                yield from places(node[key], (*path, key))
+
+
+@cache
+def values_by_field():
+    """What other certificates have in each field: the forgeries most likely to pass."""
+    found = defaultdict(dict)
+    for kind in KINDS:
+        for path, value in places(json.loads(issued(kind).to_json())):
+            if isinstance(path[-1], str) and not isinstance(value, list | int | float):
+                found[path[-1]][json.dumps(value)] = value
+    return {field: list(values.values()) for field, values in found.items()}
+
+
+def replacements(field, value):
+    if isinstance(value, bool):
+        return [not value]
+    if isinstance(value, int):
+        return [value + 1, value - 1]
+    if isinstance(value, float):
+        return [1.1 * value + 0.001, 0.9 * value - 0.001 * (not value), None]
+    if isinstance(value, list):
+        return [value[1:], value[:-1], value + value[-1:]]
+    others = [other for other in values_by_field().get(field, []) if other != value]
+    if isinstance(value, str):
+        return [f"{value}s", *others[:2], *others[2:][-1:]]
+    return [*others[:2], *([0, 0.01] if value is None else [])]
+
+
+def mutants(document):
+    for path, value in places(document):
+        for replacement in replacements(path[-1], value):
+            if replacement != value:
+                mutant = node = copy.deepcopy(document)
+                for key in path[:-1]:
+                    node = node[key]
+                node[path[-1]] = replacement
+                yield path, replacement, mutant
+
+
+def told(certificate):
+    fields = json.loads(certificate.to_json())
+    shown = {name: value for name, value in fields.items() if name not in EVIDENCE}
+    # A gate is a question that anyone may put, so only a wrong answer to it is a forgery.
+    gate = shown.pop("gate")
+    if gate is not None:
+        limit = {name: gate[name] for name in ("max_risk", "min_score")}
+        named = {claim.predictor.name: claim for claim in certificate.claims}
+        read = named if gate["require"] == "all" else gate["require"]
+        worst = max((named[name].upper for name in read), default=certificate.upper)
+        scale = certificate.claims[0].scale
+        top = 0 if certificate.claims[0].quantity == "difference" else scale.high
+        most = limit["max_risk"] if limit["min_score"] is None else top - limit["min_score"]
+        shown["wrong gate"] = gate["passed"] != (worst <= most + 1e-15)
+    plain = msgspec.structs.replace(certificate, gate=None)
+    return {"wrong gate": False} | shown, render(plain, "markdown")
+
+
+def survivors(kind):
+    original = issued(kind)
+    expected = told(riskcert.verify(original).certificate)
+    for path, replacement, mutant in mutants(json.loads(original.to_json())):
+        try:
+            certificate = riskcert.verify(parse(json.dumps(mutant).encode(), kind)).certificate
+        except riskcert.RiskcertError:
+            continue
+        if told(certificate) != expected:
+            yield path, replacement
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_no_mutation_that_changes_what_a_reader_is_told_verifies(kind):
+    assert list(survivors(kind)) == []
+
+
+@pytest.mark.parametrize("check", ["check_assumptions", "check_ledger_words", "check_gate"])
+def test_a_verifier_that_skips_a_check_is_caught(monkeypatch, check):
+    monkeypatch.setattr(frame, check, lambda certificate: None)
+    assert next(survivors("best"), None) is not None
+
+
+def test_every_rule_and_quantity_is_among_the_kinds():
+    quantities = {quantity.__struct_config__.tag for quantity in AnyQuantity.__args__}
+    fields = [place for kind in KINDS for place in places(json.loads(issued(kind).to_json()))]
+    assert {value for path, value in fields if path[-1] == "rule"} == KNOWN_RULES
+    assert {value for path, value in fields if path[-1] == "kind"} >= quantities
