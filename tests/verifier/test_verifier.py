@@ -156,7 +156,7 @@ def test_bets_cannot_be_given_more_than_all_the_weight(check):
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
-        (lambda d: d.update(format_version=3, novelty=1), "newer"),
+        (lambda d: d.update(format_version=4, novelty=1), "newer"),
         (lambda d: d["proofs"][0].update(rule="os.system"), "unknown rule 'os.system'"),
         (lambda d: d.update(bound="magic"), "unknown rule 'magic'"),
         (lambda d: d.update(upper=math.nan), "damaged"),

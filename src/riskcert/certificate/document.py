@@ -7,7 +7,6 @@ from typing import Annotated
 import msgspec
 
 from riskcert.atomic import write_atomically
-from riskcert.certificate import version1
 from riskcert.certificate.families import CANDIDATES
 from riskcert.certificate.gate import Gate, Limit
 from riskcert.certificate.premises import Premise
@@ -23,9 +22,11 @@ from riskcert.certificate.records import (
     Record,
 )
 from riskcert.certificate.statement import Statement
+from riskcert.migrations import certificate1
+from riskcert.migrations.certificates import habits_of
 from riskcert.text import printable
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 MIRRORED = ("upper", "lower", "empirical_risk", "n", "kl", "kl_reason", "bound", "predictor")
 """The fields that the top level repeats from the first claim."""
@@ -47,7 +48,7 @@ class Certificate(Record, frozen=True, kw_only=True):
         delta: The chance that any claim is wrong. `ledger` lists its shares.
         claims: The statements, each with the position of its proof in `proofs`.
         assumptions: What was checked, and what is taken on the issuer's word.
-        warnings: Doubts about the input, each with the option that settles it.
+        warnings: Where the input was read cautiously, each with the option that tightens it.
         gate: Whether the claims met a limit, as `gate.passed`, or None if none was set.
         notes: The issuer's own words, which nothing checks.
 
@@ -85,8 +86,10 @@ class Certificate(Record, frozen=True, kw_only=True):
 
     def __post_init__(self) -> None:
         # Here rather than in `load`, since an estimator's pickle holds its certificate too.
-        if self.format_version == 1:
-            found = version1.recovered(self.proofs, self.claims, self.assumptions, self.data_hash)
+        if habits_of(self).fewer_records:
+            found = certificate1.recovered(
+                self.proofs, self.claims, self.assumptions, self.data_hash
+            )
             for name, value in found.items():
                 msgspec.structs.force_setattr(self, name, value)
 
@@ -98,7 +101,8 @@ class Certificate(Record, frozen=True, kw_only=True):
             >>> json.loads(riskcert.certify([0, 0, 1]).to_json())["n"]
             3
         """
-        saved = version1.as_saved(msgspec.to_builtins(self)) if self.format_version == 1 else self
+        old = habits_of(self).fewer_records
+        saved = certificate1.as_saved(msgspec.to_builtins(self)) if old else self
         return msgspec.json.format(msgspec.json.encode(saved), indent=1).decode() + "\n"
 
     def save(self, path: str | os.PathLike[str]) -> None:

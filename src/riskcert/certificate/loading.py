@@ -11,8 +11,8 @@ from riskcert.certificate.document import FORMAT_VERSION, Certificate
 from riskcert.certificate.families import FAMILIES
 from riskcert.certificate.premises import WORDING
 from riskcert.certificate.proofs import KNOWN_BOUNDS, KNOWN_RULES
-from riskcert.certificate.version1 import ADDED_FIELDS
 from riskcert.errors import InputError
+from riskcert.migrations.certificates import FIELDS_SINCE_2, habits_of
 
 
 class _Version(msgspec.Struct):
@@ -82,7 +82,8 @@ def json_schema() -> dict[str, Any]:
 
 
 def _check_version(text: str, origin: str) -> None:
-    version = msgspec.json.decode(text, type=_Version).format_version
+    label = msgspec.json.decode(text, type=_Version)
+    version = label.format_version
     if version > FORMAT_VERSION:
         raise InputError(
             f"{origin} has format version {version}, newer than the {FORMAT_VERSION} that this "
@@ -91,7 +92,7 @@ def _check_version(text: str, origin: str) -> None:
     if version < 1:
         raise InputError(f"{origin} is damaged: no format version {version} exists.")
     fields = msgspec.json.decode(text, type=dict[str, msgspec.Raw])
-    if any((name in fields) != (version > 1) for name in ADDED_FIELDS):
+    if any((name in fields) == habits_of(label).fewer_records for name in FIELDS_SINCE_2):
         raise InputError(f"{origin} is damaged: its fields are not those of version {version}.")
 
 

@@ -10,6 +10,7 @@ from riskcert.certificate.proofs.base import Outline
 from riskcert.certificate.quantities import Quantity
 from riskcert.certificate.records import Claim
 from riskcert.certificate.statement import promises_nothing
+from riskcert.migrations.certificates import Habits
 from riskcert.verifier.arithmetic import exact_top
 from riskcert.verifier.replay import Proved, require
 
@@ -22,8 +23,12 @@ _SLACK = 1e-5
 class ClaimChecker:
     """For the claims of one proof. Version 1 promised only that its bounds were not too tight."""
 
-    def __init__(self, quantity: Quantity, version: int) -> None:
-        self._quantity, self._span, self._exacting = quantity, quantity.span(), version > 1
+    def __init__(self, quantity: Quantity, habits: Habits) -> None:
+        self._quantity, self._span, self._exacting = (
+            quantity,
+            quantity.span(),
+            not habits.loose_claims,
+        )
         require(self._span.width > 0, "the range of a claim is empty")
 
     def check(self, claim: Claim, outline: Outline, proved: Proved, label: str) -> None:

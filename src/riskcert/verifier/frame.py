@@ -2,7 +2,6 @@
 
 from fractions import Fraction
 
-from riskcert.certificate import version1
 from riskcert.certificate.document import MIRRORED, Certificate, statements
 from riskcert.certificate.gate import Gate, Limit, of_candidates
 from riskcert.certificate.ledger import assumptions_of, purpose_of
@@ -14,6 +13,8 @@ from riskcert.certificate.proofs.worst import ProtocolProof
 from riskcert.certificate.quantities import Measured, OnSlice
 from riskcert.certificate.records import Assumption
 from riskcert.errors import InputError, VerificationError, with_flags
+from riskcert.migrations import certificate1
+from riskcert.migrations.certificates import habits_of
 from riskcert.verifier.replay import Shares, require
 
 _UNACCOUNTED = Fraction(1, 10**9)
@@ -55,11 +56,11 @@ def shares_of(certificate: Certificate) -> list[Shares]:
 
 
 def check_ledger_words(certificate: Certificate) -> None:
-    old = certificate.format_version == 1
+    old = habits_of(certificate).fewer_records
     for entry in certificate.ledger:
         proof = None if entry.proof is None else certificate.proofs[entry.proof]
         require(
-            (version1.reworded(entry.purpose) if old else entry.purpose)
+            (certificate1.reworded(entry.purpose) if old else entry.purpose)
             == purpose_of(entry.key, proof, certificate.attempts),
             f"the share {entry.key!r} is not for what the ledger says",
         )
@@ -75,9 +76,9 @@ def check_assumptions(certificate: Certificate) -> None:
         require(recorded.code in RECORDED, f"only a proof can imply the premise {recorded.code!r}")
     derived = assumptions_of(certificate.proofs, certificate.premises, certificate.attempts)
     listed = certificate.assumptions
-    if certificate.format_version == 1:
+    if habits_of(certificate).fewer_records:
         derived, listed = (
-            tuple(Assumption(each.status, version1.reworded(each.text)) for each in assumptions)
+            tuple(Assumption(each.status, certificate1.reworded(each.text)) for each in assumptions)
             for assumptions in (derived, listed)
         )
     for needed in derived:
@@ -93,7 +94,7 @@ def check_assumptions(certificate: Certificate) -> None:
             _fits(recorded, certificate),
             f"its proof contradicts the assumption {recorded.worded().text!r}",
         )
-    if certificate.format_version > 1:
+    if not habits_of(certificate).fewer_records:
         _check_runs(certificate)
 
 

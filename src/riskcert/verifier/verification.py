@@ -11,6 +11,7 @@ from riskcert.certificate.document import Certificate
 from riskcert.certificate.loading import load, parse
 from riskcert.certificate.reading import Columns
 from riskcert.messages import as_flag, as_message
+from riskcert.migrations.certificates import habits_of
 from riskcert.verifier import frame
 from riskcert.verifier.arithmetic import PRECISION_BITS
 from riskcert.verifier.claims import ClaimChecker
@@ -110,7 +111,7 @@ def _replay(certificate: Certificate, index: int, shares: Shares) -> Replay:
     replay = replay_proof(proof, shares)
     claims = [(at, claim) for at, claim in enumerate(certificate.claims, 1) if claim.proof == index]
     require(len(claims) == len(replay.proved), "the claims do not match their proof in number")
-    checker = ClaimChecker(proof.about(), certificate.format_version)
+    checker = ClaimChecker(proof.about(), habits_of(certificate))
     for (at, claim), outline, proved in zip(claims, proof.outlines(), replay.proved, strict=True):
         checker.check(claim, outline, proved, f"claim {at}")
     (at, claim), first = claims[0], replay.proved[0]

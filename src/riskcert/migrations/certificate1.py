@@ -23,9 +23,7 @@ from riskcert.certificate.proofs.selection import SelectionProof
 from riskcert.certificate.proofs.votes import MeanWeightsProof
 from riskcert.certificate.quantities import AnyQuantity, Difference, Mean, OnClass
 from riskcert.certificate.records import Assumption, Claim
-
-ADDED_FIELDS = ("warnings", "gate", "notes", "columns", "attempts", "premises")
-"""The top-level fields that version 2 added."""
+from riskcert.migrations.certificates import FIELDS_SINCE_2
 
 _ADDED_TO_PROOFS = ("quantity", "family", "own_lambda", "pairing", "draws")
 _GAPS: dict[str, tuple[str, Callable[[str], Any]]] = {
@@ -85,7 +83,7 @@ def as_saved(document: dict[str, Any]) -> dict[str, Any]:
             if name not in _ADDED_TO_PROOFS
         }
 
-    kept = {name: value for name, value in document.items() if name not in ADDED_FIELDS}
+    kept = {name: value for name, value in document.items() if name not in FIELDS_SINCE_2}
     return kept | {"proofs": [plain(proof) for proof in document["proofs"]]}
 
 

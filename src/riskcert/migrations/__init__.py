@@ -1,0 +1,1 @@
+"""Files that earlier releases saved, as today's records. Nothing else knows of those formats."""

@@ -1,0 +1,58 @@
+"""What the releases that wrote certificate formats 1 and 2 did differently from today's.
+
+Other code asks `habits_of(certificate)` for the habit that concerns it, and never for a version.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+FIELDS_SINCE_2 = ("warnings", "gate", "notes", "columns", "attempts", "premises")
+
+
+@dataclass(frozen=True)
+class Habits:
+    """How an old certificate was issued. Today's have none of these habits."""
+
+    unsettled_doubts: bool = False
+    """Formats 1 and 2. A doubt was only a warning, and the table was certified as first read."""
+    constant_seeds: bool = False
+    """Formats 1 and 2. Deals and a learnt prior's split were keyed by a constant seed."""
+    gates_the_best: bool = False
+    """Formats 1 and 2. With no `require`, a gate read the best of several candidates."""
+    fewer_records: bool = False
+    """Format 1. Its proofs did not say what they were about, and its readers checked less."""
+    former_names: bool = False
+    """Format 1. The runs in logs had other names."""
+    split_by_position: bool = False
+    """Format 1. Estimators and networks split their rows by position, whatever those held."""
+    blunt_prior: bool = False
+    """Format 1. A learnt prior had the `blunt_sharpness` of its number of rows."""
+    loose_claims: bool = False
+    """Format 1. A claim was vacuous by its upper bound alone, and promised no more than to hold."""
+
+
+TODAY = Habits()
+_OF_FORMAT_2 = Habits(unsettled_doubts=True, constant_seeds=True, gates_the_best=True)
+_OF_FORMAT_1 = replace(
+    _OF_FORMAT_2,
+    fewer_records=True,
+    former_names=True,
+    split_by_position=True,
+    blunt_prior=True,
+    loose_claims=True,
+)
+
+
+class _Saved(Protocol):
+    @property
+    def format_version(self) -> int: ...
+
+
+def habits_of(certificate: _Saved) -> Habits:
+    return {1: _OF_FORMAT_1, 2: _OF_FORMAT_2}.get(certificate.format_version, TODAY)
+
+
+def blunt_sharpness(rows: int) -> float:
+    """Format 1's sharpness of a prior that was learnt on so many rows."""
+    return 3 / math.sqrt(max(rows, 1))
