@@ -1,18 +1,36 @@
-"""Seeded splits that look at ids or positions, never at contents or labels.
+"""Every seed, split, deal and draw.
 
-The hash is written out here because a split must come out the same in every release, on every
-machine and however the rows are partitioned; the hashes of Polars and Python promise none of that.
+A constant seed is not random: a bound that averages over a split or a deal is false if the rows
+happen to suit the one that the constant gives. So a split goes by a hash of each unit's id or
+position, which keeps it in place, unless those follow the results. A deal or a draw is keyed by a
+hash of the rows, which acts as a random function. Where the rows cannot serve, entropy is fresh.
+
+The hashes are written out here because they must come out the same in every release, on every
+machine and however the rows are partitioned; those of Polars, NumPy and Python promise none of it.
 """
 
 import hashlib
 import secrets
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
 from numbers import Integral
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from riskcert.errors import InputError
+
+# In a random order, each row that differs from the next is worth about a bit or more.
+_FEWEST_CHANGES = 32
+_STANDARD_ERRORS = 5
+
+
+class Seed(NamedTuple):
+    """A seed, and whether it is the user's own, fresh entropy, or left to the rows."""
+
+    value: int
+    origin: Literal["given", "fresh", "rows"]
 
 
 def scramble(words: NDArray[np.uint64]) -> NDArray[np.uint64]:
@@ -73,3 +91,78 @@ def gaussian_draw(
     frozen = np.stack(np.broadcast_arrays(mean, sigma)).astype("<f8")
     key = keyed_seed(seed, "draw", rows_sha256, hashlib.sha256(frozen.tobytes()).hexdigest())
     return mean + sigma * np.random.default_rng(key).standard_normal(mean.shape)
+
+
+def deal(
+    keys: NDArray[np.uint64], hands: int, seed: int, rows_sha256: str, source: str
+) -> NDArray[np.intp]:
+    """The hand of each unit of one source, which must have at least `hands` units.
+
+    `keys` are the units' ids or contents, so that their order changes nothing. `rows_sha256` is a
+    hash of all the rows, which keeps the deal random under a constant `seed`.
+    """
+    stream = hashlib.shake_256(keyed_seed(seed, f"deal {source}", rows_sha256).to_bytes(32))
+    tickets = np.frombuffer(stream.digest(8 * len(keys)), dtype="<u8")
+    dealt = np.empty(len(keys), dtype=np.intp)
+    dealt[np.argsort(keys, kind="stable")] = np.argsort(tickets, kind="stable") % hands
+    return dealt
+
+
+def in_id_order(ids: Collection[str]) -> NDArray[np.intp]:
+    """The positions that sort the ids, with q9 before q10."""
+    texts = np.array(list(ids), dtype=np.dtypes.StringDType())
+    by_text = np.argsort(texts, kind="stable")
+    return by_text[np.argsort(np.strings.str_len(texts)[by_text], kind="stable")]
+
+
+def deal_seed(sources: Sequence[NDArray[np.integer[Any]]], given: int | None) -> Seed:
+    """The seed for dealing some sources, each of which is its units' results in their ids' order.
+
+    Results that are sorted, or nearly all alike, hash to one of few deals, which is no random one.
+    """
+    key, changes = hashlib.sha256(), 0
+    for results in sources:
+        key.update(results.astype("<i8").tobytes())
+        changes += _changes(results)
+    if given is None and changes < _FEWEST_CHANGES:
+        return Seed(fresh_seed(), "fresh")
+    value = keyed_seed(given or 0, "deals", key.hexdigest()) % 2**53
+    return Seed(value, "rows" if given is None else "given")
+
+
+def _changes(results: NDArray[Any]) -> int:
+    differs = results[1:] != results[:-1]
+    return int(np.count_nonzero(differs.any(axis=1) if differs.ndim > 1 else differs))
+
+
+@dataclass(frozen=True)
+class Succession:
+    """How each column's results follow one another in some order. Blocks of rows add up."""
+
+    rows: int
+    pairs: int
+    changes: int
+    sums: NDArray[np.float64]
+    squares: NDArray[np.float64]
+    steps: NDArray[np.float64]
+
+    @classmethod
+    def of(cls, results: NDArray[Any]) -> Self:
+        """From units × columns."""
+        values = results.astype(np.float64)
+        squares, steps = (np.einsum("ij,ij->j", x, x) for x in (values, np.diff(values, axis=0)))
+        pairs = max(len(values) - 1, 0)
+        return cls(len(values), pairs, _changes(results), values.sum(axis=0), squares, steps)
+
+    def __add__(self, other: Self) -> Self:
+        return type(self)(*map(np.add, vars(self).values(), vars(other).values()))
+
+    @property
+    def looks_random(self) -> bool:
+        """Whether there is much entropy, and no column is like its neighbours (von Neumann)."""
+        if self.changes < _FEWEST_CHANGES:
+            return False
+        variance = self.squares / self.rows - (self.sums / self.rows) ** 2
+        varies = variance > 1e-12 * self.squares / self.rows
+        likeness = 1 - self.steps[varies] / (2 * self.pairs * variance[varies])
+        return bool((np.abs(likeness) < min(0.5, _STANDARD_ERRORS / self.pairs**0.5)).all())

@@ -10,15 +10,17 @@ from typing import Literal
 from riskcert.certificate.quantities import OnSlice, Quantity
 from riskcert.certificate.records import Record
 from riskcert.certificate.statement import Statement
-from riskcert.errors import InputError
+from riskcert.errors import InputError, refusal
+from riskcert.messages import listed
 
-Required = tuple[str, ...] | Literal["all"]
+Required = tuple[str, ...] | Literal["all", "best"]
 
 
 class Gate(Record, frozen=True, kw_only=True):
     """Whether the claims meet a limit: a loss of at most `max_risk` or a score of `min_score`.
 
-    It reads the first claim, or the claims of the candidates in `require`, or those of "all".
+    It reads the claims of the candidates in `require`, or those of "all". Otherwise it reads the
+    first claim, which is that of the "best" candidate or of the only predictor that was asked for.
     """
 
     passed: bool
@@ -36,7 +38,7 @@ class Limit:
 
     def __post_init__(self) -> None:
         if self.max_risk is not None and self.min_score is not None:
-            raise InputError("Give --max-risk or --min-score, not both.")
+            raise refusal("Give {max_risk=} or {min_score=}, not both.")
         for limit in (self.max_risk, self.min_score):
             if limit is not None and not (isinstance(limit, Real) and math.isfinite(limit)):
                 raise InputError(f"The limit is {limit!r}. Give a finite number.")
@@ -50,7 +52,7 @@ class Limit:
         if self.min_score is None:
             return None if self.max_risk is None else Fraction(float(self.max_risk))
         if not quantity.scores:
-            raise InputError("--min-score is for scores, and these are losses. Use --max-risk.")
+            raise refusal("{min_score=} is for scores, and these are losses. Use {max_risk=}.")
         return Fraction(quantity.top) - Fraction(repr(float(self.min_score)))
 
     def is_met(self, statement: Statement) -> bool:
@@ -76,6 +78,18 @@ class Limit:
         )
 
 
+def whom_meant(passing: Sequence[str], failing: Sequence[str]) -> Required:
+    """Whom a gate reads where there are several candidates and the user has named none."""
+    if passing and failing:
+        raise refusal(
+            "The limit is met by {passing}, and not by {failing}. Say who must meet it: "
+            "{require='NAME'}, {require='best'} or {require='all'}.",
+            passing=listed(passing, 3),
+            failing=listed(failing, 3),
+        )
+    return "all" if passing else "best"
+
+
 def of_candidates(statements: Sequence[Statement]) -> dict[str, Statement]:
     """The statements about single candidates that share the first claim's proof, by name."""
     proof = statements[0].claim.proof
@@ -96,7 +110,7 @@ def gated(statements: Sequence[Statement], require: Required) -> list[Statement]
 
 
 def _chosen(statements: Sequence[Statement], require: Required) -> list[Statement]:
-    if not require:
+    if require in ((), "best"):
         return [statements[0]]
     named = of_candidates(statements)
     if absent := [name for name in ([] if require == "all" else require) if name not in named]:

@@ -58,6 +58,11 @@ IMPLIED = _wording(
         "judge-first": "The judge ({column}) was not tuned, chosen or corrected with these labels, "
             "and was run alike on every {unit}. Its weight ({weight:g}) and the seed ({seed:d}) "
             "were fixed before the results were seen.",
+        "judge-fixed": "The judge ({column}) was not tuned, chosen or corrected with these labels, "
+            "and was run alike on every {unit}. Its weight ({weight:g}) was fixed before the "
+            "results were seen.",
+        "deal-keyed": "The seed of the deal ({seed:d}) is as good as random. It is a hash of the "
+            "results in the order of their ids, or else it is fresh entropy.",
         # Thresholds
         "scorer-first": "The model and its confidence were fixed before these rows were seen, "
             "and a row's confidence does not depend on the other rows.",
@@ -69,6 +74,8 @@ IMPLIED = _wording(
             "which of them occur in the sample has nothing to do with the results.",
         "tasks-first": "The tasks and the seed that deals them ({seed:d}) were fixed in advance. "
             "The tasks are independent: no {unit} is in two of them, not even in other words.",
+        "tasks-fixed": "The tasks were fixed in advance, and are independent: no {unit} is in two "
+            "of them, not even in other words.",
         "runs-alike": "The runs of an example are independent tries, and their number did not "
             "depend on their results.",
         "protocol-first": "The protocol, whose SHA-256 is {sha256}, was fixed before the results "
@@ -179,6 +186,7 @@ RECORDED = _wording(
         "equal-rows": "{rows:d} rows repeat another; they are independent repeats, not copies.",
 
         # Networks
+        "outputs-are": "The model's outputs are {kind}.",
         "start-unseen": "The model's starting weights saw no row of this sample.",
         "start-saw-prior": "Of this sample, the starting weights saw only the {rows:,} prior rows.",
         "no-copies": "No row of the bound is a copy of a prior row, whether exact or altered.",
@@ -194,6 +202,10 @@ RECORDED = _wording(
         "own-prior-training": "train_prior used no rows but those that it was given.",
 
         # Rows and attempts
+        "own-seed": "The seed that was given ({seed:d}) is as good as one drawn at random: it has "
+            "nothing to do with the rows or their order.",
+        "fresh-seed": "The rows could not key a random split or deal, so its seed ({seed:d}) is "
+            "fresh entropy. No run with another seed was passed over.",
         "order-uninformative": "The rows' order and ids say nothing of their results.",
         "equal-independent": "Rows that are equal are independent repeats, not copies.",
         "attempts-unpaid": "More certificates were issued on these rows than delta pays for. This "
@@ -252,6 +264,10 @@ RECORDED = _wording(
         "fresh-draw": "The weights were drawn once, from fresh entropy, after training.",
 
         # Networks
+        "rows-at-cap": "{count:,} of the {rows:,} rows reached the cap of {cap:g}, beyond which a "
+            "loss counts for no more.",
+        "draws-at-cap": "Under the posterior's mean weights, {count:,} of the {rows:,} rows "
+            "reached the cap of {cap:g}, beyond which a loss counts for no more.",
         "other-positions": "Rows of the prior change from read to read, and were matched by "
             "position in a data set of the same length and labels: no row of the bound is at one "
             "of their positions.",

@@ -49,7 +49,7 @@ _ReadKeywords: Any = msgspec.defstruct(
             each.name == "strict" or each.default,
         )
         for each in msgspec.structs.fields(ReadOptions)
-        if each.name not in ("labels", "measures", "by", "judge")
+        if each.name not in ("labels", "measures", "by", "judge", "named")
     ],
     bases=(Record,),
     frozen=True,

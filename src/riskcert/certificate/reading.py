@@ -89,6 +89,7 @@ class ReadOptions(Record, frozen=True, kw_only=True, omit_defaults=True):
     measures: tuple[Measure, ...] = ()
     by: str | None = None
     assume: tuple[Assumed, ...] = ()
+    named: tuple[str, ...] = ()
 
     @property
     def names_fields(self) -> bool:

@@ -6,28 +6,12 @@ same expectation, which is all that a bound for one candidate needs. Deal whole 
 unit that spans two sources.
 """
 
-import hashlib
-
 import numpy as np
 from numpy.typing import NDArray
 
-from riskcert.chance import keyed_seed
+from riskcert.chance import deal as deal
 
 Hands = NDArray[np.intp]
-
-
-def deal(keys: NDArray[np.uint64], hands: int, seed: int, rows_sha256: str, source: str) -> Hands:
-    """The hand of each unit of one source, which must have at least `hands` units.
-
-    `keys` are the units' ids or contents, so that their order changes nothing. `rows_sha256` is a
-    hash of all the rows, which keeps the deal random under a constant `seed`.
-    """
-    # `verify` must deal alike in every release, which NumPy's generators do not promise.
-    stream = hashlib.shake_256(keyed_seed(seed, f"deal {source}", rows_sha256).to_bytes(32))
-    tickets = np.frombuffer(stream.digest(8 * len(keys)), dtype="<u8")
-    dealt = np.empty(len(keys), dtype=np.intp)
-    dealt[np.argsort(keys, kind="stable")] = np.argsort(tickets, kind="stable") % hands
-    return dealt
 
 
 def mean_by_hand(values: NDArray[np.int64], dealt: Hands, *, upward: bool) -> NDArray[np.int64]:
