@@ -23,9 +23,11 @@ from riskcert.certificate.quantities import (
     Specificity,
 )
 from riskcert.certificate.records import Scale
+from riskcert.chance import deal
 from riskcert.errors import InputError
 from riskcert.evidence.blocks import GRID_STEPS, LossBlock, to_block
-from riskcert.evidence.dealing import deal, mean_by_hand
+from riskcert.evidence.dealing import mean_by_hand
+from riskcert.evidence.rows.duplicates import Counting
 from riskcert.evidence.rows.keys import Keys
 from riskcert.evidence.summary import Summary, summarise
 
@@ -39,7 +41,8 @@ RowLosses = Callable[[Column, Column], Column]
 class Cases:
     """The certifying rows. `keys` are their contents or, if `grouped`, the ids of their groups.
 
-    `seed` and `rows_sha256`, a hash of the whole sample, drive any deal.
+    `seed` and `rows_sha256`, a hash of the whole sample, drive any deal. `counting` says which rows
+    are left out as repeats, and which count as missing results, against either side of a claim.
     """
 
     y: Column
@@ -47,6 +50,15 @@ class Cases:
     grouped: bool = False
     seed: int = 0
     rows_sha256: str = ""
+    counting: Counting | None = None
+
+    @property
+    def kept(self) -> Mask:
+        return self.counting.kept if self.counting else np.ones(len(self.y), dtype=bool)
+
+    @property
+    def against(self) -> Mask:
+        return self.counting.against if self.counting else np.zeros(len(self.y), dtype=bool)
 
     def of_class(self, label: str) -> Mask:
         distinct, places = self._classes
@@ -85,6 +97,10 @@ def rows_follow_predictions(quantity: Quantity) -> bool:
     return isinstance(quantity, Precision | Jaccard)
 
 
+def is_dealt(quantity: Quantity) -> bool:
+    return isinstance(quantity, Auc | BalancedAccuracy)
+
+
 def summarise_outputs(
     quantity: Quantity,
     names: Sequence[str],
@@ -118,10 +134,10 @@ def _variable(quantity: Quantity, cases: Cases, outputs: Outputs, losses: RowLos
         return _misranked(cases, positive, negative, outputs.scores)
     values, counted = _row_losses(quantity, cases, outputs.predicted, losses)
     scale = quantity.mean.scale or Scale()
-    block = to_block(values[:, None], Scale(scale.low, scale.high))
+    block = _at_worst(to_block(values[:, None], Scale(scale.low, scale.high)), cases.against)
     if isinstance(quantity, BalancedAccuracy):
         return _mean_over_classes(cases, _sides(quantity, cases), block)
-    return _by_unit(cases, counted, block)
+    return _by_unit(cases, counted & cases.kept, block)
 
 
 def _row_losses(
@@ -130,8 +146,10 @@ def _row_losses(
     """A loss for every row, and which rows count."""
     if isinstance(quantity, Sensitivity | Specificity | Precision | Jaccard):
         actual, called = cases.of_class(quantity.positive), is_class(predicted, quantity.positive)
-        counted = {Sensitivity: actual, Specificity: ~actual, Precision: called}
-        return actual != called, counted.get(type(quantity), actual | called)
+        # Nothing is taken from the prediction for a row that counts against the claim.
+        maybe = called | cases.against
+        counted = {Sensitivity: actual, Specificity: ~actual, Precision: maybe}
+        return actual != called, counted.get(type(quantity), actual | maybe)
     values = np.asarray(losses(cases.y, predicted))
     if isinstance(quantity, OnClass):
         return values, cases.of_class(quantity.value)
@@ -141,10 +159,18 @@ def _row_losses(
 def _sides(quantity: Quantity, cases: Cases) -> list[Mask]:
     """The rows of each source that is dealt."""
     if isinstance(quantity, Auc):
-        return [positive := cases.of_class(quantity.positive), ~positive]
-    return (
-        [*map(cases.of_class, quantity.classes)] if isinstance(quantity, BalancedAccuracy) else []
-    )
+        positive = cases.of_class(quantity.positive)
+        return [positive & cases.kept, ~positive & cases.kept]
+    classes = quantity.classes if isinstance(quantity, BalancedAccuracy) else ()
+    return [cases.of_class(label) & cases.kept for label in classes]
+
+
+def _at_worst(block: LossBlock, rows: Mask) -> LossBlock:
+    if not rows.any():
+        return block
+    upper, lower = block.upper.copy(), block.lower.copy()
+    upper[rows], lower[rows] = block.steps, 0
+    return LossBlock(upper, lower, block.steps)
 
 
 def _by_unit(cases: Cases, rows: Mask, block: LossBlock) -> LossBlock:
@@ -186,6 +212,9 @@ def _misranked(cases: Cases, positive: Mask, negative: Mask, scores: Column | No
     below, at_most = (np.searchsorted(rivals, starts + ranks[common], s) for s in ("left", "right"))
     halves, whole = GRID_STEPS * (below + at_most - 2 * first)[:, None], 2 * (end - first)[:, None]
     by_row = LossBlock(-(-halves // whole), halves // whole, GRID_STEPS)
+    # One such row of the rarer side spoils every pair of its hand.
+    spoilt = np.isin(dealt[units], rare_hands[cases.against[rare]])
+    by_row = _at_worst(by_row, spoilt | cases.against[common])
     return _averaged(_averaged(by_row, units), dealt)
 
 

@@ -134,7 +134,8 @@ class SplitRows:
         """`predictions` are those of `model` on the certifying rows."""
         stated = [*premises, premise("settings-first", seed=self.seeds.split)]
         self.findings.premises[:0] = [*stated, *self.split_premises()]
-        self.units.note(self.findings, split=bool(len(self.training)))
+        if len(self.training):
+            self.units.note(self.findings)
         note_equal_rows(
             self.keys.take(self.certifying), self.keys.take(self.training), self.findings
         )
@@ -165,7 +166,7 @@ def issue_on_rows(
         warnings=findings.warnings,
         data_hash=examples_hash(rows),
         model_hash=model_hash,
-        seeds=seeds,
+        seeds=seeds | findings.seeds,
     )
 
 

@@ -9,19 +9,37 @@ from riskcert.certificate.premises import Premise, premise
 
 @dataclass
 class Findings:
-    """Collects the premises and warnings of one certificate, as the checks run."""
+    """Collects the premises, cautious readings and seeds of one certificate, as the checks run.
+
+    A replay is `quiet`: its caller has the certificate's warnings already.
+    """
 
     premises: list[Premise] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    seeds: dict[str, int] = field(default_factory=dict)
+    quiet: bool = False
 
     def record(self, code: str, **values: int | float | str) -> None:
-        self.premises.append(premise(code, **values))
+        if (found := premise(code, **values)) not in self.premises:
+            self.premises.append(found)
 
-    def doubt(self, text: str) -> None:
-        """Warn the caller now, and the certificate's reader later."""
+    def record_entropy(self, purpose: str, seed: int) -> None:
+        self.seeds[purpose] = seed
+        self.record("fresh-seed", seed=seed)
+
+    def record_attempts(self, attempts: int) -> None:
+        """A budget states its attempts only where there are several."""
+        if attempts == 1:
+            self.record("only-attempt")
+
+    def caution(self, text: str) -> None:
+        """Tell the caller now, and the certificate's reader later, what made the bound looser."""
         if text not in self.warnings:
             self.warnings.append(text)
-            warn(text)
+            if not self.quiet:
+                warn(text)
+
+    doubt = caution
 
 
 def warn(message: str) -> None:

@@ -43,6 +43,10 @@ class RowKeys:
             self, contents=scramble(self.inputs + scramble(value_keys(y) + np.uint64(1)))
         )
 
+    def grouped(self, ids: Keys) -> Self:
+        """The same rows, with the key of each one's group, or with none, as its identity."""
+        return replace(self, identities=ids)
+
     def __len__(self) -> int:
         return len(self.contents)
 

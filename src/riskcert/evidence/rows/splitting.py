@@ -1,27 +1,35 @@
-"""The seeded order of a sample's units, from which every split is cut.
+"""The seeded order of a sample's units, from which every split is cut, and the seed of its deals.
 
 A unit is a row, or all the rows of a group. Its place in the order comes from its position or its
 group's id alone, so a new feature moves no training row into the bound. That needs positions and
-ids to say nothing of the results. In rows that are sorted by label they do, so there the order is
-keyed by all the rows.
+ids to say nothing of the results. In rows that are sorted by label they do, so there the order
+takes fresh entropy, or the user's own seed keyed by all the rows if those have entropy enough.
 """
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from riskcert.chance import keyed_seed, lottery, text_keys
-from riskcert.errors import InputError
-from riskcert.evidence.rows.copies import IMPLAUSIBLE, holds_copies
+from riskcert.certificate.document import Certificate
+from riskcert.chance import deal_seed, fresh_seed, keyed_seed, lottery, shuffled_positions
+from riskcert.evidence.rows.duplicates import Duplicates, declared_duplicates, originals
 from riskcert.evidence.rows.findings import Findings
-from riskcert.evidence.rows.keys import Keys, RowKeys
+from riskcert.evidence.rows.groups import checked_groups as checked_groups
+from riskcert.evidence.rows.groups import group_keys as group_keys
+from riskcert.evidence.rows.keys import NO_KEYS, RowKeys
+from riskcert.migrations.certificates import habits_of
+from riskcert.migrations.estimators import dropped_copies
 
 Positions = NDArray[np.intp]
+Basis = Literal["place", "rows", "entropy"]
 
+_IMPLAUSIBLE = 1e-4
 _MOST_CLASSES_TESTED = 200
+# In smaller classes, as with a regressor's targets, an order hardly shows in any one.
+_ROWS_OF_A_CLASS = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,8 +38,8 @@ class UnitOrder:
 
     rows: Positions
     starts: Positions
-    keyed_by_rows: bool = False
-    copies: int = 0
+    basis: Basis = "place"
+    entropy: int = 0
 
     def __len__(self) -> int:
         return len(self.starts) - 1
@@ -48,70 +56,91 @@ class UnitOrder:
         count = min(math.ceil(share * len(present)), len(present) - 1)
         return np.sort(self.rows[among][np.isin(units, present[:count])])
 
-    def note(self, findings: Findings, *, split: bool = True) -> None:
-        """Say what the order rests on. Without `split`, all the units certify."""
-        if self.copies:
-            findings.doubt(
-                f"{self.copies} rows repeat another, in a pattern that independent rows do not "
-                "give. They were taken for copies, so each distinct row is used once."
-            )
-        if split and self.keyed_by_rows:
-            findings.doubt(
-                "The rows are sorted by label, so they were split by a hash of them all. Any "
-                "change to the data will split them anew, and move training rows into the bound. "
-                "To keep the split, shuffle the rows once and store them in that order."
-            )
-        elif split:
+    def note(self, findings: Findings) -> None:
+        """Say what a split in this order rests on."""
+        if self.basis == "place":
             findings.record("order-uninformative")
+        elif self.basis == "entropy":
+            findings.record_entropy("order", self.entropy)
+
+    @property
+    def keyed_by_rows(self) -> bool:
+        return self.basis == "rows"
 
 
 def order_units(
-    rows: RowKeys, labels: NDArray[Any], seed: int, groups: NDArray[Any] | None = None
+    rows: RowKeys,
+    labels: NDArray[Any],
+    seed: int | None,
+    groups: NDArray[Any] | None = None,
+    duplicates: Duplicates = None,
 ) -> UnitOrder:
-    """Shuffle whole groups, or else rows. Rows that are copies beyond chance become one."""
+    """Shuffle whole groups, or else rows, less declared copies. Record `seed or 0` as "split"."""
+    kept = _kept(rows, groups, duplicates == "copies")
+    if not _follows_labels(labels, kept, groups):
+        return _ordered(rows, kept, groups, seed or 0, "place")
+    if seed is not None and _entropy_for(rows) is None:
+        return _ordered(rows, kept, groups, seed, "rows")
+    return _ordered(rows, kept, groups, fresh_seed(), "entropy")
+
+
+def order_again(
+    certificate: Certificate, rows: RowKeys, labels: NDArray[Any], groups: NDArray[Any] | None
+) -> UnitOrder:
+    """The order that a certificate was issued with."""
+    seed = certificate.seeds.get("split", 0)
+    if habits_of(certificate).split_by_position:
+        return UnitOrder(shuffled_positions(len(rows), seed), np.arange(len(rows) + 1))
+    copies = dropped_copies(certificate) or declared_duplicates(certificate) == "copies"
+    kept = _kept(rows, groups, copies)
+    if "order" in certificate.seeds:
+        return _ordered(rows, kept, groups, certificate.seeds["order"], "entropy")
+    by_place = any(each.code == "order-uninformative" for each in certificate.premises)
+    by_place = by_place and not _follows_labels(labels, kept, groups)
+    return _ordered(rows, kept, groups, seed, "place" if by_place else "rows")
+
+
+def seed_of_deals(rows: RowKeys, seed: int, findings: Findings) -> int:
+    """A deal is keyed by a hash of the rows, which is no random one if they have few values."""
+    if (entropy := _entropy_for(rows)) is None:
+        return seed
+    findings.record_entropy("deal", entropy)
+    return entropy
+
+
+def _entropy_for(rows: RowKeys) -> int | None:
+    """Fresh entropy, unless the rows have enough of their own."""
+    seed = deal_seed([np.unique(rows.contents)], None)
+    return seed.value if seed.origin == "fresh" else None
+
+
+def _kept(rows: RowKeys, groups: NDArray[Any] | None, copies: bool) -> Positions:
+    if not copies:
+        return np.arange(len(rows))
+    return np.flatnonzero(
+        originals(rows.grouped(NO_KEYS if groups is None else group_keys(groups)))
+    )
+
+
+def _follows_labels(labels: NDArray[Any], kept: Positions, groups: NDArray[Any] | None) -> bool:
+    if groups is None:
+        return sorted_by_label(labels[kept])
+    # Groups may be listed by label, or numbered by it.
+    firsts = kept[np.unique(groups[kept], return_index=True)[1]]
+    return any(sorted_by_label(labels[each]) for each in (firsts, np.sort(firsts)))
+
+
+def _ordered(
+    rows: RowKeys, kept: Positions, groups: NDArray[Any] | None, seed: int, basis: Basis
+) -> UnitOrder:
+    tickets, unit_of = kept.astype(np.uint64), np.arange(len(kept))
     if groups is not None:
-        names, firsts, unit_of = np.unique(groups, return_index=True, return_inverse=True)
-        tickets, kept = group_keys(names), np.arange(len(rows))
-        # Groups may be listed by label, or numbered by it.
-        keyed = any(sorted_by_label(labels[each]) for each in (firsts, np.sort(firsts)))
-    else:
-        kept = np.arange(len(rows))
-        if holds_copies(rows.contents):
-            kept = np.sort(np.unique(rows.contents, return_index=True)[1])
-        tickets, unit_of = kept.astype(np.uint64), np.arange(len(kept))
-        keyed = sorted_by_label(labels[kept])
-    if keyed:
-        seed = keyed_seed(seed, "split", rows.sha256()) % 2**63
-    places = np.argsort(np.argsort(lottery(tickets, seed)))[unit_of]
+        names, unit_of = np.unique(groups[kept], return_inverse=True)
+        tickets = group_keys(names)
+    key = keyed_seed(seed, "split", rows.sha256()) % 2**63 if basis == "rows" else seed
+    places = np.argsort(np.argsort(lottery(tickets, key)))[unit_of]
     starts = np.concatenate([[0], np.cumsum(np.bincount(places))])
-    return UnitOrder(kept[np.argsort(places, kind="stable")], starts, keyed, len(rows) - len(kept))
-
-
-def checked_groups(groups: object, rows: int) -> NDArray[Any]:
-    """An id for each row, as numbers or as text."""
-    ids = np.asarray(groups)
-    ids = ids[:, 0] if ids.shape[1:] == (1,) else ids
-    if ids.shape != (rows,):
-        raise InputError(f"groups has shape {ids.shape}. Give one id for each of the {rows} rows.")
-    gaps = ids != ids if ids.dtype != object else [_is_gap(each) for each in ids.tolist()]
-    if np.any(gaps):
-        raise InputError(f"Row {np.argmax(gaps)} has no group. Give every row the id of its group.")
-    return np.array([_written(each) for each in ids.tolist()]) if ids.dtype == object else ids
-
-
-def _is_gap(value: object) -> bool:
-    # pandas' NA has no truth value, so its comparison is only looked at.
-    return value is None or str(value == value) != "True"
-
-
-def _written(name: object) -> str:
-    return str(int(name) if isinstance(name, float) and name % 1 == 0 else name)
-
-
-def group_keys(groups: NDArray[Any]) -> Keys:
-    """By the id as it is written, so that 7, 7.0 and "7" are one group in any table."""
-    names, places = np.unique(groups, return_inverse=True)
-    return text_keys(map(_written, names.tolist()))[places]
+    return UnitOrder(kept[np.argsort(places, kind="stable")], starts, basis, seed)
 
 
 def sorted_by_label(labels: NDArray[Any]) -> bool:
@@ -124,7 +153,8 @@ def sorted_by_label(labels: NDArray[Any]) -> bool:
     runs = np.bincount(codes[np.diff(codes, prepend=-1) != 0])
     tested = np.argsort(-sizes, kind="stable")[:_MOST_CLASSES_TESTED]
     sizes, runs = sizes[tested], runs[tested]
-    if len(sizes) > 2:
+    tests = len(sizes) + (len(sizes) > 2)
+    if len(sizes) > 2 and n < _ROWS_OF_A_CLASS * (codes.max() + 1):
         upper = (codes > np.median(codes)).astype(np.intp)
         sizes = np.append(sizes, upper.sum())
         runs = np.append(runs, (np.diff(upper, prepend=0) == 1).sum())
@@ -133,4 +163,4 @@ def sorted_by_label(labels: NDArray[Any]) -> bool:
     from scipy.stats import hypergeom  # slow to load, and few callers get this far
 
     tails = hypergeom.cdf(runs[low], n, sizes[low], n - sizes[low] + 1)
-    return bool((tails * len(sizes) < IMPLAUSIBLE).any())
+    return bool((tails * tests < _IMPLAUSIBLE).any())
