@@ -47,6 +47,8 @@ def as_keyword(option: Option) -> str:
     """As a Python call takes it."""
     value = option.value
     written = json.dumps(value, ensure_ascii=False) if isinstance(value, str) else repr(value)
+    if option.name == "loss_range" and isinstance(value, tuple):
+        written = f"({', '.join(map(str, value))})"
     return f"{option.name}={'' if value is None else written}"
 
 

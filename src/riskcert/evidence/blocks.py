@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from riskcert.certificate.reading import Measure
 from riskcert.certificate.records import Scale
 from riskcert.chance import text_keys
-from riskcert.errors import InputError
+from riskcert.errors import InputError, refusal
 
 GRID_BITS = 30
 GRID_STEPS = 1 << GRID_BITS
@@ -109,6 +109,10 @@ def _by_position(row: int, column: int) -> str:
     return f"row {row}, column {column}"
 
 
+WITNESSES: list[Callable[[NDArray[Any], Scale, LossBlock], None]] = []
+"""Each is shown every block beside its raw values. The verifier adds its own exact check."""
+
+
 def to_block(
     values: NDArray[Any],
     scale: Scale,
@@ -120,6 +124,15 @@ def to_block(
 
     `locate` turns a row and column of `values` into the words that an error uses for that cell.
     """
+    block = _on_grid(values, scale, allow_missing, locate)
+    for witness in WITNESSES:
+        witness(values, scale, block)
+    return block
+
+
+def _on_grid(
+    values: NDArray[Any], scale: Scale, allow_missing: bool, locate: Callable[[int, int], str]
+) -> LossBlock:
     if values.dtype == np.bool_:
         values = values.view(np.uint8)
     best, worst = (scale.high, scale.low) if scale.scores else (scale.low, scale.high)
@@ -179,13 +192,16 @@ def _round_outward(
 
 def _unusable(value: float, place: str, scale: Scale) -> InputError:
     if math.isnan(value):
-        return InputError(
-            f"No value at {place}: the cell is empty or NaN. Fill it in, or count missing results "
-            "against the claim with --missing worst."
+        return refusal(
+            "No value at {place}: the cell is empty or NaN. Fill it in, or count missing results "
+            "against the claim with {missing='worst'}.",
+            place=place,
         )
-    shown = repr(value).removesuffix(".0")
-    return InputError(
-        f"The value {shown} at {place} is outside the declared range [{scale.low:g}, "
-        f"{scale.high:g}]. Correct it, or declare the range that such values can take with "
-        "--range LO HI."
+    return refusal(
+        "The value {shown} at {place} is outside the declared range [{low:g}, {high:g}]. Correct "
+        "it, or declare the range that such values can take with {loss_range=('LO', 'HI')}.",
+        shown=repr(value).removesuffix(".0"),
+        place=place,
+        low=scale.low,
+        high=scale.high,
     )
