@@ -1,11 +1,19 @@
 import json
+import os
 import shutil
+from pathlib import Path
 
+import openpyxl
 import polars as pl
 import pytest
 
 import riskcert
 from riskcert import InputError
+
+
+@pytest.fixture(autouse=True)
+def _in_a_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
 
 
 def questions(count=200):
@@ -23,15 +31,20 @@ def sides(folder, name, read):
     return [read(folder / side / name) for side in ("tune", "sealed")]
 
 
+def files_in(folder):
+    """Without what is written aside."""
+    paths = [*Path(folder).glob("*.*"), *Path(folder).glob("[!.]*/*")]
+    return {p.relative_to(folder).as_posix(): p.read_bytes() for p in paths if p.is_file()}
+
+
 def as_text(path):
     return pl.read_csv(path, infer_schema=False)
 
 
 @pytest.fixture
-def manifest(run, tmp_path):
+def made(tmp_path):
     questions().write_csv(tmp_path / "data.csv")
-    assert run("split", "data.csv", "-o", "split").exit_code == 0
-    return json.loads((tmp_path / "split/manifest.json").read_text())
+    return riskcert.split("data.csv", "split")
 
 
 def results(tmp_path, ids):
@@ -48,9 +61,7 @@ def results(tmp_path, ids):
         ("d.parquet", pl.DataFrame.write_parquet, pl.read_parquet),
     ],
 )
-def test_every_cell_arrives_whole_on_the_side_that_its_id_gives(
-    tmp_path, manifest, name, write, read
-):
+def test_every_cell_arrives_whole_on_the_side_that_its_id_gives(tmp_path, made, name, write, read):
     data = questions()
     if name != "d.csv":
         data = data.with_columns(
@@ -60,63 +71,41 @@ def test_every_cell_arrives_whole_on_the_side_that_its_id_gives(
     riskcert.split(tmp_path / name, tmp_path / "out")
     tune, sealed = sides(tmp_path / "out", name, read)
     assert pl.concat([tune, sealed]).sort("answer").equals(data)
-    assert sorted(sealed["id"].str.to_lowercase()) == manifest["sealed"]
+    assert sorted(sealed["id"].str.to_lowercase()) == list(made.sealed)
     assert 70 < len(sealed) < 130
 
 
-def test_rows_stay_put_when_the_data_set_changes(tmp_path, manifest):
+def test_rows_stay_put_when_the_data_set_changes(tmp_path, made):
     grown = questions(300).reverse().with_columns(question=pl.lit("new"), extra=1)
     grown.write_csv(tmp_path / "data.csv", separator=";", include_bom=True)
     again = riskcert.split(tmp_path / "data.csv", tmp_path / "split")
-    assert {*manifest["tune"]} < {*again.tune}
-    assert {*manifest["sealed"]} < {*again.sealed}
+    assert {*made.tune} < {*again.tune}
+    assert {*made.sealed} < {*again.sealed}
 
 
-def test_another_seed_cannot_seal_what_was_given_out(run, tmp_path, manifest):
+def test_another_seed_cannot_seal_what_was_given_out(run, tmp_path, made):
+    before = files_in("split")
     result = run("split", "data.csv", "-o", "split", "--seed", "1")
     assert (result.exit_code, "gave out for tuning" in result.stderr) == (2, True)
-    assert json.loads((tmp_path / "split/manifest.json").read_text()) == manifest
+    assert files_in("split") == before
 
 
 @pytest.mark.parametrize("change", [{"id": "question"}, {"seed": 1}, {"share": 0.4}])
-def test_rows_given_out_stay_so_though_the_last_manifest_lacks_their_ids(manifest, change):
+def test_rows_given_out_stay_so_though_the_last_manifest_lacks_their_ids(made, change):
     questions(300)[200:].write_csv("more.csv")
     riskcert.split("more.csv", "split")
     with pytest.raises(InputError, match="gave out for tuning"):
         riskcert.split("data.csv", "split", **change)
 
 
-def test_a_question_in_two_files_is_a_warning(manifest):
-    questions().with_columns(id="copy" + pl.col("id")).write_csv("more.csv")
-    (warning,) = riskcert.split(["data.csv", "more.csv"], "split").warnings
-    assert "is also on a tuning row" in warning
-
-
-def test_a_prior_can_be_learnt_on_some_of_the_sealed_rows(tmp_path, manifest):
-    results(tmp_path, manifest["sealed"])
+def test_a_prior_can_be_learnt_on_some_of_the_sealed_rows(tmp_path, made):
+    results(tmp_path, made.sealed)
     table = riskcert.read("results.csv", direction="scores", manifest="split/manifest.json")
-    assert 0.3 < riskcert.certify(table, learn_prior=0.5).n / len(manifest["sealed"]) < 0.7
+    assert 0.3 < riskcert.certify(table, learn_prior=0.5).n / len(made.sealed) < 0.7
 
 
-def test_clusters_stay_whole_and_are_asked_for_later(run, tmp_path):
-    questions().write_csv(tmp_path / "data.csv")
-    made = riskcert.split("data.csv", "split", cluster="passage")
-    tune, sealed = sides(tmp_path / "split", "data.csv", as_text)
-    assert not {*tune["passage"]} & {*sealed["passage"]}
-    assert "Say --cluster 'passage'" in run(*results(tmp_path, made.sealed)).stdout
-
-
-def test_a_question_on_both_sides_is_a_warning_of_its_certificates(run, tmp_path):
-    data = questions()
-    pl.concat([data, data[:40].with_columns(id="copy" + pl.col("id"))]).write_csv("data.csv")
-    made = riskcert.split("data.csv", "split")
-    assert run(*results(tmp_path, made.sealed), "--strict").exit_code == 2
-    assert "is also on a tuning row" in run(*results(tmp_path, made.sealed)).stdout
-    assert riskcert.split("data.csv", "other", cluster="question").warnings == ()
-
-
-def test_sealed_results_are_certified_and_checked_again(run, tmp_path, manifest):
-    command = results(tmp_path, [each.upper() for each in manifest["sealed"]])
+def test_sealed_results_are_certified_and_checked_again(run, tmp_path, made):
+    command = results(tmp_path, [each.upper() for each in made.sealed])
     shown = run(*command, "--strict", "-o", "c.json").stdout
     assert "Every result is on a sealed row" in shown
     assert run("verify", "c.json", "--data", "results.csv").exit_code == 0
@@ -126,32 +115,30 @@ def test_sealed_results_are_certified_and_checked_again(run, tmp_path, manifest)
 
 
 @pytest.mark.parametrize(
-    ("change", "status", "said"),
+    ("change", "said"),
     [
-        (lambda m: [*m["sealed"], m["tune"][0]], 2, "include 1 tuning row"),
-        (lambda m: [*m["sealed"], "other"], 2, "does not know 1 id"),
-        (lambda m: m["sealed"][3:], 0, "lack 3 of the"),
+        (lambda m: [*m.sealed, m.tune[0]], "include 1 tuning row"),
+        (lambda m: [*m.sealed, "other"], "does not know 1 id"),
+        (lambda m: m.sealed[3:], "lack 3 of the"),
     ],
 )
-def test_other_results_are_refused_or_doubted(run, tmp_path, manifest, change, status, said):
-    result = run(*results(tmp_path, change(manifest)))
-    assert (result.exit_code, said in result.output) == (status, True)
+def test_other_results_are_refused(run, tmp_path, made, change, said):
+    result = run(*results(tmp_path, change(made)))
+    assert (result.exit_code, said in result.output) == (2, True)
 
 
 @pytest.mark.parametrize("rows", [[0, 1], {"new": [0, 1, 1]}])
-def test_results_without_ids_cannot_be_held_against_a_manifest(manifest, rows):
+def test_results_without_ids_cannot_be_held_against_a_manifest(made, rows):
     with pytest.raises(InputError, match="manifest"):
         riskcert.read(rows, direction="scores", manifest="split/manifest.json")
 
 
 @pytest.mark.parametrize("side", ["tune", "sealed"])
-def test_a_log_that_renumbers_its_examples_is_matched_by_their_own_ids(
-    run, tmp_path, manifest, side
-):
+def test_a_log_that_renumbers_its_examples_is_matched_by_their_own_ids(run, tmp_path, made, side):
     rows = [
         {"doc_id": at, "doc": {"id": each}, "filter": "none", "filtered_resps": ["x"]}
         | {"metrics": ["acc"], "acc": 1}
-        for at, each in enumerate(manifest[side])
+        for at, each in enumerate(getattr(made, side))
     ]
     (tmp_path / "samples_quiz.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
     result = run("certify", "samples_quiz.jsonl", "--scores", "--manifest", "split/manifest.json")
@@ -176,6 +163,143 @@ def test_what_cannot_be_split_is_refused_and_nothing_is_written(run, tmp_path, t
     assert not (tmp_path / "split").exists()
 
 
-def test_a_split_never_replaces_its_input(run, manifest):
+def test_a_split_never_replaces_its_input(run, made):
     result = run("split", "split/tune/data.csv", "-o", "split")
     assert (result.exit_code, "another folder" in result.stderr) == (2, True)
+
+
+def side_of(column, side):
+    texts = pl.concat(as_text(path)[column] for path in Path("split", side).iterdir())
+    return texts.str.to_lowercase().str.strip_chars().to_list()
+
+
+@pytest.mark.parametrize("name", ["Prompt", "text", "wording"])
+def test_equal_questions_stay_on_one_side_across_files(name):
+    data = questions(90).rename({"question": name})
+    data.write_csv("first.csv")
+    copies = data.with_columns(pl.col(name).str.to_uppercase() + " ", id="copy" + pl.col("id"))
+    copies.write_csv("second.csv")
+    made = riskcert.split(["first.csv", "second.csv"], "split")
+    assert not {*side_of(name, "tune")} & {*side_of(name, "sealed")}
+    assert 60 < len(made.sealed) < 120
+    assert name.lower() in made.warnings[0]
+
+
+def test_a_template_and_shared_answers_do_not_join_rows():
+    data = questions().with_columns(
+        question=pl.lit("What is in this picture?"),
+        answer="None of the above, " + pl.col("passage"),
+    )
+    data.write_csv("data.csv")
+    assert riskcert.split("data.csv", "split").warnings == ()
+    riskcert.split("data.csv", "split", question=["question", "passage"])
+    assert not {*side_of("passage", "tune")} & {*side_of("passage", "sealed")}
+
+
+def test_a_question_that_was_given_out_is_never_sealed_under_a_new_id(made):
+    given_out = {*side_of("question", "tune")}
+    questions(300)[200:].write_csv("data.csv")
+    riskcert.split("data.csv", "split")
+    questions().with_columns(id=pl.int_range(200)).write_csv("data.csv")
+    riskcert.split("data.csv", "split")
+    assert given_out <= {*side_of("question", "tune")}
+
+
+def test_a_copy_with_a_lower_id_moves_no_row(made):
+    copies = questions().with_columns(id=pl.int_range(200).cast(str))
+    pl.concat([copies, questions()]).write_csv("data.csv")
+    again = riskcert.split("data.csv", "split")
+    assert {*made.sealed} < {*again.sealed}
+    assert len(again.sealed) == 2 * len(made.sealed)
+
+
+def test_a_manifest_holds_no_cell():
+    questions().write_csv("data.csv")
+    made = riskcert.split("data.csv", "split", id="question", cluster="passage")
+    text = Path("split/manifest.json").read_text().lower()
+    assert "what is" in made.sealed[0]
+    assert [each for each in ("what is", "number", '"p1', '"q1') if each in text] == []
+
+
+def test_a_new_split_leaves_no_earlier_table_and_spares_other_files(made):
+    for name in ("split/README.md", "split/tune/notes.txt"):
+        Path(name).write_text("mine")
+    questions().write_ndjson("renamed.jsonl")
+    riskcert.split("renamed.jsonl", "split")
+    tables = {"tune/renamed.jsonl", "sealed/renamed.jsonl"}
+    assert {*files_in("split")} == {"manifest.json", "README.md", "tune/notes.txt", *tables}
+    assert not [*Path("split").glob(".*")]
+
+
+@pytest.mark.parametrize("name", ["sealed/data.csv", "sealed/results.csv", "manifest.json"])
+def test_a_file_that_the_user_wrote_or_changed_is_kept(made, name):
+    Path("split", name).write_text("id,correct\nQ1,1\n")
+    before = files_in("split")
+    with pytest.raises(InputError, match=Path(name).name):
+        riskcert.split("data.csv", "split")
+    assert files_in("split") == before
+
+
+@pytest.mark.parametrize("fault", [KeyboardInterrupt(), OSError(28, "No space left on device")])
+def test_a_fault_at_any_step_leaves_the_old_split_or_the_new(monkeypatch, made, fault):
+    old = files_in("split")
+    questions(260).write_csv("grown.csv")
+    riskcert.split("grown.csv", shutil.copytree("split", "whole"))
+    outcomes, steps = [], iter(())
+
+    def failing(call):
+        def step(*arguments, **keywords):
+            if next(steps, False):
+                raise fault
+            return call(*arguments, **keywords)
+
+        return step
+
+    for name in ("fsync", "rename", "unlink"):
+        monkeypatch.setattr(os, name, failing(getattr(os, name)))
+    for at in range(12):
+        steps = iter(())
+        folder = shutil.copytree("split", f"split{at}")
+        steps = iter([False] * at + [True])
+        with pytest.raises((InputError, KeyboardInterrupt)):
+            riskcert.split("grown.csv", folder)
+        outcomes.append([old, files_in("whole")].index(files_in(folder)))
+    assert {*outcomes} == {0, 1}
+
+
+def test_after_a_kill_between_two_renames_nothing_is_mixed_or_forgotten(monkeypatch, made):
+    given_out, rename = {*side_of("question", "tune")}, Path.rename
+
+    def copy_then_rename(path, target):
+        if path.name == "manifest.json":
+            shutil.copytree("split", "killed")
+        return rename(path, target)
+
+    questions(300)[200:].write_csv("other.csv")
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "rename", copy_then_rename)
+        riskcert.split("other.csv", "split")
+    assert {*files_in("killed")} == {"tune/other.csv", "sealed/other.csv"}
+    questions().with_columns(id=pl.int_range(200)).write_csv("data.csv")
+    shutil.rmtree("split")
+    riskcert.split("data.csv", Path("killed").rename("split"))
+    assert given_out <= {*side_of("question", "tune")}
+
+
+@pytest.mark.parametrize(
+    ("text", "name", "read"),
+    [
+        ("=1+1", "book.jsonl", pl.read_ndjson),
+        ("@SUM(A1)", "book.jsonl", pl.read_ndjson),
+        ("-3.5", "book.csv", as_text),
+    ],
+)
+def test_a_workbooks_text_is_neither_changed_nor_made_a_formula(tmp_path, text, name, read):
+    book = openpyxl.Workbook()
+    book.active.append(["id", "answer"])
+    for at in range(20):
+        book.active.append([f"q{at}", text])
+        book.active.cell(at + 2, 2).data_type = "s"
+    book.save("book.xlsx")
+    riskcert.split("book.xlsx", "split")
+    assert pl.concat(sides(tmp_path / "split", name, read))["answer"].to_list() == [text] * 20

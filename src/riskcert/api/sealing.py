@@ -1,9 +1,13 @@
-"""Dividing a data set into rows to tune on and sealed rows, by a hash of its ids alone."""
+"""Dividing a data set into rows to tune on and sealed rows, by a hash of its ids.
 
+Rows that share an id, a cluster or a question are one unit, which goes to one side whole.
+"""
+
+import hashlib
 import json
 import os
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from io import BytesIO
 from numbers import Real
@@ -15,37 +19,86 @@ import polars as pl
 
 from riskcert.atomic import write_atomically
 from riskcert.certificate.reading import ReadOptions
-from riskcert.certificate.records import Scale
 from riskcert.chance import checked_seed, in_share, scramble, text_keys
-from riskcert.errors import InputError
-from riskcert.messages import counted, listed, quoted
-from riskcert.readers.cells import as_key, as_text
-from riskcert.readers.columns.names import Role, matching, no_such_column, role_of
-from riskcert.readers.columns.roles import Layout
+from riskcert.errors import InputError, refusal
+from riskcert.messages import Option, listed, quoted
+from riskcert.progress import progress_bar
+from riskcert.readers.cells import as_identity, as_key, as_text, compound
+from riskcert.readers.columns.names import Role, matching, plain, role_of
 from riskcert.readers.formats.documents import json_values
 from riskcert.readers.formats.recognition import Glance
 from riskcert.readers.formats.registry import open_sheet
-from riskcert.readers.formats.sources import find_sources, readable
-from riskcert.readers.manifest import Manifest, load_manifest
-from riskcert.readers.rows.batches import Reading, RowBatch
-from riskcert.readers.sheets import Chunk, Request, Sheet
+from riskcert.readers.formats.sources import find_sources
+from riskcert.readers.manifest import Manifest, digests, linked, load_manifest
+from riskcert.readers.sheets import Request, Sheet
 
 MANIFEST = "manifest.json"
+_SIDES = ("tune", "sealed")
+_WRITTEN = (".csv", ".jsonl", ".parquet")
+_STAGED, _READY, _STALE = ".riskcert-staged", ".riskcert-ready", "stale.json"
 
-# Text this long, and mostly different from row to row, is taken for the question.
+_ASKS = ("prompt", "problem", "instruction")
+# With no name to go by, the first column of text this long is taken for the question.
 _QUESTION_LENGTH = 20
+_FORMULA = r"^\s*[=+@-]"
+
+
+@dataclass(frozen=True)
+class Split:
+    """The ids on each side, and the cautious readings that were taken."""
+
+    tune: tuple[str, ...]
+    sealed: tuple[str, ...]
+    warnings: tuple[str, ...]
 
 
 @dataclass(frozen=True)
 class _DataFile:
-    """One file's cells, with each row's id and the key of the unit that it moves with."""
+    """One file's cells, in columns that are named by position, and the number of each row."""
 
     seen: Glance
     sheet: Sheet
     cells: pl.DataFrame
-    id_names: tuple[str, ...]
-    ids: pl.Series
-    units: pl.Series
+    rows: pl.Series
+
+    def column(self, name: str, option: str) -> int:
+        if len(found := matching(self.sheet.header, name)) != 1:
+            raise refusal(
+                "{file} has no single column {name!r} for {option}. Choose from {names}.",
+                file=self.sheet.name,
+                name=name,
+                option=Option(option),
+                names=listed(self.sheet.header, 20),
+            )
+        return found[0]
+
+    def id_columns(self) -> list[int]:
+        if self.seen.options.id:
+            return [self.column(name, "id") for name in self.seen.options.id]
+        roles = (Role.EXAMPLE_ID, Role.PLAIN_ID)
+        found = [at for at, name in enumerate(self.sheet.header) if role_of(name) in roles]
+        if len(found) != 1:
+            raise refusal(
+                "{file} has no single id column, and a split by position would move when rows do. "
+                "Give {id=} with one of {names}; the question's text will do.",
+                file=self.sheet.name,
+                names=listed(self.sheet.header, 20),
+            )
+        return found
+
+    def identities(self, positions: Sequence[int]) -> pl.Series:
+        pieces = [as_identity(as_key(self.cells[str(at)])) for at in positions]
+        for at, piece in zip(positions, pieces, strict=True):
+            if len(empty := self.rows.filter(piece == "")):
+                raise InputError(
+                    f"No value at row {empty[0]}, column {quoted(self.sheet.header[at])} of "
+                    f"{self.sheet.name}, which says where the row belongs. Fill it in."
+                )
+        return compound(pieces)
+
+    def wording(self, position: int) -> pl.Series:
+        """A column's texts as questions are compared."""
+        return as_key(self.cells[str(position)]).str.normalize("NFKC").str.to_lowercase()
 
 
 def split(
@@ -55,187 +108,331 @@ def split(
     share: float = 0.5,
     id: str | Sequence[str] = (),
     cluster: str | None = None,
+    question: str | Sequence[str] = (),
     seed: int = 0,
     encoding: str | None = None,
     sheet: str | None = None,
-) -> Manifest:
+    progress: bool = False,
+) -> Split:
     """Divide a data set into rows that an optimiser may see, and sealed rows to certify on.
 
-    A row's side depends on its id alone, so it stays put when rows or columns are added.
+    Equal questions stay on one side. When the data set grows, split it into the same folder: what
+    was given out for tuning is then never sealed.
 
     Args:
         source: The data set's files, in any format of table that `read` takes.
-        output: A folder, which gets `tune/`, `sealed/` and `manifest.json`.
+        output: A folder, which gets `tune/`, `sealed/` and `manifest.json`. Give the last to
+            `read` as `manifest`.
         share: About this share of the rows, or of the clusters, is for tuning.
         id: The columns that identify a row, if no name says so.
         cluster: Rows that share this column stay together.
+        question: The columns that make up a question, if its name or its length does not say so.
         seed: Seeds the hash. Fix it in advance.
         encoding: As for `read`.
         sheet: As for `read`.
+        progress: Show progress on standard error.
 
     Returns:
-        The manifest, whose `tune` and `sealed` list the ids. Give its file to `read` as `manifest`.
+        The split. Its `tune` and `sealed` list the ids, and its `warnings` say which column was
+        found to hold equal questions.
 
     Examples:
         >>> import pathlib, tempfile
         >>> with tempfile.TemporaryDirectory() as folder:
         ...     data = pathlib.Path(folder, "questions.csv")
         ...     _ = data.write_text("id,sum\\n" + "".join(f"q{i},{i}+1\\n" for i in range(100)))
-        ...     manifest = split(data, f"{folder}/split", share=0.3)
-        >>> len(manifest.tune), len(manifest.sealed)
+        ...     made = split(data, f"{folder}/split", share=0.3)
+        >>> len(made.tune), len(made.sealed)
         (23, 77)
     """
     if not (isinstance(share, Real) and 0 < share < 1):
-        raise InputError(f"--share is {share!r}. Give a number between 0 and 1, such as 0.5.")
-    options = ReadOptions(
-        id=(id,) if isinstance(id, str) else tuple(id),
-        cluster=cluster,
-        header=True,
-        encoding=encoding,
-        sheet=sheet,
-    )
+        raise refusal("{share=} is {given!r}. Give a number between 0 and 1.", given=share)
+    id, question = ((each,) if isinstance(each, str) else tuple(each) for each in (id, question))
+    options = ReadOptions(id=id, cluster=cluster, header=True, encoding=encoding, sheet=sheet)
     folder, seed = Path(output), checked_seed(seed)
     sources = find_sources([source] if isinstance(source, str | os.PathLike) else source)
-    if any(
-        each.path.resolve().is_relative_to((folder / side).resolve())
-        for each in sources
-        for side in ("tune", "sealed", MANIFEST)
-    ):
+    targets = [(folder / name).resolve() for name in (*_SIDES, MANIFEST)]
+    if any(each.path.resolve().is_relative_to(target) for each in sources for target in targets):
         raise InputError(
             f"An input lies in what the split writes in {folder}. Give another folder."
         )
-    files = [_opened(Glance(each, options)) for each in sources]
-    # Scrambled, or a learnt prior would look for its rows among the very ones that are not sealed.
-    for_tuning = [in_share(scramble(text_keys(file.units)), share, seed) for file in files]
+    _move_in(folder)
+    old = load_manifest(folder / MANIFEST) if (folder / MANIFEST).exists() else None
 
-    ids, tuned = pl.concat(file.ids for file in files), np.concatenate(for_tuning)
-    manifest = Manifest(
-        id=files[0].id_names,
-        cluster=cluster,
-        share=float(share),
-        seed=seed,
-        warnings=tuple(_leaks(files, for_tuning)),
-        tune=tuple(ids.filter(tuned).unique().sort()),
-        sealed=tuple(ids.filter(~tuned).unique().sort()),
-    )
-    _check_sides(manifest, folder / MANIFEST)
+    with progress_bar("Splitting", len(sources) + 2, show=progress) as advance:
+        files = []
+        for each in sources:
+            files.append(_opened(Glance(each, options)))
+            advance(1)
+        id_names = tuple(files[0].sheet.header[at] for at in files[0].id_columns())
+        manifest = Manifest(
+            id=id_names,
+            cluster=cluster,
+            question=question,
+            share=float(share),
+            seed=seed,
+            given_out=old.given_out if old else (),
+            sealed=old.sealed if old and old.share == share else {},
+        )
+        if old:
+            _check_successor(manifest, old, folder / MANIFEST)
+        rows = _placed(files, manifest)
+        questions = _questions(files, question, rows["id"])
+        rows, manifest = _divided(rows, questions, manifest)
+        advance(1)
+        contents = dict(_contents(files, rows["tune"]))
+        if len(contents) < 2 * len(files):
+            raise InputError("Two of the files have the same name. Give each a name of its own.")
+        _save(folder, contents, manifest, old)
 
-    written = {
-        folder / side / name: content
-        for file, chosen in zip(files, for_tuning, strict=True)
-        for side, rows in (("tune", chosen), ("sealed", ~chosen))
-        for name, content in [_saved(file, rows)]
-    }
-    if len(written) < 2 * len(files):
-        raise InputError("Two of the files have the same name. Give each a name of its own.")
-    if not (folder / MANIFEST).exists() and (taken := [str(p) for p in written if p.exists()]):
-        raise InputError(f"{taken[0]} is not from a split, and would be lost. Give another folder.")
-    written[folder / MANIFEST] = (
-        msgspec.json.format(msgspec.json.encode(manifest), indent=1) + b"\n"
+    warnings = (
+        f"Some rows have the same {quoted(name)} under different ids. Such rows stay on one side, "
+        "and count once in a certificate."
+        for name, texts in questions.items()
+        if not question and _joins(texts, rows["home"])
     )
-    for path, content in written.items():
-        with readable(str(path.parent), kind="a folder to write in"):
-            path.parent.mkdir(parents=True, exist_ok=True)
-        write_atomically(path, content)
-    return manifest
+    tune, sealed = (tuple(rows.filter(tune=side)["id"].unique().sort()) for side in (True, False))
+    return Split(tune, sealed, tuple(warnings))
 
 
 def _opened(seen: Glance) -> _DataFile:
-    sheet, options = open_sheet(seen), seen.options
+    sheet = open_sheet(seen)
     chunks = list(sheet.first_rows(Request(tuple(range(len(sheet.header))))))
     if not sum(len(chunk.rows) for chunk in chunks):
         raise InputError(f"{sheet.name} has no rows. Give the data set with its header.")
     cells = pl.concat((chunk.cells for chunk in chunks), how="vertical_relaxed")
-    id_at = tuple(_column(sheet, name, "--id") for name in options.id) or _named_id(sheet)
-    unit_at = id_at if options.cluster is None else (_column(sheet, options.cluster, "--cluster"),)
-    whole = Chunk(cells, np.concatenate([chunk.rows for chunk in chunks]))
-    batch = RowBatch(
-        sheet.name, whole, Reading(Layout(header=sheet.header, values=()), Scale(), options)
-    )
+    rows = pl.Series(np.concatenate([chunk.rows for chunk in chunks]))
     if not seen.is_json and not seen.start.startswith(b"PAR1"):  # spreadsheets save empty rows
-        filled = [(batch.key(at) != "").to_numpy() for at in range(len(sheet.header))]
-        batch = batch.where(np.any(filled, axis=0))
-    names = tuple(sheet.header[at] for at in id_at)
-    ids, units = batch.identities(id_at), batch.identities(unit_at)
-    return _DataFile(seen, sheet, batch.chunk.cells, names, ids, units)
-
-
-def _column(sheet: Sheet, name: str, flag: str) -> int:
-    if len(found := matching(sheet.header, name)) != 1:
-        raise no_such_column(sheet.name, sheet.header, name, flag)
-    return found[0]
-
-
-def _named_id(sheet: Sheet) -> tuple[int]:
-    roles = (Role.EXAMPLE_ID, Role.PLAIN_ID)
-    found = [at for at, name in enumerate(sheet.header) if role_of(name) in roles]
-    if len(found) != 1:
-        raise InputError(
-            f"{sheet.name} has no single id column, and a split by position would move when rows "
-            f"do. Give --id with one of {listed(sheet.header, 20)}; the question's text will do."
-        )
-    return (found[0],)
-
-
-def _leaks(files: Sequence[_DataFile], for_tuning: Sequence[np.ndarray]) -> Iterator[str]:
-    """A question that stands under two ids, in one file or in two, can be on both sides."""
-    questions = defaultdict(list)
-    for file, chosen in zip(files, for_tuning, strict=True):
-        for name, column in zip(file.sheet.header, file.cells, strict=True):
-            texts = as_key(column).str.to_lowercase()
-            is_long = (texts.str.len_chars() >= _QUESTION_LENGTH).sum() > len(texts) / 2
-            if is_long and texts.n_unique() > file.ids.n_unique() / 2:
-                questions[name].append((texts.filter(chosen), texts.filter(~chosen)))
-    for name, sides in questions.items():
-        seen = {text for tuned, _ in sides for text in tuned} - {""}
-        if count := sum(text in seen for _, sealed in sides for text in sealed):
-            yield (
-                f"The {quoted(name)} of {counted(count, 'sealed row')} is also on a tuning "
-                f"row. If they are copies, split with --cluster {quoted(name)}."
-            )
-
-
-def _check_sides(manifest: Manifest, path: Path) -> None:
-    if both := sorted({*manifest.tune} & {*manifest.sealed}):
-        raise InputError(
-            f"The id {quoted(both[0])} is in more than one cluster. Give each example one cluster, "
-            "or name all the columns that identify it with --id."
-        )
-    if not (manifest.tune and manifest.sealed):
-        raise InputError(
-            "Every row fell on one side. Give more rows or clusters, or another --share."
-        )
-    if path.exists():
-        _check_successor(manifest, load_manifest(path), path)
+        filled = pl.select(pl.any_horizontal(as_key(each) != "" for each in cells)).to_series()
+        cells, rows = cells.filter(filled), rows.filter(filled)
+    return _DataFile(seen, sheet, cells, rows)
 
 
 def _check_successor(new: Manifest, old: Manifest, path: Path) -> None:
-    """The old ids alone do not tell: they may be of another column, or of only the last files."""
-    if (new.id, new.cluster, new.seed) != (old.id, old.cluster, old.seed) or new.share < old.share:
+    """The digests of what was given out mean nothing for other columns."""
+    same = (new.id, new.cluster, new.seed) == (old.id, old.cluster, old.seed)
+    if not same or new.share < old.share:
         raise InputError(
             f"This split could seal rows that {path} gave out for tuning. Keep its id, cluster, "
             "share and seed. If nobody has seen those rows yet, give another folder."
         )
-    if unsealed := sorted({*old.tune} & {*new.sealed}):
-        raise InputError(
-            f"This split would seal {counted(len(unsealed), 'row')} ({listed(unsealed)}) that "
-            f"{path} gave out for tuning. Keep each example in its cluster."
+
+
+def _placed(files: Sequence[_DataFile], manifest: Manifest) -> pl.DataFrame:
+    """Each row's "id", and its "home": its cluster, or else its id again."""
+    ids = homes = pl.concat(file.identities(file.id_columns()) for file in files)
+    if (cluster := manifest.cluster) is not None:
+        homes = pl.concat(file.identities([file.column(cluster, "cluster")]) for file in files)
+    rows = pl.DataFrame({"id": ids, "home": homes})
+    if len(torn := rows.filter(pl.col("home").n_unique().over("id") > 1)):
+        raise refusal(
+            "The id {example} is in more than one cluster. Give each example one cluster, or name "
+            "all the columns that identify it with {id=}.",
+            example=quoted(torn["id"][0]),
+        )
+    return rows
+
+
+def _questions(
+    files: Sequence[_DataFile], given: Sequence[str], ids: pl.Series
+) -> dict[str, pl.Series]:
+    """The digests of each column of questions, over all the files. Null where a row has none."""
+    if given:
+        parts = ([file.wording(file.column(name, "question")) for name in given] for file in files)
+        found = {" / ".join(given): pl.concat(compound(each) for each in parts).replace("", None)}
+    else:
+        tables = [_texts(file) for file in files]
+        texts = pl.concat(tables, how="diagonal")
+        varied = {each.name for each in texts if not _is_category(each, ids)}
+        found = {}
+        for table in tables:
+            columns = [each for each in table if each.name in varied and each.count()]
+            named = [each for each in columns if _names_question(each.name)]
+            found |= {each.name: texts[each.name] for each in named or columns[:1]}
+    return {
+        name: digests(each.fill_null(""), "question").set(each.is_null(), None)
+        for name, each in found.items()
+    }
+
+
+def _is_category(texts: pl.Series, ids: pl.Series) -> bool:
+    """A category or a template has fewer different texts than each has examples."""
+    pairs = pl.DataFrame({"text": texts, "id": ids}).drop_nulls().unique()
+    return pairs["text"].n_unique() ** 2 < len(pairs)
+
+
+def _names_question(name: str) -> bool:
+    last = plain(name.rpartition(".")[2]).removesuffix("_text")
+    return role_of(last) is Role.CONTENT or last in _ASKS
+
+
+def _texts(file: _DataFile) -> pl.DataFrame:
+    """The columns that could hold the question, by their plain names."""
+    others = (Role.LABEL, Role.PREDICTION, Role.REMARK, Role.GROUP, Role.INDEX)
+    ids = file.id_columns()
+    columns = {"": pl.repeat(None, len(file.cells), eager=True)}  # keeps the number of rows
+    for at, name in enumerate(file.sheet.header):
+        if role_of(name) not in others and (at not in ids or _names_question(name)):
+            texts = file.wording(at).replace("", None)
+            is_long = (texts.str.len_chars() >= _QUESTION_LENGTH).sum() > len(texts) / 2
+            if is_long or _names_question(name):
+                columns[plain(name)] = texts
+    return pl.DataFrame(columns)
+
+
+def _joins(keys: pl.Series, units: pl.Series) -> bool:
+    """Whether some key is shared by different units."""
+    pairs = pl.DataFrame({"key": keys, "unit": units}).drop_nulls().unique()
+    return pairs["key"].is_duplicated().any()
+
+
+def _divided(
+    rows: pl.DataFrame, questions: Mapping[str, pl.Series], before: Manifest
+) -> tuple[pl.DataFrame, Manifest]:
+    """The rows with the column "tune", and the manifest. `before` has the sides so far."""
+    shared = {**questions}
+    if before.cluster is not None:
+        shared[before.cluster] = digests(rows["home"], "cluster")
+    ids = digests(rows["id"])
+    keys = pl.DataFrame({str(at): each for at, each in enumerate([ids, *shared.values()])})
+    rows = rows.with_columns(
+        digest=ids,
+        unit=linked(keys),
+        was_out=keys.select(pl.any_horizontal(pl.all().is_in(before.given_out))).to_series(),
+    )
+    # A unit goes by its lowest id or cluster, since rows that are added mostly have higher ones.
+    lowest = pl.col("home").sort_by(pl.col("home").str.len_chars(), "home").first()
+    # Scrambled, or a learnt prior would look for its rows among the very ones that are not sealed.
+    lots = scramble(text_keys(rows.select(lowest.over("unit")).to_series()))
+    drawn = pl.Series(in_share(lots, before.share, before.seed))
+    was_sealed = pl.col("digest").is_in(list(before.sealed)).any().over("unit")
+    rows = rows.with_columns(tune=pl.col("was_out").any().over("unit") | (~was_sealed & drawn))
+    if rows["tune"].n_unique() < 2:
+        raise refusal(
+            "Every row fell on one side, with {units:,} different questions or clusters. Give more "
+            "of them, another {share=}, or the columns that tell them apart with {question=}.",
+            units=rows["unit"].n_unique(),
         )
 
+    is_sealed = ~rows["tune"]
+    given_out = {*before.given_out, *keys.filter(~is_sealed).unpivot()["value"].drop_nulls()}
+    number = pl.col("digest").min().over("unit").rank("dense") - 1
+    sealed = rows.filter(is_sealed).select("digest", unit=number).unique().sort("unit", "digest")
+    joining = (
+        name for name, key in shared.items() if _joins(key.filter(is_sealed), ids.filter(is_sealed))
+    )
+    return rows, msgspec.structs.replace(
+        before,
+        joined_by=tuple(joining),
+        given_out=tuple(sorted(given_out)),
+        sealed=dict(sealed.iter_rows()),
+    )
 
-def _saved(file: _DataFile, rows: np.ndarray) -> tuple[str, bytes]:
-    """The name and content of some rows. Parquet and JSON keep their types and nesting."""
-    source, content = file.seen.source, BytesIO()
+
+def _contents(files: Sequence[_DataFile], tune: pl.Series) -> Iterator[tuple[str, bytes]]:
+    """Each side of each file, by its path in the split."""
+    start = 0
+    for file in files:
+        chosen = tune.slice(start, len(file.cells))
+        start += len(chosen)
+        suffix, contents = _written(file, [chosen, ~chosen])
+        for side, content in zip(_SIDES, contents, strict=True):
+            yield f"{side}/{file.seen.source.stem}{suffix}", content
+
+
+def _written(file: _DataFile, sides: Sequence[pl.Series]) -> tuple[str, list[bytes]]:
+    """Parquet and JSON keep their types and nesting, and other tables their text."""
+    source, header = file.seen.source, file.sheet.header
     if file.seen.start.startswith(b"PAR1"):
-        pl.read_parquet(source.path, glob=False).filter(rows).write_parquet(content)
-        return f"{source.stem}.parquet", content.getvalue()
+        whole, buffers = pl.read_parquet(source.path, glob=False), [BytesIO() for _ in sides]
+        for rows, buffer in zip(sides, buffers, strict=True):
+            whole.filter(rows).write_parquet(buffer)
+        return ".parquet", [buffer.getvalue() for buffer in buffers]
     if file.seen.is_json:
-        records = list(json_values(source, file.seen.options.encoding))
-        if len(records) != len(rows):
+        records = json_values(source, file.seen.options.encoding)
+        texts = (json.dumps(record, ensure_ascii=False) + "\n" for record in records)
+        lines = pl.Series([text.encode(errors="backslashreplace") for text in texts])
+        if len(lines) != len(file.cells):
             raise InputError(f"Save {source.name} as JSON Lines, or as an array of records.")
-        lines = (json.dumps(records[at], ensure_ascii=False) + "\n" for at in np.flatnonzero(rows))
-        return f"{source.stem}.jsonl", "".join(lines).encode(errors="backslashreplace")
-    header = pl.DataFrame({str(at): [name] for at, name in enumerate(file.sheet.header)})
-    texts = pl.DataFrame({column.name: as_text(column) for column in file.cells.filter(rows)})
-    pl.concat([header, texts]).write_csv(content, include_header=False)
-    return f"{source.stem}.csv", content.getvalue()
+        return ".jsonl", [b"".join(lines.filter(rows)) for rows in sides]
+
+    names = pl.DataFrame({str(at): [name] for at, name in enumerate(header)})
+    cells = pl.DataFrame({column.name: as_text(column) for column in file.cells})
+    is_formula = pl.all().str.contains(_FORMULA) & pl.all().cast(float, strict=False).is_null()
+    if file.seen.is_text or not any(pl.concat([names, cells]).select(is_formula.any()).row(0)):
+        tables = (pl.concat([names, cells.filter(rows)]) for rows in sides)
+        return ".csv", [table.write_csv(include_header=False).encode() for table in tables]
+    # A spreadsheet would run a workbook's text "=1+1" from a CSV, and an escape would change it.
+    if len({*header}) < len(header):
+        raise InputError(f"Two columns of {source.name} have the same name. Rename one.")
+    return ".jsonl", [
+        pl.DataFrame(dict(zip(header, cells.filter(rows), strict=True))).write_ndjson().encode()
+        for rows in sides
+    ]
+
+
+def _save(
+    folder: Path, contents: dict[str, bytes], manifest: Manifest, old: Manifest | None
+) -> None:
+    """All is written aside first. One rename then decides between the old split and the new."""
+    stale = _earlier_tables(folder, contents, old)
+    hashes = {name: hashlib.sha256(content).hexdigest() for name, content in contents.items()}
+    record = msgspec.json.encode(msgspec.structs.replace(manifest, files=hashes))
+    extras = {
+        MANIFEST: msgspec.json.format(record, indent=1) + b"\n",
+        _STALE: msgspec.json.encode([MANIFEST, *stale]),
+    }
+    staged = folder / _STAGED
+    shutil.rmtree(staged, ignore_errors=True)
+    try:
+        for side in _SIDES:
+            (staged / side).mkdir(parents=True)
+        for name, content in (contents | extras).items():
+            write_atomically(staged / name, content)
+        for side in _SIDES:
+            (folder / side).mkdir(exist_ok=True)
+        staged.rename(folder / _READY)
+        _move_in(folder)
+    except OSError as error:
+        raise InputError(
+            f"Cannot write the split in {folder}: {error.strerror or error}. Check that the "
+            "folder is writable and has space, and split again."
+        ) from error
+    finally:
+        shutil.rmtree(staged, ignore_errors=True)
+        _move_in(folder)  # after an interrupt
+
+
+def _earlier_tables(folder: Path, contents: Mapping[str, bytes], old: Manifest | None) -> list[str]:
+    """The tables to delete. None may stay beside the new ones, and none may be the user's work."""
+    found = (path for side in _SIDES for path in (folder / side).glob("*"))
+    tables = {f"{path.parent.name}/{path.name}": path for path in found if path.suffix in _WRITTEN}
+    for name, path in tables.items():
+        content = path.read_bytes() if path.is_file() else b"a folder"
+        is_own = old is not None and old.files.get(name) == hashlib.sha256(content).hexdigest()
+        anew = (contents.get(f"{side}/{path.name}", b"") for side in _SIDES)
+        if not is_own and {*content.splitlines()} - {*b"\n".join(anew).splitlines()}:
+            raise InputError(
+                f"{path} is not as a split wrote it, and would be lost or mixed with the new "
+                f"rows. Move it away{f', and keep {MANIFEST}' if old else ''}."
+            )
+    return list(tables)
+
+
+def _move_in(folder: Path) -> None:
+    """Put a ready split in place, going on from where a killed process stopped.
+
+    The old manifest goes first and the new one comes last, and no old table meets a new one.
+    """
+    ready = folder / _READY
+    if not ready.is_dir():
+        return
+    if (ready / _STALE).exists():
+        for name in json.loads((ready / _STALE).read_bytes()):
+            (folder / name).unlink(missing_ok=True)
+        (ready / _STALE).unlink()
+    for path in [*ready.glob("*/*"), *ready.glob(MANIFEST)]:
+        target = folder / path.relative_to(ready)
+        target.parent.mkdir(exist_ok=True)
+        path.rename(target)
+    shutil.rmtree(ready)

@@ -1,46 +1,45 @@
-"""A command's output never takes the place of something that it reads."""
+"""A command's output replaces only what riskcert wrote: the same kind of file, or an empty one."""
 
-import contextlib
-import glob
-import os
 import re
-import sys
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from riskcert.errors import InputError
 
 
-def refuse_overwriting_input(arguments: dict[str, Any]) -> None:
-    """Files are compared, not names, so a link or a redirection makes no difference."""
-    output = arguments.get("output")
-    if output is None or not os.path.isfile(output):
+def check_output(command: str, output: Path | None) -> None:
+    """Called before the work starts. A split, which writes a folder, looks after its own."""
+    if output is None or not output.is_file() or not output.stat().st_size or command == "split":
         return
-    for path in _inputs(arguments):
-        with contextlib.suppress(OSError, ValueError):  # what cannot be opened is refused later
-            read = os.fstat(sys.stdin.fileno()) if path == "-" else os.stat(path)
-            if os.path.samestat(read, os.stat(output)):
-                break
-    else:
-        return
-    raise InputError(f"{output} is also an input, and would be lost. Give another output file.")
-
-
-def _inputs(arguments: dict[str, Any]) -> Iterator[str | Path]:
     from riskcert.readers.formats.sources import is_certificate
-    from riskcert.readers.harness.runs import READ_BESIDE
 
-    output = arguments["output"]
-    for name, value in arguments.items():
-        if name != "output" and isinstance(value, Path):
-            yield value
-    given = [*arguments.get("sources", ()), *filter(None, map(arguments.get, ("source", "file")))]
-    for source in map(str, given):
-        for path in {source, *glob.glob(source, recursive=True)}:
-            yield path
-            # Reading a folder passes over certificates, so a rerun may replace its own.
-            if os.path.isdir(path) and not is_certificate(output):
-                yield from Path(path).rglob("*")
-            elif re.fullmatch(READ_BESIDE, output.name) and not is_certificate(output):
-                yield Path(path).parent / output.name
+    kind, is_own = (
+        ("report", _is_report) if command == "report" else ("certificate", is_certificate)
+    )
+    if not is_own(output):
+        raise InputError(
+            f"{output} is no {kind} of riskcert's, and would be lost. Give another output file, "
+            "or delete that one."
+        )
+
+
+def _is_report(path: Path) -> bool:
+    """By its start: notes that only quote a report are the user's."""
+    with path.open("rb") as file:
+        start = file.read(1024)
+    return bool(_REPORT.match(start.decode(errors="replace")))
+
+
+_REPORT = re.compile(
+    r"<!-- riskcert report -->"
+    r"|## Risk certificate\s+\*\*"
+    r"|### (Risk certificate|✅ Gate passed|❌ Gate failed)\s+With probability"
+    r"|\s*<!DOCTYPE html>.*(<!-- riskcert report -->|<title>Risk certificate: )"
+    r'|<\?xml [^>]*>\s*<testsuites name="riskcert"',
+    re.DOTALL,
+)
+
+
+def refuse_overwriting_input(arguments: dict[str, Any]) -> None:
+    command = "report" if "certificate" in arguments else "split" if "share" in arguments else ""
+    check_output(command, arguments.get("output"))

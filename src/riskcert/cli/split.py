@@ -29,6 +29,10 @@ def split(
     cluster: Annotated[
         str | None, typer.Option(metavar="COLUMN", help="Rows that share this stay together.")
     ] = None,
+    question: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COLUMN", help="Makes up the question, if not found. Repeatable."),
+    ] = None,
     seed: Annotated[int, typer.Option(metavar="N", help="Seeds the hash. Fix it in advance.")] = 0,
     encoding: Annotated[
         str | None, typer.Option(metavar="NAME", help="The text encoding, such as cp1251.")
@@ -39,22 +43,24 @@ def split(
     from riskcert.api import sealing
     from riskcert.text import printable
 
-    manifest = sealing.split(
+    made = sealing.split(
         sources,
         output,
         share=share,
         id=id or (),
         cluster=cluster,
+        question=question or (),
         seed=seed,
         encoding=encoding,
         sheet=sheet,
+        progress=True,
     )
-    for text in manifest.warnings:
+    for text in made.warnings:
         note(f"Warning: {text}")
     typer.echo(
         printable(
-            f"Wrote {len(manifest.tune):,} examples to {output / 'tune'} and "
-            f"{len(manifest.sealed):,} to {output / 'sealed'}. "
+            f"Wrote {len(made.tune):,} examples to {output / 'tune'} and "
+            f"{len(made.sealed):,} to {output / 'sealed'}. "
             f"Certify with --manifest {output / sealing.MANIFEST}"
         )
     )

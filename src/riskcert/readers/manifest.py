@@ -1,73 +1,206 @@
-"""The record of a split into tuning and sealed rows, and the check of results against it."""
+"""The record of a split into tuning and sealed rows, and what it says of a table of results."""
 
 import hashlib
 import os
-from dataclasses import replace
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal, Self
 
 import msgspec
+import numpy as np
 import polars as pl
+from msgspec import UNSET, UnsetType
 
+from riskcert.certificate.document import Certificate
 from riskcert.certificate.premises import Premise, premise
-from riskcert.certificate.records import Probability, Record
+from riskcert.certificate.reading import ReadOptions
+from riskcert.certificate.records import Count, Probability, Record
 from riskcert.errors import InputError
 from riskcert.evidence.doubts import Doubt
 from riskcert.evidence.table import LossTable
-from riskcert.messages import counted, listed
+from riskcert.messages import counted, listed, say
+from riskcert.migrations.manifests import FormerManifest, upgraded_manifest
 from riskcert.readers.formats.sources import readable
 
 
 class Manifest(Record, frozen=True, kw_only=True):
-    """The ids on each side of a split, in the form in which ids are compared.
+    """A split, in column names and `digests`: it holds no cell, since an id may be a question.
 
-    `id` and `cluster` name the data set's columns. `warnings` pass to its certificates.
+    `given_out` has each id, cluster and question that this split or an earlier one in its folder
+    gave out for tuning. `sealed` gives each sealed id the number of its unit, and `joined_by` names
+    the columns that put several in one. `files` has the SHA-256 of each file that was written.
     """
 
     format: Literal["riskcert split"] = "riskcert split"
-    format_version: Literal[1] = 1
+    format_version: Literal[2] = 2
     id: tuple[str, ...]
     cluster: str | None
+    question: tuple[str, ...] = ()
     share: Probability
     seed: int
-    warnings: tuple[str, ...]
-    tune: tuple[str, ...]
-    sealed: tuple[str, ...]
+    joined_by: tuple[str, ...] = ()
+    files: dict[str, str] = msgspec.field(default_factory=dict)
+    given_out: tuple[str, ...]
+    sealed: dict[str, Count]
+    former: FormerManifest | UnsetType = UNSET
 
     def sha256(self) -> str:
-        return hashlib.sha256(msgspec.json.encode(self)).hexdigest()
+        """Without the files, which change when the data set gains a column and no row moves."""
+        if self.former:
+            return self.former.sha256
+        sides = msgspec.structs.replace(self, files={})
+        return hashlib.sha256(msgspec.json.encode(sides)).hexdigest()
+
+
+def digests(keys: Iterable[str], kind: Literal["id", "cluster", "question"] = "id") -> pl.Series:
+    hashes = (hashlib.blake2b(key.encode(), digest_size=12, person=kind.encode()) for key in keys)
+    return pl.Series([each.hexdigest() for each in hashes], dtype=pl.String)
+
+
+def linked(keys: pl.DataFrame) -> pl.Series:
+    """A number for each row. Rows that share a text have the same, and so do chains of them."""
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    links = keys.with_row_index("row").unpivot(index="row").drop_nulls()
+    first = links.select(pl.col("row").first().over("value")).to_series()
+    graph = coo_array((np.ones(len(links)), (links["row"], first)), shape=(len(keys), len(keys)))
+    return pl.Series(connected_components(graph, directed=False)[1])
 
 
 def load_manifest(path: str | os.PathLike[str]) -> Manifest:
     with readable(os.fspath(path), ValueError, msgspec.DecodeError, kind="a split's manifest"):
-        return msgspec.json.decode(Path(path).read_text("utf-8-sig"), type=Manifest)
+        saved = msgspec.json.decode(Path(path).read_text("utf-8-sig"))
+        return msgspec.convert(upgraded_manifest(saved, digests), Manifest)
 
 
-def sealed_only(table: LossTable, ids: pl.Series, manifest: Manifest) -> LossTable:
-    """The table with its premise, once each of its `ids` is known to be a sealed one."""
-    found = set(ids.unique())
-    if tuned := sorted(found.intersection(manifest.tune)):
+def published_path(manifest: str | None) -> str | None:
+    """The path for a certificate, which names no folder above the working one."""
+    if manifest is None:
+        return None
+    path, here = Path(manifest).resolve(), Path.cwd().resolve()
+    return path.relative_to(here).as_posix() if path.is_relative_to(here) else path.name
+
+
+def find_manifest(certificate: Certificate, data: Any) -> str:
+    """A certificate's manifest: where it says, or else near the working folder or the data."""
+    assert certificate.reading is not None
+    recorded = Path(certificate.reading.manifest or "")
+    given = data if isinstance(data, list | tuple) else [data]
+    paths = [Path(each).resolve() for each in given[:1] if isinstance(each, str | os.PathLike)]
+    places = [recorded]
+    for folder in (Path(), *(parent for path in paths for parent in path.parents[:2])):
+        places += [folder / recorded, folder / recorded.name, *folder.glob(f"*/{recorded.name}")]
+    for place in places:
+        try:
+            if premise("sealed", sha256=load_manifest(place).sha256()) in certificate.premises:
+                return str(place)
+        except InputError:
+            continue
+    if recorded.is_file():  # another split's: the check of the premise says so
+        return str(recorded)
+    raise InputError(
+        f"The certificate was issued with the manifest {recorded}, which is not there. "
+        "Put that manifest there, or beside the data."
+    )
+
+
+@dataclass(frozen=True)
+class Sealed:
+    """What a manifest says of some results, all of which are on its sealed rows.
+
+    `absent` has a key for each sealed example that is to be added with every result missing.
+    `clusters` gives the "cluster" of each "key", those included, unless every example stands alone.
+    """
+
+    absent: pl.Series
+    clusters: pl.DataFrame | None
+    premises: tuple[Premise, ...]
+    doubts: tuple[Doubt, ...]
+
+    @classmethod
+    def of(cls, examples: pl.DataFrame, options: ReadOptions) -> Self:
+        """`examples` has the "key" of each, and its "cluster" if the user named one."""
+        assert options.manifest is not None
+        manifest = load_manifest(options.manifest)
+        rows = _sealed_rows(examples, manifest)
+        is_absent = pl.col("key").is_null()
+        lacking = len(rows.filter(is_absent))
+        if manifest.former:
+            doubts = tuple(manifest.former.doubts(manifest.cluster, options, lacking))
+        else:
+            doubts = tuple(_gaps(lacking, len(manifest.sealed), options))
+        if any(each.grave for each in doubts):
+            rows = rows.filter(~is_absent)
+        rows = rows.with_columns(
+            absent=is_absent, key=pl.coalesce("key", "(absent) " + pl.col("digest"))
+        )
+
+        clusters = _clusters(rows)
+        joined_by = {*manifest.joined_by} - {options.cluster} if clusters is not None else set()
+        premises = (
+            *(premise("clusters", column=name) for name in sorted(joined_by)),
+            premise("sealed", sha256=manifest.sha256()),
+            Premise("sealed-unseen"),
+        )
+        return cls(rows.filter("absent")["key"], clusters, premises, doubts)
+
+    def stated(self, table: LossTable) -> LossTable:
+        return replace(
+            table, premises=(*table.premises, *self.premises), doubts=(*table.doubts, *self.doubts)
+        )
+
+
+def _sealed_rows(examples: pl.DataFrame, manifest: Manifest) -> pl.DataFrame:
+    """Each sealed example's "digest" and "unit", beside its row of `examples` if it has one."""
+    examples = examples.with_columns(digest=digests(examples["key"])).sort("key")
+    if len(tuned := examples.filter(pl.col("digest").is_in(manifest.given_out))["key"]):
         raise InputError(
             f"The results include {counted(len(tuned), 'tuning row')} ({listed(tuned)}), which "
             "the candidates may have been fitted to. Score the sealed rows alone."
         )
-    if strangers := sorted(found.difference(manifest.sealed)):
+    columns = [list(manifest.sealed), list(manifest.sealed.values())]
+    units = pl.DataFrame(columns, {"digest": pl.String, "unit": pl.Int64}, orient="col")
+    if len(strangers := examples.join(units, on="digest", how="anti")["key"].sort()):
         raise InputError(
             f"The manifest does not know {counted(len(strangers), 'id')} of the results "
             f"({listed(strangers)}), so they may be tuning rows. Keep the data set's "
             f"{listed(manifest.id)} with each result, or split again if it has grown."
         )
-    warnings = list(manifest.warnings)
-    if absent := len(manifest.sealed) - len(found):
-        warnings.append(
-            f"The results lack {absent:,} of the {len(manifest.sealed):,} sealed rows. If those "
-            "were harder, the bound is too low. Add them, empty if need be, with --missing worst."
+    return units.join(examples, on="digest", how="left", maintain_order="left")
+
+
+def _gaps(lacking: int, sealed: int, options: ReadOptions) -> Iterator[Doubt]:
+    # No rule gives an absent row its slice, its judge's score or its confidence.
+    can_count = not options.labels and all(each.missing != "refuse" for each in options.measures)
+    if lacking and not (can_count and options.missing == "worst"):
+        text = say(
+            "The results lack {lacking:,} of the {sealed:,} sealed rows, which may be the hard "
+            "ones. Add them{otherwise} count missing results against the claim with "
+            "{missing='worst'}.",
+            lacking=lacking,
+            sealed=sealed,
+            otherwise=", or" if can_count else ". If a row has no result, leave it empty and",
         )
-    if manifest.cluster is not None and table.unit != "cluster":
-        warnings.append(
-            f"The split kept each {manifest.cluster!r} whole, but its rows count as independent "
-            f"here. Say --cluster {manifest.cluster!r}."
-        )
-    stated = premise("sealed", sha256=manifest.sha256()), Premise("sealed-unseen")
-    doubts = (*table.doubts, *map(Doubt, warnings))
-    return replace(table, premises=(*table.premises, *stated), doubts=doubts)
+        yield Doubt(text, grave=True)
+
+
+def _clusters(rows: pl.DataFrame) -> pl.DataFrame | None:
+    """The split's units and the user's clusters, joined where they overlap."""
+    keys, name = [pl.format("unit {}", "unit")], pl.col("key").min()
+    if "cluster" in rows.columns:
+        keys.append(pl.format("cluster {}", "cluster").alias("cluster"))
+        name = pl.coalesce(pl.col("cluster").min(), name)
+    elif rows["unit"].is_unique().all():
+        return None
+    return rows.with_columns(unit=linked(rows.select(keys))).select(
+        "key", cluster=name.over("unit")
+    )
+
+
+def sealed_only(table: LossTable, ids: pl.Series, manifest: Manifest) -> LossTable:
+    sealed = Sealed.of(ids.unique().to_frame("key"), table.options)
+    if len(sealed.absent) or (sealed.clusters is not None and table.unit != "cluster"):
+        raise InputError(f"Give every sealed row, and its cluster: {listed(manifest.joined_by)}.")
+    return sealed.stated(table)
