@@ -64,11 +64,13 @@ def write_table(path: Path, losses: str, candidates: int, rows: int) -> None:
 def read_alone(path: Path) -> None:
     """The monitor's own batches of checked values, with no statistics, bounds or saved state."""
     feed, options = open_feed(str(path), follow=False), ReadOptions(direction="losses")
-    layout, size = open_stream(feed.whole_lines(), path.name, options, None, piped=False)
-    feed.take(size, layout.header)
+    feed.receive()
+    layout, heading = open_stream(feed.lines(), path.name, options, None, piped=False)
+    feed.take(heading.count(b"\n"))
     read = LineReader(path.name, layout, options)
-    while data := feed.whole_lines():
-        feed.take(len(data), len(read(data).values))
+    while data := feed.lines():
+        feed.take(read(data).count, every=True)
+        feed.receive()
 
 
 def load_with_polars(path: Path) -> None:
@@ -86,10 +88,7 @@ def monitor(path: Path, rows: int, target: float | None) -> None:
         state=state,
     )
     session = Session(open_feed(str(path), follow=False), asked, lambda _note: None)
-    while not session.finished:
-        session.step()
-    session.save()
-    assert session.n == rows
+    assert session.run().n == rows
 
 
 def peak_megabytes(rows: int) -> float:

@@ -1,7 +1,6 @@
 """riskcert monitor on files: formats, bad lines, targets and resuming."""
 
 import json
-import math
 import shutil
 from pathlib import Path
 
@@ -10,9 +9,8 @@ import pytest
 
 import riskcert
 from riskcert import Monitor
-from riskcert.monitoring import feeds, repeats, target
+from riskcert.monitoring import feeds
 
-RELEASED = Path(__file__).parents[1] / "fixtures/released"
 ROWS = [[0, 1], [0.5, 0], [1, 0]]
 
 
@@ -45,13 +43,17 @@ def field(result, name):
         ("a,b\n0,1\n0.5,0\n1,0\n", []),
         ("\ufeffa,b\r\n0,1\r\n0.5,0\r\n1,0\r\n\r\n", []),
         ('\n"a", "b"\n"0","1"\n"0.5","0"\n"1","0"\n', []),
+        ("a,b\r0,1\r0.5,0\r1,0\r", []),
+        ("a,b\n0,1\n\n \n0.5,0\n1,0", []),
+        ("id,a,b\nx,0,1\n,,\ny,0.5,0\n\nz,1,0\n,,\n", []),
+        ('{"a":0,"b":1}\n\n{"a":0.5,"b":0}\n{"a":1,"b":0}', []),
         ("a\tb\n0\t1\n5e-1\t0\n1\t0\n", []),
         ("a;b\n0;1\n0,5;0\n1;0\n", []),
         ("a;b\n0;1\n0,5;0\n1;0\n", ["--decimal", "comma"]),
         ("a,b\nfalse,TRUE\n50%, no\nyes,0\n", []),
         (',example_id,a,b,notes\n0,x,0,1,\n1,"y,z",0.5,0,"a ""b"""\n2,w,1,0,é\n', []),
         ("seq,a,b,c1,c2\n7,0,1,x,x\n8,0.5,0,x,x\n9,1,0,x,x\n", ["--ignore", "c*"]),
-        ('\ufeff{"a":0,"b":1}\r\n{"b":0,"a":0.5}\r\n{"a":true,"b":false,"later":3}\r\n', []),
+        ('\ufeff{"a":0,"b":1}\r\n{"b":0,"a":0.5}\r\n{"a":true,"b":false}\r\n', []),
         ('{"id":"x","a":0,"b":"yes"}\n{"id":2,"a":"50%","b":0}\n{"id":2.5,"a":1.0,"b":0}\n', []),
     ],
 )
@@ -82,11 +84,11 @@ def test_headers_are_told_from_rows(monitor, monkeypatch, content, names, scores
         ("0,oops\n0,1\n", [], "--header or --no-header"),
         ("0,NaN\n0,1\n", [], "--header or --no-header"),
         ("a,a\n0,1\n", [], "2 columns named 'a'"),
-        ("id,prompt,loss\n1,x,0\n", ["--value", "loss"], "--ignore 'prompt'"),
-        ("id,config,loss\n1,0,0\n", [], "--ignore 'config'"),
-        ("id,model,loss\n1,0,0\n", ["--keep", "loss"], "--ignore 'model'"),
+        ("id,prompt,loss\n1,x,0\n", ["--value", "loss"], "--ignore prompt"),
+        ("id,config,loss\n1,0,0\n", [], "--ignore config"),
+        ("id,model,loss\n1,0,0\n", ["--keep", "loss"], "--ignore model"),
         ("id,a\n1,0\n,0\n", [], "Line 3 of in.txt: it has no id in 'id'"),
-        ("a,b\n0,oops\n", [], "Line 2 of in.txt: 'oops' for 'b'"),
+        ("a,b\n0,1\n1,0\n0,oops\n", [], "Line 4 of in.txt: 'oops' for 'b'"),
         ("id\nx\n", [], "--value"),
         ("a\n0\n", ["--value", "b"], "no single column 'b'"),
         ("id,model,score\n1,x,0\n", ["--value", "score"], "several rows for one example"),
@@ -145,18 +147,16 @@ def test_a_repeated_id_stops_every_run_at_its_line(monitor, before, repeat, flag
     assert field(monitor(before, "--state", "state", *flags), "n") == 2
 
 
-def test_ids_are_not_compared_if_ignored_absent_or_hashed_otherwise(monitor, monkeypatch):
+def test_ids_are_not_compared_if_ignored_or_absent(monitor):
     assert field(monitor("id,a\n1,0\n1,0\n", "--ignore", "id"), "n") == 2
-    content = "id,a\n1,0\n,0\nbad\n,0\n"
-    assert field(monitor(content, "--missing", "worst", "--state", "state"), "n") == 4
-    monkeypatch.setattr(repeats, "_probe", lambda: "another")
-    assert "will not be seen" in monitor(content, "--state", "state").stderr
+    assert field(monitor("id,a\n1,0\n,0\nbad\n,0\n", "--missing", "worst"), "n") == 4
 
 
-def test_rows_after_a_verdict_are_not_remembered_as_counted(monitor):
-    content = "id,a\n" + as_csv([row, 0] for row in range(200))
-    assert field(monitor(content, "--state", "state", "--max-risk", 0.2), "n") < 200
-    assert field(monitor(content, "--state", "state"), "n") == 200
+def test_a_repeat_is_seen_however_far_back_and_across_runs(monitor):
+    content = "id,a\n" + as_csv([f"q{row}", row % 2] for row in range(120_000))
+    assert monitor(content, "--state", "state").exit_code == 0
+    assert "Line 120002 of in.txt: its id" in monitor(content + "Q3,0\n", "--state", "state").stderr
+    assert Path("state").stat().st_size < 5000
 
 
 @pytest.mark.parametrize("remedy", [["--range", 0, 10], ["--ignore", "b"]])
@@ -175,8 +175,14 @@ def test_bad_opening_lines_wait_for_a_number(monitor, monkeypatch):
 
 
 BAD_LINES = [
-    *(("a,b\n0,1\n", bad, "1,0\n") for bad in ["0", "0,0,0", "0,0,", "0,oops", '0,"0', "", "a,b"]),
-    *(("a,b,notes\n0,1,x\n", bad, "1,0,x\n") for bad in ["0,0", '0,0,"x', "0,0,x\r0,0,x"]),
+    *(("a,b\n0,1\n", bad, "1,0\n") for bad in ["0", "0,0,0", "0,0,", "0,oops", '0,"0', "a,b"]),
+    *(
+        ("a,b,notes\n0,1,x\n", bad, "1,0,x\n")
+        for bad in [
+            "0,0",
+            '0,0,"x',
+        ]
+    ),
     *(
         ('{"a":0,"b":1}\n', bad, '{"a":1,"b":0}\n')
         for bad in ['{"a":0,"b":', "[0,0]", '{"a":0,"b":[0]}', '{"a":0,"b":0}{"a":0,"b":0}', "{}"]
@@ -226,7 +232,6 @@ def test_lines_are_read_alike_in_a_batch_and_alone(monitor, monkeypatch):
         '0"',
         "1 ",
         "+1",
-        "\r",
         "0,0",
     ]
     for _ in range(12):
@@ -241,7 +246,10 @@ def test_lines_are_read_alike_in_a_batch_and_alone(monitor, monkeypatch):
 
 @pytest.mark.parametrize("fractional", [False, True])
 @pytest.mark.parametrize(("limit", "status"), [(0.36, 0), (0.06, 1)])
-def test_a_batch_stops_at_the_first_row_that_decides(monitor, fractional, limit, status):
+def test_a_slow_stream_stops_at_the_first_row_that_decides(
+    monitor, slowly, fractional, limit, status
+):
+    slowly()
     rng = np.random.default_rng(3)
     losses = rng.beta(1, [4, 2], (600, 2)) if fractional else rng.random((600, 2)) < [0.2, 0.3]
     scores = 5 - 4.0 * losses
@@ -253,30 +261,10 @@ def test_a_batch_stops_at_the_first_row_that_decides(monitor, fractional, limit,
         if min(c.upper for c in claims) <= 4 * limit or min(c.lower for c in claims) > 4 * limit:
             break
     flags = ["--range", 1, 5, "--min-score", 5 - 4 * limit, "--missing", "worst", "--state", "s"]
-    for _run_and_rerun in range(2):
-        result = monitor("a,b\n" + as_csv(scores) + "bad\n", *flags, direction="--scores")
-        assert (result.exit_code, field(result, "n")) == (status, slow.n)
+    result = monitor("a,b\n" + as_csv(scores), *flags, "--require", "best", direction="--scores")
+    assert (result.exit_code, field(result, "n")) == (status, slow.n)
     assert slow.n < 600
     assert ("Ruled out" if status else "Certified") in result.stderr
-
-
-@pytest.mark.parametrize("fractional", [False, True])
-@pytest.mark.parametrize("direction", ["losses", "scores"])
-@pytest.mark.parametrize("limit", [0.19, 0.21])
-def test_passing_over_runs_of_rows_never_stops_late(
-    monitor, monkeypatch, fractional, direction, limit
-):
-    rng = np.random.default_rng(4)
-    losses = rng.beta(1, 4, (60_000, 2)) if fractional else 1 * (rng.random((60_000, 2)) < 0.2)
-    content = "a,b\n" + as_csv(
-        (5 - 4 * losses if direction == "scores" else 1 + 4 * losses).tolist()
-    )
-    flags = ["--range", 1, 5, "--max-risk", 4 * limit + (direction == "losses")]
-    monkeypatch.setattr(target, "_SHORTEST_RUN", 1)
-    quick = monitor(content, *flags, direction=f"--{direction}")
-    monkeypatch.setattr(target, "_SHORTEST_RUN", math.inf)
-    assert quick.stdout == monitor(content, *flags, direction=f"--{direction}").stdout
-    assert 500 < field(quick, "n") < len(losses)
 
 
 def test_ruling_out_is_proved_for_every_candidate(monitor):
@@ -286,7 +274,8 @@ def test_ruling_out_is_proved_for_every_candidate(monitor):
     assert [claim.lower > 0.5 for claim in claims] == [True] * 12
 
 
-def test_a_mixture_stops_earlier_than_its_candidates(monitor):
+def test_a_mixture_stops_earlier_than_its_candidates(monitor, slowly):
+    slowly()
     content, flags = as_csv([[1] * 20, *[[0] * 20] * 4] * 200), ["--max-risk", 0.3]
     single, mixed = monitor(content, *flags), monitor(content, *flags, "--predictor", "mixture")
     assert (single.exit_code, mixed.exit_code) == (0, 0)
@@ -306,7 +295,13 @@ def test_a_file_may_be_cut_at_any_byte_between_runs(monitor):
     for size in range(len(content) + 1):
         result = monitor(content[:size], "--state", "state")
     assert field(result, "data_hash") == hash_of([[0, 1], [0.5, 0.15], [1, 0]])
-    assert "Line 5 of in.txt ('0,0.1') has no line" in monitor(content + b"0,0.1").stderr
+
+
+def test_a_last_line_with_no_ending_counts_but_may_still_grow(monitor):
+    result = monitor("a,b\n0,1\n0,0.1", "--state", "state")
+    assert field(result, "data_hash") == hash_of([[0, 1], [0, 0.1]])
+    result = monitor("a,b\n0,1\n0,0.15\n", "--state", "state")
+    assert field(result, "data_hash") == hash_of([[0, 1], [0, 0.15]])
 
 
 @pytest.mark.parametrize("changed", ["a\n0\n", "a\n1\n1\n0\n", "b\n0\n1\n0\n", ""])
@@ -326,8 +321,8 @@ def test_a_changed_file_is_not_resumed(monitor, changed):
         ["--attempts", 2],
         ["--tried", 5],
         ["--prior", "prior.json"],
-        ["--ignore", "b"],
-        ["--sequence", "a"],
+        ["--only", "b"],
+        ["--decimal", "comma"],
         ["--scores"],
     ],
 )
@@ -344,18 +339,3 @@ def test_settings_cannot_change_on_resuming(monitor, run, flags):
 def test_a_state_from_python_has_no_place_in_a_file(monitor):
     Monitor(["a"]).save("state")
     assert "came from Python" in monitor("a\n0\n", "--state", "state").stderr
-
-
-def test_the_released_state_still_opens_and_resumes(run):
-    rows = [[row % 7 == 0, row % 4 / 4] for row in range(60)]
-    lines = "seq,a,b\n" + as_csv([number, int(a), b] for number, (a, b) in enumerate(rows))
-    Path("in.csv").write_bytes(lines.encode())
-    shutil.copy(RELEASED / "monitor_state/state.json", "state")
-    released = riskcert.load(RELEASED / "monitor.json")
-    opened = Monitor.load("state").certify()
-    assert (opened.n, opened.data_hash) == (40, released.data_hash)
-    assert (opened.lower, opened.upper) == pytest.approx((released.lower, released.upper), rel=1e-9)
-
-    result = run("monitor", "in.csv", "--losses", "--state", "state", "--json")
-    assert "40 rows are counted, up to number 39" in result.stderr
-    assert field(result, "data_hash") == hash_of(rows)

@@ -52,7 +52,7 @@ def test_what_was_shown_of_a_dropped_candidate_still_rules_the_target_out():
     monitor.update({"old": rows[60:, 0], "good": rows[60:, 1]})
     assert claim_of(monitor.certify(), "poor").lower < 0.2
     assert monitor.verdict(max_risk=0.2) == "ruled out"
-    assert monitor.verdict(max_risk=0.95) == "certified"
+    assert monitor.verdict(max_risk=0.95, require="best") == "certified"
 
 
 def test_equal_candidates_are_seldom_dropped_but_would_be_with_no_allowance():
@@ -68,25 +68,33 @@ def test_equal_candidates_are_seldom_dropped_but_would_be_with_no_allowance():
 
 
 @pytest.mark.parametrize(("direction", "flag"), [("losses", "max_risk"), ("scores", "min_score")])
-def test_a_comparison_stops_at_the_first_row_that_decides(run, tmp_path, direction, flag):
+def test_a_comparison_stops_at_the_first_row_that_decides(run, slowly, tmp_path, direction, flag):
+    slowly()
     rows = coins(3000, [0.3, 0.22, 0.35])
     rows = 1 + 4 * (rows if direction == "losses" else 1 - rows)
     write(tmp_path / "t.csv", rows)
     monitor = Monitor(NAMES, direction=direction, loss_range=(1, 5), baseline="old")
-    while monitor.verdict(**{flag: 0.0}) == "undecided":
+    while monitor.verdict(**{flag: 0.0}, require="best") == "undecided":
         monitor.update(rows[monitor.n])
     flags = f"--{direction}", "--range", 1, 5, "--baseline", "old", f"--{flag.replace('_', '-')}", 0
-    result = run("monitor", "t.csv", *flags, "--json")
+    result = run("monitor", "t.csv", *flags, "--require", "best", "--json")
     found = json.loads(result.stdout)
     assert (result.exit_code, found["n"], found["predictor"]["name"]) == (0, monitor.n, "good")
     assert (found["claims"][0]["subject"], found["upper"] <= 0) == ("old", True)
 
 
-def test_the_command_accepts_gaps_from_the_row_at_which_it_said_so(run, tmp_path):
-    rows = coins(600, [0.3, 0.3, 0.9])
+@pytest.mark.parametrize("live", [False, True])
+def test_the_command_accepts_gaps_from_the_row_at_which_it_said_so(
+    run, slowly, monkeypatch, tmp_path, live
+):
+    rows = coins(200, [0.3, 0.3, 0.9])
     write(tmp_path / "t.csv", rows)
+    slowly()
     said = run("monitor", "t.csv", "--losses").stderr
     after = int(re.search(r"After (\d+) rows, poor is surely beaten", said)[1])
+    if not live:
+        monkeypatch.undo()
+        monkeypatch.chdir(tmp_path)
     for start, status in ((after, 0), (after - 1, 2)):
         rows[start:, 2] = np.nan
         write(tmp_path / "t.csv", rows)
@@ -98,14 +106,13 @@ def test_the_command_accepts_gaps_from_the_row_at_which_it_said_so(run, tmp_path
 
 def test_a_baseline_is_a_candidate_and_is_fixed_with_the_state(run, tmp_path):
     write(tmp_path / "t.csv", coins(20, [0.3, 0.3, 0.3]))
-    assert (
-        "--baseline is 'olde'" in run("monitor", "t.csv", "--losses", "--baseline", "olde").stderr
-    )
+    assert "--baseline olde" in run("monitor", "t.csv", "--losses", "--baseline", "olde").stderr
     assert run("monitor", "t.csv", "--losses", "--baseline", "old", "--state", "s").exit_code == 0
     assert "another --baseline" in run("monitor", "t.csv", "--losses", "--state", "s").stderr
 
 
-def test_gaps_in_the_baseline_do_not_delay_the_verdict(run, tmp_path):
+def test_gaps_in_the_baseline_do_not_delay_the_verdict(run, slowly, tmp_path):
+    slowly()
     monitor = Monitor(NAMES, baseline="old")
     while monitor.verdict(max_risk=0.2) == "undecided":
         monitor.update([None, 0, 0], missing="worst")

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 from riskcert import InputError, Monitor
-from riskcert.monitoring.feeds import GrowingFile
+from riskcert.monitoring import feeds
 
 LOSSES = (np.random.default_rng(0).random((60_000, 2)) < 0.2).astype(int)
 LINES = [f"{number},{a},{b}\n".encode() for number, (a, b) in enumerate(LOSSES.tolist())]
@@ -106,9 +106,9 @@ def test_an_interrupt_gives_the_certificate_so_far(start, tmp_path, number, flag
 
 
 def test_a_trickle_is_acted_on_while_the_pipe_stays_open(start):
-    process = start("--max-risk", "0.6", "--every", "0")
+    process = start("--max-risk", "0.9", "--every", "0")
     expected = Monitor()
-    while expected.verdict(max_risk=0.6) == "undecided":
+    while expected.verdict(max_risk=0.9) == "undecided":
         expected.update(0)
         process.stdin.write(b"0\n")
         assert expected.n > 1 or b"taken as results" in process.stderr.readline()
@@ -143,12 +143,14 @@ def test_a_line_counted_as_worst_is_not_counted_again(start, first, second, n):
 
 
 @pytest.fixture
-def followed(tmp_path):
+def followed(tmp_path, monkeypatch):
+    monkeypatch.setattr(feeds, "_WAIT_SECONDS", 0)
     path = tmp_path / "in.csv"
     path.write_bytes(b"a\n0\n1\n0.")
-    source = GrowingFile(path, follow=True)
-    assert source.whole_lines() == b"a\n0\n1\n"
-    source.take(6, 3)
+    source = feeds.GrowingFile(path, follow=True)
+    source.receive()
+    assert source.lines() == b"a\n0\n1\n"
+    source.take(3)
     return path, source
 
 
@@ -158,7 +160,8 @@ def test_a_followed_file_may_be_rewritten_longer(followed, replaced):
     written = path.with_name("new") if replaced else path
     written.write_bytes(b"a\n0\n1\n0.5\n")
     written.replace(path)
-    assert source.whole_lines() == b"0.5\n"
+    source.receive()
+    assert source.lines() == b"0.5\n"
 
 
 @pytest.mark.parametrize("replaced", [False, True])
@@ -169,7 +172,7 @@ def test_a_followed_file_may_not_be_cut_or_changed(followed, replaced, content):
     written.write_bytes(content)
     written.replace(path)
     with pytest.raises(InputError, match="no longer begins"):
-        source.whole_lines()
+        source.receive()
 
 
 def test_two_monitors_cannot_share_a_state(start, tmp_path):

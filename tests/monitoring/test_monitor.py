@@ -163,9 +163,9 @@ def test_a_masked_entry_is_a_missing_result(rows):
 def test_verdicts_on_scores():
     scores = 1 + 4 * coins(2000, [0.5, 0.8])
     monitor = fed(scores, ["weak", "strong"], direction="scores", loss_range=(1, 5))
-    verdicts = [monitor.verdict(min_score=score) for score in (0, 3.9, 4.2, 4.5, 6)]
+    verdicts = [monitor.verdict(min_score=score, require="best") for score in (0, 3.9, 4.2, 4.5, 6)]
     assert verdicts == ["certified", "certified", "undecided", "ruled out", "ruled out"]
-    assert monitor.verdict(max_risk=1.1) == "certified"
+    assert monitor.verdict(max_risk=1.1, require="strong") == "certified"
 
 
 @pytest.mark.parametrize("target", ["max_risk", "min_score"])
@@ -247,7 +247,7 @@ def test_any_damaged_byte_is_refused(state):
 @pytest.mark.parametrize(
     ("edit", "message"),
     [
-        (lambda file: file.update(format_version=2, state="anything"), "Upgrade"),
+        (lambda file: file.update(format_version=3, state="anything"), "Upgrade"),
         (lambda file: file["state"].update(n=51), "does not add up"),
         (lambda file: file["state"].update(n="50"), "Expected `int`"),
         (lambda file: file["state"].update(extra=1), "unknown field"),

@@ -79,9 +79,7 @@ def monitored(path, missing):
     reading = ReadOptions(direction="scores", missing=missing)
     asked = Assignment(reading=reading, target=Target(), budget=Budget(0.05))
     session = Session(feeds.open_feed(str(path), follow=False), asked, lambda _note: None)
-    while not session.finished:
-        session.step()
-    certificate = session.certificate()
+    certificate = session.run()
     return (
         certificate.columns.used,
         certificate.data_hash,
@@ -118,11 +116,11 @@ def test_a_monitor_reads_any_table_as_certify_does_or_refuses_it():
                 if missing != "worst" or not re.search("not a number|where the row", str(error)):
                     raise
                 return
-            outcomes.append("doubted" if found[2] else "read")
+            outcomes.append("read")
 
     alike()
     assert outcomes.count("read") > 30
-    assert {"refused", "doubted"} <= {*outcomes}
+    assert "refused" in outcomes
 
 
 def table(header, row, count=200):
@@ -187,8 +185,14 @@ def test_candidates_cannot_change_as_rows_arrive(run, monkeypatch):
     monkeypatch.setattr(feeds, "_BATCH_BYTES", 20)
     Path("in.csv").write_text("a,b\n" + "1,soon\n" * 3 + "1,0\n" * 9)
     result = run("monitor", "in.csv", "--scores")
-    assert (result.exit_code, "--only" in result.stderr) == (2, True)
+    assert result.exit_code == 2
     assert run("monitor", "in.csv", "--scores", "--ignore", "b").exit_code == 0
+
+
+def test_a_key_that_comes_late_is_no_candidate_that_goes_unpaid(run):
+    early, late = '{"a":1}\n{"a":0}\n' * 600, '{"a":1,"b":0}\n{"a":0,"b":1}\n' * 900
+    Path("in.jsonl").write_text(early + late)
+    assert run("monitor", "in.jsonl", "--scores").exit_code == 2
 
 
 def test_the_certificate_and_the_verdict_carry_the_doubt(run):

@@ -4,7 +4,6 @@ import contextlib
 import math
 import os
 import signal
-import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -13,12 +12,10 @@ import typer
 
 from riskcert.cli import options
 from riskcert.cli.output import deliver, note
-from riskcert.errors import InputError, with_flags
+from riskcert.errors import InputError, refusal
 
 if TYPE_CHECKING:
     from riskcert.certificate.document import Certificate
-    from riskcert.monitoring.feeds import Feed
-    from riskcert.monitoring.session import Assignment, Session
     from riskcert.monitoring.target import Target, Verdict
 
 
@@ -35,6 +32,7 @@ def monitor(
     ] = None,
     max_risk: options.MaxRisk = None,
     min_score: options.MinScore = None,
+    require: options.Require = None,
     baseline: Annotated[
         str | None,
         typer.Option(metavar="NAME", help="Bound each other candidate's difference from this one."),
@@ -73,6 +71,9 @@ def monitor(
         list[str] | None,
         typer.Option(metavar="NAME", help="These are the candidates. Repeatable; * is a wildcard."),
     ] = None,
+    assume: Annotated[
+        list[str] | None, typer.Option(metavar="FACT", help="Declare what a refusal asks.")
+    ] = None,
     strict: Annotated[
         bool, typer.Option("--strict", help="Refuse where there would be a warning.")
     ] = False,
@@ -106,11 +107,11 @@ def monitor(
     The bounds hold at every moment at once, provided that the distribution does not drift.
     Exit status: 0 certified, or no target; 1 ruled out, or ended undecided; 2 bad input.
     """
-    from riskcert.certificate.reading import ReadOptions
     from riskcert.monitoring.feeds import open_feed
     from riskcert.monitoring.session import Assignment, Session
     from riskcert.monitoring.state import locked
     from riskcert.monitoring.target import Target
+    from riskcert.readers.opening import read_options
     from riskcert.readers.weights import read_weights
     from riskcert.rules.assembly import with_notes
     from riskcert.rules.budget import Budget
@@ -118,10 +119,10 @@ def monitor(
     if scores and losses:
         raise InputError("Give --scores (higher is better) or --losses (lower is), not both.")
     if not 0 <= every <= math.inf:
-        raise InputError(f"--every is {every}. Give a number of seconds, or inf for no reports.")
+        raise refusal("Give {every=} a number of seconds, or inf for no reports.")
     _check_paths(file, state, output)
     asked = Assignment(
-        reading=ReadOptions(
+        reading=read_options(
             direction="scores" if scores else "losses" if losses else None,
             loss_range=loss_range,
             missing=missing,
@@ -130,12 +131,13 @@ def monitor(
             ignore=tuple(ignore or ()),
             keep=tuple(keep or ()),
             only=tuple(only or ()),
+            assume=assume or (),
             strict=strict,
             totals=totals,
             decimal=decimal,
             header=header,
         ),
-        target=Target(max_risk, min_score, predictor),
+        target=Target(max_risk, min_score, predictor, tuple(require or ())),
         budget=Budget(delta, attempts),
         prior=read_weights(prior) if prior else None,
         tried=tried,
@@ -144,11 +146,8 @@ def monitor(
         state=state,
     )
     with locked(state), _interruptions() as interrupted:
-        feed = open_feed(file, follow=follow)
-        session = Session(feed, asked, note)
-        _watch(session, asked, every, interrupted)
-        _note_leftovers(session, feed)
-        certificate = with_notes(session.certificate(), options.notes_of(notes))
+        session = Session(open_feed(file, follow=follow), asked, note)
+        certificate = with_notes(session.run(every, interrupted), options.notes_of(notes))
     try:
         deliver(certificate, as_json=as_json, output=output)
     except typer.Exit:
@@ -162,7 +161,7 @@ def _check_paths(file: str, state: Path | None, output: Path | None) -> None:
     """A monitor may run for days: find out now if its result would be lost or destroy something."""
     paths = [os.path.realpath(path) for path in (file != "-" and file, state, output) if path]
     if len(set(paths)) < len(paths):
-        raise InputError("The input, --state and --output must be different files.")
+        raise refusal("The input, {state=} and {output=} must be different files.")
     for path in filter(None, (state, output)):
         if path.is_dir() or not os.access(Path(os.path.realpath(path)).parent, os.W_OK):
             raise InputError(f"Cannot write {path}. Name a file in a folder that is writable.")
@@ -183,50 +182,6 @@ def _interruptions() -> Iterator[Callable[[], bool]]:
             signal.signal(number, handler or signal.SIG_DFL)
 
 
-def _watch(
-    session: "Session", asked: "Assignment", every: float, interrupted: Callable[[], bool]
-) -> None:
-    from riskcert.certificate.document import headline
-
-    def report() -> None:
-        if session.tracker and session.tracker.summary.n:
-            first = headline(session.tracker.certificate(asked.target.predictor, listed=0))
-            note(f"n = {first.claim.n}: {first.clause()}")
-
-    reported, reported_at = session.n, time.monotonic()
-    try:
-        while not (session.finished or interrupted()):
-            session.step()
-            if session.n > reported and time.monotonic() - reported_at >= every:
-                report()
-                reported, reported_at = session.n, time.monotonic()
-    except InputError as error:
-        report()
-        session.save()
-        if not session.n or asked.state is None:
-            raise
-        kept = (
-            f"The {session.n} rows counted so far are kept in {asked.state}; another range or "
-            "other columns need a new state file."
-        )
-        raise InputError(f"{with_flags(error)} {kept}") from error
-    session.save()
-
-
-def _note_leftovers(session: "Session", feed: "Feed") -> None:
-    if session.replayed:
-        note(f"Passed over {session.replayed} lines whose numbers were already counted.")
-    if session.bad_lines:
-        note(f"Counted {session.bad_lines} bad or incomplete lines as the worst result.")
-    if feed.ended and (unfinished := feed.pending.rpartition(b"\n")[2].strip()):
-        line = feed.lines_taken + feed.pending.count(b"\n") + 1
-        shown = unfinished[:40].decode(errors="replace")
-        note(
-            f"Line {line} of {feed.name} ({shown!r}) has no line ending, so it may be half "
-            "written. It is not counted until it has one."
-        )
-
-
 def _conclusion(certificate: "Certificate", target: "Target", verdict: "Verdict") -> str:
     what = "a" if certificate.claims[0].subject is None else "a difference in"
     goal = (
@@ -238,5 +193,7 @@ def _conclusion(certificate: "Certificate", target: "Target", verdict: "Verdict"
     if verdict == "certified":
         return f"Certified {rows}: {goal}."
     if verdict == "ruled out":
-        return f"Ruled out {rows}: no candidate or mixture has {goal}."
+        if target.require in ((), ("best",)):
+            return f"Ruled out {rows}: no candidate or mixture has {goal}."
+        return f"Ruled out {rows}: a required candidate does not have {goal}."
     return f"Undecided {rows}: {goal} is neither certified nor ruled out. More rows may settle it."

@@ -1,72 +1,99 @@
-"""Whole lines from a growing file or a pipe: many at once if they wait, at once if they trickle."""
+"""Whole lines from a growing file or a pipe, and whether more of them are already there."""
 
-import contextlib
+import codecs
 import hashlib
 import os
 import queue
+import re
 import stat
 import threading
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import BinaryIO
 
 from riskcert.errors import InputError
 from riskcert.monitoring.state import Prefix
-from riskcert.readers.streaming import OPENING_LINES
+from riskcert.readers.formats.sources import readable
 
 _BATCH_BYTES = 1 << 21
 _PIPE_BYTES = 1 << 16
 _LONGEST_LINE = 1 << 25
-_WAIT_SECONDS = 0.05
 _TAIL_BYTES = 1 << 12
+_LINE_END = re.compile(rb"\r\r?\n|\r|\n")
+# A finished file that is copied, unpacked or filtered brings far more lines in half a second.
+_WAITS, _WAIT_SECONDS, _RUSH_LINES = 10, 0.05, 500
 
 
 class Feed(ABC):
-    """A line is offered once its line ending has arrived, since "0.1" may yet become "0.15".
+    """`paused` says that the rows which were already there have all come, and the writer is slow.
 
-    Blank lines are held back until something follows them, so those at the very end are no rows.
-    `opening` has all that was taken, for as long as that is too little to be sure of the columns.
+    An empty pipe does not show that, since its writer may only be a moment behind.
     """
-
-    follow = True
 
     def __init__(self, name: str) -> None:
         self.name = name
         self.pending = b""
-        self.opening: bytes | None = b""
         self.lines_taken = 0
-        self.ended = False
+        self.paused = self.ended = False
 
-    def whole_lines(self, *, beyond: int = 0) -> bytes:
-        """The lines not yet taken. Waits briefly for more unless they go `beyond` so many bytes."""
-        if (end := self._end_of_lines()) <= beyond:
-            if len(self.pending) > _LONGEST_LINE:
-                raise InputError(
-                    f"Line {self.lines_taken + 1} of {self.name} has no end after "
-                    f"{_LONGEST_LINE >> 20} MiB. Send text with one row on each line."
-                )
-            self._receive()
-            end = self._end_of_lines()
-        return self.pending[:end]
+    def receive(self) -> None:
+        """Gather a batch, or what comes in half a second from the first byte."""
+        if len(self.pending) > _LONGEST_LINE and not self.lines():
+            raise InputError(
+                f"Line {self.lines_taken + 1} of {self.name} has no end after "
+                f"{_LONGEST_LINE >> 20} MiB. Send text with one row on each line."
+            )
+        before, waits = len(self.pending), 0
+        while waits < _WAITS and len(self.pending) < before + _BATCH_BYTES and not self.ended:
+            size = len(self.pending)
+            self._read()
+            if size == before < len(self.pending):
+                waits = 0
+            elif len(self.pending) <= size and not self.ended:
+                time.sleep(_WAIT_SECONDS)
+                waits += 1
+        rush = (
+            len(self.pending) >= before + _BATCH_BYTES
+            or max(self.pending.count(end, before) for end in (b"\n", b"\r")) >= _RUSH_LINES
+        )
+        self.paused = not rush and (self.paused or not self.ended)
 
-    def take(self, size: int, lines: int) -> None:
-        if self.opening is not None:
-            is_early = self.lines_taken + lines < OPENING_LINES
-            self.opening = self.opening + self.pending[:size] if is_early else None
-        self.pending = self.pending[size:]
-        self.lines_taken += lines
+    def lines(self) -> bytes:
+        """The whole lines not yet taken, each ending in a line feed. Blank ones at the end wait."""
+        whole = self.pending[: self._end_of_lines()]
+        whole = whole if self.lines_taken else whole.removeprefix(codecs.BOM_UTF8)
+        return _LINE_END.sub(b"\n", whole) if b"\r" in whole else whole
+
+    def take(self, lines: int, *, every: bool = False) -> None:
+        """The first `lines` are dealt with. Saying that they are `every` one saves a search."""
+        if lines:
+            ends = islice(_LINE_END.finditer(self.pending), lines - 1, None)
+            self._consume(self._end_of_lines() if every else next(ends).end())
+            self.lines_taken += lines
+
+    def end_last_line(self) -> bool:
+        """Give the last line an ending, and say whether it lacked one."""
+        if lacks := bool(self.pending[self._end_of_lines() :].strip()):
+            self.pending += b"\n"
+        return lacks
 
     def _end_of_lines(self) -> int:
-        end = self.pending.rfind(b"\n")
-        while end > 0 and self.pending[end - 1] in b" \t\r\n":
+        sure = self.pending.rstrip(b"\r")  # the line feed of a CRLF may be still to come
+        end = max(sure.rfind(b"\n"), sure.rfind(b"\r"))
+        while end > 0 and sure[end - 1] in b" \t\r\n":
             end -= 1
-        return self.pending.index(b"\n", end) + 1 if end > 0 else 0
+        return found.end() if end > 0 and (found := _LINE_END.search(sure, end)) else 0
+
+    def _consume(self, size: int) -> None:
+        self.pending = self.pending[size:]
 
     @abstractmethod
-    def _receive(self) -> None:
-        """Add to `pending`, or set `ended`."""
+    def _read(self) -> None:
+        """Add what is there to `pending`, without waiting, and set `ended` if that is all."""
 
 
 class Pipe(Feed):
@@ -74,8 +101,7 @@ class Pipe(Feed):
 
     def __init__(self, name: str, path: Path | None) -> None:
         super().__init__(name)
-        self._chunks: queue.Queue[bytes | OSError] = queue.Queue(_BATCH_BYTES // _PIPE_BYTES)
-        self._ending: bytes | OSError | None = None
+        self._chunks: queue.Queue[bytes | OSError] = queue.Queue(2 * _BATCH_BYTES // _PIPE_BYTES)
         threading.Thread(target=self._pump, args=(path,), daemon=True).start()
 
     def _pump(self, path: Path | None) -> None:
@@ -87,19 +113,15 @@ class Pipe(Feed):
         except OSError as error:
             self._chunks.put(error)
 
-    def _receive(self) -> None:
-        if isinstance(self._ending, OSError):
-            raise _unreadable(self.name, self._ending) from self._ending
-        self.ended = self._ending is not None
-        chunks: list[bytes] = []
-        with contextlib.suppress(queue.Empty):
-            while self._ending is None and len(chunks) < self._chunks.maxsize:
-                chunk = self._chunks.get(block=not chunks, timeout=_WAIT_SECONDS)
-                if chunk and isinstance(chunk, bytes):
-                    chunks.append(chunk)
-                else:
-                    self._ending = chunk
-        self.pending = b"".join([self.pending, *chunks])
+    def _read(self) -> None:
+        chunks = [self.pending]
+        for _ in range(self._chunks.qsize()):
+            if isinstance(chunk := self._chunks.get(), OSError):
+                with readable(self.name):
+                    raise chunk
+            chunks.append(chunk)
+            self.ended = not chunk
+        self.pending = b"".join(chunks)
 
 
 class GrowingFile(Feed):
@@ -107,90 +129,60 @@ class GrowingFile(Feed):
 
     def __init__(self, path: Path, *, follow: bool) -> None:
         super().__init__(str(path))
-        self._path, self.follow = path, follow
-        self._size = 0
-        self._hash = hashlib.sha256()
-        self._tail = b""
+        self._path, self._follow = path, follow
+        self._size, self._hash, self._tail = 0, hashlib.sha256(), b""
         self._identity: tuple[int, int] | None = None
-        self._exhausted = False
 
     @property
     def prefix(self) -> Prefix:
         return Prefix(self._size, self.lines_taken, self._hash.hexdigest())
 
-    def resume(self, prefix: Prefix) -> None:
+    def check_begins_with(self, prefix: Prefix) -> None:
+        digest, left = hashlib.sha256(), prefix.size
         with self._opened() as file:
-            self._pass_over(file, prefix)
-            file.seek(0)
-            self.opening = file.read(prefix.size) if prefix.lines < OPENING_LINES else None
+            while chunk := file.read(min(left, _BATCH_BYTES)):
+                digest.update(chunk)
+                left -= len(chunk)
+        if digest.hexdigest() != prefix.sha256:
+            raise self._changed(prefix.lines)
 
-    def take(self, size: int, lines: int) -> None:
+    def _consume(self, size: int) -> None:
         taken = memoryview(self.pending)[:size]
         self._hash.update(taken)
         self._tail = (self._tail + taken[-_TAIL_BYTES:])[-_TAIL_BYTES:]
         self._size += size
-        super().take(size, lines)
+        super()._consume(size)
 
-    def _receive(self) -> None:
-        if self._exhausted and self.follow:
-            time.sleep(_WAIT_SECONDS)
+    def _read(self) -> None:
         with self._opened() as file:
-            if _identity(file) != self._identity:
-                self._pass_over(file, self.prefix)
+            status = os.fstat(file.fileno())
+            if (identity := (status.st_dev, status.st_ino)) != self._identity:
+                self.check_begins_with(self.prefix)
+                self._identity = identity
             # Reading the last counted bytes again shows a file that was emptied and refilled.
             file.seek(self._size - len(self._tail))
             if file.read(len(self._tail)) != self._tail:
-                raise self._changed(self.prefix)
-            before, wanted = self.pending, len(self.pending) + _BATCH_BYTES
+                raise self._changed(self.lines_taken)
+            wanted = len(self.pending) + _BATCH_BYTES
             self.pending = file.read(wanted)
-        self._exhausted = len(self.pending) < wanted
-        self.ended = not self.follow and self.pending == before
+        self.ended = not self._follow and len(self.pending) < wanted
 
-    def _pass_over(self, file: BinaryIO, prefix: Prefix) -> None:
-        digest, tail, left = hashlib.sha256(), b"", prefix.size
-        while chunk := file.read(min(left, _BATCH_BYTES)):
-            digest.update(chunk)
-            tail, left = (tail + chunk[-_TAIL_BYTES:])[-_TAIL_BYTES:], left - len(chunk)
-        if digest.hexdigest() != prefix.sha256:
-            raise self._changed(prefix)
-        self._size, self.lines_taken, self._hash, self._tail = (
-            prefix.size,
-            prefix.lines,
-            digest,
-            tail,
-        )
-        self._identity = _identity(file)
-
-    def _changed(self, prefix: Prefix) -> InputError:
+    def _changed(self, lines: int) -> InputError:
         return InputError(
-            f"{self.name} no longer begins with the {prefix.lines} lines that were counted: it was "
+            f"{self.name} no longer begins with the {lines} lines that were counted: it was "
             "cut short, edited or replaced. Put those lines back, or start a new monitor."
         )
 
-    @contextlib.contextmanager
+    @contextmanager
     def _opened(self) -> Iterator[BinaryIO]:
-        try:
-            with self._path.open("rb") as file:
-                yield file
-        except OSError as error:
-            raise _unreadable(self.name, error) from error
+        with readable(self.name), self._path.open("rb") as file:
+            yield file
 
 
 def open_feed(name: str, *, follow: bool) -> Feed:
     if name == "-":
         return Pipe("standard input", None)
     path = Path(name)
-    try:
-        mode = path.stat().st_mode
-    except OSError as error:
-        raise _unreadable(name, error) from error
-    return GrowingFile(path, follow=follow) if stat.S_ISREG(mode) else Pipe(name, path)
-
-
-def _identity(file: BinaryIO) -> tuple[int, int]:
-    status = os.fstat(file.fileno())
-    return status.st_dev, status.st_ino
-
-
-def _unreadable(name: str, error: OSError) -> InputError:
-    return InputError(f"Cannot read {name}: {error.strerror}. Check that it is a readable file.")
+    with readable(name):
+        is_file = stat.S_ISREG(path.stat().st_mode)
+    return GrowingFile(path, follow=follow) if is_file else Pipe(name, path)

@@ -14,7 +14,6 @@ from riskcert.certificate.document import Certificate
 from riskcert.certificate.reading import ReadOptions
 from riskcert.errors import InputError
 from riskcert.evidence.blocks import LossBlock, checked_scale
-from riskcert.monitoring.dropping import drop_hopeless, reason
 from riskcert.monitoring.state import load_state, save_state
 from riskcert.monitoring.target import Target, Verdict
 from riskcert.monitoring.tracker import LEADERS_LISTED, Settings, Tracker
@@ -44,7 +43,7 @@ class Monitor:
     Examples:
         >>> monitor = Monitor(["old", "new"])
         >>> monitor.update([[1, 0], [0, 0], [0, 0], [1, 1], [0, 0]] * 100)
-        >>> monitor.verdict(max_risk=0.3), monitor.certify().predictor.name
+        >>> monitor.verdict(max_risk=0.3, require="new"), monitor.certify().predictor.name
         ('certified', 'new')
     """
 
@@ -114,6 +113,7 @@ class Monitor:
             A certificate for the rows so far, which lists the ten best candidates too.
         """
         _check_choice("predictor", predictor, ("best", "mixture"))
+        self._check_settled()
         headline = (
             predictor if posterior is None else Choice.given(posterior, self._tracker.contenders)
         )
@@ -131,33 +131,42 @@ class Monitor:
         max_risk: float | None = None,
         min_score: float | None = None,
         predictor: PredictorChoice = "best",
+        require: str | Sequence[str] = (),
     ) -> Verdict:
-        """Whether the predictor is "certified" to meet a target, or every one is "ruled out".
+        """Whether a target is "certified" or "ruled out".
 
-        This is quick enough to ask after every row.
+        This is quick enough to ask after every row, if the order of the rows has nothing to do
+        with their results. Give `update` all the rows that you already have before you ask.
 
         Args:
             max_risk: The target: a risk of at most this.
             min_score: Or a score of at least this.
-            predictor: The "best" candidate or the best "mixture".
+            predictor: With "mixture", the target is for the best mixture.
+            require: Who must meet it: some names, "best" or "all". Without it, all must pass or
+                all be ruled out, and once some pass and some cannot, an error asks whom you mean.
 
         Returns:
             "certified", "ruled out" or "undecided".
         """
         _check_choice("predictor", predictor, ("best", "mixture"))
-        target = Target(max_risk, min_score, predictor)
+        target = self._target(max_risk, min_score, require, predictor)
         if not target.is_set:
-            raise InputError("A verdict needs a target. Give max_risk or min_score.")
+            raise InputError("A verdict needs a target. Give max_risk= or min_score=.")
         return target.verdict(self._tracker)
 
     def droppable(
-        self, *, max_risk: float | None = None, min_score: float | None = None
+        self,
+        *,
+        max_risk: float | None = None,
+        min_score: float | None = None,
+        require: str | Sequence[str] = (),
     ) -> dict[str, str]:
         """Find the candidates that you may stop scoring. The others' bounds stand if you do.
 
         Args:
             max_risk: With a target, those that cannot meet it are found too.
             min_score: Or a target for scores.
+            require: As for `verdict`. One whose own bound is read stays while it may yet pass.
 
         Returns:
             Why each can go, by name, including those that were found before.
@@ -169,8 +178,9 @@ class Monitor:
             {'poor': 'is surely beaten by good'}
             >>> monitor.update({"good": 0})
         """
-        drop_hopeless(self._tracker, Target(max_risk, min_score))
-        return {name: reason(dropped) for name, dropped in self._tracker.dropped.items()}
+        tracker = self._tracker
+        tracker.dropped |= self._target(max_risk, min_score, require).hopeless(tracker)
+        return {name: why.reason for name, why in tracker.dropped.items()}
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the state as JSON. An earlier file is replaced whole or not at all."""
@@ -186,6 +196,20 @@ class Monitor:
     def __repr__(self) -> str:
         delta = self._tracker.settings.delta
         return f"Monitor({len(self.names)} candidates, delta={delta!r}, n={self.n})"
+
+    def _target(
+        self,
+        max_risk: float | None,
+        min_score: float | None,
+        require: Any,
+        predictor: PredictorChoice = "best",
+    ) -> Target:
+        self._check_settled()
+        return Target(max_risk, min_score, predictor, require).among(self._tracker.contenders)
+
+    def _check_settled(self) -> None:
+        if self._tracker.findings.unsettled is not None:
+            raise self._tracker.findings.refusal("the saved state")
 
     def _rows(self, results: Any) -> Any:
         count = len(self.names)

@@ -1,4 +1,4 @@
-"""Catching an example that comes twice, in constant memory: a window of the latest ids' hashes."""
+"""Catching an example that comes twice, by a 64-bit hash of each id that was counted."""
 
 from collections.abc import Sequence
 
@@ -9,20 +9,18 @@ from numpy.typing import NDArray
 from riskcert.certificate.records import Record
 from riskcert.chance import scramble
 
-WINDOW = 100_000
-
 Hashes = NDArray[np.uint64]
 
 
-class RecentIds(Record, frozen=True):
-    """Little-endian 64-bit hashes, oldest first. `probe` tells which hash function made them."""
+class SavedIds(Record, frozen=True):
+    """Little-endian 64-bit hashes. `probe` tells which hash function made them."""
 
     probe: str
     hashes: bytes
 
     def __post_init__(self) -> None:
         if len(self.hashes) % 8:
-            raise ValueError("its recent ids are cut short")
+            raise ValueError("its ids are cut short")
 
 
 def id_hashes(ids: Sequence[pl.Series]) -> Hashes:
@@ -33,35 +31,39 @@ def id_hashes(ids: Sequence[pl.Series]) -> Hashes:
     return hashes
 
 
-class IdWindow:
-    """What it catches does not depend on how the rows are batched."""
+class SeenIds:
+    """Sorted runs, each at least twice the size of the next, so that adding a few stays cheap."""
 
     def __init__(self) -> None:
-        self._recent: Hashes = np.empty(0, dtype=np.uint64)
+        self._runs: list[Hashes] = []
+        self._has_all = True
 
-    def first_repeat(self, hashes: Hashes) -> int | None:
-        """The place of the first of `hashes` that equals one of the WINDOW before it."""
-        ordered = np.concatenate([self._recent, hashes])
-        ordered.sort()
-        if not (ordered[1:] == ordered[:-1]).any():
-            return None
-        order = np.argsort(np.concatenate([self._recent, hashes]), kind="stable")
-        repeats = order[1:][(ordered[1:] == ordered[:-1]) & (np.diff(order) <= WINDOW)]
-        return int(repeats.min()) - len(self._recent) if len(repeats) else None
+    def add(self, hashes: Hashes) -> int | None:
+        """Add those before the first repeat, and give its place if there is one."""
+        ordered = np.sort(hashes)
+        repeated = np.zeros(len(hashes), dtype=np.bool_)
+        repeated[1:] = ordered[1:] == ordered[:-1]
+        for run in self._runs:
+            repeated |= run.take(np.searchsorted(run, ordered), mode="clip") == ordered
+        if repeated.any():
+            first = int(np.argsort(hashes, kind="stable")[repeated].min())
+            self.add(hashes[:first])
+            return first
+        while self._runs and len(self._runs[-1]) < 2 * len(ordered):
+            ordered = np.sort(np.concatenate([self._runs.pop(), ordered]))
+        self._runs += [ordered] * bool(len(ordered))
+        return None
 
-    def add(self, hashes: Hashes) -> None:
-        self._recent = np.concatenate([self._recent, hashes[-WINDOW:]])[-WINDOW:]
+    def saved(self) -> SavedIds | None:
+        hashes = b"".join(run.astype("<u8").tobytes() for run in self._runs)
+        return SavedIds(_probe(), hashes) if self._has_all else None
 
-    def saved(self) -> RecentIds | None:
-        if not len(self._recent):
-            return None
-        return RecentIds(_probe(), self._recent.astype("<u8").tobytes())
-
-    def restore(self, saved: RecentIds) -> bool:
-        """False if the hashes cannot be compared with those made here."""
-        if usable := saved.probe == _probe():
-            self.add(np.frombuffer(saved.hashes, dtype="<u8"))
-        return usable
+    def restore(self, saved: SavedIds | None) -> bool:
+        """False if the hashes are unknown, or cannot be compared with those made here."""
+        self._has_all = False
+        if saved and saved.probe == _probe():
+            self._has_all = self.add(np.frombuffer(saved.hashes, dtype="<u8")) is None
+        return self._has_all
 
 
 def _probe() -> str:

@@ -1,84 +1,86 @@
-"""What `certify` finds out from a whole file, kept up to date as the rows of a stream arrive."""
+"""A monitor has no doubts of its own: `certify`'s reader goes over a copy of the counted lines."""
 
-import numpy as np
+import tempfile
+import weakref
+from collections.abc import Collection
+from pathlib import Path
+
 from msgspec.structs import replace
-from numpy.typing import NDArray
 
+from riskcert.certificate.premises import Premise
 from riskcert.certificate.reading import ReadOptions
-from riskcert.errors import InputError, with_flags
-from riskcert.evidence.doubts import Doubt, refuse_if_due, warnings_of
-from riskcert.evidence.summary import Summary
+from riskcert.errors import refusal
+from riskcert.evidence.blocks import LossBlock
+from riskcert.evidence.doubts import refuse_if_due
+from riskcert.evidence.table import LossTable
 from riskcert.messages import listed
-from riskcert.monitoring.repeats import WINDOW, IdWindow, id_hashes
-from riskcert.readers.columns.doubts import winner_doubts
-from riskcert.readers.rows.hidden_repeats import Sightings
-from riskcert.readers.streaming import LineReader, Lines, StreamLayout
+from riskcert.readers.formats.recognition import Glance
+from riskcert.readers.formats.registry import open_sheet
+from riskcert.readers.formats.sources import Source
+from riskcert.readers.rows.arrangement import sheets_table
+from riskcert.readers.streaming import StreamLayout
 
 
 class Review:
-    """A state saves the doubts about hidden `repeats`, which a later run has as `kept`."""
+    """`rows` is how many examples the copy holds. It is a temporary file."""
 
-    def __init__(self, name: str, layout: StreamLayout, options: ReadOptions) -> None:
-        self._name, self._options = name, options
-        self.repeats: tuple[Doubt, ...] = ()
-        self.kept: tuple[Doubt, ...] = ()
-        self._start(layout)
+    def __init__(self, name: str, layout: StreamLayout, heading: bytes) -> None:
+        self._name, self._layout, self.rows = name, layout, 0
+        with tempfile.NamedTemporaryFile(prefix="riskcert-", delete=False) as copy:
+            self._path = Path(copy.name)
+            weakref.finalize(self, self._path.unlink, missing_ok=True)
+            copy.write(heading)
 
-    def _start(self, layout: StreamLayout) -> None:
-        self.layout, self.read = layout, LineReader(self._name, layout, self._options)
-        self.window, self._seen = IdWindow(), Sightings()
+    def add(self, data: bytes, lines: int, left_out: Collection[int], rows: int) -> None:
+        """Copy the first `lines`. Those `left_out` stay blank, so that rows keep their numbers."""
+        if left_out or data.count(b"\n") > lines:
+            texts = enumerate(data.split(b"\n", lines)[:lines])
+            data = b"".join(b"\n" if at in left_out else text + b"\n" for at, text in texts)
+        with self._path.open("ab") as copy:
+            copy.write(data)
+        self.rows += rows
 
-    def revise(self, layout: StreamLayout, counted: bytes) -> None:
-        """More of the first rows may show another id or a doubt. The candidates cannot change."""
-        before, now = self.layout.used.used, layout.used.used
-        if (before, self.layout.header) != (now, layout.header):
-            raise InputError(
-                f"The first rows of {self._name} gave the candidates {listed(before)}, but later "
-                f"ones give {listed(now)}. Name them with --only."
+    def table(self, options: ReadOptions) -> LossTable:
+        """The settled table, or a refusal if `certify` would count its rows in any other way."""
+        layout, name = self._layout, self._name
+        numbering = () if layout.sequence is None else (layout.columns[layout.sequence],)
+        options = replace(
+            options,
+            header=layout.header if layout.separator else None,
+            ignore=(*options.ignore, *numbering),
+        )
+        sheet = open_sheet(Glance(Source(self._path, name), options))
+        table = sheets_table([sheet], options, scheduler=None, progress=False)
+        refuse_if_due(table.doubts, strict=options.strict)
+        for doubt in (each for each in table.doubts if each.reading):
+            raise refusal(
+                "A monitor takes each line as an independent example, so it cannot read {name} "
+                "as riskcert certify would: {why}",
+                name=name,
+                why=doubt.text,
             )
-        self._start(layout)
-        if counted:
-            lines = self.read(counted)
-            new = ~lines.batch.totals()
-            if lines.numbers is not None:
-                firsts = np.unique(lines.numbers, return_index=True)[1]
-                new &= np.isin(np.arange(len(new)), firsts)
-            if (repeat := self.observe(lines, new)) is not None:
-                raise InputError(f"A row of {self._name}: {lines.repetition(repeat)}")
-            self.remember(lines, new)
-
-    def object_to(self, error: InputError) -> None:
-        """The next `revise` withdraws the objection."""
-        findings = replace(self.read.layout.findings, doubts=(Doubt(with_flags(error), True),))
-        self.layout = replace(self.layout, findings=findings)
-
-    def observe(self, lines: Lines, new: NDArray[np.bool_]) -> int | None:
-        """The first of the new lines whose id was counted before. The mask may end early."""
-        new = np.pad(new, (0, len(lines.values) - len(new)))
-        repeat, named = None, new & ~lines.anonymous
-        if lines.ids:
-            self._hashes = id_hashes(lines.ids)[named]
-            if (place := self.window.first_repeat(self._hashes)) is not None:
-                new[(repeat := int(np.flatnonzero(named)[place])) :] = False
-        if self.read.layout.findings.clues:
-            self._seen = self._seen.latest(WINDOW) + Sightings.of(lines.batch.where(new))
-        return repeat
-
-    def remember(self, lines: Lines, counted: NDArray[np.bool_]) -> None:
-        """The ids of those observed lines that were counted, before a verdict or a fault."""
-        if lines.ids:
-            self.window.add(
-                self._hashes[: np.count_nonzero(counted & ~lines.anonymous[: len(counted)])]
+        if {*table.names} != {*layout.used.used}:
+            raise refusal(
+                "The first rows of {name} gave the candidates {first}, but all of them give "
+                "{now}. Name them with {only=}.",
+                name=name,
+                first=listed(layout.used.used),
+                now=listed(table.names),
             )
-
-    def warnings(self, summary: Summary | None = None, *, dropped: bool = False) -> tuple[str, ...]:
-        """Or the refusal. Only the last `summary` has a winner, and gaps of the `dropped`."""
-        _, found = self._seen.judged(self._options, has_repeats=False)
-        self.repeats = tuple(dict.fromkeys([*self.kept, *found]))
-        doubts = [*(self.layout.findings.doubts if self.layout.findings else ()), *self.repeats]
-        if summary:
-            doubts += winner_doubts(
-                self.read.layout.oddities, summary, seek_judge=not (self._options.only or dropped)
+        if table.averaged or Premise("runs-first") in table.premises:
+            raise refusal(
+                "Some rows of {name} are repeats or related, and a monitor takes each line as a "
+                "new example. Use riskcert certify, which combines them, or name the columns that "
+                "tell examples apart with {id=}.",
+                name=name,
             )
-        refuse_if_due(doubts, strict=self._options.strict)
-        return warnings_of(doubts)
+        # Only a label marks totals as they arrive.
+        if options.totals == "skip" and table.rows.total(_count) < self.rows:
+            raise refusal(
+                "The last row of {name} holds totals with no label. Delete it.", name=name
+            )
+        return table
+
+
+def _count(block: LossBlock) -> int:
+    return len(block.upper)

@@ -17,22 +17,22 @@ from riskcert.atomic import write_atomically
 from riskcert.certificate.proofs.selection import Masses
 from riskcert.certificate.reading import ReadOptions
 from riskcert.certificate.records import Count, Record
-from riskcert.errors import InputError
+from riskcert.errors import InputError, refusal
 from riskcert.evidence.blocks import checked_scale
-from riskcert.evidence.doubts import Doubt
 from riskcert.evidence.summary import Summary
 from riskcert.evidence.tally import Tally
-from riskcert.monitoring.repeats import RecentIds
+from riskcert.migrations.monitor_states import current_state
+from riskcert.monitoring.repeats import SavedIds
 from riskcert.monitoring.sequence import Numbering
-from riskcert.monitoring.tracker import Dropped, Settings, Tracker
+from riskcert.monitoring.tracker import Dropped, Findings, Settings, Tracker
 from riskcert.readers.streaming import StreamLayout
 
-STATE_VERSION = 1
+STATE_VERSION = 2
 
 _Word = Annotated[str, msgspec.Meta(pattern="^[0-9a-f]{16}$")]
 
 
-class Prefix(Record, frozen=True):
+class Prefix(Record, frozen=True, tag=True):
     """The part of a file that has been counted."""
 
     size: Annotated[int, msgspec.Meta(ge=0)]
@@ -40,15 +40,19 @@ class Prefix(Record, frozen=True):
     sha256: str
 
 
-class Bookmark(Record, frozen=True, kw_only=True):
-    """How a stream is read and how far. A pipe has no `prefix`, and resumes by `numbering`."""
+class PipeMark(Record, frozen=True, tag=True):
+    """What a pipe's rows showed, since they cannot be read again. `ids` is null if unknown."""
+
+    layout: StreamLayout
+    numbering: Numbering
+    ids: SavedIds | None
+
+
+class Bookmark(Record, frozen=True):
+    """How a stream is read, and how far."""
 
     reading: ReadOptions
-    layout: StreamLayout
-    prefix: Prefix | None
-    numbering: Numbering
-    recent_ids: RecentIds | None
-    doubts: tuple[Doubt, ...] = ()
+    place: Prefix | PipeMark
 
 
 class _State(Record, frozen=True, kw_only=True):
@@ -61,6 +65,7 @@ class _State(Record, frozen=True, kw_only=True):
     bookmark: Bookmark | None
     paired: tuple[tuple[Masses, ...], ...] | None = None
     dropped: dict[str, Dropped] = msgspec.field(default_factory=dict)
+    findings: Findings = msgspec.field(default_factory=Findings)
 
 
 class _Label(msgspec.Struct):
@@ -81,8 +86,9 @@ def locked(path: Path | None) -> Iterator[None]:
             if path is not None:
                 stack.enter_context(FileLock(f"{os.path.realpath(path)}.lock", timeout=0))
         except Timeout:
-            raise InputError(
-                f"Another monitor is using {path}. Stop it, or give this one its own --state."
+            raise refusal(
+                "Another monitor is using {path}. Stop it, or give this one its own {state=}.",
+                path=path,
             ) from None
         yield
 
@@ -100,6 +106,7 @@ def save_state(path: str | os.PathLike[str], tracker: Tracker, bookmark: Bookmar
         bookmark=bookmark,
         paired=tuple(tally.masses.tolist() for tally in paired.tallies) if paired else None,
         dropped=tracker.dropped,
+        findings=tracker.findings,
     )
     body = msgspec.Raw(msgspec.json.encode(state))
     envelope = _Envelope("riskcert monitor state", STATE_VERSION, _checksum(body), body)
@@ -116,7 +123,7 @@ def load_state(path: str | os.PathLike[str]) -> tuple[Tracker, Bookmark | None]:
         version = msgspec.json.decode(text, type=_Label).format_version
         if version <= STATE_VERSION:
             return _opened(msgspec.json.decode(text, type=_Envelope))
-    except (ValueError, RecursionError, msgspec.DecodeError) as error:
+    except (ValueError, KeyError, TypeError, RecursionError, msgspec.DecodeError) as error:
         raise InputError(
             f"{path} is damaged or is not a monitor's state: {str(error).rstrip('.')}. Restore it "
             "from a copy, or name a new state file and send the rows again from the first."
@@ -137,7 +144,8 @@ def _opened(envelope: _Envelope) -> tuple[Tracker, Bookmark | None]:
         raise ValueError(f"no format version {envelope.format_version} exists")
     if _checksum(envelope.state) != envelope.sha256:
         raise ValueError("its contents do not match its checksum")
-    state = msgspec.json.decode(envelope.state, type=_State)
+    saved = current_state(msgspec.json.decode(envelope.state), envelope.format_version)
+    state = msgspec.convert(saved, _State)
     settings = state.settings
     checked_scale((settings.scale.low, settings.scale.high))
     if len(settings.prior) != len(settings.contenders):
@@ -146,14 +154,14 @@ def _opened(envelope: _Envelope) -> tuple[Tracker, Bookmark | None]:
     digest = np.array([int(word, 16) for word in state.digest], dtype=np.uint64)
     tracker = Tracker(settings)
     tracker.summary = Summary(settings.names, losses, gains, digest, state.missing)
-    tracker.dropped = state.dropped
+    tracker.dropped, tracker.findings = state.dropped, state.findings
     if tracker.paired is not None:
         above, below = (_tally(m, state.n, len(settings.prior)) for m in state.paired or ())
         tracker.paired = replace(tracker.paired, losses=above, gains=below)
-    saved = (settings.bets, settings.bet_weights)
+    bets = (settings.bets, settings.bet_weights)
     current = (tracker.method.parameters, tracker.method.weights)
     # The bets come from exp, whose last digit depends on the platform.
-    if np.shape(saved) != np.shape(current) or not np.allclose(saved, current, rtol=1e-14, atol=0):
+    if np.shape(bets) != np.shape(current) or not np.allclose(bets, current, rtol=1e-14, atol=0):
         raise ValueError("it was started with other bets than this riskcert places")
     return tracker, state.bookmark
 

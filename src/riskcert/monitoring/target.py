@@ -1,7 +1,6 @@
-"""Whether a target is certified or ruled out, and how many rows may pass before the next look."""
+"""What the rows so far show about a target: its verdict, and who need not be scored any more."""
 
-import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Literal
 
@@ -9,147 +8,123 @@ import numpy as np
 from numpy.typing import NDArray
 
 from riskcert.api.guarantee import PredictorChoice
-from riskcert.certificate.document import headline, statements
-from riskcert.certificate.gate import Limit
+from riskcert.certificate.document import Certificate, statements
+from riskcert.certificate.gate import Limit, Required, of_candidates, whom_meant
 from riskcert.certificate.proofs.methods import Side
-from riskcert.certificate.records import Scale
-from riskcert.monitoring.tracker import Settings, Tracker
+from riskcert.errors import InputError
+from riskcert.messages import listed
+from riskcert.monitoring.tracker import Dropped, Tracker
+from riskcert.rules.assembly import with_gate
+from riskcert.rules.claims import mirrored
 from riskcert.rules.methods.bound import Floats
 
 Verdict = Literal["certified", "ruled out", "undecided"]
+Mask = NDArray[np.bool_]
 
 _ALMOST_ONE = 1 - 1e-6
-_SHORTEST_RUN = 4
 
 
 @dataclass(frozen=True)
 class Target(Limit):
-    """Certified when the predictor meets it; ruled out when no candidate can.
-
-    A mixture's risk is an average of its candidates', so ruling them all out rules it out too.
-    Verdicts come from tests.verifier. The wealth below only says when one is worth issuing, so that
-    a batch stops at the very row where rows taken one by one would.
-    """
+    """A limit, and whom it is for. A mixture is ruled out once all its candidates are."""
 
     predictor: PredictorChoice = "best"
+    require: Required = ()
+
+    def among(self, names: tuple[str, ...]) -> "Target":
+        """The same target, once those whom it requires are found among the candidates."""
+        given = [self.require] if isinstance(self.require, str | int) else list(self.require)
+        if whom := next((each for each in ("all", "best") if each in given), None):
+            return replace(self, require=whom)  # type: ignore[arg-type]
+        for name in {*map(str, given)} - {*names}:
+            raise InputError(f"The required candidate {name!r} is not among {listed(names)}.")
+        return replace(self, require=tuple(map(str, given)))
+
+    def whom(self, tracker: Tracker) -> Required:
+        """Empty where there are several candidates, and the user has not said."""
+        is_plain = self.predictor == "mixture" or len(tracker.contenders) == 1
+        return self.require or ("best" if is_plain else ())
 
     def verdict(self, tracker: Tracker) -> Verdict:
-        return self.look(tracker, np.empty((0, len(tracker.settings.names))))[0]
-
-    def look(self, tracker: Tracker, waiting: Floats) -> tuple[Verdict, int]:
-        """The verdict now, and how many of the `waiting` rows to count before the next look."""
-        quantity, n = tracker.quantity, tracker.summary.n
-        if (ceiling := self.ceiling(quantity)) is None:
-            return "undecided", len(waiting)
-        # The target as a value of the variable in [0, 1], or just below it.
-        span = quantity.span()
-        share = (ceiling - span.least) / span.width
-        limit = -1e-9 if share < 0 else float(min(share, Fraction(1)))
-        ahead, lowered, scale = _variable(waiting[: n // 2 + 16], tracker.settings)
+        """It comes from a certificate. The bets' wealth only says when one is worth issuing."""
+        if (share := self._share(tracker)) is None:
+            return "undecided"
+        names, limit = tracker.contenders, -1e-9 if share < 0 else float(min(share, Fraction(1)))
         # A dropped candidate's bounds decay, but what they once showed still holds.
-        failed = {name for name, dropped in tracker.dropped.items() if dropped.floor > share}
-        # Far from a verdict, the sums of whole runs of rows show that none of them can decide.
-        if (run := math.isqrt(n) // 16) >= _SHORTEST_RUN and len(ahead) > run and lowered is None:
-            rough = _rough_excursions(ahead, scale, limit, run)
-            if not np.any(self._may_decide(tracker, limit, failed, *rough)):
-                return "undecided", len(ahead)
-        steps, below, above = _excursions(ahead, scale, limit)
-        if lowered is not None:
-            _, _, above = _excursions(lowered, scale, limit)
-        may_certify, may_rule_out = self._may_decide(tracker, limit, failed, below, above)
+        failed = np.isin(names, [name for name, it in tracker.dropped.items() if it.floor > share])
+        wealth = _wealth(tracker, "upper", limit)
+        best = wealth.sum() if self.predictor == "mixture" else wealth.max()
+        may_pass = ~(np.append(wealth, best) < _ALMOST_ONE) | (limit >= 1)
+        may_fail = ~(_wealth(tracker, "lower", 1 - limit) < _ALMOST_ONE) | (limit < 0) | failed
+        if self._reading(tracker, may_pass, may_fail) == "undecided":
+            return "undecided"
 
-        if may_certify[0] and self.is_met(headline(tracker.certificate(self.predictor, listed=0))):
-            return "certified", 0
-        if may_rule_out[0]:
-            claims = statements(tracker.certificate("best", listed=len(tracker.settings.names)))
-            if all(self.is_ruled_out(s) or s.claim.predictor.name in failed for s in claims):
-                return "ruled out", 0
-        quiet = int(steps[~(may_certify | may_rule_out)].max(initial=0))
-        # The prior's whole wealth wins a little before any mixture does. Searching for the best
-        # mixture at every row of that stretch would be slow.
-        least = n // 256 if self.predictor == "mixture" else 0
-        return "undecided", min(len(waiting), max(quiet + 1, least))
+        said = statements(tracker.certificate(self.predictor, listed=len(names)))
+        own = [*map(of_candidates(said).__getitem__, names)]
+        passes = np.array([self.is_met(each) for each in (*own, said[0])])
+        fails = np.array([self.is_ruled_out(each) for each in own]) | failed
+        if (verdict := self._reading(tracker, passes, fails)) is None:
+            whom_meant(*(np.array(names)[each].tolist() for each in (passes[:-1], fails)))
+        return verdict or "undecided"
 
-    def _may_decide(
-        self, tracker: Tracker, limit: float, failed: set[str], below: Floats, above: Floats
-    ) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
-        """Whether the target may be certified, and ruled out, within each count of rows."""
-        upper = _most_wealth(tracker, "upper", limit, below)
-        lower = _most_wealth(tracker, "lower", 1 - limit, above)
-        if failed:
-            lower[:, [name in failed for name in tracker.contenders]] = np.inf
-        best = upper.sum(axis=1) if self.predictor == "mixture" else upper.max(axis=1)
-        may_certify = ~(best < _ALMOST_ONE) | (limit >= 1)
-        may_rule_out = ~(lower.min(axis=1) < _ALMOST_ONE) | (limit < 0)
-        return may_certify, may_rule_out
+    def _reading(self, tracker: Tracker, passes: Mask, fails: Mask) -> Verdict | None:
+        """`passes` ends with the predictor's own. None if the user must say whom they mean."""
+        whom, read = self.whom(tracker), self._read(tracker)
+        if passes[-1] if whom == "best" else passes[:-1][read].all():
+            return "certified"
+        if fails.all() if whom in ("best", ()) else fails[read].any():
+            return "ruled out"
+        return None if not whom and passes.any() and fails.any() else "undecided"
 
+    def _read(self, tracker: Tracker) -> Mask:
+        """The candidates whose own bounds the verdict reads."""
+        whom = self.whom(tracker) if self.is_set else "best"
+        named = tracker.contenders if whom in ("all", ()) else () if whom == "best" else whom
+        return np.array([name in named for name in tracker.contenders])
 
-def _variable(rows: Floats, settings: Settings) -> tuple[Floats, Floats | None, Scale]:
-    """The rows of what is bounded, those for the lower bound if they differ, and their range.
+    def _share(self, tracker: Tracker) -> Fraction | None:
+        """The limit as a value of the variable, which lies in [0, 1]."""
+        ceiling, span = self.ceiling(tracker.quantity), tracker.quantity.span()
+        return None if ceiling is None else (ceiling - span.least) / span.width
 
-    A difference is moved to [0, 1]. It may help a side though one of its two results is missing.
-    """
-    scale = settings.scale
-    if settings.baseline is None:
-        return rows, None, scale
-    shares = (rows.astype(np.float64) - scale.low) / (scale.high - scale.low)
-    losses, at = 1 - shares if scale.scores else shares, settings.names.index(settings.baseline)
+    def gated(self, tracker: Tracker, certificate: Certificate) -> Certificate:
+        require = self.require
+        if self.is_set and not self.whom(tracker):
+            met = {
+                name: self.is_met(it) for name, it in of_candidates(statements(certificate)).items()
+            }
+            require = whom_meant(
+                *([name for name in met if met[name] == it] for it in (True, False))
+            )
+        return with_gate(certificate, self, require)
 
-    def paired(gap: float) -> Floats:
-        others = np.nan_to_num(np.delete(losses, at, axis=1), nan=gap)
-        return np.asarray((1 + others - np.nan_to_num(losses[:, at, None], nan=1 - gap)) / 2)
+    def hopeless(self, tracker: Tracker) -> dict[str, Dropped]:
+        """Those not yet dropped that cannot pass, or are surely beaten where that is all they face.
 
-    return paired(1.0), paired(0.0) if np.isnan(losses).any() else None, Scale()
-
-
-def _rough_excursions(rows: Floats, scale: Scale, limit: float, run: int) -> tuple[Floats, Floats]:
-    """At least the excursions of all the rows together, or NaN if a result is missing.
-
-    Within a run, a sum of loss − limit falls by at most the limit a row, and rises by 1 − limit.
-    """
-    runs = rows[: len(rows) // run * run].T.reshape(rows.shape[1], -1, run)
-    totals = runs.sum(axis=2, dtype=np.uint32 if rows.dtype == np.uint8 else np.float64)
-    shares = (totals - run * scale.low) / (scale.high - scale.low)
-    sums = np.cumsum((run - shares if scale.scores else shares) - run * limit, axis=1)
-    below = run * abs(limit) - sums.min(axis=1, initial=0)
-    above = run * (1 - limit) + sums.max(axis=1, initial=0)
-    return below[None], above[None]
+        A dropped candidate's later results count as missing, which can only lower its bets' wealth.
+        So the one event still holds, whenever and why ever it was dropped.
+        """
+        names, n, share = tracker.contenders, tracker.summary.n, self._share(tracker)
+        if not n or len(tracker.dropped) >= len(names) - 1:
+            return {}
+        uppers, gains, read = tracker.uppers("upper"), tracker.uppers("lower"), self._read(tracker)
+        best, found = int(uppers.argmin()), {}
+        for at, floor in enumerate(map(mirrored, gains)):
+            if share is not None and floor > share:
+                found[names[at]] = Dropped(n, floor, None)
+            elif floor > uppers[best] and not read[at]:
+                found[names[at]] = Dropped(n, floor, names[best])
+        return {name: why for name, why in found.items() if name not in tracker.dropped}
 
 
-def _excursions(rows: Floats, scale: Scale, limit: float) -> tuple[Floats, Floats, Floats]:
-    """Counts of rows, and how far each running sum of loss − limit falls and rises within them."""
-    none = np.zeros((1, rows.shape[1]))
-    if not len(rows):
-        return np.zeros(1), none, none
-    width = scale.high - scale.low
-    level = scale.high - limit * width if scale.scores else scale.low + limit * width
-    sums = np.subtract(rows.T, level, order="C")
-    np.cumsum(sums, axis=1, out=sums)
-    if np.isnan(sums[:, -1]).any():  # a missing result helps neither side
-        sums = np.nancumsum(rows.T - level, axis=1)
-    steps = np.unique(len(rows) >> np.arange(len(rows).bit_length() + 1))
-    falls, rises = (
-        np.maximum.accumulate(np.vstack([none, extreme.reduceat(sums, steps[:-1], 1).T / unit]))
-        for extreme, unit in ((np.minimum, -width), (np.maximum, width))
-    )
-    below, above = (rises, falls) if scale.scores else (falls, rises)
-    return steps.astype(np.float64), below, above
-
-
-def _most_wealth(tracker: Tracker, side: Side, mean: float, luck: Floats) -> Floats:
-    """Steps × candidates: the most wealth within so many more rows, where 1 refutes `mean`.
-
-    A row adds ln(1 − uℓ) − ln(1 − uμ) to a bet's log wealth. That is concave in ℓ, so at most its
-    tangent at μ, which is u(μ − ℓ)/(1 − uμ). `luck` is the greatest sum of μ − ℓ.
-    """
+def _wealth(tracker: Tracker, side: Side, mean: float) -> Floats:
+    """Each candidate's share of the wealth of the bets against `mean`, where 1 refutes it."""
     method, summary = tracker.method, tracker.evidence
     bets = method.bets[:, None]
-    growth = -np.log1p(-bets * mean)
     wealth = np.log(method.deltas(side) * method.weights)[:, None]
     if summary.n:
-        tally = summary.tallies[0] if side == "upper" else summary.tallies[1]
+        tally = summary.tallies[side == "lower"]
         log_losses = -np.log1p(-bets * tally.knots) @ tally.masses.T / tally.column_mass
-        wealth = wealth + summary.n * (growth - log_losses)
-    later = wealth + bets / (1 - bets * mean) * luck[:, None]
+        wealth = wealth + summary.n * (-np.log1p(-bets * mean) - log_losses)
     # The limits keep exp from overflowing, and off its slow path for subnormal results.
-    return np.asarray(np.exp(np.clip(later, -100, 700)).sum(axis=1) * tracker.prior.masses)
+    return np.asarray(np.exp(np.clip(wealth, -100, 700)).sum(axis=0) * tracker.prior.masses)

@@ -14,15 +14,17 @@ from numpy.typing import NDArray
 
 from riskcert.api.guarantee import PredictorChoice
 from riskcert.certificate.document import Certificate
+from riskcert.certificate.premises import Premise
 from riskcert.certificate.proofs.methods import Side
-from riskcert.certificate.proofs.selection import PriorOrigin
+from riskcert.certificate.proofs.selection import PriorOrigin, UniformPrior
 from riskcert.certificate.quantities import AnyQuantity, Difference, Mean
 from riskcert.certificate.reading import Columns, ReadOptions
 from riskcert.certificate.records import Count, Fraction01, Probability, Record, Scale
-from riskcert.errors import InputError
+from riskcert.errors import InputError, refusal
 from riskcert.evidence.blocks import LossBlock
 from riskcert.evidence.queries import Query, missing_premises
 from riskcert.evidence.summary import Summariser, Summary
+from riskcert.evidence.table import LossTable
 from riskcert.rules.assembly import issue
 from riskcert.rules.budget import Budget
 from riskcert.rules.methods.bound import Floats, Method, Setting, Statistics
@@ -76,9 +78,11 @@ class Settings(Record, frozen=True, kw_only=True):
             raise InputError("Give a prior or the number tried, not both.")
         rivals = [name for name in names if name != baseline]
         if baseline is not None and not 0 < len(rivals) < len(names):
-            raise InputError(
-                f"--baseline is {baseline!r}, and the candidates are {list(names)!r:.200}. "
-                "Give one of at least two."
+            raise refusal(
+                "The candidates are {names!r:.200}, so {baseline=baseline} does not name one of "
+                "at least two.",
+                names=list(names),
+                baseline=baseline,
             )
         weights = Prior.uniform(len(rivals), tried) if prior is None else Prior.given(prior, rivals)
         method = anytime_method(budget.available)
@@ -105,6 +109,38 @@ class Dropped(Record, frozen=True):
     floor: Fraction01
     rival: str | None
 
+    @property
+    def reason(self) -> str:
+        return "cannot pass" if self.rival is None else f"is surely beaten by {self.rival}"
+
+
+class Findings(Record, frozen=True, omit_defaults=True):
+    """What reading a stream's rows as a table showed.
+
+    If they were refused, `unsettled` has the options that the refusal named. Its words may quote
+    cells, so they are not kept.
+    """
+
+    warnings: tuple[str, ...] = ()
+    premises: tuple[Premise, ...] = ()
+    rivals: Count = 0
+    unsettled: tuple[str, ...] | None = None
+
+    def beside(self, table: LossTable) -> "Findings":
+        """These, of some rows, and those of a settled table of others."""
+        premises = {each.worded(): each for each in (*self.premises, *table.premises)}
+        return Findings(
+            tuple(dict.fromkeys(self.warnings + table.warnings)),
+            tuple(premises.values()),
+            max(self.rivals, table.rivals),
+        )
+
+    def refusal(self, state: object) -> InputError:
+        return InputError(
+            f"The rows in {state} left a doubt open. Resume riskcert monitor with the option that "
+            "it asked for, or send the rows again from the first with a new state file."
+        )
+
 
 class Tracker:
     """Its size depends on the number of candidates alone.
@@ -115,15 +151,24 @@ class Tracker:
     def __init__(self, settings: Settings) -> None:
         self.settings, self.contenders = settings, settings.contenders
         self.budget = Budget(settings.delta, settings.attempts)
-        self.prior = Prior(np.array(settings.prior), settings.prior_origin)
         self.method = anytime_method(self.budget.available)
         self.dropped: dict[str, Dropped] = {}
+        self.findings = Findings()
         self._summarise = Summariser(settings.names)
         nothing = np.zeros((0, len(settings.names)), dtype=np.uint8)
         self.summary = self._summarise(LossBlock(nothing, nothing, 1))
         self.paired: Summary | None = None
         if settings.baseline is not None:
             self.paired = self._pair(LossBlock(nothing, nothing, 1))
+
+    @property
+    def prior(self) -> Prior:
+        """Rivals that turn up later only lower the masses, so the event stays the one fixed."""
+        origin, rivals = self.settings.prior_origin, self.findings.rivals
+        if rivals and isinstance(origin, UniformPrior):
+            count = len(self.contenders)
+            return Prior.uniform(count, max(origin.tried, count + rivals))
+        return Prior(np.array(self.settings.prior), origin)
 
     @property
     def quantity(self) -> AnyQuantity:
@@ -168,7 +213,6 @@ class Tracker:
         *,
         listed: int = LEADERS_LISTED,
         reading: ReadOptions | None = None,
-        warnings: Sequence[str] = (),
         columns: Columns | None = None,
     ) -> Certificate:
         """The headline's claim, then those of the `listed` best candidates."""
@@ -189,9 +233,9 @@ class Tracker:
         return issue(
             [event.argue([headline, *(Choice.on(h) for h in leaders if h != alone)])],
             self.budget,
-            premises=missing_premises(summary.missing),
+            premises=(*self.findings.premises, *missing_premises(summary.missing)),
             data_hash=summary.data_hash,
             reading=reading,
-            warnings=warnings,
+            warnings=self.findings.warnings,
             columns=columns,
         )

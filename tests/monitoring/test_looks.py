@@ -1,0 +1,151 @@
+"""Rows that are already there are one look, and a target is for whom the user meant."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+import pytest
+
+import riskcert
+from riskcert import InputError, Monitor
+from riskcert.certificate.reading import ReadOptions
+from riskcert.monitoring import feeds
+from riskcert.monitoring.session import Assignment, Session
+from riskcert.monitoring.target import Target
+from riskcert.rules.budget import Budget
+
+
+def by_difficulty(rows):
+    """The mean is 0.6, and the first half would certify 0.8."""
+    results = (int(row % 20 < (19 if 2 * row < rows else 5)) for row in range(rows))
+    return "tuned\n" + "".join(f"{each}\n" for each in results)
+
+
+def session(name, target=None, *, follow=False, state=None):
+    target = target or Target(min_score=0.8)
+    reading = ReadOptions(direction="scores")
+    asked = Assignment(reading=reading, target=target, budget=Budget(0.05), state=state)
+    return Session(feeds.open_feed(str(name), follow=follow), asked, lambda _note: None)
+
+
+@pytest.fixture
+def sorted_file(tmp_path, monkeypatch):
+    monkeypatch.setattr(feeds, "_BATCH_BYTES", 256)
+    (path := tmp_path / "sorted.csv").write_text(by_difficulty(1200))
+    return path
+
+
+@pytest.mark.parametrize("follow", [False, True])
+def test_a_file_or_its_backlog_is_one_look(sorted_file, follow):
+    certificate = session(sorted_file, follow=follow).run()
+    assert (certificate.n, certificate.gate.passed) == (1200, False)
+
+
+def test_rows_that_come_one_by_one_are_not(sorted_file, slowly):
+    slowly()
+    certificate = session(sorted_file).run()
+    assert (certificate.n < 600, certificate.gate.passed) == (True, True)
+
+
+def test_what_came_since_the_state_was_saved_is_read_before_its_verdict(sorted_file):
+    whole, state = sorted_file.read_text(), sorted_file.with_name("state")
+    sorted_file.write_text(whole[: len(whole) // 2])
+    assert session(sorted_file, state=state).run().gate.passed
+    sorted_file.write_text(whole)
+    assert session(sorted_file, state=state, follow=True).run().n == 1200
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a named pipe")
+@pytest.mark.parametrize(("rows", "piece"), [(400, 100), (200_000, 4096)])
+def test_a_finished_file_is_one_look_through_a_pipe_that_runs_empty(tmp_path, rows, piece):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    content = by_difficulty(rows).encode()
+
+    def write():
+        with pipe.open("wb", buffering=0) as file:
+            for start in range(0, len(content), piece):
+                file.write(content[start : start + piece])
+                threading.Event().wait(0.002)
+
+    threading.Thread(target=write, daemon=True).start()
+    certificate = session(pipe).run()
+    assert (certificate.n, certificate.gate.passed) == (rows, False)
+
+
+def test_a_redirected_file_is_one_look(sorted_file):
+    command = [sys.executable, "-m", "riskcert", "monitor", "--scores", "--min-score", "0.8"]
+    with sorted_file.open() as file:
+        done = subprocess.run([*command, "--json"], stdin=file, capture_output=True, check=False)
+    assert (done.returncode, json.loads(done.stdout)["n"]) == (1, 1200)
+
+
+def test_a_signal_among_rows_that_are_there_gives_no_certificate(sorted_file):
+    state = sorted_file.with_name("state")
+    with pytest.raises(InputError, match="Let it read them all"):
+        session(sorted_file, state=state).run(stopped=lambda: bool(signal.SIGINT))
+    assert 0 < Monitor.load(state).n < 600
+    assert session(sorted_file, state=state).run().n == 1200
+
+
+def test_no_candidate_is_dropped_on_the_first_rows_of_a_file(run):
+    early, late = "1,0\n" * 299 + "0,1\n", "0,1\n" * 900
+    Path("in.csv").write_text("sprinter,stayer\n" + early + late)
+    flags = "--scores", "--min-score", 0.6, "--require", "stayer", "--state", "state"
+    result = run("monitor", "in.csv", *flags)
+    assert (result.exit_code, "stop scoring" in result.stderr) == (0, False)
+
+
+ROWS = [[int(row % 20 > 0), int(row % 5 < 3), int(row % 10 > 0)] for row in range(600)]
+NAMES = ["current", "next", "spare"]
+
+
+@pytest.mark.parametrize(
+    ("limit", "require", "verdict"),
+    [
+        (0.4, [], "certified"),
+        (0.995, [], "ruled out"),
+        (0.8, [], None),
+        (0.8, ["best"], "certified"),
+        (0.8, ["all"], "ruled out"),
+        (0.8, ["next"], "ruled out"),
+        (0.8, ["current", "spare"], "certified"),
+        (0.6, ["next"], "undecided"),
+    ],
+)
+def test_a_target_is_for_whom_the_user_meant(run, limit, require, verdict):
+    Path("in.csv").write_text("\n".join(",".join(map(str, row)) for row in [NAMES, *ROWS]))
+    flags = [word for name in require for word in ("--require", name)]
+    result = run("monitor", "in.csv", "--scores", "--min-score", limit, "-o", "c.json", *flags)
+    monitor = Monitor(NAMES, direction="scores")
+    monitor.update(ROWS)
+    if verdict is None:
+        assert (result.exit_code, "--require best" in result.stderr) == (2, True)
+        with pytest.raises(InputError, match='require="best"'):
+            monitor.verdict(min_score=limit)
+        return
+    assert monitor.verdict(min_score=limit, require=require) == verdict
+    assert (result.exit_code, verdict in result.stdout.lower()) == (verdict != "certified", True)
+    gate = riskcert.verify("c.json", data="in.csv").certificate.gate
+    assert gate.passed == (verdict == "certified")
+
+
+def test_one_that_passes_does_not_pass_for_one_that_is_undecided(run):
+    monitor = Monitor(NAMES, direction="scores")
+    monitor.update(ROWS)
+    assert monitor.verdict(min_score=0.6) == "undecided"
+    assert monitor.verdict(min_score=0.6, predictor="mixture") == "certified"
+    Path("in.csv").write_text("\n".join(",".join(map(str, row)) for row in [NAMES, *ROWS]))
+    assert run("monitor", "in.csv", "--scores", "--min-score", 0.6).exit_code == 2
+
+
+def test_a_candidate_that_the_target_reads_is_not_dropped_for_being_beaten():
+    monitor = Monitor(NAMES, direction="scores")
+    monitor.update(ROWS)
+    assert (
+        monitor.droppable(min_score=0.6) == monitor.droppable(min_score=0.6, require="next") == {}
+    )
+    assert [*monitor.droppable(min_score=0.6, require="spare")] == ["next"]
