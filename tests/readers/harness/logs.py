@@ -9,6 +9,9 @@ from riskcert.readers.formats.streams import zipfile
 
 STAMP = "2026-01-02T03-04-05.678"
 WORST = "--missing", "worst"
+RANDOM, COMPLETE, INDEPENDENT, ROWS_RIGHT = (
+    ("--assume", fact) for fact in ("random-sample", "complete", "independent", "rows-right")
+)
 
 
 def figures(certificate):
@@ -86,3 +89,22 @@ def promptfoo_rows(passes, repeats=1):
 def swebench_report(**lists):
     total = len(set().union(*lists.values()))
     return {"total_instances": total, "resolved_instances": len(lists["resolved_ids"]), **lists}
+
+
+def junit_suite(bodies, name="evals", **counts):
+    """`bodies` has the children of each test case."""
+    cases = (
+        f'<testcase classname="{name}" name="t{at}">{body}</testcase>\n'
+        for at, body in enumerate(bodies)
+    )
+    totals = "".join(f' {key}="{count}"' for key, count in counts.items())
+    return f'<testsuite name="{name}"{totals}>{"".join(cases)}</testsuite>'
+
+
+def bfcl_lines(category, failed, total, model="m"):
+    correct = total - len(failed)
+    own = {"model_name": model, "test_category": category, "valid": False}
+    return [
+        {"accuracy": correct / total, "correct_count": correct, "total_count": total},
+        *({"id": f"{category}_{at}-{at // 2}-0", **own} for at in failed),
+    ]

@@ -3,7 +3,16 @@ import json
 import pytest
 
 from riskcert.readers.formats.streams import zipfile
-from tests.readers.harness.logs import WORST, exact_limit, figures, inspect_archive, inspect_log
+from tests.readers.harness.logs import (
+    INDEPENDENT,
+    RANDOM,
+    ROWS_RIGHT,
+    WORST,
+    exact_limit,
+    figures,
+    inspect_archive,
+    inspect_log,
+)
 
 LOG = inspect_log([["C", "P"], ["I", True], ["yes", None], [float("nan"), "1"]])
 
@@ -34,7 +43,7 @@ def test_samples_that_never_ran_count(cli):
 def test_several_values_need_a_choice(cli):
     cli.write("a.json", inspect_log([[{"x": 1, "y": 0}], [{"x": 1, "y": 1}]]))
     assert "'match/x', 'match/y'" in cli.refusal("a.json")
-    assert figures(cli.certify("a.json", "--metric", "match/y")) == (2, 0.5)
+    assert figures(cli.certify("a.json", "--metric", "match/y", "--scores")) == (2, 0.5)
 
 
 def test_other_words_are_not_zero(cli):
@@ -48,10 +57,7 @@ def test_a_scorer_of_unknown_direction(cli, scorer):
     certificate = cli.certify("logs", "--losses")
     assert (certificate["predictor"]["name"], cli.warnings) == ("careful", ())
     assert certificate["upper"] == pytest.approx(exact_limit(1, 20, candidates=2))
-    cli.certify("logs")
-    (doubt,) = cli.warnings
-    assert f"which way '{scorer}' is better" in doubt
-    assert "--losses" in doubt
+    assert f"which way '{scorer}' is better. Say which with --scores or" in cli.refusal("logs")
 
 
 def test_letters_and_scorers_of_correctness_need_no_flag(cli):
@@ -63,49 +69,78 @@ def test_letters_and_scorers_of_correctness_need_no_flag(cli):
     assert "Leave out" in cli.refusal("f1.json", "--losses")
 
 
-@pytest.mark.parametrize("field", ["topic", "story"])
-def test_clusters_that_the_log_declares(cli, field):
-    metrics = [{"name": "accuracy"}, {"name": "stderr", "options": {"cluster": field}}]
-    log = inspect_log([["C"]] * 12, scorers=[{"name": "match", "metrics": metrics}])
+def clustered(field):
+    return [{"name": "accuracy"}, {"name": "stderr", "options": {"cluster": field}}]
+
+
+@pytest.mark.parametrize(
+    "spec",
+    [
+        {"scorers": [{"name": "match", "metrics": clustered("story")}]},
+        {"scorers": [{"name": "match", "metrics": {"*": clustered("story")}}]},
+        {"scorers": [{"name": "match", "metrics": [{"options": clustered("story")}]}]},
+        {"metrics": clustered("story")},
+    ],
+    ids=["list", "dictionary", "dictionary in a list", "of the task"],
+)
+def test_clusters_that_the_log_declares_are_used(cli, spec):
+    log = inspect_log([["C"]] * 12, **spec)
     for sample in log["samples"]:
-        sample["metadata"] = {field: sample["id"] // 4}
-    cli.certify(cli.write("a.eval", inspect_archive(log)))
+        sample["metadata"] = {"story": sample["id"] // 4, "book": sample["id"] // 6}
+    cli.write("a.eval", inspect_archive(log))
+    assert cli.certify("a.eval", "-o", "c.json")["n"] == 3
     (doubt,) = cli.warnings
-    assert f"--cluster {field}" in doubt
+    assert "by 'story'" in doubt
     assert doubt in cli.refusal("a.eval", "--strict")
-    assert doubt in cli.run("certify", "a.eval", "--min-score", 0.1).stdout.splitlines()[-1]
-    assert (cli.certify("a.eval", "--cluster", field)["n"], cli.warnings) == (3, ())
+    assert cli.run("verify", "c.json", "--data", "a.eval").exit_code == 0
+    assert (cli.certify("a.eval", "--cluster", "book")["n"], cli.warnings) == (2, ())
+    assert (cli.certify("a.eval", *INDEPENDENT)["n"], cli.warnings) == (12, ())
     assert "no field 'other'" in cli.refusal("a.eval", "--cluster", "other")
+
+
+def test_two_fields_of_clusters_need_a_choice(cli):
+    cli.write("a.json", inspect_log([["C"]] * 4, metrics=clustered("topic") + clustered("story")))
+    assert "'story', 'topic'" in cli.refusal("a.json")
+    assert cli.certify("a.json", "--cluster", "topic")["n"] == 2
 
 
 @pytest.mark.parametrize("reducer", ["at_least_2", "median"])
 def test_a_reducer_that_is_no_mean(cli, reducer):
     cli.write("a.json", inspect_log([["C", "I"]] * 3, config={"epochs_reducer": [reducer]}))
-    assert figures(cli.certify("a.json")) == (3, 0.5)
-    (doubt,) = cli.warnings
-    assert reducer in doubt
+    assert reducer in cli.refusal("a.json")
+    assert figures(cli.certify("a.json", "--repeats", "mean")) == (3, 0.5)
     assert (figures(cli.certify("a.json", "--repeats", "all")), cli.warnings) == ((3, 0), ())
 
 
-@pytest.mark.parametrize(("chosen", "size", "doubts"), [([0, 1], 9, 1), ("q*", 5, 1), ("*", 2, 0)])
-def test_samples_that_were_picked(cli, chosen, size, doubts):
-    cli.certify(
-        cli.write("a.json", inspect_log([["C"]] * 2, size=size, config={"sample_id": chosen}))
-    )
-    assert ["sample_id" in each for each in cli.warnings] == [True] * doubts
+@pytest.mark.parametrize("config", [{"sample_id": [0, 1]}, {"sample_id": "q*"}, {"limit": 2}])
+def test_samples_that_were_picked(cli, config):
+    cli.write("a.json", inspect_log([["C"]] * 2, size=9, config=config))
+    assert f"({min(config)})" in cli.refusal("a.json")
+    assert "are a random sample" in json.dumps(cli.certify("a.json", *RANDOM)["assumptions"])
+    assert cli.certify(cli.write("all.json", inspect_log([["C"]] * 2, size=2, config=config)))
 
 
-def test_a_limit_is_declared(cli):
-    cli.write("a.json", inspect_log([["C"]] * 2, size=9, config={"limit": 2}))
-    assert "first examples" in json.dumps(cli.certify("a.json")["assumptions"])
+def test_a_shuffled_limit_is_a_random_sample(cli):
+    log = inspect_log([["C"]] * 2, size=9, config={"limit": 2})
+    log["eval"]["dataset"]["shuffled"] = True
+    assert (cli.certify(cli.write("a.json", log))["n"], cli.warnings) == (2, ())
 
 
 @pytest.mark.parametrize("kind", ["accuracy", "mean"])
 def test_a_figure_that_does_not_match(cli, kind):
     results = {"scores": [{"name": "match", "metrics": {kind: {"value": 0.25}}}]}
-    cli.certify(cli.write("a.json", inspect_log([["C"], ["P"]]) | {"results": results}))
-    (doubt,) = cli.warnings
-    assert "0.75 in these rows, but the harness reports 0.25" in doubt
+    cli.write("a.json", inspect_log([["C"], ["P"]]) | {"results": results})
+    assert "0.75 in these rows, but the harness reports 0.25" in cli.refusal("a.json")
+    assert figures(cli.certify("a.json", *ROWS_RIGHT)) == (2, 0.75)
+
+
+def test_a_crash_explains_only_so_much_of_a_figure(cli):
+    def log(figure):
+        results = {"scores": [{"name": "match", "metrics": {"mean": {"value": figure}}}]}
+        return cli.write("a.json", inspect_log([["C"]] * 3 + [[None]]) | {"results": results})
+
+    assert figures(cli.certify(log(0.8), *WORST)) == (4, 0.75)
+    assert "the harness reports 0.7." in cli.refusal(log(0.7), *WORST)
 
 
 @pytest.mark.parametrize("save", [dict, inspect_archive])

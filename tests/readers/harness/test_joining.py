@@ -1,12 +1,14 @@
 """Logs are joined and pooled by what was asked, and their runs are named by what differs."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
 
 import riskcert
 from tests.readers.harness.logs import (
+    INDEPENDENT,
     STAMP,
     WORST,
     exact_limit,
@@ -72,12 +74,13 @@ class TestJoining:
         return cli.write("a.json", inspect_log(GOOD, model="a")), cli.write("b.json", other)
 
     @pytest.mark.parametrize("copies", [2, 5])
-    def test_one_input_under_many_ids_is_a_doubt(self, cli, copies):
+    def test_one_input_under_many_ids_counts_once(self, cli, copies):
         log = inspect_log(GOOD)
         for sample in log["samples"]:
             sample["input"] = f"question {sample['id'] // copies}"
-        assert cli.certify(cli.write("a.json", log))["n"] == 20
-        assert [f"{20 // copies} different inputs" in each for each in cli.warnings] == [True]
+        assert cli.certify(cli.write("a.json", log))["n"] == 20 // copies
+        assert ["Equal inputs" in each for each in cli.warnings] == [True]
+        assert (cli.certify("a.json", *INDEPENDENT)["n"], cli.warnings) == (20, ())
         assert (cli.certify("a.json", "--id", "input")["n"], cli.warnings) == (20 // copies, ())
         assert (cli.certify("a.json", "--id", "task", "--id", "id")["n"], cli.warnings) == (20, ())
 
@@ -108,13 +111,20 @@ class TestPooling:
         assert figures(cli.certify("out", "--task", "*")) == (20, 0.8)
         assert ["share 8 questions" in each for each in cli.warnings] == [True]
 
-    def test_a_subset_whose_choices_were_shuffled_is_a_doubt(self, cli):
+    def test_so_does_a_question_that_one_of_them_asks_twice(self, cli):
+        tasks = {name: lm_eval_rows([1] * 30, about=name) for name in ("law", "art")}
+        for row in (*tasks["law"][:2], tasks["art"][0]):
+            row["doc"] = {"q": "again"}
+        write_lm_eval(cli, "out", tasks)
+        assert cli.certify("out", "--task", "*")["n"] == 58
+
+    def test_a_subset_whose_choices_were_shuffled_is_refused(self, cli):
         tasks = {"main": lm_eval_rows([1] * 30), "diamond": lm_eval_rows([1] * 12)}
         for row in tasks["diamond"]:
             row["doc"]["answer"] = "B"
         write_lm_eval(cli, "out", tasks)
-        cli.certify("out", "--task", "*")
-        assert ["same questions in other words" in each for each in cli.warnings] == [True]
+        assert "same questions in other words" in cli.refusal("out", "--task", "*")
+        assert cli.certify("out", "--task", "*", *INDEPENDENT)["n"] == 42
         assert cli.certify("out", "--task", "*", "--id", "q")["n"] == 30
 
     def test_so_is_a_prompt_written_into_the_inputs(self, cli):
@@ -123,8 +133,7 @@ class TestPooling:
             for sample in log["samples"]:
                 sample["target"] = str(sample["id"] ** 2)
             cli.write(f"logs/{task}.json", log)
-        cli.certify("logs", "--task", "*")
-        assert ["same questions in other words" in each for each in cli.warnings] == [True]
+        assert "same questions in other words" in cli.refusal("logs", "--task", "*")
         assert (cli.certify("logs", "--id", "id")["n"], cli.names) == (
             20,
             ("task=cot", "task=plain"),
@@ -164,20 +173,12 @@ class TestNames:
         assert cli.run("verify", "c.json", "--data", "logs").exit_code == 0
         assert cli.run("compare", "logs", "--baseline", "logs").exit_code == 2
 
-    def test_a_released_certificate_has_the_names_of_its_time(self, cli):
-        cli.write("logs/z.json", inspect_log(GOOD, task_args={"prompt": "cot"}))
-        cli.write("logs/a.json", inspect_log(POOR, task_args={"prompt": "plain"}))
-        released = Path(__file__).with_name("prompts-0.1.0.json")
-        assert riskcert.verify(released, data="logs").certificate.predictor.name == "m (z)"
-        cli.write("logs/z.json", inspect_log(POOR, task_args={"prompt": "cot"}))
-        assert cli.run("verify", released, "--data", "logs").exit_code == 1
-
     def test_a_prompt_in_the_solver(self, cli):
         for name, text in {"a": "Be\nbrief.", "b": "Think first."}.items():
             plan = {"steps": [{"solver": "system_message", "params": {"template": text}}]}
             cli.write(f"logs/{name}.json", inspect_log(GOOD) | {"plan": plan})
         compare(cli, "logs", "--baseline", "logs/a.json")
-        assert cli.names == ("template=Be brief.", "template=Think first.")
+        assert [re.sub("[0-9a-f]{6}", "", each) for each in cli.names] == ["template=#"] * 2
 
     def test_models_prompts_and_reruns_together(self, cli):
         runs = {"a": "x cot", "b": "x cot", "c": "x plain", "d": "y cot"}
@@ -199,12 +200,78 @@ class TestNames:
         cli.certify("logs")
         assert cli.names == ("max_tokens=97", "max_tokens=98")
 
+    @pytest.mark.parametrize(
+        "settings",
+        [
+            lambda secret: {"db_pwd": secret},
+            lambda secret: {"Authorization": secret},
+            lambda secret: {"judge": f"sk-{secret}"},
+            lambda secret: {"server": f"postgres://me:{secret}@db.example/x"},
+            lambda secret: {"data": f"/home/{secret}/set.jsonl"},
+            lambda secret: {"data": f"C:\\Users\\{secret}"},
+            lambda secret: {"system": f"You work for {secret}."},
+            lambda secret: {"extra": {"api_key": secret, "top_k": 1}},
+            lambda secret: {"extra": {"stop": [secret]}},
+        ],
+    )
+    def test_no_setting_leaks(self, cli, settings):
+        for name in "ab":
+            cli.write(f"logs/{name}.json", inspect_log(GOOD, task_args=settings(f"private{name}")))
+        certificate = compare(cli, "logs", "--baseline", "logs/a.json", "-o", "c.json")
+        assert ("private" in json.dumps(certificate), len(set(cli.names))) == (False, 2)
+        assert cli.run("verify", "c.json", "--data", "logs").exit_code == 0
+
+    @pytest.mark.parametrize(
+        ("model", "name"),
+        [
+            ("hf//home/private/models/tuned", "hf/tuned"),
+            ("/mnt/private disk/tuned", "tuned"),
+            ("D:\\private\\tuned", "tuned"),
+            ("__home__private__tuned", "tuned"),
+            ("https://me:private@llm.example/v1?key=private", "llm.example"),
+            ("local,api_key=private", "local,api_key=hidden"),
+            ("meta-llama/Llama-3.1-8B:free", None),
+            ("vertex/claude-3@20240229", None),
+        ],
+    )
+    def test_nor_does_the_name_of_a_model_or_task(self, cli, model, name):
+        path = cli.folder / cli.write("a.json", inspect_log(GOOD, model=model, task=model))
+        certificate = cli.certify(path, "--only", path, "-o", "c.json")
+        assert cli.names == (name or model,) == riskcert.read(path, only=model).names
+        assert not re.search(f"private|{cli.folder.name}", json.dumps(certificate))
+        assert cli.run("verify", "c.json", "--data", path).exit_code == 0
+
+    def test_models_whose_paths_end_alike_stay_apart(self, cli):
+        for task in ("law", "art"):
+            log = inspect_log(GOOD, model=f"/runs/{task}/final", task=task, about=task)
+            cli.write(f"logs/{task}.json", log)
+        assert "'final #" in cli.refusal("logs", "--task", "*")
+
+    @pytest.mark.parametrize(
+        ("provider", "label", "name"),
+        [
+            ("p", "Careful, with examples", r"\[p\] Careful, with examples"),
+            ("p", "You are private. {{q}}", r"\[p\] prompt #\w+"),
+            ("p", "/private/a.txt: Say private {{q}}", r"\[p\] a.txt #\w+"),
+            ("file:///private/model.py", "ask", r"\[model.py\] ask"),
+            ("https://llm.example/private", "ask", r"\[llm.example\] ask"),
+            ("exec: run --key private", "ask", r"\[exec #\w+\] ask"),
+        ],
+    )
+    def test_nor_does_a_prompt_or_provider(self, cli, provider, label, name):
+        own = {"provider": {"id": provider}, "prompt": {"label": label}}
+        cli.write("a.jsonl", [promptfoo_rows([True])[0] | own])
+        cli.write("a.csv", [f'q,"[{provider}] {label}",Status,Score', "1,hi,PASS,1"])
+        for path in ("a.jsonl", "a.csv"):
+            assert "private" not in json.dumps(cli.certify(path, "--only", f"[{provider}] {label}"))
+            assert re.fullmatch(name, *cli.names)
+
     def test_runs_of_lm_eval(self, cli):
         write_lm_eval(cli, "out/first", {"quiz": lm_eval_rows([1, 1])})
         write_lm_eval(cli, "out/second", {"quiz": lm_eval_rows([0, 1])})
         assert cli.certify("out")["predictor"]["name"] == "m (first)"
         write_lm_eval(cli, "out/first", {"quiz": lm_eval_rows([1, 1])}, **{"n-shot": {"quiz": 5}})
-        for baseline in ("out/second", f"out/second/results_{STAMP}.json", "m (second)"):
+        for baseline in ("out/second", f"out/second/results_{STAMP}.json"):
             certificate = compare(cli, "out", "--baseline", baseline)
             assert certificate["predictor"]["name"] == "num_fewshot=5"
 

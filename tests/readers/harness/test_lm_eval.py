@@ -3,6 +3,8 @@ import json
 import pytest
 
 from tests.readers.harness.logs import (
+    RANDOM,
+    ROWS_RIGHT,
     STAMP,
     WORST,
     exact_limit,
@@ -26,28 +28,58 @@ def test_filters_are_not_pooled(cli):
 
 
 @NAMES
-def test_a_figure_that_does_not_match_is_a_doubt(cli, task, metric):
+def test_a_figure_that_does_not_match_is_refused(cli, task, metric):
     for model, values in {"good": [1, 1, 1, 0], "poor": [1, 0, 0, 0]}.items():
         tasks, reported = {task: lm_eval_rows(values, metric=metric)}, {f"{metric},none": 0.75}
         write_lm_eval(cli, f"out/{model}", tasks, model=model, reported={task: reported})
-    assert cli.certify("out")["predictor"]["name"] == "good"
+    assert cli.certify("out", *ROWS_RIGHT)["predictor"]["name"] == "good"
     assert "0.75, as the harness reports" in cli.notes
-    (doubt,) = cli.warnings
+    doubt = cli.refusal("out")
     assert "'poor'" in doubt
     assert "0.25 in these rows, but the harness reports 0.75" in doubt
-    assert "Leave out --scores and --losses" in cli.refusal("out", "--losses")
+    assert "Leave out --scores or --losses" in cli.refusal("out", "--losses")
 
 
 @NAMES
-@pytest.mark.parametrize(("figure", "doubts"), [(0.4, 1), (0.75, 0)])
-def test_old_rows_that_name_no_filter_are_checked_too(cli, task, metric, figure, doubts):
+@pytest.mark.parametrize(("figure", "status"), [(0.4, 2), (0.75, 0)])
+def test_old_rows_that_name_no_filter_are_checked_too(cli, task, metric, figure, status):
     rows = [
         {key: each for key, each in row.items() if key not in ("filter", "metrics")}
         for row in lm_eval_rows([1, 1, 1, 0], metric=metric)
     ]
     write_lm_eval(cli, "out", {task: rows}, reported={task: {f"{metric},get-answer": figure}})
-    assert figures(cli.certify("out")) == (4, 0.75)
-    assert len(cli.warnings) == doubts
+    assert figures(cli.certify("out", *ROWS_RIGHT)) == (4, 0.75)
+    assert cli.run("certify", "out").exit_code == status
+
+
+@pytest.mark.parametrize(("limit", "flag"), [(3, "--limit"), (None, "--samples")])
+def test_a_part_of_a_task_is_no_random_sample(cli, limit, flag):
+    more = {"n-samples": {"quiz": {"original": 50, "effective": 3}}, "config": {"limit": limit}}
+    write_lm_eval(cli, "out", {"quiz": lm_eval_rows([1, 1, 0])}, **more)
+    assert f"({flag})" in cli.refusal("out")
+    assert (figures(cli.certify("out", *RANDOM)), cli.warnings) == ((3, 0.66667), ())
+
+
+def test_nor_are_rows_with_gaps_and_no_results_file(cli):
+    rows = lm_eval_rows([1, 0, 1, 1])
+    assert cli.certify(cli.write("all.jsonl", rows))["n"] == 4
+    assert "have gaps" in cli.refusal(cli.write("some.jsonl", [r for r in rows if r["acc"]]))
+
+
+@pytest.mark.parametrize("chosen", [(), ("--task", "suite")])
+def test_a_group_whose_figure_is_a_mean_over_tasks(cli, chosen):
+    def write(figure):
+        tasks = {"a": lm_eval_rows([1] * 6, about="a"), "b": lm_eval_rows([0, 1], about="b")}
+        means = {"a": 1.0, "b": 0.5, "suite": figure}
+        reported = {name: {"acc,none": mean} for name, mean in means.items()}
+        write_lm_eval(cli, "out", tasks, reported=reported, group_subtasks={"suite": ["a", "b"]})
+
+    write(0.875)
+    assert figures(cli.certify("out", *chosen)) == (8, 0.875)
+    write(0.75)
+    assert "--macro task" in cli.refusal("out", *chosen)
+    assert figures(cli.certify("out", *chosen, "--macro", "task"))[1] == 0.75
+    assert figures(cli.certify("out", "--task", "*")) == (8, 0.875)
 
 
 def test_ids_restart_in_each_task(cli):

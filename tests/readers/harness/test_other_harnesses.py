@@ -1,10 +1,10 @@
-"""HELM, EvalPlus, Terminal-Bench, DeepEval and OpenAI evals."""
+"""HELM, EvalPlus, Terminal-Bench, DeepEval, OpenAI evals, tau-bench and Harbor."""
 
 import json
 
 import pytest
 
-from tests.readers.harness.logs import WORST, exact_limit, figures
+from tests.readers.harness.logs import COMPLETE, RANDOM, WORST, exact_limit, figures
 
 
 def write_helm(cli, folder, values, *, model="m", subject="law", method="joint", size=None):
@@ -54,6 +54,28 @@ class TestHelm:
         assert cli.certify("runs", "--task", "exam:*")["n"] == 6
         assert cli.names == ("method=joint", "method=separate")
 
+    def test_sub_splits_add_up(self, cli):
+        def stat(name, mean, part):
+            return {"name": {"name": name, "split": "test", "sub_split": part}, "mean": mean}
+
+        def write(sizes):
+            totals = [stat("exact_match", mean, part) for part, mean in {"a": 1, "b": 0}.items()]
+            totals += [stat("num_instances", size, part) for part, size in sizes.items()]
+            cli.write("run/stats.json", json.dumps(totals))
+
+        entries = [
+            {"instance_id": f"id{at}", "train_trial_index": 0}
+            | {"stats": [stat("exact_match", int(part == "a"), part)]}
+            for at, part in enumerate("aaab")
+        ]
+        cli.write(write_helm(cli, "run", [[1]]), json.dumps(entries))
+        write({"a": 3, "b": 1})
+        assert figures(cli.certify("run")) == (4, 0.75)
+        assert "as the harness reports" in cli.notes
+        assert figures(cli.certify("run", "--cluster", "sub_split")) == (2, 0.5)
+        write({"a": 5, "b": 1})
+        assert "2 rows are missing" in cli.refusal("run")
+
     def test_what_is_lacking(self, cli):
         path = write_helm(cli, "run", [[1], [None]], size=5)
         assert "1 unscored, 3 rows are missing" in cli.refusal(path)
@@ -89,6 +111,13 @@ class TestEvalPlus:
         assert "1 unscored" in cli.refusal(cli.write("a.json", {"eval": tasks | {"T/2": []}}))
         tasks["T/1"] = generations("skipped")
         assert "'skipped' is unknown" in cli.refusal(cli.write("a.json", {"eval": tasks}))
+
+    def test_the_files_own_figure_is_checked(self, cli):
+        tasks = {"T/0": [{"base_status": "pass"}] * 3, "T/1": [{"base_status": "fail"}]}
+        cli.certify(cli.write("a.json", {"eval": tasks, "pass_at_k": {"base": {"pass@1": 0.5}}}))
+        assert "as the harness reports" in cli.notes
+        cli.write("a.json", {"eval": tasks, "pass_at_k": {"base": {"pass@1": 0.2}}})
+        assert "the harness reports 0.2" in cli.refusal("a.json")
 
 
 class TestTerminalBench:
@@ -146,6 +175,14 @@ class TestDeepEval:
         assert cli.certify(path, "--metric", "Bias")["empirical_risk"] == risk
         assert cli.warnings == ()
 
+    @pytest.mark.parametrize("judged", [{"success": None}, {"success": False, "flaky": True}])
+    def test_a_case_without_a_verdict_is_no_pass(self, cli, judged):
+        cases = [self.case("a", 1), self.case("b", 1)]
+        cases[1]["metricsData"][0] |= judged
+        path = self.write(cli, "run", cases)
+        assert "1 unscored" in cli.refusal(path)
+        assert figures(cli.certify(path, *WORST)) == (2, 0.5)
+
     def test_conversations_count_and_a_judges_crash_is_missing(self, cli):
         talk = self.case("", 1) | {"turns": [{"role": "user", "content": "Hello"}]}
         cases = [self.case("a", 1), self.case("b", 0, error="rate limit")]
@@ -175,5 +212,87 @@ class TestOpenAiEvals:
     def test_a_run_that_did_not_finish(self, cli):
         cli.write("log.jsonl", self.events("m", [[True], [True, False], []], []))
         assert "1 unscored" in cli.refusal("log.jsonl")
-        assert figures(cli.certify("log.jsonl", *WORST)) == (3, 0.33333)
-        assert ["no final report" in each for each in cli.warnings] == [True]
+        assert "no final report" in cli.refusal("log.jsonl", *WORST)
+        assert figures(cli.certify("log.jsonl", *WORST, *COMPLETE)) == (3, 0.33333)
+
+
+def tau_trials(rewards, about="return"):
+    """A list of trials for each task; None is a crash."""
+    return [
+        {"task_id": task, "reward": reward or 0.0, "traj": [], "trial": trial}
+        | {"info": {"error": "timeout"} if reward is None else info}
+        for task, own in enumerate(rewards)
+        for info in [{"task": {"instruction": f"{about} {task}"}, "reward_info": {"reward": 1}}]
+        for trial, reward in enumerate(own)
+    ]
+
+
+class TestTauBench:
+    def test_trials_are_repeats(self, cli):
+        cli.write("agent.json", json.dumps(tau_trials([[1.0, 1.0], [1.0, 0.0]])))
+        assert (figures(cli.certify("agent.json")), cli.names) == ((2, 0.75), ("agent",))
+        assert figures(cli.certify("agent.json", "--repeats", "all")) == (2, 0.5)
+        assert figures(cli.certify("agent.json", "--scores", "--value", "reward")) == (2, 0.75)
+
+    def test_crashed_and_lost_trials_are_missing(self, cli):
+        cli.write("a.json", json.dumps(tau_trials([[1.0, None], [1.0]])))
+        assert "1 crashed, 1 not run" in cli.refusal("a.json")
+        assert figures(cli.certify("a.json", *WORST)) == (2, 0.5)
+
+    def test_chosen_tasks_and_other_domains(self, cli):
+        assert "gaps" in cli.refusal(cli.write("a.json", json.dumps(tau_trials([[1], [], [1]]))))
+        for domain in ("retail", "airline"):
+            cli.write(f"runs/{domain}.json", json.dumps(tau_trials([[1.0]], domain)))
+        assert "asks one thing" in cli.refusal("runs")
+
+
+def harbor_job(rewards, mean, model="small"):
+    """The job's record and its trials'. A reward of None is a crash."""
+    stats = {"metrics": [{"mean": mean}], "reward_stats": {"reward": {}}, "exception_stats": {}}
+    trials = []
+    for task, at, reward in ((t, *each) for t, own in rewards.items() for each in enumerate(own)):
+        name, crashed = f"{task}__{at}", reward is None
+        lists = stats["exception_stats"] if crashed else stats["reward_stats"]["reward"]
+        lists.setdefault("ApiError" if crashed else str(reward), []).append(name)
+        trials.append(
+            {"task_name": task, "trial_name": name, "source": "bench"}
+            | {"agent_info": {"name": "coder", "model_info": {"name": model}}}
+            | {"verifier_result": None if crashed else {"rewards": {"reward": reward}}}
+            | {"exception_info": {"exception_type": "ApiError"} if crashed else None}
+        )
+    evals = {f"coder__{model}__bench": stats}
+    return {"n_total_trials": len(trials), "stats": {"evals": evals}}, trials
+
+
+class TestHarbor:
+    @staticmethod
+    def write(cli, job, trials, folder="job"):
+        for each in trials:
+            cli.write(f"{folder}/{each['trial_name']}/result.json", each)
+        return cli.write(f"{folder}/result.json", job)
+
+    @pytest.mark.parametrize("layout", ["folders", "totals", "inside"])
+    def test_trials_are_repeats_and_a_crash_is_missing(self, cli, layout):
+        job, trials = harbor_job({"zip": [1.0, 1.0], "a__b": [1.0, None], "ls": [0.0, 0.0]}, 0.5)
+        job |= {"trial_results": trials} if layout == "inside" else {}
+        path = self.write(cli, job, trials if layout == "folders" else [])
+        assert "1 crashed" in cli.refusal("job")
+        for given in ("job", path):
+            assert (figures(cli.certify(given, *WORST)), cli.names) == ((3, 0.5), ("coder__small",))
+            assert "as the harness reports" in cli.notes
+
+    def test_jobs_are_candidates(self, cli):
+        for model, reward in {"small": 0.0, "large": 1.0}.items():
+            self.write(cli, *harbor_job({"zip": [reward]}, reward, model), f"jobs/{model}")
+        assert cli.certify("jobs")["predictor"]["name"] == "coder__large"
+
+    def test_a_part_of_a_job(self, cli):
+        job, trials = harbor_job({"zip": [1.0], "ls": [1.0]}, 1.0)
+        self.write(cli, job | {"n_total_trials": 5}, trials)
+        assert "2 of its job's 5 trials" in cli.refusal("job", *WORST)
+        (cli.folder / "job/result.json").unlink()
+        assert "--assume complete" in cli.refusal("job")
+        self.write(cli, job, trials)
+        cli.write("job/config.json", {"datasets": [{"n_tasks": 2}]})
+        assert "only some tasks" in cli.refusal("job")
+        assert cli.certify("job", *RANDOM)["n"] == 2

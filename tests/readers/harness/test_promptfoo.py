@@ -33,8 +33,7 @@ def test_a_named_score_has_no_direction(cli, name):
     cli.write("a.jsonl", [r | {"namedScores": {name: 0.25}} for r in promptfoo_rows([True] * 2)])
     assert cli.certify("a.jsonl", "--metric", name, "--losses")["empirical_risk"] == 0.25
     assert cli.warnings == ()
-    cli.certify("a.jsonl", "--metric", name)
-    assert ["--losses" in each for each in cli.warnings] == [True]
+    assert "--scores or --losses" in cli.refusal("a.jsonl", "--metric", name)
 
 
 @pytest.mark.parametrize(
@@ -79,6 +78,36 @@ def test_a_test_without_assertions_is_unscored(cli):
     assert (figures(cli.certify("a.json", *WORST)), cli.warnings) == ((4, 0.5), ())
     cli.write("a.csv", ["q,[p] ask,Status,Score,Grader Reason", "1,hi,PASS,1.00,No assertions"])
     assert "1 unscored (no assertions)" in cli.refusal("a.csv")
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["q,status,[p] ask,Status,Score", "1,open,hi,PASS,1.00", "2,open,hi,FAIL,0.00"],
+        ["q,Status,[p] ask", "1,PASS,[PASS] (1.00) hi", "2,PASS,[FAIL] (0.00) hi"],
+        ["Say {{status}},status", "[PASS] (1.00) hi,open", "[FAIL] (0.00) hi,closed"],
+        ["RESULT,Say {{q}},q", "PASS,hi,1", "FAIL: no greeting,bye,2", "PASS,hello,1"],
+    ],
+    ids=["before a status", "before an old cell", "after an old cell", "one column of results"],
+)
+def test_variables_are_told_from_verdicts(cli, lines):
+    assert (figures(cli.certify(cli.write("a.csv", lines))), len(cli.names)) == ((2, 0.5), 1)
+
+
+def test_one_result_for_several_prompts(cli):
+    cli.write("a.csv", ["RESULT,Say {{q}},Shout {{q}},q", "PASS,hi,HI,1"])
+    assert "one RESULT for 2 prompts" in cli.refusal("a.csv")
+
+
+def test_crossed_variables_are_clusters(cli):
+    rows = promptfoo_rows([True] * 12)
+    for at, row in enumerate(rows):
+        row["testCase"] = {"vars": {"text": at // 3, "language": at % 3}}
+    assert cli.certify(cli.write("a.jsonl", rows))["n"] == 4
+    assert ["by 'text'" in each for each in cli.warnings] == [True]
+    for at, row in enumerate(rows):
+        row["testCase"]["vars"]["text"] = at
+    assert (cli.certify(cli.write("a.jsonl", rows))["n"], cli.warnings) == (12, ())
 
 
 def test_a_damaged_csv(cli):

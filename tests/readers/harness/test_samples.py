@@ -4,6 +4,7 @@ import pytest
 
 from tests.readers.harness.logs import figures
 
+R = "--assume random-sample"  # these ran with a limit
 RD_GENE = "evalplus/rd_gene_1_1samples_eval_results.json"
 
 
@@ -14,10 +15,10 @@ RD_GENE = "evalplus/rd_gene_1_1samples_eval_results.json"
         ("lm_eval/toy --task toy_two_filters --filter flexible-extract", 20, 0.5, "as the harness"),
         ("lm_eval/toy --task toy_choice --metric acc", 20, 0.3, "as the harness"),
         ("lm_eval/toy --task toy_choice --metric acc_norm", 20, 0.4, "as the harness"),
-        ("lm_eval/gemma3_base lm_eval/gemma3_tuned --missing worst", 100, 0.02, "MISMATCH"),
+        (f"lm_eval/gemma3_base lm_eval/gemma3_tuned --missing worst {R}", 100, 0.02, "can explain"),
         ("inspect/epochs3_errors_zstd.eval --missing worst", 10, 0.55, "8 scored ids is 0.729167"),
-        ("inspect/log_streaming.eval", 2, 0.75, "2 repeats"),
-        ("inspect/data_arc_qwen.json", 3, 0.33333, "as the harness"),
+        (f"inspect/log_streaming.eval {R}", 2, 0.75, "2 repeats"),
+        (f"inspect/data_arc_qwen.json {R}", 3, 0.33333, "as the harness"),
         ("promptfoo/repeat3_errors.json --missing worst", 4, 0.5, "3 of 12"),
         ("promptfoo/repeat3_errors.jsonl --missing worst", 4, 0.5, "3 of 12"),
         ("promptfoo/repeat3_errors.csv --missing worst", 4, 0.5, "3 of 12"),
@@ -49,6 +50,7 @@ def test_real_logs(cli, shared, monkeypatch, arguments, n, score, note):
         ("inspect/epochs3_errors_zstd.eval", "4 crashed, 3 unscored"),
         ("promptfoo/repeat3_errors.json", "3 crashed"),
         ("swebench/agent.json", "6 crashed"),
+        ("inspect/data_arc_qwen.json", "the first samples"),
     ],
 )
 def test_real_logs_that_are_refused(cli, shared, path, complaint):

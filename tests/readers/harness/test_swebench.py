@@ -1,6 +1,6 @@
 import pytest
 
-from tests.readers.harness.logs import WORST, exact_limit, figures, swebench_report
+from tests.readers.harness.logs import COMPLETE, WORST, exact_limit, figures, swebench_report
 
 REPOSITORIES = pytest.mark.parametrize("repository", ["a__x", "big-org__some-tool"])
 
@@ -33,8 +33,8 @@ def test_reports_of_instances_need_the_tasks(cli, repository, layout):
     else:
         for each in reports:
             cli.write(f"logs/run/agent/{each}/report.json", {each: reports[each]})
-    assert (figures(cli.certify("logs")), cli.names) == ((6, 0.83333), ("agent",))
-    assert ["list of tasks" in each for each in cli.warnings] == [True]
+    assert "list of tasks" in cli.refusal("logs")
+    assert (figures(cli.certify("logs", *COMPLETE)), cli.names) == ((6, 0.83333), ("agent",))
     assert "4 without a report" in cli.refusal("logs", cli.write("tasks.txt", ids))
     assert cli.certify("logs", "tasks.txt", *WORST)["upper"] == pytest.approx(exact_limit(5, 10))
     assert cli.warnings == ()

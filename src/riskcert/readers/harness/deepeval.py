@@ -18,10 +18,7 @@ def _open(seen: Glance) -> list[Log]:
     cases = [*record["testCases"], *(record.get("conversationalTestCases") or ())]
     total = int(record.get("testPassed") or 0) + int(record.get("testFailed") or 0)
     outcomes = [_outcome(at, case) for at, case in enumerate(cases, 1)]
-    is_comparable = total == len(cases) and all(e.scores["success"] is not None for e in outcomes)
-    metrics = {
-        "success": Metric(True, record["testPassed"] / total if is_comparable and total else None)
-    }
+    metrics = {"success": Metric(True, record["testPassed"] / total if total else None)}
 
     # Versions differ on which way bias and toxicity run, but each verdict shows it.
     higher: dict[str, set[bool]] = {}
@@ -40,7 +37,7 @@ def _open(seen: Glance) -> list[Log]:
         metrics,
         "success",
         settings=[dict(record.get("hyperparameters") or {})],
-        absent=max(0, total - len(cases)),
+        absent=max(0, total - sum(each.get("success") is not None for each in cases)),
         errors_as_zero=True,
     )
     return [Log(seen.source, lambda: [run])]
@@ -57,11 +54,13 @@ FORMAT = Format(
 
 
 def _outcome(at: int, case: Any) -> Outcome:
-    """DeepEval fails a case whose judge crashed, though nothing is known about the answer."""
+    """DeepEval fails a case whose judge crashed, and passes one on which none gave a verdict."""
     judged = case.get("metricsData") or ()
     scores = {str(each["name"]): each.get("score") for each in judged if not each.get("error")}
     crashed = any(each.get("error") for each in judged)
-    is_judged = (judged or case.get("trace")) and not crashed
+    deciding = [each for each in judged if not each.get("flaky")]
+    verdicts = [each.get("success") for each in (*deciding, *(case.get("classifications") or ()))]
+    is_judged = not crashed and ({*verdicts} - {None} or (case.get("trace") and not judged))
     scores["success"] = case.get("success") if is_judged else None
     turns = case.get("turns") or case.get("testCases") or [case]
     asked = case.get("scenario") or turns[0].get("content") or turns[0]["input"]

@@ -26,7 +26,12 @@ def _open(seen: Glance) -> list[Log]:
         for at, scores in enumerate([*_generations(entry)] or [{}], 1)
     ]
     name = re.sub(r"[._]eval_results$", "", name_by_path(seen.source))
-    metrics = {metric: Metric() for each in outcomes for metric in each.scores}
+    figures = seen.first_value.get("pass_at_k") or {}
+    metrics = {
+        metric: Metric(True, (figures.get(metric) or {}).get("pass@1"))
+        for each in outcomes
+        for metric in each.scores
+    }
     benchmark = outcomes[0].example.rpartition("/")[0]
     return [Log(seen.source, lambda: [Run(seen.source, name, outcomes, metrics)], benchmark)]
 

@@ -38,33 +38,44 @@ FORMAT = Format(
 )
 
 
-def _means(stats: Any) -> Iterator[tuple[str, str, Any]]:
-    """Split, name and mean. Names repeat under each perturbation of the questions."""
+def _means(stats: Any) -> Iterator[tuple[str, Any, str, Any]]:
+    """Split, sub-split, name and mean. Names repeat under each perturbation of the questions."""
     for stat in stats:
-        if not stat["name"].get("perturbation"):
-            yield str(stat["name"].get("split")), stat["name"]["name"], stat.get("mean")
+        if not (name := stat["name"]).get("perturbation"):
+            yield str(name.get("split")), name.get("sub_split"), name["name"], stat.get("mean")
+
+
+def _reported(totals: dict[Any, dict[str, Any]], name: str) -> Any:
+    """HELM gives a mean for each sub-split, and none for the whole."""
+    parts: list[Any] = [(own.get(name), own.get("num_instances")) for own in totals.values()]
+    if len(parts) > 1 and all(mean is not None and size for mean, size in parts):
+        return sum(mean * size for mean, size in parts) / sum(size for _, size in parts)
+    return parts[0][0] if len(parts) == 1 else None
 
 
 def _run(seen: Glance, spec: Any, arguments: dict[str, str], task: str) -> Run:
     source = seen.source
-    splits: dict[str, dict[tuple[str, int], dict[str, Any]]] = {}
+    splits: dict[str, dict[tuple[str, int, Any], dict[str, Any]]] = {}
     for entry in json_values(source, seen.options.encoding):
-        for split, name, mean in () if entry.get("perturbation") else _means(entry["stats"]):
-            trial = str(entry["instance_id"]), entry["train_trial_index"]
+        for split, part, name, mean in () if entry.get("perturbation") else _means(entry["stats"]):
+            trial = str(entry["instance_id"]), entry["train_trial_index"], part
             splits.setdefault(split, {}).setdefault(trial, {})[name] = mean
     wanted = seen.options.filter or ("test" if "test" in splits else "")
     chosen = runs.choose(source, "filter", splits, wanted, task)
-    totals = _means(runs.values_beside(source, "stats.json"))
-    reported = {name: mean for split, name, mean in totals if split == chosen}
+    totals: dict[Any, dict[str, Any]] = {}
+    for split, part, name, mean in _means(runs.values_beside(source, "stats.json")):
+        if split == chosen:
+            totals.setdefault(part, {})[name] = mean
+    size = sum(int(own.get("num_instances") or 0) for own in totals.values())
     metrics = {
-        name: Metric(bool(re.fullmatch(runs.ACCURACIES, name)) or None, reported.get(name))
+        name: Metric(bool(re.fullmatch(runs.ACCURACIES, name)) or None, _reported(totals, name))
         for scores in splits[chosen].values()
         for name in scores
         if not re.fullmatch(_BOOKKEEPING, name)
     }
     outcomes = [
-        Outcome(instance, f"instance {instance}, trial {trial}", scores)
-        for (instance, trial), scores in splits[chosen].items()
+        Outcome(instance, f"instance {instance}, trial {trial}", scores, fields={"sub_split": part})
+        for (instance, trial, part), scores in splits[chosen].items()
     ]
     return Run(
         source,
@@ -73,6 +84,6 @@ def _run(seen: Glance, spec: Any, arguments: dict[str, str], task: str) -> Run:
         metrics,
         filter=chosen,
         settings=[arguments, spec["adapter_spec"]],
-        absent=max(0, int(reported.get("num_instances") or 0) - len({e.example for e in outcomes})),
-        notes=[f"The split {n} is left out; --filter {n} takes it." for n in splits if n != chosen],
+        absent=max(0, size - len({each.example for each in outcomes})),
+        notes=[f"The split {each} is left out." for each in splits if each != chosen],
     )

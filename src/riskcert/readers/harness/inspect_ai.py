@@ -8,13 +8,14 @@ from typing import Any
 
 from riskcert.certificate.reading import ReadOptions
 from riskcert.errors import InputError
-from riskcert.messages import listed
+from riskcert.evidence.doubts import Doubt
+from riskcert.messages import listed, say
 from riskcert.readers import limits
 from riskcert.readers.formats.documents import json_values, parse_json
 from riskcert.readers.formats.recognition import Format, Glance
 from riskcert.readers.formats.sources import Source
 from riskcert.readers.formats.streams import Archive
-from riskcert.readers.harness.runs import Log, Metric, Outcome, Run, answer_key, digest
+from riskcert.readers.harness.runs import Log, Metric, Outcome, Run, answer_key, digest, picked
 
 _HEADERS = ("header.json", "_journal/start.json")
 _LETTERS = {"C": 1.0, "I": 0.0, "P": 0.5, "N": 0.0}
@@ -131,11 +132,11 @@ def _run(source: Source, header: Any, samples: Any, options: ReadOptions) -> Run
         ),
         stamp=source.stem,
         absent=max(0, planned - len(ids)),
-        limited=limit is not None and not dataset.get("shuffled") and len(ids) < size,
+        clusters=sorted({*_clusters([spec.get("scorers"), spec.get("metrics")])}),
         clues=[answer_key({key[0]: each.get("target") for key, each in latest.items()})],
         notes=[f"The run's status is {header['status'] or 'started'}."]
         * (header["status"] != "success"),
-        doubts=list(_doubts(spec, config, len(ids) < size, options)),
+        doubts=list(_doubts(source, spec, max(planned, len(ids)) < size, options)),
     )
 
 
@@ -157,22 +158,29 @@ def _metrics(samples: Any, results: Any, options: ReadOptions) -> Iterator[tuple
         yield name, Metric(known or None, reported.get(name))
 
 
-def _doubts(spec: Any, config: Any, is_part: bool, options: ReadOptions) -> Iterator[str]:
+def _doubts(source: Source, spec: Any, is_part: bool, options: ReadOptions) -> Iterator[Doubt]:
+    config = spec.get("config") or {}
     reducers = config.get("epochs_reducer") or ["mean"]
-    if "mean" not in reducers and (config.get("epochs") or 1) > 1 and not options.repeats:
-        yield (
-            f"Inspect reduced the epochs by {listed(reducers)}, but their mean is certified. "
-            "Confirm that with --repeats mean, or demand that all pass with --repeats all."
+    is_said = options.repeats or any(each.reduces_runs for each in options.measures)
+    is_said = is_said or "rows-right" in options.assume
+    if "mean" not in reducers and (config.get("epochs") or 1) > 1 and not is_said:
+        text = (
+            "Inspect reduced the epochs of {name} by {reducers}. Certify their mean with "
+            "{repeats='mean'}, or that all pass with {repeats='all'}."
         )
-    if config.get("sample_id") is not None and is_part:
-        yield (
-            "The run took chosen samples (sample_id), which need not be like the task's others. "
-            "Run the whole task, or a shuffled part of it."
-        )
-    for scorer in () if options.cluster else spec.get("scorers") or ():
-        for metric in scorer["metrics"] if isinstance(scorer.get("metrics"), list) else ():
-            if field := (metric.get("options") or {}).get("cluster"):
-                yield (
-                    f"The log clusters its samples by {field!r}, but each counts as independent. "
-                    f"Give --cluster {field}."
-                )
+        yield Doubt(say(text, name=source.name, reducers=listed(reducers)), grave=True)
+    if is_part and config.get("sample_id") is not None:
+        yield from picked(source, options, "chosen samples (sample_id)")
+    elif is_part and config.get("limit") is not None and not spec["dataset"].get("shuffled"):
+        yield from picked(source, options, "the first samples (limit)")
+
+
+def _clusters(declared: Any) -> Iterator[str]:
+    """Metrics come as a list, as a dictionary of lists, or as a list with such dictionaries."""
+    if isinstance(declared, dict):
+        options = declared.get("options")
+        if isinstance(options, dict) and isinstance(options.get("cluster"), str):
+            yield options["cluster"]
+        declared = list(declared.values())
+    for each in declared if isinstance(declared, list) else ():
+        yield from _clusters(each)

@@ -1,10 +1,13 @@
 """lm-evaluation-harness: the samples files of --log_samples, beside their results file."""
 
+import math
 import re
 from typing import Any
 
 from riskcert.certificate.reading import ReadOptions
-from riskcert.errors import InputError
+from riskcert.errors import InputError, refusal
+from riskcert.evidence.doubts import Doubt
+from riskcert.messages import quoted, say
 from riskcert.readers.formats.documents import json_values
 from riskcert.readers.formats.recognition import Format, Glance
 from riskcert.readers.formats.sources import Source
@@ -44,18 +47,38 @@ def _open(seen: Glance) -> list[Log]:
     files = [(p.name.removeprefix("samples_").rpartition(f"_{stamp}")[0], p.name) for p in paths]
     lost = set(results.get("n-samples") or results.get("configs") or ()) - set(dict(files))
     files += [(task, f"samples_{task}_{stamp}.jsonl") for task in sorted(lost)]
-
-    def groups_of(task: str) -> tuple[str, ...]:
-        found = [task]
-        for name in found:  # it grows, as groups nest
-            members = (results.get("group_subtasks") or {}).items()
-            found += [group for group, tasks in members if name in tasks and group not in found]
-        return tuple(found[1:])
-
-    return [log(runs.beside(source, name), task, groups_of(task)) for task, name in files]
+    return [log(runs.beside(source, name), task, _groups(results, task)) for task, name in files]
 
 
 FORMAT = Format("lm-evaluation-harness", _recognises, _open)
+
+
+def _groups(results: Any, task: str) -> tuple[str, ...]:
+    """Those that hold the task, from the inside out."""
+    found, members = [task], (results.get("group_subtasks") or {}).items()
+    for name in found:  # it grows, as groups nest
+        found += [group for group, tasks in members if name in tasks and group not in found]
+    return tuple(found[1:])
+
+
+def _macro_doubts(results: Any, task: str, key: str, options: ReadOptions) -> list[Doubt]:
+    """The results do not record `weight_by_size`, but a group's figure shows it."""
+    groups, figures = _groups(results, task), results.get("results", {})
+    chosen = [each for each in groups if each in options.task] if options.task else groups[-1:]
+    for group in () if "task" in (*options.labels, options.cluster) else chosen:
+        parts = [
+            (figures[name][key], sizes["effective"])
+            for name, sizes in results.get("n-samples", {}).items()
+            if key in figures.get(name, ()) and group in _groups(results, name)
+        ]
+        if parts and isinstance(figure := figures.get(group, {}).get(key), float):
+            macro = sum(mean for mean, _ in parts) / len(parts)
+            pooled = sum(mean * size for mean, size in parts) / sum(size for _, size in parts)
+            if math.isclose(figure, macro) and not math.isclose(figure, pooled):
+                cause = f"The figure of {quoted(group)} is a mean over tasks, not over examples."
+                remedy = say("Certify that with {macro='task'}")
+                return runs.unless_assumed("rows-right", options, cause, remedy)
+    return []
 
 
 def _run(source: Source, task: str, stamp: str, options: ReadOptions) -> Run:
@@ -96,18 +119,21 @@ def _run(source: Source, task: str, stamp: str, options: ReadOptions) -> Run:
     names = [name for each in outcomes for name in each.scores] or [name for name, _ in figures]
     metric = choose(source, "metric", names, options.metric or "", task)
     if re.fullmatch(_UNBOUNDED, metric):
-        raise InputError(f"{metric} in {source.name} is not bounded. Choose another --metric.")
+        text = "{name} in {file} is not bounded. Choose another with {metric=}."
+        raise refusal(text, name=metric, file=source.name)
     higher = (results.get("higher_is_better", {}).get(task) or {}).get(metric)
-    if higher is None and not (options.direction or re.fullmatch(runs.ACCURACIES, metric)):
-        raise InputError(
-            f"{source.name} does not say which way {metric} is better. Give --scores if higher "
-            "is, or --losses if lower is."
-        )
     higher = bool(re.fullmatch(runs.ACCURACIES, metric)) or None if higher is None else bool(higher)
     # Rows that name no filter are those of the first.
-    reported = figures.get((metric, filters[0] if None in by_filter else chosen))
+    reported_as = filters[0] if None in by_filter else chosen
+    doubts = _macro_doubts(results, task, f"{metric},{reported_as}", options)
 
     sizes = results.get("n-samples", {}).get(task, {})
+    if max(documents, sizes.get("effective", 0)) < sizes.get("original", 0):
+        has_limit = results.get("config", {}).get("limit")
+        which = "the first documents (--limit)" if has_limit else "chosen documents (--samples)"
+        doubts += runs.picked(source, options, which)
+    elif not sizes and runs.has_gaps(outcomes):
+        doubts += runs.picked(source, options, "documents whose numbers have gaps")
     shots = "/".join(sorted({str(each) for each in results.get("n-shot", {}).values()}))
     settings = {"num_fewshot": shots, "system_instruction": results.get("system_instruction")}
     settings["chat_template"] = bool(results.get("chat_template"))
@@ -115,13 +141,11 @@ def _run(source: Source, task: str, stamp: str, options: ReadOptions) -> Run:
         source,
         str(results.get("model_name") or (source.path.parent.name if stamp else source.stem)),
         outcomes,
-        {metric: Metric(higher, reported)},
+        {metric: Metric(higher, figures.get((metric, reported_as)))},
         filter=chosen,
         settings=[settings | {"gen_kwargs": results.get("config", {}).get("gen_kwargs")}],
         stamp=stamp,
         absent=max(0, int(sizes.get("effective", 0)) - documents),
-        limited=max(documents, sizes.get("effective", 0)) < sizes.get("original", 0),
         clues=[texts, runs.answer_key(targets)],
-        notes=["No results file is beside it, so nothing shows whether rows are missing."]
-        * (not results),
+        doubts=doubts,
     )

@@ -1,78 +1,128 @@
-"""The candidates' names. Two runs of one model on one task are two: either could be picked."""
+"""The candidates' names. Two runs of one model on one task are two: either could be picked.
+
+Names go into certificates, which are published. They hold no secret, prompt or absolute path.
+"""
 
 import os
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from riskcert.readers.harness.runs import Run
+from riskcert.certificate.reading import ReadOptions
+from riskcert.migrations.logs import EarlierReading, LoggedRun
+from riskcert.readers.harness.runs import Run, digest
 from riskcert.readers.sheets import tidy_name
 
-# Names go into certificates, which are passed around.
-_SECRET = r"(?i).*(api_?key|secret|password|headers)|(.*_)?token"
+_SECRET_SETTING = re.compile(
+    r"(?i)key(?!word)|secret|passw|pwd|credential|header|cookie|bearer|token(?!s|iz)"
+    r"|(?<![a-z])(o?auth|authorization|pass|pin|dsn)(?![a-z])"
+)
+_WORD = re.compile(r"[\w.+-]+([/:][\w.+-]+){0,2}")
+_KEY = re.compile(r"\b(sk|pk|hf|gh[pos]|xox.)[-_][\w-]+|[\w-]*(?=[A-Za-z]*\d)[A-Za-z\d]{20}[\w-]*")
+_LOGIN = re.compile(r"(?<=://)\S*@|[^\s/:@=]+:[^\s/@]+@(?=[\w-]+[.:])")
+_URL = re.compile(r"(?<![a-z])(?!file:)[a-z][a-z\d+.-]*://([^]\s/?#]*)[^]\s]*")
+# lm-evaluation-harness names a folder after the model's path, with __ for each slash.
+_FOLDERS = re.compile(r"(?<![\w.+-])(file:|~|[A-Za-z]:)?[/\\](?! )[^],=]*[/\\](?=.)|^[A-Z]?__.*__")
 
 
-def told_apart(runs: list[Run]) -> tuple[list[Run], dict[str, str], dict[str, str]]:
-    """The runs under their names, then a table's `aliases` and `former_names`."""
-    named = runs
-    for tier in range(max(len(run.settings) for run in runs)):
-        named = _by_settings(named, tier)
-    # Settings that vary from task to task would cut a pooled candidate into pieces.
-    placed = _by_place(runs)
-    named = min(_by_place(named), placed, key=lambda each: len({run.candidate for run in each}))
-    former = {new.candidate: old.candidate for new, old in zip(named, placed, strict=True)}
+def mark(value: object) -> str:
+    """Stands for a value that must not be shown, and stays the same from run to run."""
+    return "#" + digest(_LOGIN.sub("", str(value)))[:6]
+
+
+def _shown(key: str, value: object) -> str:
+    """A setting's value, if it is numbers or one plain word."""
+    text = str(value)
+    if _SECRET_SETTING.search(key):
+        return "hidden"
+    if isinstance(value, dict) and not any(map(_SECRET_SETTING.search, value)):
+        return "{" + ", ".join(f"{k}={_shown(k, each)}" for k, each in sorted(value.items())) + "}"
+    is_word = len(text) <= 60 and _WORD.fullmatch(text) and not _KEY.search(text)
+    return text if is_word or isinstance(value, float) else mark(value)
+
+
+def _public(name: str) -> str:
+    """Of a URL only the host is left, and of an absolute path only its last part."""
+    name = _FOLDERS.sub("", _URL.sub(r"\1", _LOGIN.sub("", name)))
+    name = re.sub(r"([\w.-]+)=([^],]+)", lambda m: f"{m[1]}={_shown(m[1], m[2])}", name)
+    return _KEY.sub(lambda found: mark(found[0]), name)
+
+
+def public_names(logged: Iterable[str]) -> dict[str, str]:
+    """For the names of models or tasks. Those that differ stay different."""
+    names = {each: tidy_name(_public(each)) for each in logged}
+    counts = Counter(names.values())
+    return {old: f"{new} {mark(old)}" if counts[new] > 1 else new for old, new in names.items()}
+
+
+def told_apart(runs: list[Run], options: ReadOptions) -> tuple[list[Run], dict[str, str]]:
+    """The runs under their names, and a table's `aliases`."""
+    if isinstance(options, EarlierReading):
+        facts = [
+            LoggedRun(r.candidate, r.task, r.settings, r.stamp, r.source.path, r.source.name)
+            for r in runs
+        ]
+        names = [each.name for each in facts] if options.files == "parts" else options.names(facts)
+    else:
+        public = public_names(run.title or run.candidate for run in runs)
+        names = plain = [public[run.title or run.candidate] for run in runs]
+        if options.files != "parts":
+            for tier in range(max(len(run.settings) for run in runs)):
+                names = _by_settings(runs, names, tier)
+            # Settings that vary from task to task would cut a pooled candidate into pieces.
+            names = min(_by_place(runs, names), _by_place(runs, plain), key=lambda n: len(set(n)))
     meanings: dict[str, set[str]] = {}
-    for run in named:
-        for alias in (*_aliases(run), former[run.candidate]):
-            meanings.setdefault(alias, set()).add(run.candidate)
-    return named, {alias: min(own) for alias, own in meanings.items() if len(own) == 1}, former
+    for run, name in zip(runs, names, strict=True):
+        for alias in _aliases(run):
+            meanings.setdefault(alias, set()).add(name)
+    runs = [replace(run, candidate=name) for run, name in zip(runs, names, strict=True)]
+    return runs, {alias: min(own) for alias, own in meanings.items() if len(own) == 1}
 
 
 def _aliases(run: Run) -> Iterator[str]:
     path = Path(os.path.realpath(run.source.path))
+    yield run.candidate
     yield from map(str, (path, *path.parents, path.with_name(f"results_{run.stamp}.json")))
-    yield from (str(tier["task"]) for tier in run.settings[:1] if "task" in tier)
 
 
-def _by_settings(runs: list[Run], tier: int) -> list[Run]:
+def _by_settings(runs: list[Run], names: list[str], tier: int) -> list[str]:
     """Such as prompt=cot, after the model's name only if there are several models."""
     settings = [run.settings[tier] if tier < len(run.settings) else {} for run in runs]
-    first: dict[tuple[str, str], int] = {}
-    differing: dict[str, set[str]] = {run.candidate: set() for run in runs}
-    for at, (run, own) in enumerate(zip(runs, settings, strict=True)):
-        other = settings[first.setdefault((run.candidate, run.task), at)]
-        differing[run.candidate] |= {
-            key for key in {*own, *other} if own.get(key) != other.get(key)
-        }
+    first: dict[tuple[str, str], Mapping[str, object]] = {}
+    differing: dict[str, set[str]] = {name: set() for name in names}
+    for run, name, own in zip(runs, names, settings, strict=True):
+        other = first.setdefault((name, run.task), own)
+        differing[name] |= {key for key in {*own, *other} if own.get(key) != other.get(key)}
 
-    def name(run: Run, own: Mapping[str, object]) -> Run:
-        keys = sorted(key for key in differing[run.candidate] if not re.fullmatch(_SECRET, key))
-        mark = ", ".join(f"{key}={tidy_name(str(own.get(key, 'default'))[:40])}" for key in keys)
-        whole = mark if len(differing) == 1 else f"{run.candidate} ({mark})"
-        return replace(run, candidate=whole) if mark else run
+    def named(name: str, own: Mapping[str, object]) -> str:
+        keys = sorted(key for key in differing[name] if not _SECRET_SETTING.search(key))
+        marks = ", ".join(f"{key}={_shown(key, own.get(key, 'default'))}" for key in keys)
+        return name if not marks else marks if len(differing) == 1 else f"{name} ({marks})"
 
-    return list(map(name, runs, settings))
+    return list(map(named, names, settings))
 
 
-def _by_place(runs: list[Run]) -> list[Run]:
-    """By the first of folder, stamp and path that tells them all apart."""
-    counts = Counter((run.candidate, run.task) for run in runs)
-    shared = {candidate for (candidate, _), count in counts.items() if count > 1}
-    paths = [run.source.path.parts for run in runs if run.candidate in shared]
+def _by_place(runs: list[Run], names: list[str]) -> list[str]:
+    """By the first that tells them all apart: folder, stamp, or what differs in their paths."""
+    tasks = [run.task for run in runs]
+    shared = {name for (name, _), n in Counter(zip(names, tasks, strict=True)).items() if n > 1}
+    paths = [run.source.path.parts for run, name in zip(runs, names, strict=True) if name in shared]
     common = set(paths[0]).intersection(*paths) if paths else set()
 
-    def names(run: Run) -> Iterator[str]:
-        name, path = run.candidate, run.source.path
-        yield f"{name} ({path.parent.name})"
-        yield f"{name} ({run.stamp})"
-        own = "/".join(part for part in path.parts if part not in common)
-        yield own if name in path.parts and own else f"{name} ({own})"
-        yield f"{name} ({run.source.name} {run.stamp})"
+    def choices(at: int, run: Run, name: str) -> Iterator[str]:
+        parts = run.source.path.parts
+        yield from (
+            f"{name} ({_public(each)})" for each in (run.source.path.parent.name, run.stamp)
+        )
+        for depth in (1, 2, 3):
+            own = "/".join([_public(part) for part in parts if part not in common][-depth:])
+            yield own if name in parts and own else f"{name} ({own})"
+        yield f"{name} ({at + 1})"
 
-    options = ([*names(run)] if run.candidate in shared else [run.candidate] * 4 for run in runs)
-    for choice in zip(*options, strict=True):
-        if len(set(zip(choice, (run.task for run in runs), strict=True))) == len(runs):
+    for choice in zip(*map(choices, range(len(runs)), runs, names), strict=True):
+        placed = [new if old in shared else old for old, new in zip(names, choice, strict=True)]
+        if len(set(zip(placed, tasks, strict=True))) == len(runs):
             break
-    return [replace(run, candidate=tidy_name(name)) for run, name in zip(runs, choice, strict=True)]
+    return list(map(tidy_name, placed))

@@ -4,7 +4,7 @@ from typing import Any
 
 from riskcert.readers.formats.documents import json_values
 from riskcert.readers.formats.recognition import Format, Glance
-from riskcert.readers.harness.runs import Log, Metric, Outcome, Run, has_keys
+from riskcert.readers.harness.runs import Log, Metric, Outcome, Run, has_keys, unless_assumed
 
 
 def _recognises(seen: Glance) -> bool:
@@ -36,7 +36,8 @@ def _run(seen: Glance) -> Run:
     if matches:
         one_each = matches == sum("correct" in scores for scores in samples.values())
         metrics["correct"] = Metric(True, report.get("accuracy") if report and one_each else None)
-    unfinished = "The log has no final report, so samples may be missing. Run the eval to its end."
+    cause = f"{seen.source.name} has no final report, so it stopped before its last samples."
+    unfinished = unless_assumed("complete", seen.options, cause, "Run the eval to its end")
     return Run(
         seen.source,
         "+".join(seen.first_value["spec"]["completion_fns"]),
@@ -44,5 +45,5 @@ def _run(seen: Glance) -> Run:
         metrics,
         "correct" if matches else "",
         stamp=seen.source.stem,
-        doubts=[unfinished] * (report is None),
+        doubts=unfinished * (report is None),
     )

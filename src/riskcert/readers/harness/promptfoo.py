@@ -9,11 +9,12 @@ from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
-from riskcert.errors import InputError
+from riskcert.errors import InputError, refusal
 from riskcert.messages import quoted
 from riskcert.readers.formats.delimited import first_records
 from riskcert.readers.formats.documents import json_values
 from riskcert.readers.formats.recognition import Format, Glance
+from riskcert.readers.harness.naming import mark
 from riskcert.readers.harness.runs import Log, Metric, Outcome, Run, digest, has_keys
 
 _RUN_ERROR = 2
@@ -43,10 +44,13 @@ def _runs(seen: Glance) -> Iterator[Run]:
     if (count := sum(map(len, tests.values()))) > len(tests) and not (
         seen.options.repeats or seen.options.id
     ):
-        raise InputError(
-            f"The {count:,} tests of {seen.source.name} have only {len(tests):,} different inputs, "
-            "since some differ in their assertions, description or session alone. Demand that all "
-            "of an input's tests pass with --repeats all, or average them with --repeats mean."
+        raise refusal(
+            "The {count:,} tests of {name} have only {inputs:,} different inputs, since some "
+            "differ in their assertions, description or session alone. Demand that all of an "
+            "input's tests pass with {repeats='all'}, or average them with {repeats='mean'}.",
+            count=count,
+            name=seen.source.name,
+            inputs=len(tests),
         )
     merged: dict[str, Any] = {}
     for inputs, own in tests.items():
@@ -56,6 +60,28 @@ def _runs(seen: Glance) -> Iterator[Run]:
         outcomes = [each._replace(**merged[each.example]) for each in run.outcomes]
         stamp = f"{seen.source.stem} #{at}"
         yield replace(run, outcomes=outcomes, metric="success", stamp=stamp, errors_as_zero=True)
+
+
+def _title(provider: str, label: str, prompt: str = "") -> str:
+    """Without a label of its own, a prompt is labelled with its whole text, after any file name."""
+    if provider.startswith("exec:"):  # a command line
+        provider = f"exec {mark(provider)}"
+    words = re.sub(r"\{\{.*?\}\}", "", label).split()
+    if len(label) > 40 or (len(words) > 1 and ("{{" in label or label == prompt)):
+        file = re.match(r"\S*?([\w.-]+\.[a-z]\w*(:\w+)?)(: |$)", label)
+        label = f"{file[1] if file else 'prompt'} {mark(label)}"
+    return f"[{provider}] {label}" if provider else label
+
+
+def _crossed(inputs: list[dict[str, str]]) -> list[str]:
+    """A variable with each of whose values every setting of the others was run: the richest."""
+    tests = {tuple(sorted(each.items())) for each in inputs}
+    values = {name: len({each.get(name) for each in inputs}) for name in sorted(inputs[0])}
+    for name in sorted(values, key=lambda name: -values[name]):
+        others = len({tuple(pair for pair in test if pair[0] != name) for test in tests})
+        if min(others, values[name]) > 1 and others * values[name] == len(tests):
+            return [name]
+    return []
 
 
 FORMAT = Format("promptfoo", _recognises, lambda seen: [Log(seen.source, lambda: _runs(seen))])
@@ -73,16 +99,24 @@ def _header(records: Sequence[Sequence[str]]) -> tuple[int, list[int]]:
     marked, has_scores = {at for at, _ in old}, any(scored for _, scored in old)
     for top, row in enumerate(records[:_FIRST_ROWS]):
         bracketed = {at for at, name in enumerate(row) if re.match(r"\[(?!PASS|FAIL|ERROR)", name)}
+        # A variable may be called status too, but comes before the first prompt.
         judged = {at for at, name in enumerate(row[1:]) if name.strip().casefold() == "status"}
+        judged = {at for at in judged - marked if at >= min(bracketed, default=len(row))}
         is_title = sum(map(bool, row)) < min(2, max(map(len, records)))
         if bracketed & (judged | marked) or (has_scores and not is_title):
             return top, sorted(bracketed | judged | marked)
+        if row[:1] == ["RESULT"] and any("{{" in name for name in row):
+            return top, [0]
     return 0, []
+
+
+def _inputs(variables: Any) -> dict[str, str]:
+    return {key: str(each) for key, each in variables.items() if not re.fullmatch(_NO_INPUT, key)}
 
 
 def _outcome(place: str, variables: Any, scores: Any, problem: str, *case: Any) -> Outcome:
     """Its id is the test's, and it is asked its inputs under its assertions."""
-    inputs = {key: str(each) for key, each in variables.items() if not re.fullmatch(_NO_INPUT, key)}
+    inputs = _inputs(variables)
     shown = ", ".join(f"{key}={each}" for key, each in sorted(variables.items()))[:60]
     test, asked = f"{shown} #{digest(variables, *case)}", f"{digest(inputs)} {digest(case[1:])}"
     return Outcome(test, place, {} if problem else scores, problem or "unscored", variables, asked)
@@ -101,12 +135,13 @@ def _json_runs(seen: Glance) -> Iterator[Run]:
             raise InputError(f"{source.name} holds several evaluations. Give each its own file.")
         rows, prompts = _summary(rows[0])["results"], _summary(rows[0]).get("prompts") or []
     by_prompt: dict[Any, list[Outcome]] = {at: [] for at in range(len(prompts))}
-    names = {}
+    names, inputs = {}, []
     for at, row in enumerate(rows, 1):
         provider, prompt, case = row["provider"], row["prompt"], row.get("testCase") or {}
         label = prompt.get("label") or prompt.get("display") or prompt["raw"]
-        name = f"[{provider.get('label') or provider['id']}] {label}"
-        names[index := int(row["promptIdx"]) if "promptIdx" in row else name] = name
+        named_by = provider.get("label") or provider["id"], label, prompt.get("raw")
+        index = int(row["promptIdx"]) if "promptIdx" in row else "[{}] {}".format(*named_by)
+        names[index] = named_by
         # `error` is also set when an assertion fails, but then the row was graded.
         grading = row.get("gradingResult") or {}
         failure = row.get("failureReason", _RUN_ERROR * bool(row.get("error") and not grading))
@@ -118,13 +153,15 @@ def _json_runs(seen: Glance) -> Iterator[Run]:
             _problem(failure == _RUN_ERROR, reason),
             *map(case.get, ("description", "assert")),
         )
+        inputs.append(_inputs(outcome.fields))
         fields = {**(case.get("metadata") or {}), **outcome.fields}
         by_prompt.setdefault(index, []).append(outcome._replace(fields=fields))
 
-    most = max(map(len, by_prompt.values()))
+    most, crossed = max(map(len, by_prompt.values())), _crossed(inputs)
     for index, own in sorted(by_prompt.items()):
         prompt = prompts[index] if index in range(len(prompts)) else {}
-        name = names.get(index) or f"[{prompt['provider']}] {prompt['label']}"
+        provider, label, raw = names.get(index) or (prompt["provider"], prompt["label"], "")
+        name, title = f"[{provider}] {label}", _title(provider, label, raw)
         figures = prompt.get("metrics") or {}
         tests = sum(int(figures.get(f"test{each}Count", 0)) for each in ("Pass", "Fail", "Error"))
         if len(own) < max(tests, most) and len({each.example for each in own}) < len(own):
@@ -132,13 +169,13 @@ def _json_runs(seen: Glance) -> Iterator[Run]:
                 f"{source.name} lacks some repeats of {quoted(name)}: it has {len(own)} results "
                 f"of {max(tests, most)}. Give the complete export."
             )
-        comparable = tests and not any("assertions" in each.problem for each in own)
         metrics = {
-            metric: Metric(True, figures[key] / tests if comparable and key in figures else None)
+            metric: Metric(True, figures[key] / tests if tests and key in figures else None)
             for metric, key in (("success", "testPassCount"), ("score", "score"))
         }
         named = {key: Metric(None) for row in rows for key in row.get("namedScores") or ()}
-        yield Run(source, name, own, named | metrics, absent=max(0, tests - len(own)))
+        absent = max(0, tests - len(own))
+        yield Run(source, name, own, named | metrics, title=title, absent=absent, clusters=crossed)
 
 
 def _table_runs(seen: Glance) -> Iterator[Run]:
@@ -148,17 +185,30 @@ def _table_runs(seen: Glance) -> Iterator[Run]:
     header, *rows = ([cell.strip() for cell in row] for row in records[top:])
     if _OLD_CELL.match(header[starts[0]]):
         raise ValueError("it has no header")
+    # The oldest exports have one verdict, then each prompt's output under its text.
+    prompts = [at for at, title in enumerate(header) if "{{" in title]
+    if (is_oldest := header[starts[0]] == "RESULT") and len(prompts) > 1:
+        raise InputError(
+            f"{seen.source.name} has one RESULT for {len(prompts)} prompts, so none has results "
+            "of its own. Export it as JSON."
+        )
+    # Older exports have all in one cell, so a status or a score beside it is a variable.
+    cells = (cell for row in rows for cell in row[starts[0] :][:1] if cell)
+    has_details = not is_oldest and not all(map(_OLD_CELL.match, cells))
     variables = [
         at
         for at, title in enumerate(header)
-        if title and at not in starts and not (at > starts[0] and re.fullmatch(_DETAILS, title))
+        if title
+        and at not in (*starts, *prompts)
+        and not (has_details and at > starts[0] and re.fullmatch(_DETAILS, title))
     ]
     for start, end in pairwise([*starts, len(header)]):
-        outcomes = []
+        outcomes, beside = [], [at for at in range(start + 1, end) if at not in variables]
         for at, row in ((at, row) for at, row in enumerate(rows, top + 2) if any(row)):
             if len(row) < len(header) or any(row[len(header) :]):
                 raise ValueError(f"row {at} has {len(row)} cells, and the header {len(header)}")
-            details = {header[each].casefold(): row[each] for each in range(start + 1, end)}
+            details = {header[each].casefold(): row[each] for each in beside}
+            details = {"status": row[start].partition(":")[0]} if is_oldest else details
             if "status" not in details and (old := _OLD_CELL.match(row[start])):
                 reason = _UNGRADED if f"Reason: {_UNGRADED}" in row[start] else ""
                 details = {"status": old[1], "score": old[2], "grader reason": reason}
@@ -169,4 +219,13 @@ def _table_runs(seen: Glance) -> Iterator[Run]:
             own = {header[each]: row[each] for each in variables}
             problem = _problem(status in ("ERROR", ""), details.get("grader reason"))
             outcomes.append(_outcome(place, own, scores, problem))
-        yield Run(seen.source, header[start], outcomes, {"success": Metric(), "score": Metric()})
+        name = header[prompts[0] if is_oldest else start]
+        parts = re.fullmatch(r"(?s)\[(\S.*?)\] (.*)", name)
+        yield Run(
+            seen.source,
+            name,
+            outcomes,
+            {"success": Metric(), "score": Metric()},
+            title=_title(parts[1], parts[2]) if parts else _title("", name),
+            clusters=_crossed([_inputs(each.fields) for each in outcomes] or [{}]),
+        )

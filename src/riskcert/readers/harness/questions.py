@@ -9,9 +9,11 @@ from itertools import combinations
 from typing import Any
 
 from riskcert.certificate.reading import ReadOptions
-from riskcert.errors import InputError
-from riskcert.messages import counted, listed, quoted
-from riskcert.readers.harness.runs import Log, Run
+from riskcert.errors import InputError, refusal
+from riskcert.evidence.doubts import Doubt
+from riskcert.messages import counted, listed, quoted, say
+from riskcert.migrations.logs import EarlierReading
+from riskcert.readers.harness.runs import Log, Run, unless_assumed
 
 _NEARLY_ALL = 0.9
 _FEWEST_CLUES = 10
@@ -42,10 +44,11 @@ def chosen_runs(
         if options.files == "parts" or by_task or not _ask_the_same(runs):
             return runs
         if is_suite and not options.files:
-            raise InputError(
-                f"The tasks {listed(sorted({run.task for run in runs}))} ask the same questions, "
-                "so pooling would count each again. Choose one with --task, compare them with "
-                "--files candidates, or average them with --files parts."
+            raise refusal(
+                "The tasks {tasks} ask the same questions, so pooling would count each again. "
+                "Choose one with {task=}, compare them with {files='candidates'}, or average them "
+                "with {files='parts'}.",
+                tasks=listed(sorted({run.task for run in runs})),
             )
         return _as_candidates(runs)
     with suppress(InputError):  # the choice of a task comes before that of its metric
@@ -53,9 +56,10 @@ def chosen_runs(
             runs := runs_of(logs)
         ):
             return _as_candidates(runs)
-    raise InputError(
-        f"The logs hold the tasks {listed(groups + tasks, 20)}. Choose one with --task. To certify "
-        "the mean over the examples of several, repeat it or give a pattern such as --task '*'."
+    raise refusal(
+        "The logs hold the tasks {tasks}. Choose one with {task=}. To certify the mean over the "
+        "examples of several, name them all or give a pattern such as {task='*'}.",
+        tasks=listed(groups + tasks, 20),
     )
 
 
@@ -63,7 +67,7 @@ def _as_candidates(runs: list[Run]) -> list[Run]:
     return [replace(run, task="", settings=({"task": run.task}, *run.settings)) for run in runs]
 
 
-def field_values(runs: list[Run], name: str, flag: str) -> Iterator[Any]:
+def field_values(runs: list[Run], name: str, use: str) -> Iterator[Any]:
     """Row by row. A missing result may have lost its fields, but not all of its example have."""
     rows = [
         (run, each, {"task": run.task, "id": each.example, "input": each.asked, **each.fields})
@@ -76,14 +80,14 @@ def field_values(runs: list[Run], name: str, flag: str) -> Iterator[Any]:
     for run, each, own in rows:
         if (run.task, each.example) not in known:
             raise InputError(
-                f"There is no field {quoted(name)} for {flag} at {each.place} of {run.source.name}."
-                f" Its fields are: {listed(own, 20)}."
+                f"There is no field {quoted(name)} for {use} at {each.place} of {run.source.name}. "
+                f"Its fields are: {listed(own, 20)}."
             )
         yield known[run.task, each.example] if own.get(name) is None else own[name]
 
 
 def _identified_by(names: tuple[str, ...], runs: list[Run]) -> list[Run]:
-    rows = zip(*(field_values(runs, name, "--id") for name in names), strict=True)
+    rows = zip(*(field_values(runs, name, "the id") for name in names), strict=True)
     keys = (" / ".join(map(str, row)) for row in rows)
     return [
         replace(
@@ -111,60 +115,79 @@ def _ask_the_same(runs: list[Run]) -> bool:
     return len(asked) > 1 and all(len(own) > _NEARLY_ALL * every for own in asked.values())
 
 
-def joined(runs: list[Run], options: ReadOptions) -> tuple[list[Run], list[str]]:
+def joined(runs: list[Run], options: ReadOptions) -> tuple[list[Run], list[Doubt]]:
     """The runs with one id for each question, and the doubts about that."""
-    twice, questions = _asked_twice(runs), [_questions(run) for run in runs]
-    first_with_id: dict[tuple[str, str], int] = {}
+    twice, questions, doubts = _asked_twice(runs), [_questions(run) for run in runs], []
+    asked = {(r.task, q) for r, own in zip(runs, questions, strict=True) for q in own.values()}
+    in_tasks = Counter(question for _, question in asked)
+    # A few equal questions turn up in most data sets, as they would in any random sample.
+    are_repeats = any(len(set(own.values())) < _NEARLY_ALL * len(own) for own in questions)
+    are_repeats |= any(in_tasks[each] > 1 for each in twice)
+    if are_repeats and not ("independent" in options.assume or isinstance(options, EarlierReading)):
+        text = (
+            "Equal inputs under different ids count once, with the mean of their results. If they "
+            "were drawn independently or differ in what is not logged, give {assume='independent'}."
+        )
+        twice, doubts = set(), [Doubt(say(text))]
+
+    homes = _homes(runs, questions, twice)
+    shared = sum(count > 1 for question, count in in_tasks.items() if question not in twice)
+    # No claim about one task counts a question twice.
+    if shared and options.by != "task" and options.files != "parts":
+        text = (
+            "The pooled tasks share {shared}, each counted once with the mean of its results. "
+            "Confirm that with {files='parts'}, or narrow {task=}."
+        )
+        doubts.append(Doubt(say(text, shared=counted(shared, "question"))))
+    for one, other in _alike(runs) if options.by != "task" and not options.id else ():
+        cause = f"The tasks {listed([one, other])} seem to put the same questions in other words."
+        remedy = say("Name the field that identifies a question with {id=}")
+        doubts += unless_assumed("independent", options, cause, remedy)
+
+    def renamed(run: Run, own: dict[str, str]) -> Run:
+        ids = (homes.get(own.get(e.example, ""), (run.task, e.example)) for e in run.outcomes)
+        keys = (f"{task}: {example}" if task else example for task, example in ids)
+        return replace(run, outcomes=[e._replace(example=next(keys)) for e in run.outcomes])
+
+    return list(map(renamed, runs, questions)), doubts
+
+
+def _homes(
+    runs: list[Run], questions: list[dict[str, str]], twice: set[str]
+) -> dict[str, tuple[str, str]]:
+    """The task and id under which each question was first asked, if the runs can be paired."""
     held = [set(own.values()) - twice for own in questions]
-    home: dict[str, tuple[str, str]] = {}
+    first_with_id: dict[tuple[str, str], int] = {}
+    first_of_task: dict[str, Run] = {}
+    homes: dict[str, tuple[str, str]] = {}
     for at, run in enumerate(runs):
+        if (rival := first_of_task.setdefault(run.task, run)).roster != run.roster:
+            raise InputError(
+                f"{rival.source.name} and {run.source.name} name only their failures, and need not "
+                "have run the same cases. Run both on the whole task, or certify each alone."
+            )
         for example, asked in questions[at].items():
             first = first_with_id.setdefault((run.task, example), at)
             other = questions[first][example]
             if other != asked and not (asked in held[first] and other in held[at]):  # shuffled
-                raise InputError(
-                    f"Example {quoted(example)} asks one thing in {runs[first].source.name} and "
-                    f"another in {run.source.name}. Run every candidate on the same questions. If "
-                    "only the wording differs, join them by their ids with --id 'id'."
+                raise refusal(
+                    "Example {example} asks one thing in {one} and another in {other}. Run every "
+                    "candidate on the same questions. If only the wording differs, join them by "
+                    "their ids with {id='id'}.",
+                    example=quoted(example),
+                    one=runs[first].source.name,
+                    other=run.source.name,
                 )
             if asked not in twice:
-                home.setdefault(asked, (run.task, example))
-
-    def renamed(run: Run, own: dict[str, str]) -> Run:
-        homes = (home.get(own.get(e.example, ""), (run.task, e.example)) for e in run.outcomes)
-        keys = (f"{task}: {example}" if task else example for task, example in homes)
-        return replace(run, outcomes=[e._replace(example=next(keys)) for e in run.outcomes])
-
-    doubts = [
-        f"A log of {quoted(run.candidate)} has {counted(len(set(own.values())), 'different input')}"
-        f" under {len(own):,} ids, and each id counts as an example. Make equal inputs repeats "
-        "with --id 'input', or confirm the ids with --id 'task' --id 'id'."
-        for run, own in zip(runs, questions, strict=True)
-        if len(set(own.values())) < _NEARLY_ALL * len(own)
-    ][:1]
-    shared = {q for r, own in zip(runs, held, strict=True) for q in own if home[q][0] != r.task}
-    if options.by == "task":  # no claim then counts a question twice
-        return list(map(renamed, runs, questions)), doubts
-    if shared and options.files != "parts":
-        doubts.append(
-            f"The pooled tasks share {counted(len(shared), 'question')}, each counted once with "
-            "the mean of its results. Confirm that with --files parts, or narrow --task."
-        )
-    elif not shared and not options.id:
-        for text in list(_alike(runs))[:1]:
-            if "task" in options.labels:
-                raise InputError(text)
-            doubts.append(text)
-    return list(map(renamed, runs, questions)), doubts
+                homes.setdefault(asked, (run.task, example))
+    return homes
 
 
-def _alike(runs: list[Run]) -> Iterator[str]:
-    for one, other in combinations({run.task: run for run in runs}.values(), 2):
+def _alike(runs: list[Run]) -> Iterator[tuple[str, str]]:
+    """Pairs of tasks whose clues agree more than their equal questions explain."""
+    tasks = {run.task: (run, set(_questions(run).values())) for run in runs}
+    for (one, asked), (other, also_asked) in combinations(tasks.values(), 2):
         for ours, theirs in zip(one.clues, other.clues, strict=False):
-            if len(ours & theirs) >= max(_FEWEST_CLUES, _NEARLY_ALL * min(len(ours), len(theirs))):
-                yield (
-                    f"The tasks {quoted(one.task)} and {quoted(other.task)} seem to put the same "
-                    "questions in other words, and pooling counts each twice. Name the field that "
-                    "identifies a question with --id, or keep them apart with "
-                    "--id 'task' --id 'id'."
-                )
+            enough = max(_FEWEST_CLUES, _NEARLY_ALL * min(len(ours), len(theirs)))
+            if len(ours & theirs) >= enough > len(asked & also_asked):
+                yield one.task, other.task

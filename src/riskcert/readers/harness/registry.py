@@ -6,28 +6,35 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from riskcert.certificate.reading import ReadOptions
-from riskcert.errors import InputError
+from riskcert.errors import InputError, refusal
 from riskcert.evidence.table import LossTable
-from riskcert.messages import listed
+from riskcert.messages import Option, listed
+from riskcert.migrations.logs import EarlierReading
 from riskcert.readers.formats.recognition import Glance, recognise
 from riskcert.readers.formats.sources import Source
 from riskcert.readers.harness import (
+    bfcl,
     deepeval,
     evalplus,
+    harbor,
     helm,
     inspect_ai,
+    junit,
     lm_eval,
     openai_evals,
     promptfoo,
     swebench,
+    tau_bench,
     terminal_bench,
 )
 from riskcert.readers.harness.joining import runs_table
+from riskcert.readers.harness.naming import public_names
 from riskcert.readers.harness.questions import chosen_runs
-from riskcert.readers.harness.runs import Log, Run, choose
+from riskcert.readers.harness.runs import TABLE_OPTIONS, Log, Run, choose
 from riskcert.readers.sheets import tidy_name
 
 LOG_FORMATS = (
+    junit.FORMAT,
     inspect_ai.FORMAT,
     lm_eval.FORMAT,
     promptfoo.FORMAT,
@@ -37,6 +44,9 @@ LOG_FORMATS = (
     evalplus.FORMAT,
     deepeval.FORMAT,
     openai_evals.FORMAT,
+    bfcl.FORMAT,
+    tau_bench.FORMAT,
+    harbor.FORMAT,
 )
 
 
@@ -45,9 +55,11 @@ def harness_table(sources: list[Source], options: ReadOptions) -> LossTable | No
     found: list[Log] = []
     others: list[Source] = []
     harness = ""
+    unknown = options.unknown_formats if isinstance(options, EarlierReading) else ()
+    formats = [each for each in LOG_FORMATS if each.name not in unknown]
     for source in sources:
         glance = Glance(source, options, others)
-        if (known := recognise(LOG_FORMATS, glance)) is None:
+        if (known := recognise(formats, glance)) is None:
             others.append(source)
             continue
         if found and known.name != harness:
@@ -62,11 +74,13 @@ def harness_table(sources: list[Source], options: ReadOptions) -> LossTable | No
 
     first, patterns = f"{found[0].source.name} is a log of {harness}", {e.companions for e in found}
     measured = [each.value for each in options.measures]
-    for name in ("candidate", "value", "label", "ignore", "keep"):
+    for name in TABLE_OPTIONS:
         if getattr(options, name) and not (name == "value" and options.value in measured):
-            raise InputError(
-                f"--{name} names a column of a table, but {first}. Choose from it with --task, "
-                "--metric, --filter or --only."
+            raise refusal(
+                "{option} names a column of a table, but {first}. Choose from it with {task=}, "
+                "{metric=}, {filter=} or {only=}.",
+                option=Option(name),
+                first=first,
             )
     for each in others:
         if not each.from_folder and not re.fullmatch("|".join(patterns), each.path.name):
@@ -81,6 +95,9 @@ def harness_table(sources: list[Source], options: ReadOptions) -> LossTable | No
         if any(log.job == other.job != "" and other.started > log.started for other in logs):
             logs.remove(log)
             notes.append(f"Passed over {log.source.name}, which failed and was retried.")
+    if not isinstance(options, EarlierReading):
+        tasks = public_names(log.task for log in logs)
+        logs = [log._replace(task=tasks[log.task]) for log in logs]
 
     def read(log: Log) -> Iterator[Run]:
         with _well_formed(log.source, harness):
@@ -88,7 +105,8 @@ def harness_table(sources: list[Source], options: ReadOptions) -> LossTable | No
                 own = options.value if options.value in run.metrics else None
                 wanted = options.metric or own or run.metric
                 metric = choose(run.source, "metric", run.metrics, wanted, log.task)
-                yield replace(run, candidate=tidy_name(run.candidate), task=log.task, metric=metric)
+                name, task = tidy_name(run.candidate), run.task or log.task
+                yield replace(run, candidate=name, task=task, metric=metric)
 
     return runs_table(chosen_runs(logs, read, options), options, harness, notes)
 

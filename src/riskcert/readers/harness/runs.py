@@ -8,8 +8,11 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
-from riskcert.errors import InputError
-from riskcert.messages import listed, quoted
+from riskcert.certificate.reading import Assumed, ReadOptions
+from riskcert.errors import InputError, refusal
+from riskcert.evidence.doubts import Doubt
+from riskcert.messages import Message, Option, listed, quoted, say
+from riskcert.readers import limits
 from riskcert.readers.formats.documents import json_values
 from riskcert.readers.formats.sources import Source
 
@@ -17,6 +20,7 @@ ACCURACIES = r"acc(_.*)?|.*_acc|(.*_)?exact_match|em|f1(_score)?|pass(@|_at_)\d+
 STAMP = r"\d{4}-\d\d-\d\dT[\d.-]+"
 READ_BESIDE = rf".*_{STAMP}\.jsonl?|(run_spec|stats|run_metadata)\.json"
 """The names of the files that are read with a log, whether or not they were given."""
+TABLE_OPTIONS = "candidate", "value", "label", "ignore", "keep"
 
 _GENERIC_NAMES = ("results", "report", "per_instance_details", "eval_results")
 
@@ -28,8 +32,17 @@ class Outcome(NamedTuple):
     place: str
     scores: Mapping[str, Any]
     problem: str = "unscored"
-    fields: Mapping[str, Any] = {}  # what --cluster and --id may name
+    fields: Mapping[str, Any] = {}  # what a cluster or an id may name
     asked: str | None = None  # a digest of the question, where the log has it
+
+    @classmethod
+    def of(
+        cls, example: str, place: str, metric: str, verdict: bool | str, fields: Mapping[str, Any]
+    ) -> "Outcome":
+        """A verdict is a pass, a failure, or the reason why neither is known."""
+        if isinstance(verdict, str):
+            return cls(example, place, {}, verdict, fields)
+        return cls(example, place, {metric: verdict}, fields=fields)
 
 
 class Metric(NamedTuple):
@@ -47,15 +60,17 @@ class Run:
     metrics: Mapping[str, Metric]
     metric: str = ""  # the default, if there is one, and later the chosen one
     filter: str = "none"
-    task: str = ""  # filled in from the log
+    task: str = ""  # filled in from the log, unless that holds several
+    title: str = ""  # in place of a `candidate` that holds a prompt
     settings: Sequence[Mapping[str, Any]] = ()  # what may tell it from a rerun, plainest first
     stamp: str = ""
     absent: int = 0  # examples that the log announces without naming them
     errors_as_zero: bool = False  # in the harness's own mean
-    limited: bool = False  # to the task's first examples
+    roster: str = ""  # where ids are inferred, only runs with one roster can be paired
+    clusters: Sequence[str] = ()  # fields that the log shows examples to share
     clues: Sequence[set[Any]] = ()  # shared by tasks that put the same questions in other words
     notes: Sequence[str] = ()
-    doubts: Sequence[str] = ()
+    doubts: Sequence[Doubt] = ()
 
 
 class Log(NamedTuple):
@@ -84,11 +99,53 @@ def choose(source: Source, what: str, available: Iterable[str], wanted: str, tas
     if len(names) == 1 and (not meant or names == ["none"]):
         return names[0]
     lacks = f"no {what} {quoted(wanted)}, only " if meant else ""
-    raise InputError(
-        f"{source.name} has {lacks}the {what}s {listed(names, 20)}. Choose one with --{what}, "
-        "without looking at the results; if you did look, count each in --tried."
-        + (f" Pooled tasks can each have their own: --{what} 'TASK=NAME'." if task else "")
+    own = Option(what, "TASK=NAME")
+    raise refusal(
+        "{name} has {lacks}the {what}s {names}. Choose one with {option}, without looking at the "
+        "results; if you did look, count each in {tried=}.{pooled}",
+        name=source.name,
+        lacks=lacks,
+        what=what,
+        names=listed(names, 20),
+        option=Option(what),
+        pooled=say(" Pooled tasks can each have their own: {own}.", own=own) if task else "",
     )
+
+
+def unless_assumed(
+    fact: Assumed, options: ReadOptions, cause: str, remedy: Message | str
+) -> list[Doubt]:
+    """A refusal that the user can lift by declaring the fact."""
+    words = {
+        "random-sample": "those are like a random sample",
+        "complete": "nothing is lacking",
+        "independent": "they are independent",
+        "rows-right": "the results are right as they were read",
+    }
+    text = "{cause} {remedy}, or give {assume=fact} if {holds}."
+    message = say(text, cause=cause, remedy=remedy, fact=fact, holds=words[fact])
+    return [] if fact in options.assume else [Doubt(message, grave=True)]
+
+
+def picked(source: Source, options: ReadOptions, which: str) -> list[Doubt]:
+    cause = f"The run in {source.name} took {which}, which need not be like the others."
+    return unless_assumed("random-sample", options, cause, "Run them all or a shuffled part")
+
+
+def has_gaps(outcomes: list[Outcome]) -> bool:
+    """Among ids that number a task's examples."""
+    numbers = {int(each.example) for each in outcomes if each.example.isdecimal()}
+    return bool(numbers) and max(numbers) - min(numbers) >= len(numbers)
+
+
+def with_unrun(
+    source: Source, outcomes: list[Outcome], tasks: Iterable[str] = (), trials: int = 0
+) -> list[Outcome]:
+    """With the trials that are lacking, where every task was to have as many as any has."""
+    run = Counter(each.example for each in outcomes)
+    unrun = Counter(dict.fromkeys([*tasks] or run, trials or max(run.values(), default=1))) - run
+    limits.check_announced(source.name, unrun.total())
+    return outcomes + [Outcome(task, f"task {task}", {}, "not run") for task in unrun.elements()]
 
 
 def has_keys(record: Any, keys: str) -> bool:
@@ -113,10 +170,14 @@ def name_by_path(source: Source) -> str:
 
 
 def beside(source: Source, name: str) -> Source:
-    return Source(source.path.with_name(name), source.name.removesuffix(source.path.name) + name)
+    return Source(source.path.parent / name, source.name.removesuffix(source.path.name) + name)
 
 
 def values_beside(source: Source, name: str) -> list[Any]:
     """Those of a JSON file in the same folder, or none if it is not there."""
     other = beside(source, name)
     return list(json_values(other, None)) if other.path.is_file() else []
+
+
+def record_beside(source: Source, name: str) -> Any:
+    return (values_beside(source, name) or [{}])[0]

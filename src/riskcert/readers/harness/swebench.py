@@ -5,13 +5,22 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from riskcert.certificate.reading import ReadOptions
 from riskcert.errors import InputError
 from riskcert.messages import listed, quoted
 from riskcert.readers.formats.delimited import first_records
 from riskcert.readers.formats.documents import is_json, json_values
 from riskcert.readers.formats.recognition import Format, Glance
 from riskcert.readers.formats.sources import Source
-from riskcert.readers.harness.runs import Log, Metric, Outcome, Run, has_keys, name_by_path
+from riskcert.readers.harness.runs import (
+    Log,
+    Metric,
+    Outcome,
+    Run,
+    has_keys,
+    name_by_path,
+    unless_assumed,
+)
 
 Verdicts = dict[str, bool | str]
 """Whether each instance was resolved, or why that is not known."""
@@ -39,13 +48,15 @@ def _recognises(seen: Glance) -> bool:
 
 
 def _open(seen: Glance) -> list[Log]:
-    source, record = seen.source, seen.first_value
+    source, record, options = seen.source, seen.first_value, seen.options
     if "resolved_ids" in record:
         return [Log(source, lambda: [_report(source, record)])]
     if list(record) == [source.path.parent.name]:  # the model's folder has one for each instance
         folder = source.path.parent.parent
         source = Source(folder, str(Path(source.name).parent.parent))
-    return [Log(source, lambda: [_listed(source, record, list(_tasks(seen)))], companions=".*")]
+    return [
+        Log(source, lambda: [_listed(source, record, [*_tasks(seen)], options)], companions=".*")
+    ]
 
 
 FORMAT = Format("SWE-bench", _recognises, _open)
@@ -72,9 +83,7 @@ def _ids(record: Any, name: str) -> list[str]:
 
 def _run(source: Source, verdicts: Verdicts, reported: Any = None) -> Run:
     outcomes = [
-        Outcome(each, f"instance {each}", {}, verdict, fields)
-        if isinstance(verdict, str)
-        else Outcome(each, f"instance {each}", {"resolved": verdict}, fields=fields)
+        Outcome.of(each, f"instance {each}", "resolved", verdict, fields)
         for each, verdict in verdicts.items()
         for fields in [{"repo": each.rpartition("-")[0].replace("__", "/")}]
     ]
@@ -98,9 +107,9 @@ def _report(source: Source, report: Any) -> Run:
     return replace(run, absent=max(0, total - len(verdicts)))
 
 
-def _listed(source: Source, record: Any, tasks: list[str]) -> Run:
+def _listed(source: Source, record: Any, tasks: list[str], options: ReadOptions) -> Run:
     """Neither a map nor a list of the resolved says which tasks were set."""
-    remedy = "Give the list of tasks as one more file, with an id on each line."
+    remedy = "Give the list of tasks as one more file, with an id on each line"
     verdicts: Verdicts = {}
     if source.path.is_dir():
         verdicts = {
@@ -119,7 +128,7 @@ def _listed(source: Source, record: Any, tasks: list[str]) -> Run:
     elif not tasks:
         raise InputError(
             f"{source.name} lists the resolved tasks but not all that were tried, so n is "
-            f"unknown. {remedy}"
+            f"unknown. {remedy}."
         )
     else:
         verdicts = dict.fromkeys(_ids(record, "resolved"), True)
@@ -130,5 +139,6 @@ def _listed(source: Source, record: Any, tasks: list[str]) -> Run:
             "Give the list that it was run on."
         )
     rest: Verdicts = dict.fromkeys(tasks, "without a report" if is_map else False)
-    doubt = f"Instances with an empty patch or an error get no report, so n may be short. {remedy}"
-    return replace(_run(source, rest | verdicts), doubts=[doubt] * (not tasks))
+    cause = f"{source.name} has no report on an instance with an empty patch or an error."
+    doubts = [] if tasks else unless_assumed("complete", options, cause, remedy)
+    return replace(_run(source, rest | verdicts), doubts=doubts)

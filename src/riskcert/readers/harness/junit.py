@@ -1,0 +1,120 @@
+"""JUnit XML, as pytest, Maven Surefire, Gradle, Jest and others write it."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from xml.etree.ElementTree import Element, ParseError, XMLParser
+
+from riskcert.errors import InputError
+from riskcert.evidence.doubts import Doubt
+from riskcert.messages import counted, say
+from riskcert.readers import limits
+from riskcert.readers.formats.recognition import Format, Glance
+from riskcert.readers.formats.sources import Source, readable
+from riskcert.readers.formats.streams import text_blocks
+from riskcert.readers.harness.runs import Log, Metric, Outcome, Run, name_by_path, unless_assumed
+
+_START = re.compile(rb"(?s)\s*(?:<\?.*?\?>\s*|<!--.*?-->\s*)*+<testsuites?\b")
+_OWN_REPORT = b'<testsuites name="riskcert"'
+_REPEAT = re.compile(r"(.*)[\[-](\d+)-(\d+)\]")  # pytest-repeat ends a name with "2-5]"
+# Children and statuses. The first that is there decides, so a retry never hides a first try.
+_VERDICTS: dict[str, bool | str] = {
+    **dict.fromkeys(("flakyFailure", "failure", "rerunFailure", "fail", "failed"), False),
+    **dict.fromkeys(("flakyError", "error", "rerunError"), "crashed"),
+    **dict.fromkeys(("skipped", "notrun", "disabled"), "skipped"),
+}
+
+
+def _blocks(source: Source, encoding: str | None) -> Iterator[bytes]:
+    return (block for block, _ in text_blocks(source, encoding, longest=limits.DOCUMENT_BYTES))
+
+
+def _recognises(seen: Glance) -> bool:
+    """A document type, which could define entities, may not come before the root."""
+    if not seen.is_text or b"<" not in seen.start[:64]:
+        return False
+    start = next(_blocks(seen.source, seen.options.encoding))
+    if _OWN_REPORT in start[:256] and not seen.source.from_folder:
+        raise InputError(f"{seen.source.name} is riskcert's own report. Give the tests' results.")
+    return _OWN_REPORT not in start[:256] and bool(_START.match(start))
+
+
+def _open(seen: Glance) -> list[Log]:
+    source = seen.source
+    if not (source.from_folder and source.path.name.startswith("TEST-")):
+        return [Log(source, lambda: [_run(seen, source, [source])])]
+    # Surefire and Gradle write a file for each class.
+    folder = Source(source.path.parent, source.name.removesuffix(source.path.name) or ".")
+    files = [Source(path, folder.name + path.name) for path in folder.path.glob("TEST-*.xml")]
+    return [Log(folder, lambda: [_run(seen, folder, sorted(files, key=str))])]
+
+
+FORMAT = Format("JUnit XML", _recognises, _open)
+
+
+def _suites(source: Source, encoding: str | None) -> Iterator[Element]:
+    parser = XMLParser(encoding="utf-8")  # whatever it declares, the text has been decoded
+    with readable(source.name, ParseError, kind="XML"):
+        for at, block in enumerate(_blocks(source, encoding)):
+            if not at and not _START.match(block):
+                raise ParseError("it does not start with a test suite")
+            parser.feed(block if at else block.lstrip())
+        root = parser.close()
+    for element in root.iter():
+        element.tag = element.tag.rpartition("}")[2]
+    return (each for each in root.iter() if each.tag in ("testsuite", "testsuites"))
+
+
+def _outcome(suite: Element, tries: list[Element]) -> Outcome:
+    """Tests are retried until they pass, so only a test that passed each time has passed."""
+    case = tries[0]
+    found = {each.tag for own in tries for each in own} | {own.get("status") for own in tries}
+    if len(tries) > 1 and suite.get("name") == "pytest" and not found & _VERDICTS.keys():
+        found.add("failure")  # a try that pytest repeats is left empty, as if it had passed
+    verdict = next((_VERDICTS[each] for each in _VERDICTS if each in found), True)
+    properties = {str(each.get("name")): each.get("value") for each in case.iter("property")}
+    fields = {"suite": suite.get("name"), **case.attrib, **properties}
+    example = f"{case.get('classname') or suite.get('name')}::{case.attrib['name']}"
+    return Outcome.of(example, f"test {example}", "passed", verdict, fields)
+
+
+def _run(seen: Glance, source: Source, files: list[Source]) -> Run:
+    outcomes, retried, unlisted, hidden = [], 0, 0, 0
+    for suite in (each for file in files for each in _suites(file, seen.options.encoding)):
+        tests: dict[tuple[str | None, ...], list[Element]] = {}
+        for case in suite.findall("testcase"):
+            tests.setdefault((case.get("classname"), case.get("name")), []).append(case)
+        outcomes += [_outcome(suite, tries) for tries in tests.values()]
+        retried += sum(len(t) > 1 or t[0].find("flakyFailure") is not None for t in tests.values())
+        if suite.find("testsuite") is None:
+            unlisted += max(0, int(suite.get("tests") or 0) - len(suite.findall("testcase")))
+            faults = sum(each.tag in _VERDICTS for each in suite.iterfind("testcase/*"))
+            faults += sum(each.get("status") in _VERDICTS for each in suite)
+            hidden += max(0, sum(int(suite.get(k) or 0) for k in ("failures", "errors")) - faults)
+
+    options, doubts = seen.options, []
+    if hidden > unlisted or (hidden and "complete" in options.assume):
+        cause = f"{source.name} counts {counted(hidden, 'failure')} that no test in it shows."
+        doubts += unless_assumed("rows-right", options, cause, "Give the report as it was written")
+    if retried:
+        ran = counted(retried, "test")
+        doubts.append(Doubt(f"A test counts as passed only if its every try did; {ran} ran again."))
+    if "independent" not in options.assume and (merged := _repeats_merged(outcomes)) != outcomes:
+        text = "Tests numbered as by pytest-repeat count once, unless {assume='independent'}."
+        outcomes = merged
+        doubts.append(Doubt(say(text)))
+    name = source.path.name if source.path.is_dir() else name_by_path(source)
+    name = "tests" if options.files == "parts" else name
+    run = Run(source, name, outcomes, {"passed": Metric()}, errors_as_zero=True, doubts=doubts)
+    return run if "complete" in options.assume else replace(run, absent=unlisted)
+
+
+def _repeats_merged(outcomes: list[Outcome]) -> list[Outcome]:
+    names, merged = {each.example for each in outcomes}, []
+    for each in outcomes:
+        if (found := _REPEAT.fullmatch(each.example)) and 1 <= int(found[2]) <= int(found[3]):
+            start, count = each.example[: found.start(2)], int(found[3])
+            if count > 1 and all(f"{start}{at}-{count}]" in names for at in range(1, count + 1)):
+                each = each._replace(example=found[1])
+        merged.append(each)
+    return merged
