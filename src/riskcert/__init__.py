@@ -9,18 +9,17 @@ from typing import TYPE_CHECKING, Any
 from riskcert.errors import InputError, RiskcertError, VerificationError
 
 if TYPE_CHECKING:
-    from riskcert.api.comparison import compare
     from riskcert.api.gating import gate
-    from riskcert.api.guarantee import Guarantee, certify
     from riskcert.api.planning import plan
     from riskcert.api.ranking import rank
+    from riskcert.api.reading import read
     from riskcert.api.sealing import split
+    from riskcert.api.selection import Guarantee, certify, compare
     from riskcert.api.thresholding import threshold
     from riskcert.api.transfer import transfer
     from riskcert.certificate.document import Certificate
     from riskcert.certificate.loading import load
     from riskcert.monitoring.monitor import Monitor
-    from riskcert.readers.opening import read
     from riskcert.rules.calculation import calculate
     from riskcert.verifier.verification import verify
 
@@ -47,16 +46,16 @@ __all__ = [
 
 _HOMES = {
     "Certificate": "certificate.document",
-    "Guarantee": "api.guarantee",
+    "Guarantee": "api.selection",
     "Monitor": "monitoring.monitor",
     "calculate": "rules.calculation",
-    "certify": "api.guarantee",
-    "compare": "api.comparison",
+    "certify": "api.selection",
+    "compare": "api.selection",
     "gate": "api.gating",
     "load": "certificate.loading",
     "plan": "api.planning",
     "rank": "api.ranking",
-    "read": "readers.opening",
+    "read": "api.reading",
     "split": "api.sealing",
     "transfer": "api.transfer",
     "threshold": "api.thresholding",

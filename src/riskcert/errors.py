@@ -4,6 +4,8 @@ A message names each option by its flag. Python callers are shown the keyword in
 """
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from riskcert.messages import Message, Option, Speller, as_flag, as_keyword, as_message, say
 
@@ -86,6 +88,15 @@ def with_flags(error: BaseException) -> str:
     return error.spelled(as_flag) if isinstance(error, RiskcertError) else str(error)
 
 
+@contextmanager
+def spelled_as(speller: Speller) -> Iterator[None]:
+    """Errors raised in here name their options as one front end does, whoever reads them."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(error.spelled(speller)) from error
+
+
 class InputError(RiskcertError, ValueError):
     """An argument or a file cannot be used. The message names the cause and the remedy.
 
@@ -101,6 +112,9 @@ class InputError(RiskcertError, ValueError):
 
 class VerificationError(RiskcertError):
     """A well-formed certificate claims something that its own evidence does not prove.
+
+    Args:
+        message: What does not hold.
 
     Examples:
         >>> import riskcert

@@ -8,7 +8,7 @@ from tests.conftest import ROOT
 
 SOURCE = ROOT / "src/riskcert"
 
-BASE = {"errors", "progress", "atomic", "chance", "text", "messages"}
+BASE = {"errors", "progress", "atomic", "chance", "text", "messages", "options"}
 DATA = BASE | {"certificate", "evidence", "migrations"}
 ISSUER = DATA | {"bounds", "rules", "readers", "api"}
 MAY_IMPORT = {
@@ -24,7 +24,7 @@ MAY_IMPORT = {
     "monitoring": ISSUER,
     "sklearn": ISSUER,
     "torch": ISSUER,
-    "audit": ISSUER | {"monitoring"},
+    "audit": ISSUER | {"monitoring", "sklearn"},
     "report": DATA | {"rules", "verifier"},
     "cli": ISSUER | {"monitoring", "audit", "report", "verifier"},
 }

@@ -12,13 +12,14 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from scipy import stats
 
-from riskcert.api.arguments import checked_name, table_mean, table_of
+from riskcert.api.pipeline import source_of, table_mean, table_of
 from riskcert.bounds.gaffke import gaffke_upper
 from riskcert.bounds.rounding import Array
+from riskcert.certificate.gate import checked_name
 from riskcert.certificate.grids import default_judge_weight
-from riskcert.certificate.protocol import checked_scope
+from riskcert.certificate.protocol import Scope
 from riskcert.certificate.quantities import AnyQuantity, Difference, Mean
-from riskcert.errors import InputError
+from riskcert.errors import InputError, refusal
 from riskcert.evidence.blocks import GRID_STEPS, checked_scale
 from riskcert.evidence.grouping import GroupQuery
 from riskcert.evidence.histogram import KNOTS, Histogram
@@ -125,19 +126,21 @@ def suppose(
 ) -> Supposition:
     """From the arguments of `plan`."""
     if sum(each is not None for each in (disagreement, spread, pilot)) > 1:
-        raise InputError("Give just one of --disagreement, --spread and --pilot.")
+        raise refusal("Give just one of {disagreement=}, {spread=} and {pilot=}.")
     if baseline is not None and pilot is None:
-        raise InputError("--baseline names a candidate of the pilot. Give --pilot too.")
+        raise refusal("{baseline=} names a candidate of the pilot. Give {pilot=} too.")
     if paired and spread is None and disagreement is None and baseline is None:
-        raise InputError("--paired needs the --spread of the differences, or a pilot's --baseline.")
+        raise refusal(
+            "{paired=True} needs the {spread=} of the differences, or a pilot's {baseline=}."
+        )
     if pilot is not None:
         return _like_pilot(risk, pilot, loss_range, baseline)
     if loss_range is not None and spread is None:
-        raise InputError("--range is for graded losses. Give their --spread too.")
+        raise refusal("{loss_range=} is for graded losses. Give their {spread=} too.")
     if disagreement is not None:
         return _of_disagreement(0.0 if risk is None else risk, disagreement)
     if risk is None and not paired:
-        raise InputError("Give the --risk that you expect of the best model, or a --pilot.")
+        raise refusal("Give the {risk=} that you expect of the best model, or a {pilot=}.")
     if spread is None:
         assert risk is not None
         return Supposition(risk)
@@ -150,9 +153,9 @@ def suppose(
 def with_agreement(supposed: Supposition, agreement: float) -> Supposition:
     """A judge of a 0-1 loss, which is as often right about errors as about right answers."""
     if supposed.law is not None:
-        raise InputError(
-            "--judge-agreement plans for one 0-1 loss. For graded results or a comparison, give a "
-            "--pilot with a --judge."
+        raise refusal(
+            "{judge_agreement=} plans for one 0-1 loss. For graded results or a comparison, give a "
+            "{pilot=} with a {judge=}."
         )
     _require_within("The judge's agreement", agreement, 0, 1)
     _require_within("The expected risk", supposed.risk, 0, 1)
@@ -165,10 +168,11 @@ def like_judged_pilot(
     pilot: Any, judge: str, loss_range: tuple[float, float] | None, baseline: str | int | None
 ) -> Supposition:
     """Like the labelled rows of the pilot's best candidate."""
-    scope = checked_scope(None, None, None, judge)
-    assert scope is not None
-    table = table_of(pilot, None, loss_range, "refuse", False, scope)
-    minus = None if baseline is None else checked_name(baseline, table, "baseline")
+    scope = Scope(judge=judge)
+    table = table_of(*source_of(pilot, None, {"loss_range": loss_range, "judge": judge}))
+    minus = (
+        None if baseline is None else checked_name(baseline, table.names, "baseline", table.aliases)
+    )
     quantity = scope.quantity(table_mean(table), table.options, minus)
     (groups,) = ask(table, [GroupQuery(quantity)]).summaries
     rows = groups.judged_slices[None]
@@ -208,10 +212,12 @@ def _like_pilot(
     loss_range: tuple[float, float] | None,
     baseline: str | int | None,
 ) -> Supposition:
-    table = table_of(pilot, None, loss_range, "refuse", strict=False)
+    table = table_of(*source_of(pilot, None, {"loss_range": loss_range}))
     quantity: AnyQuantity = table_mean(table)
     if baseline is not None:
-        quantity = Difference(table_mean(table), checked_name(baseline, table, "baseline"))
+        quantity = Difference(
+            table_mean(table), checked_name(baseline, table.names, "baseline", table.aliases)
+        )
         if len(table.names) == 1:
             raise InputError("The pilot holds the baseline alone. Add a candidate.")
     answers = ask(table, [Query(quantity, two_sided=False)])

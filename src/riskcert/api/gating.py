@@ -7,27 +7,27 @@ from typing import Any
 
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 
-from riskcert.api.scopes import Inquiry, Surveyed, issue_scoped, most_listed
+from riskcert.api.pipeline import refuse_unpaid_rivals
+from riskcert.api.survey import Question, Survey
 from riskcert.bounds.rounding import float_down, share_of
 from riskcert.certificate.document import Certificate
 from riskcert.certificate.gate import Limit
 from riskcert.certificate.proofs.selection import GivenPrior
-from riskcert.certificate.proofs.worst import members
 from riskcert.certificate.protocol import Protocol, Requirement, parse_protocol
-from riskcert.errors import InputError, with_flags
+from riskcert.errors import InputError, refusal, spelled_as
 from riskcert.evidence.grouping import Groups
-from riskcert.evidence.queries import ask
 from riskcert.evidence.table import LossTable
-from riskcert.messages import listed, quoted
-from riskcert.readers.opening import read_with
+from riskcert.messages import as_key, listed, quoted
+from riskcert.readers.opening import open_table
 from riskcert.rules.assembly import with_gate, with_notes
 from riskcert.rules.budget import Budget
 from riskcert.rules.cheapest import cheapest_mixture
-from riskcert.rules.claims import Argument
 from riskcert.rules.selection.event import Event
-from riskcert.rules.selection.priors import Choice, Prior
-from riskcert.rules.worst import Answered, argue_protocol, shortfalls
+from riskcert.rules.selection.priors import Prior
+from riskcert.rules.worst import Choices, Component, argue_protocol, greatest_excess, most_listed
+from riskcert.text import unmatched
 
 
 def gate(
@@ -61,7 +61,7 @@ def gate(
     text, plan = load_protocol(protocol)
     if isinstance(source, LossTable):
         raise InputError("A protocol says how its results are read. Give the files or the frame.")
-    table = read_with(source, plan.reading(), scheduler=scheduler, progress=progress)
+    table = protocol_table(plan, source, scheduler=scheduler, progress=progress)
     return with_notes(gate_table(text, plan, table), note)
 
 
@@ -78,80 +78,64 @@ def load_protocol(given: str | os.PathLike[str] | Mapping[str, Any]) -> tuple[st
     return text, parse_protocol(text, origin)
 
 
+def protocol_table(plan: Protocol, source: Any, **how: Any) -> LossTable:
+    with spelled_as(as_key):
+        return open_table(source, replace(plan.reading(), named=plan.named), **how).settled()
+
+
+@spelled_as(as_key)
 def gate_table(text: str, plan: Protocol, table: LossTable) -> Certificate:
     """For a table that was read as the protocol says."""
-    budget, pool = Budget(plan.delta, plan.attempts), _pool(plan, table.names)
-    inquiries = [
-        Inquiry(each, table, plan.options, each.baseline, seed=plan.seed) for each in plan.require
-    ]
-    queries = list(dict.fromkeys(each.query for each in inquiries))
-    answers = ask(table, queries)
-    found = dict(zip(queries, answers.summaries, strict=True))
-
-    surveys = []
-    for at, (requirement, inquiry) in enumerate(zip(plan.require, inquiries, strict=True), 1):
-        groups = found[inquiry.query]
+    budget, pool = Budget(plan.delta, plan.attempts), _pool(plan, table)
+    questions = [Question(each, each.baseline, each.slices, each.tasks) for each in plan.require]
+    survey, found = Survey(table, plan.options, questions, seed=plan.seed), []
+    for at, (requirement, groups) in enumerate(zip(plan.require, survey.groups, strict=True)):
         try:
             _check_declared(requirement, groups)
-            slices, tasks = requirement.slices, requirement.tasks
-            surveys.append(list(inquiry.surveyed(groups, answers, slices, tasks)))
-            requirement.ceiling(surveys[-1][0].quantity)
+            found.append(list(survey.findings(questions[at], groups)))
+            requirement.ceiling(found[-1][0].quantity)
         except InputError as error:
-            raise InputError(f"Requirement {at}: {with_flags(error)}") from error
-    count = sum(map(len, surveys))
-    delta = share_of(budget.available, 1, count) if plan.mixes else budget.available
-    events = [
-        [_Bounder(plan, requirement, each, len(pool) or 1, delta) for each in survey]
-        for requirement, survey in zip(plan.require, surveys, strict=True)
+            raise refusal("Requirement {at}: {why}", at=at + 1, why=error.message) from error
+    count = sum(map(len, found))
+    delta = share_of(budget.available, 1, count if plan.mixes else 1)
+    asked = [
+        [
+            Component(
+                Event(summary, _prior(plan, each, summary.names, pool), delta, quantity), each
+            )
+            for quantity, summary in findings
+        ]
+        for each, findings in zip(plan.require, found, strict=True)
     ]
-
-    def answer(choices: Sequence[dict[str, int]]) -> list[Answered]:
-        return [
-            Answered(requirement, [bounder.argue(choices) for bounder in own])
-            for requirement, own in zip(plan.require, events, strict=True)
-        ]
-
-    everyone = [{name: 1} for name in pool] or [{}]
-    answered = answer(everyone)
-    choices = _ranked(plan, answered, everyone)
-    if not plan.costs and len(choices) > most_listed(count):
-        answered = answer(choices := choices[: most_listed(count)])
-    issued = issue_scoped([argue_protocol(text, answered, choices)], budget, table, answers)
-    return with_gate(issued, Limit(max_risk=0.0))
+    choices = _ranked(plan, [each for components in asked for each in components], pool)
+    argument = argue_protocol(text, asked, choices if plan.costs else choices[: most_listed(count)])
+    return with_gate(survey.issue([argument], budget), Limit(max_risk=0.0))
 
 
-class _Bounder:
-    """One requirement on one slice, where each candidate has the protocol's part of δ."""
-
-    def __init__(
-        self, plan: Protocol, requirement: Requirement, found: Surveyed, choices: int, delta: float
-    ) -> None:
-        self._requirement, self._names = requirement, found.summary.names
-        fixed = requirement.candidate
-        masses = [
-            float_down(plan.mass(None if fixed else name, choices)) * (fixed in (None, name))
-            for name in self._names
-        ]
-        prior = Prior(np.array(masses), GivenPrior())
-        self._event = Event(found.summary, prior, delta, found.quantity)
-
-    def argue(self, choices: Sequence[dict[str, int]]) -> Argument:
-        names = {name for weights in choices for name in members(self._requirement, weights)}
-        return self._event.argue([Choice.on(self._names.index(name)) for name in sorted(names)])
+def _prior(
+    plan: Protocol, requirement: Requirement, names: Sequence[str], pool: Sequence[str]
+) -> Prior:
+    """Each candidate has the protocol's part of δ."""
+    fixed = requirement.candidate
+    masses = [
+        float_down(plan.mass(None if fixed else name, len(pool) or 1)) * (fixed in (None, name))
+        for name in names
+    ]
+    return Prior(np.array(masses), GivenPrior())
 
 
-def _pool(plan: Protocol, names: Sequence[str]) -> list[str]:
+def _pool(plan: Protocol, table: LossTable) -> list[str]:
     """The candidates that may take the place of an unnamed one."""
-    written = [name for each in plan.require for name in (each.candidate, each.baseline) if name]
-    for name in (*written, *plan.costs, *plan.prior):
-        if name not in names:
+    for name in plan.named:
+        if name not in table.names:
             raise InputError(
                 f"The protocol names {quoted(name)}, but the results have the candidates "
-                f"{listed(names, 20)}. Write each name as it stands there."
+                f"{listed(table.names, 20)}. Write each name as it stands there."
             )
     if all(each.candidate for each in plan.require):
         return []
-    pool = sorted(plan.costs or plan.prior or {*names} - plan.baselines)
+    refuse_unpaid_rivals(table)
+    pool = sorted(plan.costs or plan.prior or {*table.names} - plan.baselines)
     if not {*pool} - plan.baselines:
         raise InputError("There is no candidate but the baselines. Add the results of one.")
     if len(pool) > 1 and not plan.choose:
@@ -167,24 +151,23 @@ def _check_declared(requirement: Requirement, groups: Groups) -> None:
         ("slices", requirement.slices, groups.slices),
         ("tasks", requirement.tasks, groups.tasks),
     ):
-        if declared and requirement.others == "refuse" and (others := {*seen} - {*declared}):
+        others = unmatched(seen, declared or ())
+        if declared and requirement.others == "refuse" and others:
             raise InputError(
                 f"The results have the {key} {listed(sorted(others))}, which the protocol does not "
                 f'list. Add them to {key}, or leave them uncovered with others = "ignore".'
             )
 
 
-def _ranked(
-    plan: Protocol, answered: Sequence[Answered], everyone: Sequence[dict[str, int]]
-) -> list[dict[str, int]]:
+def _ranked(plan: Protocol, components: Sequence[Component], pool: Sequence[str]) -> Choices:
     """Those that pass come first, by their cost if they have one, and then by their shortfall."""
-    choices = list(everyone)
+    choices = [{name: 1} for name in pool] or [{}]
     if plan.mixes:
-        names = [name for each in everyone for name in each]
-        weights = cheapest_mixture(shortfalls(answered, everyone), [plan.costs[n] for n in names])
-        mixture = {name: w for name, w in zip(names, weights or (), strict=False) if w}
+        excesses = [each.excesses(choices) for each in components]
+        weights = cheapest_mixture(excesses, [plan.costs[name] for name in pool])
+        mixture = {name: w for name, w in zip(pool, weights or (), strict=False) if w}
         choices += [mixture] * (len(mixture) > 1)
-    greatest = list(map(max, zip(*shortfalls(answered, choices), strict=True)))
+    greatest = greatest_excess(components, choices)
 
     def place(at: int) -> tuple[Any, ...]:
         passes = greatest[at] <= 0

@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 from scipy.special import betaincc
 
 from riskcert import bounds
-from riskcert.api.arguments import judge_of
 from riskcert.api.forecast import (
     JudgedLaw,
     LossLaw,
@@ -21,8 +20,9 @@ from riskcert.api.forecast import (
     suppose,
     with_agreement,
 )
+from riskcert.api.pipeline import scope_of
 from riskcert.bounds.rounding import ratio_down
-from riskcert.errors import InputError
+from riskcert.errors import InputError, refusal
 from riskcert.rules.budget import Budget, checked_count
 
 Counts = NDArray[np.int64]
@@ -124,13 +124,13 @@ def plan(
     if kl is not None and any(
         each is not None for each in (disagreement, spread, pilot, judge_agreement)
     ):
-        raise InputError("--kl plans for a 0-1 loss and no baseline. Give --candidates instead.")
-    if (judge := judge_of(pilot, judge)) is None:
+        raise refusal("{kl=} plans for a 0-1 loss and no baseline. Give {candidates=} instead.")
+    if (judge := scope_of(pilot, {"judge": judge}).judge) is None:
         supposed = suppose(risk, disagreement, spread, paired, loss_range, pilot, baseline)
     elif pilot is None or any(each is not None for each in (risk, disagreement, spread)):
-        raise InputError(
-            "--judge names a column of a --pilot, which gives the risk and the spread too. With no "
-            "pilot, give --risk and --judge-agreement."
+        raise refusal(
+            "{judge=} names a column of a {pilot=}, which gives the risk and the spread too. "
+            "With no pilot, give {risk=} and {judge_agreement=}."
         )
     else:
         supposed = like_judged_pilot(pilot, judge, loss_range, baseline)

@@ -1,29 +1,31 @@
 """Above which confidence should a model answer, or call a row positive?"""
 
-from collections.abc import Mapping
-from dataclasses import replace
-from typing import Any, Literal
+from typing import Any
 
-import msgspec
 import numpy as np
-import polars as pl
 
-from riskcert.api.arguments import Missing, issue_for_table, table_of
+from riskcert.api.keywords import THRESHOLD, taking
+from riskcert.api.pipeline import (
+    issue_for_table,
+    refuse_unpaid_rivals,
+    settings_of,
+    source_of,
+    table_of,
+    unjudged,
+)
 from riskcert.certificate.document import Certificate
 from riskcert.certificate.families import SUPPLIED
-from riskcert.certificate.reading import ReadOptions, confidence_measure
-from riskcert.errors import InputError
+from riskcert.errors import InputError, refusal
 from riskcert.evidence.cuts import cuts_of_block
-from riskcert.evidence.doubts import Doubt
 from riskcert.evidence.queries import ask
 from riskcert.evidence.table import LossTable
 from riskcert.messages import listed
-from riskcert.readers.opening import open_table
 from riskcert.rules.assembly import with_gate, with_notes
 from riskcert.rules.budget import Budget
 from riskcert.rules.thresholds import argue_threshold, checked_targets
 
 
+@taking(*THRESHOLD)
 def threshold(
     losses: Any = None,
     delta: float = 0.05,
@@ -31,16 +33,12 @@ def threshold(
     confidence: Any,
     scores: Any = None,
     labels: Any = None,
-    value: str | None = None,
     max_risk: float | None = None,
     min_score: float | None = None,
     min_precision: float | None = None,
     min_recall: float | None = None,
     max_fpr: float | None = None,
-    missing: Missing = "refuse",
-    attempts: int = 1,
-    strict: bool = False,
-    note: Mapping[str, object] | None = None,
+    **options: Any,
 ) -> Certificate:
     """Pick the threshold that accepts the most rows while its targets are certified.
 
@@ -51,7 +49,6 @@ def threshold(
             Rows at or above the threshold are accepted.
         scores: Instead of `losses`: 1 where the answer is right.
         labels: Instead of those, for the last three targets: 1 where the row is truly positive.
-        value: The column of a frame or file that holds those values.
         max_risk: The most error among the answered rows.
         min_score: Or the least accuracy among them.
         min_precision: The least precision. It and the next two may be combined, and share δ.
@@ -60,7 +57,7 @@ def threshold(
 
     Returns:
         A certificate with a claim for each target, and the threshold in `predictor.threshold`. If
-        none passes, that is None, `gate.passed` is False, and `warnings` has a guide.
+        none passes, that is None, `gate.passed` is False, and `notes["advice"]` says what might.
 
     Examples:
         >>> sureness = [row / 1000 for row in range(1000)]
@@ -68,7 +65,7 @@ def threshold(
         >>> threshold(wrong, confidence=sureness, max_risk=0.05).predictor.threshold
         0.254
     """
-    budget = Budget(delta, attempts)
+    budget = Budget(delta, settings_of(options).attempts)
     targets = checked_targets(
         {
             "error rate": max_risk,
@@ -87,64 +84,39 @@ def threshold(
             "labels= is for precision, recall and the false-positive rate. For the error among "
             "answered rows, say which answers were right with scores=."
         )
-    direction: Literal["losses", "scores"] = "scores" if losses is None else "losses"
-    if isinstance(given[0], LossTable):
-        table = _reopened(
-            table_of(losses, scores or labels, None, missing, False), confidence, value
-        )
-    else:
-        table = _opened(given[0], confidence, value, direction, missing)
-    table = table.settled(strict=strict)
-    if of_labels and (not table.scale.scores or table.options.label):
-        raise InputError(
+    source, options = source_of(losses, labels if scores is None else scores, options)
+    if not isinstance(confidence, str):
+        if isinstance(source, LossTable):
+            raise InputError("With a table from riskcert.read, give confidence= a column's name.")
+        source, confidence = _two_columns(source, confidence), "confidence"
+        options["value"] = "value"
+    table = unjudged(table_of(source, options | {"confidence": confidence}))
+    refuse_unpaid_rivals(table)
+    is_matched = any(each.code == "label-match" for each in table.premises)
+    if of_labels and (not table.scale.scores or is_matched):
+        raise refusal(
             "Precision, recall and the false-positive rate need each row's true label, with 1 for "
-            "positive. Name that column with --value, and use neither --losses nor --label."
+            "positive. Name that column with {value=}, and use neither {direction='losses'} nor "
+            "{label=}."
         )
-    if table.options.measures[0].value in (table.options.value, table.options.label):
-        raise InputError(
-            "--confidence names the column of the outcomes, which is not known when the model is "
+    if confidence in (table.options.value, table.options.label):
+        raise refusal(
+            "{confidence=} names the column of the outcomes, which is not known when the model is "
             "in use. Give it the column of the model's own confidence."
         )
     if len(table.names) > 1:
-        raise InputError(
-            f"A threshold is for one model, and the table has {listed(table.names)}. Name its "
-            "column with --value, or choose one with --only."
+        raise refusal(
+            "A threshold is for one model, and the table has {names}. Name its column with "
+            "{value=}, or choose one with {only=}.",
+            names=listed(table.names),
         )
-
     answers = ask(table, [cuts_of_block])
-    arguments, guide = argue_threshold(answers.summaries[0], targets, budget.available, SUPPLIED)
-    guided = replace(table, doubts=(*table.doubts, *map(Doubt, guide)))
-    issued = issue_for_table(arguments, budget, guided, answers)
-    return with_notes(with_gate(issued, targets[0].limit), note)
+    arguments, advice = argue_threshold(answers.summaries[0], targets, budget.available, SUPPLIED)
+    issued = with_gate(issue_for_table(arguments, budget, table, answers), targets[0].limit)
+    return with_notes(with_notes(issued, advice), options.get("note"))
 
 
-def _reopened(table: LossTable, confidence: object, value: str | None) -> LossTable:
-    if not isinstance(confidence, str) or value is not None or table.reopen is None:
-        raise InputError(
-            "With a table from riskcert.read, give confidence= the name of a column, and give "
-            "value= to read."
-        )
-    options = msgspec.structs.replace(table.options, measures=(confidence_measure(confidence),))
-    return table if options == table.options else table.reopen(options)
-
-
-def _opened(
-    source: Any,
-    confidence: Any,
-    value: str | None,
-    direction: Literal["losses", "scores"],
-    missing: Missing,
-) -> LossTable:
-    if missing not in ("refuse", "worst"):
-        raise InputError(f"missing is {missing!r}. Give 'refuse' or 'worst'.")
-    if not isinstance(confidence, str):
-        source, confidence, value = _two_columns(source, confidence), "confidence", "value"
-    measures = (confidence_measure(confidence),)
-    options = ReadOptions(direction=direction, missing=missing, value=value, measures=measures)
-    return open_table(source, options)
-
-
-def _two_columns(values: Any, confidences: Any) -> pl.DataFrame:
+def _two_columns(values: Any, confidences: Any) -> dict[str, Any]:
     try:
         first, second = (
             np.ma.filled(np.ma.asarray(each, dtype=np.float64), np.nan)
@@ -159,4 +131,4 @@ def _two_columns(values: Any, confidences: Any) -> pl.DataFrame:
             f"The values have the shape {first.shape} and the confidences {second.shape}. Give "
             "one number of each for every row."
         )
-    return pl.DataFrame({"value": first, "confidence": second})
+    return {"value": first, "confidence": second}

@@ -17,8 +17,8 @@ from riskcert.certificate.proofs.transfer import Carried, TransferProof
 from riskcert.certificate.quantities import Disagreement, Mean, is_error_rate
 from riskcert.errors import InputError
 from riskcert.evidence.predictions import Cases, Column, Outputs
+from riskcert.evidence.rows.groups import checked_groups, group_keys
 from riskcert.evidence.rows.keys import predictions_hash
-from riskcert.evidence.rows.splitting import checked_groups, group_keys
 from riskcert.rules.assembly import issue, with_notes
 from riskcert.rules.budget import Budget
 from riskcert.rules.claims import Argument, Figures

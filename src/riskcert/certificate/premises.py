@@ -183,6 +183,8 @@ RECORDED = _wording(
             "repeats, not copies.",
         "equal-certifying": "{rows:d} certifying rows repeat another; they are independent "
             "repeats, not copies.",
+        "equal-copies": "Rows that are equal are copies of one record, and each record counts "
+            "once.",
         "equal-rows": "{rows:d} rows repeat another; they are independent repeats, not copies.",
 
         # Networks
@@ -190,6 +192,7 @@ RECORDED = _wording(
         "start-unseen": "The model's starting weights saw no row of this sample.",
         "start-saw-prior": "Of this sample, the starting weights saw only the {rows:,} prior rows.",
         "no-copies": "No row of the bound is a copy of a prior row, whether exact or altered.",
+        "no-altered-copies": "No row of the bound is an altered copy of a prior row.",
         "split-seed-first": "The seed of the split was fixed in advance.",
         "sigma-first": "The prior's sigma, {sigma:g}, was fixed without the bound's rows.",
         "sigmas-first": "The grid of {count:d} sigmas from {least:g} to {most:g} was fixed without "
@@ -256,6 +259,14 @@ RECORDED = _wording(
         "carried-from": "The bound was carried from {model}, through the two models' predictions "
             "on {inputs:,} unlabelled inputs. The other assumptions, n and the error on the sample "
             "are those of that model. The model's hash covers the new one's predictions.",
+        "equal-worst": "{rows:,} certifying rows have an input that was met before, in training or "
+            "among themselves. They count as the worst loss, whether they are copies or not.",
+        "repeats-either": "{rows:,} certifying rows repeat the input of another. Each bound is the "
+            "worse of those with and without them.",
+        "set-aside-at-random": "{rows:d} rows were set aside by fresh entropy. The bounds count "
+            "only the other {others:d}.",
+        "prior-data-compared": "The rows were compared with those of prior_data, and share no "
+            "group with them.",
         "classes-first": "The classes that have a bound were listed without the certifying rows.",
         "grid-prior-apart": "The prior over the grid was learnt on the training rows alone.",
         "transformer-apart": "The transformer was fitted on the rows set aside alone.",

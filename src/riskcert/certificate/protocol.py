@@ -8,9 +8,8 @@ import functools
 import hashlib
 import math
 import tomllib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from fractions import Fraction
-from numbers import Integral
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -29,14 +28,33 @@ from riskcert.certificate.quantities import (
     OnSlice,
     Quantity,
 )
-from riskcert.certificate.reading import CANDIDATE, Measure, ReadOptions
-from riskcert.certificate.records import Probability, Record
-from riskcert.errors import InputError
+from riskcert.certificate.reading import (
+    CANDIDATE,
+    READING_OPTIONS,
+    Measure,
+    ReadOptions,
+    confidence_measure,
+    read_options,
+)
+from riskcert.certificate.records import Record
+from riskcert.errors import InputError, refusal
+from riskcert.messages import Option
+from riskcert.options import (
+    MEAN,
+    Attempts,
+    Baseline,
+    Delta,
+    MaxRisk,
+    MinScore,
+    Name,
+    Number,
+    OwnSeed,
+    Tried,
+    about,
+)
+from riskcert.text import folded
 
 _LARGEST = 1e300
-Number = Annotated[float, Meta(ge=-_LARGEST, le=_LARGEST)]
-Whole = Annotated[int, Meta(ge=1, le=2**63 - 1)]
-Name = Annotated[str, Meta(min_length=1)]
 Names = Annotated[tuple[Name, ...], Meta(min_length=1)]
 
 # The keywords of `riskcert.read`, where one name may stand for a list of one.
@@ -49,7 +67,7 @@ _ReadKeywords: Any = msgspec.defstruct(
             each.name == "strict" or each.default,
         )
         for each in msgspec.structs.fields(ReadOptions)
-        if each.name not in ("labels", "measures", "by", "judge", "named")
+        if each.name in READING_OPTIONS
     ],
     bases=(Record,),
     frozen=True,
@@ -63,35 +81,54 @@ class Scope(Record, frozen=True, kw_only=True):
     With a `judge`, the results are trusted labels, which are empty where no one checked.
     """
 
-    by: Name | None = None
-    macro: Name | None = None
-    pass_at: Annotated[int, Meta(ge=1, le=10**6)] | None = None
-    judge: Name | None = None
-    judge_weight: Annotated[float, Meta(ge=0.001, le=1)] | None = None
+    by: Annotated[
+        Name | None,
+        about("Bound each slice by this column; with a gate, the worst slice.", MEAN, "COLUMN"),
+    ] = None
+    macro: Annotated[
+        Name | None, about("The mean over these tasks, each weighing the same.", MEAN, "COLUMN")
+    ] = None
+    pass_at: Annotated[
+        Annotated[int, Meta(ge=1, le=10**6)] | None,
+        about("The chance that one of so many runs passes, from at least as many.", MEAN, "K"),
+    ] = None
+    judge: Annotated[
+        Name | None,
+        about(
+            "A judge's score of every example. The results are then trusted labels on a few.",
+            MEAN,
+            "COLUMN",
+        ),
+    ] = None
+    judge_weight: Annotated[
+        Annotated[float, Meta(ge=0.001, le=1)] | None,
+        about("How far to lean on it, up to 1. Default: 0.6, or less with few labels.", MEAN, "W"),
+    ] = None
 
     def judged(self, read: ReadOptions) -> Measure | None:
         """The judge's scores, which are read just as the labels are, but may have no gap."""
         if self.judge is None:
             if self.judge_weight is not None:
-                raise InputError("--judge-weight is the weight of a judge. Name it with --judge.")
+                raise refusal("{judge_weight=} is the weight of a judge. Name it with {judge=}.")
             return None
         labels = self.measure(read) or Measure()
         others = {
-            "--macro": self.macro,
-            "--pass-at": self.pass_at,
-            "--repeats all": (labels.repeats or read.repeats) == "all",
-            "--label": read.label and not labels.value,  # a lost answer would pass for no label
+            Option("macro"): self.macro,
+            Option("pass_at"): self.pass_at,
+            Option("repeats", "all"): (labels.repeats or read.repeats) == "all",
+            # A lost answer would pass for no label.
+            Option("label"): read.label and not labels.value,
         }
         for other in (flag for flag, given in others.items() if given):
-            raise InputError(f"--judge cannot be combined with {other}. Leave one out.")
+            raise refusal("{judge=} cannot be combined with {other}. Leave one out.", other=other)
         if self.judge == (labels.value or read.value):
-            raise InputError("--judge and --value name the same column. --value is the labels'.")
+            raise refusal("{judge=} and {value=} name the same column. {value=} is the labels'.")
         return replace(labels, value=self.judge, missing="refuse")
 
     def measure(self, read: ReadOptions) -> Measure | None:
         """None for the table's own results."""
         if self.pass_at and read.repeats == "all":
-            raise InputError("--pass-at and --repeats all reduce the same runs. Give one of them.")
+            raise refusal("{pass_at=} and {repeats='all'} reduce the same runs. Give one of them.")
         return Measure(pass_at=self.pass_at) if self.pass_at else None
 
     def quantity(
@@ -103,6 +140,7 @@ class Scope(Record, frozen=True, kw_only=True):
         value: str | None = None,
         tasks: Sequence[str] = (),
         seed: int = 0,
+        keyed: bool = False,
         labels: int = 0,
         smallest: int = 0,
     ) -> AnyQuantity:
@@ -118,39 +156,38 @@ class Scope(Record, frozen=True, kw_only=True):
             quantity = Difference(quantity, baseline)
         if judge := self.judged(read):
             weight = round(self.judge_weight or default_judge_weight(labels), 3) if labels else 0.0
-            quantity = Judged(quantity, judge, weight, seed)
+            quantity = Judged(quantity, judge, weight, seed, keyed)
         if self.macro and tasks:
             apart = deals_apart(len(tasks), smallest)
-            quantity = Macro(quantity, self.macro, tuple(tasks), seed, apart)
+            quantity = Macro(quantity, self.macro, tuple(tasks), seed, apart, keyed)
         return OnSlice(quantity, self.by, value) if self.by and value is not None else quantity
 
 
-def checked_scope(
-    by: object, macro: object, pass_at: object, judge: object = None, judge_weight: object = None
-) -> Scope | None:
-    """None where only the plain mean is asked for."""
-    if all(each is None for each in (by, macro, pass_at, judge, judge_weight)):
-        return None
-    if by is not None and by == macro:
-        raise InputError("--by and --macro name the same column. Give it to one of them.")
-    if isinstance(pass_at, Integral) and not isinstance(pass_at, bool):
-        pass_at = int(pass_at)
-    if isinstance(judge_weight, float):
-        judge_weight = float(judge_weight)
-    given = {"by": by, "macro": macro, "pass_at": pass_at}
+def checked_scope(given: Mapping[str, Any]) -> Scope:
+    """From keywords, whose numbers may be NumPy's."""
+    plain = {
+        name: value.item() if hasattr(value, "item") else value for name, value in given.items()
+    }
     try:
-        return msgspec.convert(given | {"judge": judge, "judge_weight": judge_weight}, Scope)
+        scope = msgspec.convert(plain, Scope)
     except msgspec.ValidationError as error:
-        raise InputError(
-            f"{error}. --by, --macro and --judge each name a column, --pass-at is a number of "
-            "runs, and --judge-weight is above 0 and at most 1."
+        raise refusal(
+            "{error}. {by=}, {macro=} and {judge=} each name a column, {pass_at=} is a number of "
+            "runs, and {judge_weight=} is above 0 and at most 1.",
+            error=error,
         ) from error
+    if scope.by is not None and scope.by == scope.macro:
+        raise refusal("{by=} and {macro=} name the same column. Give it to one of them.")
+    return scope
 
 
-def reading_for(scopes: Sequence[Scope], read: ReadOptions) -> ReadOptions:
+def reading_for(
+    scopes: Sequence[Scope], read: ReadOptions, confidence: str | None = None
+) -> ReadOptions:
     """The options with which one pass answers all of the scopes."""
     labels = (name for scope in scopes for name in (scope.by, scope.macro) if name)
-    measures = (each for s in scopes for each in (s.measure(read), s.judged(read)) if each)
+    measures = [each for s in scopes for each in (s.measure(read), s.judged(read)) if each]
+    measures += [confidence_measure(confidence)] if confidence else []
     # The table's own results have gaps where they are trusted labels.
     has_gaps = any(
         s.judge and (s.measure(read) or Measure()).value in (None, read.value) for s in scopes
@@ -177,9 +214,9 @@ class Requirement(Scope, frozen=True, kw_only=True):
 
     name: Name | None = None
     candidate: Name | None = None
-    baseline: Name | None = None
-    min_score: Number | None = None
-    max_risk: Number | None = None
+    baseline: Baseline = None
+    min_score: MinScore = None
+    max_risk: MaxRisk = None
     slices: Names | None = None
     tasks: Names | None = None
     others: Literal["refuse", "ignore"] = "refuse"
@@ -204,7 +241,9 @@ class Requirement(Scope, frozen=True, kw_only=True):
                 and not self.by,
                 "tasks lists the values of a column, so name that with macro": self.tasks
                 and not self.macro,
-                "A slice or a task is listed twice": any(len({*n}) < len(n) for n in lists),
+                "A slice or a task is listed twice": any(
+                    len({*map(folded, n)}) < len(n) for n in lists
+                ),
                 "others needs the slices of by and the tasks of macro to be listed": (
                     self.others == "ignore"
                     and not 0 < len(lists) == bool(self.by) + bool(self.macro)
@@ -265,18 +304,18 @@ class Protocol(Record, frozen=True, kw_only=True):
 
     A requirement that names no candidate is about the one that the protocol is to `choose`: the
     "best", the "cheapest" by `costs`, or the "cheapest-mixture". `prior` weighs those candidates,
-    and `tried` counts any that are not in the results. `seed` deals a macro average's hands.
+    and `tried` counts any that are not in the results.
     """
 
     require: Annotated[tuple[Requirement, ...], Meta(min_length=1)]
-    delta: Probability = 0.05
+    delta: Delta = 0.05
     read: _ReadKeywords = _ReadKeywords()
     choose: Literal["best", "cheapest", "cheapest-mixture"] | None = None
     costs: dict[str, Annotated[float, Meta(ge=0, le=_LARGEST)]] = field(default_factory=dict)
     prior: dict[str, Annotated[float, Meta(gt=0, le=_LARGEST)]] = field(default_factory=dict)
-    tried: Whole | None = None
-    attempts: Whole = 1
-    seed: Annotated[int, Meta(ge=0, le=2**63 - 1)] = 0
+    tried: Tried = None
+    attempts: Attempts = 1
+    seed: OwnSeed = None
 
     def __post_init__(self) -> None:
         by_cost = self.choose in ("cheapest", "cheapest-mixture")
@@ -306,11 +345,13 @@ class Protocol(Record, frozen=True, kw_only=True):
     @property
     def options(self) -> ReadOptions:
         """`read`, as it was written."""
-        given = asdict(self.read)
-        for each in msgspec.structs.fields(ReadOptions):
-            if each.default == () and isinstance(given.get(each.name), str):
-                given[each.name] = (given[each.name],)
-        return ReadOptions(**given)
+        return read_options(asdict(self.read))
+
+    @property
+    def named(self) -> tuple[str, ...]:
+        """Every candidate that it names."""
+        written = (name for each in self.require for name in (each.candidate, each.baseline))
+        return tuple(dict.fromkeys([*filter(None, written), *self.costs, *self.prior]))
 
     def reading(self) -> ReadOptions:
         """A reader needs results of its own. If no requirement uses any, a measure stands in."""

@@ -325,12 +325,14 @@ class Macro(_ByLabel, frozen=True, tag="macro"):
     """The mean of the means on `tasks`. The variable is that of one hand, dealt with `seed`.
 
     A hand has a share of every task or, if they are dealt `apart`, of one. Then only the average of
-    the hands' expectations is the quantity, which not every bound allows.
+    the hands' expectations is the quantity, which not every bound allows. A `keyed` seed came from
+    the rows or from fresh entropy.
     """
 
     tasks: tuple[str, ...]
     seed: int
     apart: bool = False
+    keyed: bool = False
 
     def claimed_as(self) -> str:
         return f"macro {self.of.claimed_as()}"
@@ -353,19 +355,22 @@ class Macro(_ByLabel, frozen=True, tag="macro"):
 
     def premises(self) -> tuple[Premise, ...]:
         terms = {"unit": self.mean.unit, "column": self.column, "values": abridged(self.tasks)}
-        codes = ("tasks-first", "tasks-covered", "own-hands" if self.apart else "task-hands")
+        first = ("tasks-fixed", "deal-keyed") if self.keyed else ("tasks-first",)
+        codes = (*first, "tasks-covered", "own-hands" if self.apart else "task-hands")
         return (*super().premises(), *(premise(code, seed=self.seed, **terms) for code in codes))
 
 
 class Judged(Qualified, frozen=True, tag="judged"):
     """The figure by the trusted labels, which few rows have, with help from the scores in `judge`.
 
-    The variable is that of one hand, dealt with `seed`. A `weight` of 0 leaves the judge out.
+    The variable is that of one hand, dealt with `seed` as for `Macro`. A `weight` of 0 leaves the
+    judge out.
     """
 
     judge: Measure
     weight: Annotated[float, Meta(ge=0, le=1)]
     seed: int = 0
+    keyed: bool = False
 
     @property
     def exact_weight(self) -> Fraction:
@@ -390,7 +395,8 @@ class Judged(Qualified, frozen=True, tag="judged"):
             "column": self.judge.value or "",
             "seed": self.seed,
         }
-        codes = ("judge-first", "judge-hands") if self.weight else ("labels-alone",)
+        first = ("judge-fixed", "deal-keyed") if self.keyed else ("judge-first",)
+        codes = (*first, "judge-hands") if self.weight else ("labels-alone",)
         own = (premise(code, weight=self.weight, **terms) for code in ("labels-random", *codes))
         # An empty label is no missing result.
         return (*(each for each in self.of.premises() if each.code != "measure-worst"), *own)

@@ -1,11 +1,19 @@
 """How a table was read, kept in the certificate so that `verify --data` reads it the same way."""
 
 import heapq
-from typing import Annotated, Literal
+import math
+import os
+from collections.abc import Iterator, Mapping
+from typing import Annotated, Any, Literal, Self, get_args
 
+import msgspec
 from msgspec import Meta
+from msgspec.structs import replace
 
 from riskcert.certificate.records import Count, Record, Scale
+from riskcert.errors import InputError, refusal
+from riskcert.messages import Option, listed
+from riskcert.options import COLUMNS, COMMON, FILES, LOGS, READING, about
 
 CANDIDATE = "{candidate}"
 
@@ -53,48 +61,143 @@ def confidence_measure(column: str) -> Measure:
     return Measure(value=column, raw=True, missing="refuse")
 
 
+def _column(text: str) -> Meta:
+    return about(text, COLUMNS, "COLUMN")
+
+
 class ReadOptions(Record, frozen=True, kw_only=True, omit_defaults=True):
     """What the user chose, and nothing that was found in the files or that names them.
 
-    Each field is the command-line flag of the same name; `loss_range` is `--range`. The last
-    three follow from the questions asked: the columns whose text `labels` each unit, the further
-    `measures`, and the label `by` which all questions are sliced, so that ids may recur in slices.
+    Some fields follow from the questions asked: the `judge`, the columns whose text `labels` each
+    unit, the further `measures`, the label `by` which all questions are sliced, so that ids may
+    recur in slices, and the candidates that the questions have `named`. A cautious reading sets
+    `lost_runs`: an example is then due as many runs as the candidate has of any.
     """
 
-    direction: Literal["losses", "scores"] | None = None
-    loss_range: tuple[float, float] | None = None
-    missing: Literal["refuse", "worst"] = "refuse"
-    cluster: str | None = None
-    repeats: Literal["mean", "all"] | None = None
-    id: tuple[str, ...] = ()
-    candidate: tuple[str, ...] = ()
-    value: str | None = None
-    label: str | None = None
-    ignore: tuple[str, ...] = ()
-    keep: tuple[str, ...] = ()
-    header: bool | None = None
-    totals: Literal["skip", "keep"] | None = None
-    files: Literal["parts", "candidates"] | None = None
-    decimal: Literal["point", "comma"] | None = None
-    encoding: str | None = None
-    sheet: str | None = None
-    task: tuple[str, ...] = ()
-    metric: str | None = None
-    filter: str | None = None
-    only: tuple[str, ...] = ()
-    strict: bool = False
-    manifest: str | None = None
+    direction: Annotated[
+        Literal["losses", "scores"] | None,
+        about("Whether the values are scores, where higher is better, or losses.", COMMON),
+    ] = None
+    loss_range: Annotated[
+        tuple[float, float] | None,
+        about("The range that a value can take. Default: 0 to 1.", READING, "LO HI"),
+    ] = None
+    missing: Annotated[
+        Literal["refuse", "worst"],
+        about("Refuse missing results, or count them as the worst for the claim.", READING),
+    ] = "refuse"
+    cluster: Annotated[
+        str | None, about("Examples that share this column are one unit.", READING, "COLUMN")
+    ] = None
+    repeats: Annotated[
+        Literal["mean", "all"] | None,
+        about("An example's runs count by their mean (the default), or all must pass.", READING),
+    ] = None
+    id: Annotated[tuple[str, ...], _column("Identifies the example. Several make one id.")] = ()
+    candidate: Annotated[tuple[str, ...], _column("Names the candidate in a long table.")] = ()
+    value: Annotated[str | None, _column("Holds the score or loss.")] = None
+    label: Annotated[str | None, _column("Holds the right answer; the rest are predictions.")] = (
+        None
+    )
+    ignore: Annotated[tuple[str, ...], _column("Columns to leave out; * is a wildcard.")] = ()
+    keep: Annotated[tuple[str, ...], _column("Candidates, whatever they look like.")] = ()
+    header: Annotated[bool | None, about("Whether the first row holds names.", FILES)] = None
+    totals: Annotated[
+        Literal["skip", "keep"] | None,
+        about("Skip rows that look like totals, or keep them as examples.", FILES),
+    ] = None
+    files: Annotated[
+        Literal["parts", "candidates"] | None,
+        about("Files with equal columns are one table's parts, or a model each.", FILES),
+    ] = None
+    decimal: Annotated[
+        Literal["point", "comma"] | None,
+        about("The decimal mark; the other one groups thousands.", FILES),
+    ] = None
+    encoding: Annotated[str | None, about("The text encoding, such as cp1251.", FILES)] = None
+    sheet: Annotated[str | None, about("The workbook's sheet.", FILES)] = None
+    task: Annotated[tuple[str, ...], about("The task, or several to pool.", LOGS)] = ()
+    metric: Annotated[
+        str | None,
+        about("The metric or scorer. Pooled tasks can each have their own.", LOGS, "[TASK=]NAME"),
+    ] = None
+    filter: Annotated[
+        str | None, about("The filter of lm-eval, or the split of HELM.", LOGS, "[TASK=]NAME")
+    ] = None
+    only: Annotated[
+        tuple[str, ...], about("The candidates, and nothing else is; * is a wildcard.", COLUMNS)
+    ] = ()
+    strict: Annotated[bool, about("Refuse where a cautious reading would be taken.", READING)] = (
+        False
+    )
+    manifest: Annotated[
+        str | None, about("The manifest of a split. Its tuning rows are refused.", READING, "FILE")
+    ] = None
     judge: str | None = None
     labels: tuple[str, ...] = ()
     measures: tuple[Measure, ...] = ()
     by: str | None = None
-    assume: tuple[Assumed, ...] = ()
+    assume: Annotated[
+        tuple[Assumed, ...],
+        about("What you know and the rows cannot show. A refusal names it.", READING, "FACT"),
+    ] = ()
     named: tuple[str, ...] = ()
+    lost_runs: bool = False
+
+    def as_saved(self) -> Self:
+        """Without what the rest of a certificate shows."""
+        return replace(self, named=())
 
     @property
     def names_fields(self) -> bool:
         """Whether a log's reader must keep each example's fields."""
         return bool(self.cluster or self.id or self.manifest or self.labels or self.measures)
+
+
+_DERIVED = ("judge", "labels", "measures", "by", "named", "lost_runs")
+READING_OPTIONS = tuple(name for name in ReadOptions.__struct_fields__ if name not in _DERIVED)
+
+
+def read_options(given: Mapping[str, Any]) -> ReadOptions:
+    """From keywords, flags or a protocol's keys, where one name may stand for a list of one."""
+    chosen = {}
+    for field in msgspec.structs.fields(ReadOptions):
+        if field.name in READING_OPTIONS and (value := given.get(field.name)) is not None:
+            value = os.fspath(value) if isinstance(value, os.PathLike) else value
+            value = [value] if field.default == () and isinstance(value, str) else value
+            value = checked_range(value) if field.name == "loss_range" else value
+            try:
+                chosen[field.name] = msgspec.convert(value, field.type)
+            except msgspec.ValidationError as error:
+                raise refusal(
+                    "{option} cannot be {value!r}: {error}. {choices}",
+                    option=Option(field.name),
+                    value=value,
+                    error=error,
+                    choices=_choices(field.type),
+                ) from error
+    return ReadOptions(**chosen)
+
+
+def _choices(kind: Any) -> str:
+    def words(kind: Any) -> Iterator[str]:
+        for each in get_args(kind):
+            yield from [each] if isinstance(each, str) else words(each)
+
+    return f"Choose from {listed(found)}." if (found := [*words(kind)]) else "Correct it."
+
+
+def checked_range(loss_range: Any) -> tuple[float, float]:
+    """The declared range, [0, 1] by default. It is never inferred from the data."""
+    try:
+        low, high = (0.0, 1.0) if loss_range is None else map(float, loss_range)
+    except (TypeError, ValueError, OverflowError):
+        low = high = math.nan
+    if not (low < high and math.isfinite(high - low)):
+        raise InputError(
+            f"The range is {loss_range!r}. Give two finite numbers, the lower first, such as 0 1."
+        )
+    return low, high
 
 
 class Columns(Record, frozen=True):

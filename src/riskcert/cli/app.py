@@ -8,20 +8,17 @@ import typer
 
 from riskcert.cli.audit import audit
 from riskcert.cli.bound import bound
-from riskcert.cli.certify import certify
-from riskcert.cli.compare import compare
-from riskcert.cli.gate import gate
-from riskcert.cli.help import ListsBounds
+from riskcert.cli.flags import GroupedHelp
 from riskcert.cli.monitor import monitor
 from riskcert.cli.output import note
 from riskcert.cli.overwriting import refuse_overwriting_input
 from riskcert.cli.plan import plan
-from riskcert.cli.rank import rank
 from riskcert.cli.report import report
 from riskcert.cli.split import split
-from riskcert.cli.threshold import threshold
+from riskcert.cli.tables import certify, compare, gate, rank, threshold
 from riskcert.cli.verify import verify
-from riskcert.errors import RiskcertError, VerificationError, with_flags
+from riskcert.errors import RiskcertError, VerificationError
+from riskcert.messages import as_flag
 
 app = typer.Typer(
     add_completion=False,
@@ -60,10 +57,10 @@ def _with_exit_status(command: Callable[..., None]) -> Callable[..., None]:
             refuse_overwriting_input(arguments)
             command(**arguments)
         except VerificationError as error:
-            note(f"The certificate does not hold: {with_flags(error)}.")
+            note(f"The certificate does not hold: {error.spelled(as_flag)}.")
             raise typer.Exit(1) from error
         except RiskcertError as error:
-            note(f"Error: {with_flags(error)}")
+            note(f"Error: {error.spelled(as_flag)}")
             raise typer.Exit(2) from error
         except MemoryError as error:
             note("Error: out of memory. Give less data at a time, or use a larger machine.")
@@ -91,6 +88,4 @@ for _command in (
     report,
     bound,
 ):
-    app.command(cls=ListsBounds if _command in (certify, bound) else None)(
-        _with_exit_status(_command)
-    )
+    app.command(cls=GroupedHelp)(_with_exit_status(_command))

@@ -1,13 +1,14 @@
 """riskcert bound"""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from riskcert.cli import options
+from riskcert.cli.flags import AsJson, Output, with_flags_for
 from riskcert.cli.output import deliver
 
 
+@with_flags_for("delta", "lam", "two_sided", "note")
 def bound(
     name: Annotated[
         str,
@@ -22,15 +23,12 @@ def bound(
         float, typer.Option(metavar="K", help="KL(posterior‖prior); for one of M models, ln M.")
     ],
     n: Annotated[int, typer.Option("--n", metavar="N", help="The number of examples.")],
-    delta: options.Delta = 0.05,
     draws: Annotated[
         int | None,
         typer.Option(
             metavar="M", help="The risk is a mean over M draws, each scored on the whole sample."
         ),
     ] = None,
-    lam: options.Lambda = None,
-    two_sided: options.TwoSided = False,
     variance: Annotated[
         float | None,
         typer.Option(metavar="V", help="An unbounded loss's declared variance or second moment."),
@@ -38,9 +36,9 @@ def bound(
     tail_scale: Annotated[
         float | None, typer.Option(metavar="C", help="The declared scale of a sub-gamma tail.")
     ] = None,
-    note: options.Notes = None,
-    as_json: options.AsJson = False,
-    output: options.Output = None,
+    as_json: AsJson = False,
+    output: Output = None,
+    **options: Any,
 ) -> None:
     """Calculate a bound from an empirical risk and a KL that you already have."""
     from riskcert.rules.calculation import calculate
@@ -50,12 +48,9 @@ def bound(
         risk=risk,
         kl=kl,
         n=n,
-        delta=delta,
         draws=draws,
-        lam=lam,
-        two_sided=two_sided,
         variance=variance,
         tail_scale=tail_scale,
-        note=options.notes_of(note),
+        **options,
     )
     deliver(certificate, as_json=as_json, output=output)

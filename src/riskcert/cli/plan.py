@@ -3,21 +3,20 @@
 import dataclasses
 import json
 import math
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Any
 
 import typer
 
-from riskcert.cli import options
-from riskcert.cli.reading import with_pilot
-
-if TYPE_CHECKING:
-    from riskcert.evidence.table import LossTable
+from riskcert.api.keywords import READ
+from riskcert.cli.flags import AsJson, opened, with_flags_for
+from riskcert.errors import refusal
 
 
-@with_pilot
+@with_flags_for("delta", "baseline", "judge", *READ)
 def plan(
-    pilot: "LossTable | None",
-    loss_range: tuple[float, float] | None,
+    pilot: Annotated[
+        list[str] | None, typer.Option(metavar="FILE", help="Results like those to come.")
+    ] = None,
     risk: Annotated[
         float | None,
         typer.Option(
@@ -48,19 +47,15 @@ def plan(
     paired: Annotated[
         bool, typer.Option("--paired", help="The spread is of the difference from a baseline.")
     ] = False,
-    baseline: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Compare with this candidate of the pilot.")
-    ] = None,
-    judge: options.Judge = None,
     judge_agreement: Annotated[
         float | None,
         typer.Option(metavar="A", help="Plan trusted labels for a judge that is right this often."),
     ] = None,
-    delta: options.Delta = 0.05,
     chance: Annotated[
         float, typer.Option(metavar="P", help="The chance of certifying the target to aim for.")
     ] = 0.8,
-    as_json: options.AsJson = False,
+    as_json: AsJson = False,
+    **options: Any,
 ) -> None:
     """Find how many examples a target needs, or the bound to expect.
 
@@ -69,22 +64,24 @@ def plan(
     from riskcert.api import planning
     from riskcert.certificate.statement import rounded
 
+    table, baseline, judge = None, options.get("baseline"), options.get("judge")
+    if pilot:
+        table, options = opened(pilot, options)
+    elif options.keys() & {*READ} - {"loss_range"}:
+        raise refusal("The flags for reading results are for a file. Give {pilot='FILE'} too.")
     found = planning.plan(
         risk=risk,
         target=target,
         n=n,
         candidates=candidates,
         kl=kl,
-        delta=delta,
         chance=chance,
         disagreement=disagreement,
         spread=spread,
         paired=paired,
-        loss_range=loss_range,
-        pilot=pilot,
-        baseline=baseline,
-        judge=judge,
+        pilot=table,
         judge_agreement=judge_agreement,
+        **options,
     )
     if as_json:
         typer.echo(json.dumps(dataclasses.asdict(found)))

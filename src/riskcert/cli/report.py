@@ -1,14 +1,15 @@
 """riskcert report"""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
-from riskcert.cli import options
+from riskcert.cli.flags import with_flags_for
 from riskcert.cli.output import note
 
 
+@with_flags_for("max_risk", "min_score", "require")
 def report(
     certificate: Annotated[Path, typer.Argument(metavar="CERTIFICATE")],
     output: Annotated[
@@ -24,19 +25,15 @@ def report(
         Literal["html", "markdown", "summary", "junit"] | None,
         typer.Option(help="If the name does not say. A summary is Markdown for a pull request."),
     ] = None,
-    max_risk: options.MaxRisk = None,
-    min_score: options.MinScore = None,
+    **options: Any,
 ) -> None:
     """Verify a certificate, and write a report that a reviewer or a CI server can read."""
-    from riskcert.certificate.gate import Limit
-    from riskcert.certificate.loading import load
     from riskcert.report import save
-    from riskcert.report.gate import gate_line, regated
+    from riskcert.report.content import Report
 
-    save(certificate, output, max_risk=max_risk, min_score=min_score, format=format)
+    save(certificate, output, format=format, **options)
     note(f"Verified the certificate and saved the report to {output}.")
-    loaded = load(certificate)
-    if gate := regated(loaded, Limit(max_risk, min_score)):
-        typer.echo(gate_line(loaded, gate))
-        if not gate.passed:
+    if options and (verdict := Report(certificate, **options).verdict):
+        typer.echo(verdict[1])
+        if not verdict[0]:
             raise typer.Exit(1)

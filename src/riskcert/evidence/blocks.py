@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from riskcert.certificate.reading import Measure
+from riskcert.certificate.reading import Measure, checked_range
 from riskcert.certificate.records import Scale
 from riskcert.chance import text_keys
 from riskcert.errors import InputError, refusal
@@ -93,16 +93,7 @@ class LossBlock:
 
 
 def checked_scale(loss_range: tuple[float, float] | None, *, scores: bool = False) -> Scale:
-    """The declared range, [0, 1] by default. It is never inferred from the data."""
-    try:
-        low, high = (0.0, 1.0) if loss_range is None else map(float, loss_range)
-    except (TypeError, ValueError, OverflowError):
-        low = high = math.nan
-    if not (low < high and math.isfinite(high - low)):
-        raise InputError(
-            f"The range is {loss_range!r}. Give two finite numbers, the lower first, such as 0 1."
-        )
-    return Scale(low, high, scores)
+    return Scale(*checked_range(loss_range), scores)
 
 
 def _by_position(row: int, column: int) -> str:

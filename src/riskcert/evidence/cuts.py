@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from riskcert.certificate.proofs.thresholds import Cut, Rate
-from riskcert.errors import InputError
+from riskcert.errors import InputError, refusal
 from riskcert.evidence.blocks import LossBlock
 from riskcert.evidence.histogram import Whole
 
@@ -26,9 +26,9 @@ class Cuts:
     @classmethod
     def of_rows(cls, confidences: Confidences, block: LossBlock) -> "Cuts":
         if block.steps != 1:
-            raise InputError(
+            raise refusal(
                 "A threshold needs each value to be right or wrong, or positive or negative, and "
-                "these have values in between. Give --value a column of 0 and 1."
+                "these have values in between. Give {value=} a column of 0 and 1."
             )
         if not np.isfinite(confidences).all():
             raise InputError(

@@ -8,28 +8,36 @@ import functools
 import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from riskcert.certificate.premises import Premise
-from riskcert.certificate.quantities import AnyQuantity, Judged, Macro, OnClass, OnSlice, Quantity
-from riskcert.errors import InputError
+from riskcert.certificate.quantities import AnyQuantity, Judged, Macro, OnSlice, Quantity
+from riskcert.chance import Seed, deal, deal_seed, in_id_order
+from riskcert.errors import refusal
 from riskcert.evidence.blocks import LossBlock
-from riskcert.evidence.dealing import deal, mean_by_hand
+from riskcert.evidence.dealing import mean_by_hand
 from riskcert.evidence.judging import JudgedRows, judged_hands, judged_rows, judged_sample
-from riskcert.evidence.queries import Answers, AnyQuery, Query, ask, variable_of
+from riskcert.evidence.queries import Query, variable_of
 from riskcert.evidence.summary import Summary, summarise
-from riskcert.evidence.table import LossTable
+from riskcert.text import folded
 
 Cell = tuple[str | None, str | None]
 """A slice and a task. Each is None where none was asked for."""
 
 
+class _Pile(NamedTuple):
+    """Some rows of a cell, kept for a deal."""
+
+    rows: Any
+    ids: NDArray[np.object_] | None
+
+
 @dataclass(frozen=True)
 class Groups:
-    """For each cell its summary or, where there are tasks or it is `judged`, a list of its rows."""
+    """For each cell its summary or, where there are tasks or it is `judged`, piles of its rows."""
 
     names: tuple[str, ...]
     cells: dict[Cell, Any]
@@ -53,7 +61,7 @@ class Groups:
     @functools.cached_property
     def judged_slices(self) -> dict[str | None, JudgedRows]:
         cells = self.cells.items() if self.judged else ()
-        return {value: JudgedRows.joined(parts) for (value, _), parts in cells}
+        return {value: JudgedRows.joined([p.rows for p in piles]) for (value, _), piles in cells}
 
     @property
     def fewest_labels(self) -> int:
@@ -62,22 +70,54 @@ class Groups:
         helps = all(rows.has_enough_others for rows in slices)
         return min((rows.hands for rows in slices if rows.hands and helps), default=0)
 
+    def has(self, value: str | None, task: str | None) -> bool:
+        return self._as_found(value, task) in self.cells
+
+    def _as_found(self, *declared: str | None) -> Cell:
+        """Labels match as ids do, so a protocol may spell them otherwise than the table."""
+        value, task = (
+            text and found.get(folded(text), text)
+            for text, found in zip(declared, self._spellings, strict=True)
+        )
+        return value, task
+
+    @functools.cached_property
+    def _spellings(self) -> list[dict[str, str]]:
+        return [{folded(text): text for text in own} for own in (self.slices, self.tasks)]
+
+    def deal_seed(self, given: int | None) -> Seed:
+        """From the results that will be dealt, and from no other column of the table."""
+        sources, by_name = [], np.argsort(self.names)
+        for cell in sorted(self.cells, key=str):
+            piles = self.cells[cell]
+            order: Any = slice(None)
+            if all(pile.ids is not None for pile in piles):
+                order = in_id_order([each for pile in piles for each in pile.ids])
+            if self.judged:
+                sources += self.judged_slices[cell[0]].rows(order).sources(by_name)
+            else:
+                losses = np.concatenate([pile.rows.on_grid()[0] for pile in piles])
+                sources.append(losses[order][:, by_name])
+        return deal_seed(sources, given)
+
     def smallest(self, slices: Sequence[str | None], tasks: Sequence[str]) -> int:
         """The fewest units in a task, among the slices that have them all. Or 0 if none has."""
-        rows = ([self.cells.get((value, task), ()) for task in tasks] for value in slices)
+        rows = (
+            [self.cells.get(self._as_found(value, task), ()) for task in tasks] for value in slices
+        )
         whole = (blocks for row in rows if all(row) for blocks in row)
-        return min((sum(len(block.upper) for block in blocks) for blocks in whole), default=0)
+        return min((sum(len(pile.rows.upper) for pile in blocks) for blocks in whole), default=0)
 
     def judge_premises(self, quantity: Quantity, name: str) -> list[Premise]:
         judged, on_slice = quantity.layer(Judged), quantity.layer(OnSlice)
-        rows = self.judged_slices.get(on_slice.value if on_slice else None)
+        rows = self.judged_slices.get(self._as_found(on_slice.value if on_slice else None, None)[0])
         return judged_sample(name, self.names.index(name), rows, judged) if judged and rows else []
 
     def summary(self, quantity: AnyQuantity) -> Summary:
         """It has no rows if the slice, or one of the tasks in it, has none."""
         on_slice, macro = quantity.layer(OnSlice), quantity.layer(Macro)
-        value = on_slice.value if on_slice else None
-        wanted = [(value, task) for task in (macro.tasks if macro else [None])]
+        value, _ = self._as_found(on_slice.value if on_slice else None, None)
+        wanted = [self._as_found(value, task) for task in (macro.tasks if macro else [None])]
         if not wanted or not all(cell in self.cells for cell in wanted):
             nothing = np.zeros((0, len(self.names)), dtype=np.uint8)
             return summarise(self.names, LossBlock(nothing, nothing, 1))
@@ -88,7 +128,7 @@ class Groups:
             summary: Summary = self.cells[value, None]
             return summary
         if quantity not in self._dealt:
-            tasks = {str(cell[1]): self.cells[cell] for cell in wanted}
+            tasks = {str(cell[1]): [pile.rows for pile in self.cells[cell]] for cell in wanted}
             hands, whole = _hands(self.names, tasks, macro), self.whole_counts and not macro.apart
             self._dealt[quantity] = summarise(self.names, hands, whole_counts=whole)
         return self._dealt[quantity]
@@ -98,7 +138,7 @@ def _hands(names: Sequence[str], tasks: dict[str, list[LossBlock]], macro: Macro
     """Each hand's mean of its tasks' means, or the mean of its one task.
 
     A random deal of a candidate's sorted losses is a random deal of its rows, whatever their order.
-    It is keyed by those losses alone, so another question about the table does not deal them anew.
+    The randomness is in the seed.
     """
     key, by_name, sides = hashlib.sha256(), np.argsort(names), {}
     for task in sorted(tasks):
@@ -121,51 +161,63 @@ def _hands(names: Sequence[str], tasks: dict[str, list[LossBlock]], macro: Macro
 
 @dataclass(frozen=True)
 class GroupQuery:
-    """`quantity` for each slice `by` a label, over the tasks in the label `macro`."""
+    """`quantity` for each slice `by` a label, over the tasks in the label `macro`.
+
+    With neither, there is one cell, and the rest is as for a `Query`.
+    """
 
     quantity: AnyQuantity
     by: str | None = None
     macro: str | None = None
     whole_counts: bool = True
     two_sided: bool = True
+    share: float | None = None
+    seed: int = 0
 
     @classmethod
-    def behind(cls, query: Query) -> Self | None:
-        """The one whose groups answer a query about one slice or some tasks, if it is such."""
-        inner, by, macro = query.quantity, None, None
-        if isinstance(inner, OnSlice):
-            by, inner = inner.column, inner.of
-        if isinstance(inner, Macro):
-            macro, inner = inner.column, inner.of
-        is_plain = inner is query.quantity and not isinstance(inner, Judged)
-        if is_plain or query.share is not None or inner.layer(OnClass):
-            return None
-        return cls(inner, by, macro, query.whole_counts, query.two_sided)
+    def behind(cls, quantity: AnyQuantity, **settings: Any) -> Self:
+        """The one whose groups have the summary of a quantity."""
+        by = macro = None
+        if isinstance(quantity, OnSlice):
+            by, quantity = quantity.column, quantity.of
+        if isinstance(quantity, Macro):
+            macro, quantity = quantity.column, quantity.of
+        return cls(quantity, by, macro, **settings)
 
     def __call__(self, names: tuple[str, ...], block: LossBlock) -> Groups:
+        is_judged = isinstance(self.quantity, Judged)
+        if not (self.by or self.macro or is_judged):
+            plain = Query(self.quantity, self.share, self.seed, self.whole_counts, self.two_sided)
+            summary = plain(names, block)
+            return Groups(summary.names, {(None, None): summary}, self.whole_counts)
         units = block.within.get(self.by or "", block)
         if self.macro is not None and self.macro not in units.labels:
-            raise InputError(
-                f"A cluster has examples of several tasks in {self.macro!r}, so the tasks are not "
-                "independent. Leave out --macro: if every cluster has every task once, the mean "
-                "over clusters is the macro average. Or bound each task with --by."
+            raise refusal(
+                "A cluster has examples of several tasks in {macro!r}, so the tasks are not "
+                "independent. Leave out {macro=}: if every cluster has every task once, the mean "
+                "over clusters is the macro average. Or bound each task with {by=}.",
+                macro=self.macro,
             )
-        if isinstance(self.quantity, Judged) and self.macro is None:
-            names, judged = judged_rows(self.quantity, names, units)
-            piles = {cell: [judged.rows(rows)] for cell, rows in _cells(units, self.by, None)}
-            return Groups(names, piles, self.whole_counts, judged=True)
         memo, labels = units.memo, (self.by, self.macro)
         if self.quantity not in memo:
-            memo[self.quantity] = variable_of(self.quantity, names, units)
+            of = judged_rows if is_judged and self.macro is None else variable_of
+            memo[self.quantity] = of(self.quantity, names, units)  # type: ignore[arg-type]
         if labels not in memo:
             memo[labels] = list(_cells(units, *labels))
         names, variable = memo[self.quantity]
-        gather = functools.partial(
-            summarise, names, whole_counts=self.whole_counts, two_sided=self.two_sided
-        )
-        parts = ((cell, variable.rows(rows)) for cell, rows in memo[labels])
-        cells = {cell: [part] if self.macro else gather(part) for cell, part in parts}
-        return Groups(names, cells, self.whole_counts)
+        cells: dict[Cell, Any]
+        if self.macro or is_judged:
+            ids = None if units.ids is None else np.array(list(units.ids), dtype=object)
+            cells = {
+                cell: [_Pile(variable.rows(rows), None if ids is None else ids[rows])]
+                for cell, rows in memo[labels]
+            }
+        else:
+            gather = functools.partial(
+                summarise, names, whole_counts=self.whole_counts, two_sided=self.two_sided
+            )
+            cells = {cell: gather(variable.rows(rows)) for cell, rows in memo[labels]}
+        return Groups(names, cells, self.whole_counts, is_judged)
 
 
 def _cells(block: LossBlock, by: str | None, macro: str | None) -> Iterator[tuple[Cell, Any]]:
@@ -185,18 +237,3 @@ def _cells(block: LossBlock, by: str | None, macro: str | None) -> Iterator[tupl
 
 def _coded(block: LossBlock, label: str | None) -> tuple[list[Any], NDArray[np.intp]]:
     return ([None], np.zeros(len(block.upper), np.intp)) if label is None else block.coded(label)
-
-
-def ask_grouped(
-    table: LossTable, queries: Sequence[AnyQuery]
-) -> tuple[Answers, dict[Quantity, Groups]]:
-    """As `ask`, where a query may be about one slice or some tasks. Then its groups come too."""
-    put = [(isinstance(each, Query) and GroupQuery.behind(each)) or each for each in queries]
-    answers = ask(table, distinct := list(dict.fromkeys(put)))
-    found = dict(zip(distinct, answers.summaries, strict=True))
-    summaries, groups = [found[each] for each in put], dict[Quantity, Groups]()
-    for at, query in enumerate(queries):
-        if isinstance(query, Query) and put[at] is not query:
-            groups[query.quantity] = summaries[at]
-            summaries[at] = summaries[at].summary(query.quantity)
-    return replace(answers, summaries=tuple(summaries)), groups

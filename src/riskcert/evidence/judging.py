@@ -17,11 +17,15 @@ from numpy.typing import NDArray
 
 from riskcert.certificate.premises import Premise, premise
 from riskcert.certificate.quantities import Judged, Measured
-from riskcert.errors import InputError
+from riskcert.certificate.reading import ReadOptions
+from riskcert.chance import deal
+from riskcert.errors import InputError, refusal
 from riskcert.evidence.blocks import GRID_STEPS, LossBlock
-from riskcert.evidence.dealing import deal, mean_by_hand
+from riskcert.evidence.dealing import mean_by_hand
+from riskcert.evidence.doubts import Doubt
 from riskcert.evidence.histogram import Whole
 from riskcert.evidence.queries import variable_of
+from riskcert.messages import say
 
 # Rounding, and means of rounded losses, leave a result this many grid steps wide at most.
 _BLUR = 8
@@ -50,6 +54,12 @@ class JudgedRows(NamedTuple):
     def rows(self, chosen: NDArray[np.intp] | slice) -> "JudgedRows":
         return JudgedRows._make(each[chosen] for each in self)
 
+    def sources(self, columns: NDArray[np.intp]) -> list[Whole]:
+        """What is dealt. Where the labels stand is left out, since that may follow a pattern."""
+        known = self.labelled.all(axis=1)
+        both = np.hstack([self.upper[:, columns], self.judged[:, columns]])
+        return [both[known], self.judged[~known][:, columns]]
+
     @property
     def hands(self) -> int:
         return int(self.labelled.sum(axis=0).min())
@@ -72,9 +82,9 @@ def judged_rows(
         )
     gaps = _widths(block.measured[measured.results] if measured else block)
     if ((gaps > _BLUR) & (gaps < GRID_STEPS - _BLUR)).any():
-        raise InputError(
+        raise refusal(
             "Some repeats of an example, or some examples of a cluster, have a trusted label and "
-            "others of it have none. With --judge, pick whole examples or clusters at random, and "
+            "others of it have none. With {judge=}, pick whole examples or clusters at random, and "
             "label all of each."
         )
     # The judge's variable is the same function of its scores as the labels' is of theirs.
@@ -95,7 +105,7 @@ def judged_hands(rows: JudgedRows, quantity: Judged) -> LossBlock:
     """Each hand's value, moved from [−w, 1 + w] to [0, 1].
 
     A random deal of a candidate's sorted values is a random deal of its rows, whatever their order.
-    It is keyed by those values alone, so renaming a column does not deal them anew.
+    The randomness is in the seed.
     """
     count, (weight, unit) = rows.hands, quantity.exact_weight.as_integer_ratio()
     if weight and not rows.has_enough_others:
@@ -141,7 +151,9 @@ def judged_sample(name: str, at: int, rows: JudgedRows, quantity: Judged) -> lis
     return [stated]
 
 
-def judge_doubts(names: Sequence[str], cells: Sequence[JudgedRows]) -> Iterator[str]:
+def judge_doubts(
+    names: Sequence[str], cells: Sequence[JudgedRows], options: ReadOptions
+) -> Iterator[Doubt]:
     """Signs that the labelled rows are no random sample, or that the judge saw their labels."""
     depth = math.log(4 * len(names) * max(len(cells), 1) / _FALSE_ALARM)
     columns = [(name, at, rows) for at, name in enumerate(names) for rows in cells]
@@ -150,20 +162,25 @@ def judge_doubts(names: Sequence[str], cells: Sequence[JudgedRows]) -> Iterator[
         for name, at, rows in columns
         if _differ(rows.judged[:, at] / GRID_STEPS, rows.labelled[:, at], depth)
     }
-    if unlike:
-        yield (
-            f"The judge scores the labelled examples of {min(unlike)!r} unlike the others, so they "
-            "may be no random sample, and then the bound may be too low. Label examples that are "
-            "picked at random, and run one judge on all."
+    if unlike and "random-sample" not in options.assume:
+        text = say(
+            "The judge scores the labelled examples of {name!r} unlike the others, so they are no "
+            "random sample. Label examples that are picked at random, and run one judge on all. "
+            "If you did, say {assume='random-sample'}.",
+            name=min(unlike),
         )
-    if copied := {name for name, at, rows in columns if _agree_throughout(rows, at)}:
-        yield (
-            f"The judge equals the trusted label on every labelled example of {min(copied)!r}. If "
-            "its scores were corrected or tuned with those labels, the bound may be too low. Give "
-            "its scores as they were before."
+        yield Doubt(text, grave=True)
+    copied = {name for name, at, rows in columns if _agree_throughout(rows, at)}
+    if copied and "judge-unseen" not in options.assume:
+        text = say(
+            "The judge equals the trusted label on every labelled example of {name!r}. If its "
+            "scores were corrected or tuned with those labels, give them as they were before. If "
+            "not, say {assume='judge-unseen'}.",
+            name=min(copied),
         )
+        yield Doubt(text, grave=True)
     if unused := sum(int(rows.unpaired.sum(axis=0).max()) for rows in cells):
-        yield (
+        yield Doubt(
             f"Up to {unused:,} examples have a trusted label for just one of a candidate and the "
             "baseline, and count as unlabelled. Label both on the same examples."
         )

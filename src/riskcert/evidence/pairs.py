@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from riskcert.errors import InputError
+from riskcert.errors import refusal
 from riskcert.evidence.blocks import GRID_BITS, GRID_STEPS, LossBlock
 from riskcert.evidence.histogram import KNOTS, Histogram, Whole
 
@@ -41,9 +41,12 @@ class Pairs:
             (_MOST_CANDIDATES, "") if block.steps == 1 else (_MOST_FRACTIONAL, " fractional")
         )
         if count > most:
-            raise InputError(
-                f"There are {count:,} candidates, and ranks of{kind} results go up to {most:,}. "
-                f"Shortlist them with --only, and pay for the rest with --tried {count}."
+            raise refusal(
+                "There are {count:,} candidates, and ranks of{kind} results go up to {most:,}. "
+                "Shortlist them with {only=}, and pay for the rest with {tried=count}.",
+                count=count,
+                kind=kind,
+                most=most,
             )
         both = np.zeros((count, count), np.int64)
         if block.steps > 1:

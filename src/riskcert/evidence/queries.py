@@ -1,4 +1,4 @@
-"""How rows become a summary: a loss for each row, and which rows count.
+"""How rows become a summary: a loss for each row, and which rows are set aside.
 
 A query follows from a quantity, so `verify --data` can run it again from the proof alone.
 """
@@ -22,15 +22,12 @@ from riskcert.certificate.quantities import (
     OnClass,
     OnSlice,
 )
-from riskcert.chance import in_share
+from riskcert.chance import Succession, in_id_order, in_share
 from riskcert.errors import InputError
 from riskcert.evidence.blocks import GRID_STEPS, LossBlock
 from riskcert.evidence.fingerprint import Digest, RowHasher, table_hash
 from riskcert.evidence.summary import Summary, summarise
 from riskcert.evidence.table import LossTable, Mergeable
-
-CLASS = "class"
-"""The label of a block that holds each row's true class."""
 
 AnyQuery = Callable[[tuple[str, ...], LossBlock], Mergeable]
 """From the candidates' names and a block to a summary. A `Query` is the one for a mean."""
@@ -51,17 +48,28 @@ class Query:
 
     def __call__(self, everyone: tuple[str, ...], block: LossBlock) -> Summary:
         names, variable = variable_of(self.quantity, everyone, block)
-        counted = _counted(self.quantity, block)
         learning = None
         if self.share is not None:
             aside = in_share(block.keys(), self.share, self.seed)
-            counted = np.ones_like(aside) if counted is None else counted
-            learning = _own_losses(self.quantity, everyone, block).rows(counted & aside)
-            counted = counted & ~aside
-        kept = variable if counted is None else variable.rows(counted)
+            learning = _own_losses(self.quantity, everyone, block).rows(aside)
+            variable = variable.rows(~aside)
         return summarise(
-            names, kept, learning, whole_counts=self.whole_counts, two_sided=self.two_sided
+            names, variable, learning, whole_counts=self.whole_counts, two_sided=self.two_sided
         )
+
+
+@dataclass(frozen=True)
+class SuccessionQuery:
+    """Whether the ids, or else the positions, follow the results that a split would divide."""
+
+    quantity: AnyQuantity
+
+    def __call__(self, names: tuple[str, ...], block: LossBlock) -> Succession:
+        columns: list[NDArray[Any]] = [block.upper * np.float64(GRID_STEPS // block.steps)]
+        if (variable := variable_of(self.quantity, names, block)[1]) is not block:
+            columns.append(variable.on_grid()[0])
+        order = slice(None) if block.ids is None else in_id_order(block.ids)
+        return Succession.of(np.hstack(columns)[order])
 
 
 def _own_losses(quantity: AnyQuantity, names: tuple[str, ...], block: LossBlock) -> LossBlock:
@@ -88,32 +96,11 @@ def variable_of(
             )
         case Difference():
             return _paired(*variable_of(quantity.of, names, block), quantity.minus)
-        case OnClass():
-            return variable_of(quantity.of, names, block)
-        case ClassifierMetric():
-            raise _needs_predictions(quantity)
+        case OnClass() | ClassifierMetric():
+            raise InputError(
+                f"{quantity.name} comes from a model's predictions, not from a table of losses."
+            )
     assert_never(quantity)
-
-
-def _counted(quantity: AnyQuantity, block: LossBlock) -> NDArray[np.bool_] | None:
-    """Which rows count, or None if all do."""
-    match quantity:
-        case Mean():
-            return None
-        case Difference() | Measured() | OnSlice() | Macro() | Judged():
-            return _counted(quantity.of, block)
-        case OnClass():
-            inner, own = _counted(quantity.of, block), block.labels[CLASS] == quantity.value
-            return np.asarray(own if inner is None else inner & own)
-        case ClassifierMetric():
-            raise _needs_predictions(quantity)
-    assert_never(quantity)
-
-
-def _needs_predictions(metric: ClassifierMetric) -> InputError:
-    return InputError(
-        f"{metric.name} comes from a model's predictions, not from a table of losses."
-    )
 
 
 def _paired(
@@ -149,11 +136,6 @@ class Answers:
     @property
     def data_hash(self) -> str:
         return table_hash(self.names, self.units, self.digest)
-
-    def premises(self, table: LossTable) -> tuple[Premise, ...]:
-        """How the table's rows were gathered."""
-        assumed = (Premise(f"assumed-{name}") for name in table.options.assume)
-        return (*table.premises, *assumed, *missing_premises(self.missing))
 
     def __add__(self, other: "Answers") -> "Answers":
         return Answers(

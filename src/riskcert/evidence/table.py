@@ -2,8 +2,7 @@
 
 import functools
 import operator
-import os
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Protocol, Self, TypeVar
 
@@ -12,8 +11,10 @@ import msgspec
 from riskcert.certificate.premises import Premise
 from riskcert.certificate.reading import Columns, ReadOptions
 from riskcert.certificate.records import Scale
+from riskcert.errors import InputError, refusal
 from riskcert.evidence.blocks import LossBlock
 from riskcert.evidence.doubts import Doubt, refuse_if_due, warnings_of
+from riskcert.text import named as named
 
 
 class Mergeable(Protocol):
@@ -88,13 +89,10 @@ class LossTable:
         if not changes:
             return self
         assert self.reopen is not None
-        again = self.reopen(msgspec.structs.replace(self.options, **changes)).settled()
+        try:
+            again = self.reopen(msgspec.structs.replace(self.options, **changes)).settled()
+        except InputError as error:
+            why = next(each.text for each in self.doubts if each.reading)
+            raise refusal("{why} But then: {error}", why=why, error=error.message) from error
         taken = (msgspec.structs.replace(each, reading=()) for each in self.doubts if each.reading)
         return replace(again, options=self.options, doubts=(*taken, *again.doubts))
-
-
-def named(given: str, names: Collection[str], aliases: Mapping[str, str]) -> str:
-    """The candidate that a name, an alias or a path stands for. What is unknown stays as it is."""
-    if given in names or not aliases:
-        return given
-    return aliases.get(given) or aliases.get(os.path.realpath(given), given)

@@ -5,13 +5,13 @@ raises `VerificationError` and is never shown. Jinja2 and Matplotlib load on fir
 """
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from riskcert.atomic import write_atomically
 from riskcert.certificate.document import Certificate
-from riskcert.certificate.gate import Limit
-from riskcert.errors import InputError
+from riskcert.errors import InputError, refusal
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -34,6 +34,7 @@ def render(
     *,
     max_risk: float | None = None,
     min_score: float | None = None,
+    require: str | Sequence[str] = (),
 ) -> str:
     """Verify a certificate and write it up for a reader.
 
@@ -43,6 +44,7 @@ def render(
             request, or "junit" for a CI server.
         max_risk: Also say whether the certified risk is at most this, in place of its own gate.
         min_score: Or whether the certified score is at least this.
+        require: Who must meet that limit, as for `certify`. By default, whom its own gate reads.
 
     Returns:
         The report as text.
@@ -64,7 +66,7 @@ def render(
     }
     if format not in writers:
         raise InputError(f"There is no format called {format!r}. Choose from {', '.join(writers)}.")
-    return writers[format](Report(certificate, Limit(max_risk, min_score)))
+    return writers[format](Report(certificate, max_risk, min_score, require))
 
 
 def save(
@@ -73,6 +75,7 @@ def save(
     *,
     max_risk: float | None = None,
     min_score: float | None = None,
+    require: str | Sequence[str] = (),
     format: _Format | None = None,
 ) -> None:
     """Write the report that `render` gives to a file.
@@ -82,6 +85,7 @@ def save(
         path: Ends in .html, .md or .xml (JUnit). An earlier file is replaced whole or not at all.
         max_risk: As for `render`.
         min_score: As for `render`.
+        require: As for `render`.
         format: As for `render`, where the name does not say it.
 
     Examples:
@@ -97,7 +101,7 @@ def save(
             f"The name {path} does not say which report to write. End it in .html for a web page, "
             ".md for Markdown or .xml for JUnit."
         )
-    text = render(certificate, format, max_risk=max_risk, min_score=min_score)
+    text = render(certificate, format, max_risk=max_risk, min_score=min_score, require=require)
     write_atomically(path, text.encode())
 
 
@@ -161,7 +165,7 @@ def assert_passed(certificate: Certificate | str | os.PathLike[str]) -> None:
 
     report = Report(certificate)
     if report.verdict is None:
-        raise InputError("The certificate has no gate. Issue it with --max-risk or --min-score.")
+        raise refusal("The certificate has no gate. Issue it with {max_risk=} or {min_score=}.")
     if not report.verdict[0]:
         raise AssertionError(failure_text(report.certificate, report.verdict[1]))
 

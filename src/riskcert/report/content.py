@@ -24,7 +24,6 @@ from riskcert.verifier.verification import verify
 _CLAIMS_SHOWN = 100
 _SHARES_SHOWN = 16
 _LABEL_LENGTH = 200
-_NO_LIMIT = Limit()
 
 
 @dataclass(frozen=True)
@@ -39,16 +38,20 @@ class ClaimTable:
 
 
 class Report:
-    """It can be built only from a certificate that verifies. A `limit` replaces its own gate."""
+    """It can be built only from a certificate that verifies. A limit replaces its own gate."""
 
     def __init__(
-        self, source: Certificate | str | os.PathLike[str], limit: Limit = _NO_LIMIT
+        self,
+        source: Certificate | str | os.PathLike[str],
+        max_risk: float | None = None,
+        min_score: float | None = None,
+        require: str | Sequence[str] = (),
     ) -> None:
         self.verification = verify(source)
         self.certificate = certificate = self.verification.certificate
         self.statements = statements(certificate)
         self.first, self.claim = self.statements[0], certificate.claims[0]
-        gate = regated(certificate, limit) or certificate.gate
+        gate = regated(certificate, Limit(max_risk, min_score), require) or certificate.gate
         self.verdict = (gate.passed, gate_line(certificate, gate)) if gate else None
         self.as_gated = replace(certificate, gate=gate)
         self.comparisons, self.demands = verdict_lines(self.as_gated), demands(certificate)

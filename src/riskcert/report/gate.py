@@ -1,15 +1,22 @@
 """A gate's verdict in words, for continuous integration."""
 
+from collections.abc import Sequence
 from decimal import Decimal
 
 from msgspec.structs import replace
 
 from riskcert.certificate.document import Certificate, statements
-from riskcert.certificate.gate import Gate, Limit, gated, of_candidates
-from riskcert.certificate.proofs.selection import SelectionProof
+from riskcert.certificate.gate import (
+    Gate,
+    Limit,
+    candidate_count,
+    checked_required,
+    gated,
+    of_candidates,
+)
 from riskcert.certificate.proofs.worst import ProtocolProof
 from riskcert.certificate.statement import Statement
-from riskcert.errors import InputError
+from riskcert.errors import refusal
 from riskcert.report.sections.slices import slice_gauges
 from riskcert.report.sections.table import account_of
 from riskcert.text import printable, shortened
@@ -17,11 +24,27 @@ from riskcert.text import printable, shortened
 _NAME_LENGTH = 80
 
 
-def regated(certificate: Certificate, limit: Limit) -> Gate | None:
-    """The gate at another limit, on the candidates that the certificate's own gate reads."""
-    if limit.is_set and isinstance(certificate.proofs[0], ProtocolProof):
-        raise InputError("A protocol sets its own limits. Leave out --max-risk and --min-score.")
-    return limit.gate(statements(certificate), certificate.gate.require if certificate.gate else ())
+def regated(certificate: Certificate, limit: Limit, require: str | Sequence[str]) -> Gate | None:
+    """The gate at another limit. By default it reads whom the user named for the first."""
+    if not limit.is_set:
+        return None
+    if isinstance(certificate.proofs[0], ProtocolProof):
+        raise refusal("A protocol sets its own limits. Leave out {max_risk=} and {min_score=}.")
+    said, count = statements(certificate), candidate_count(certificate.proofs[0].leaves())
+    named = of_candidates(said)
+    required = checked_required(require, list(named))
+    if not required and certificate.gate and not isinstance(certificate.gate.require, str):
+        required = certificate.gate.require
+    if not required and count > 1 and certificate.reading and said[0].claim.predictor.name:
+        required = limit.whom_meant(said)
+    if required == "all" and len(named) < count and all(map(limit.is_met, said)):
+        raise refusal(
+            "The certificate has claims for {listed} of its {count:,} candidates. Say who must "
+            "meet the limit, with {require='NAME'} or {require='best'}.",
+            listed=len(named),
+            count=count,
+        )
+    return limit.gate(said, required)
 
 
 def gate_line(certificate: Certificate, gate: Gate) -> str:
@@ -39,8 +62,8 @@ def gate_line(certificate: Certificate, gate: Gate) -> str:
     if len(read) > 1:
         failing = sum(not limit.is_met(statement) for statement in read)
         line += f" That is the worst of the {len(read)} required, of which {failing} fail."
-    elif gate.passed and not (gate.require or verdicts):
-        line += _passed_over(certificate, said, limit)
+    elif gate.require == "best":
+        line += f" It is the best of {candidate_count(certificate.proofs[0].leaves()):,}."
     return printable(" ".join([line, *(f"Warning: {text}" for text in certificate.warnings)]))
 
 
@@ -65,23 +88,3 @@ def _finding(statement: Statement, limit: Limit, whose: str) -> str:
         margin = abs(float(statement.in_user_terms(upper)) - value)
         figure = statement.figure(upper, upward=True, like=100 * margin or 1e-16)
     return f"the certified {measure}{whose} is {figure}, {demand}"
-
-
-def _passed_over(certificate: Certificate, said: list[Statement], limit: Limit) -> str:
-    """What a gate on the best of several candidates does not say."""
-    proof = certificate.proofs[said[0].claim.proof].leaves()[0]
-    if not isinstance(proof, SelectionProof) or certificate.reading is None:
-        return ""
-    listed, count = list(of_candidates(said).values()), proof.candidate_count
-    if count == 1 or said[0].claim.predictor.name is None:
-        return ""
-    failing = sum(not limit.is_met(statement) for statement in listed)
-    # Those that are not listed have no better bounds than the last that is.
-    if len(listed) == count or not limit.is_met(listed[-1]):
-        outcome = f"{failing + count - len(listed)} would fail"
-    else:
-        outcome = f"the first {len(listed)} would pass"
-    return (
-        f" It read {_name(said[0])} alone, out of {count} candidates; {outcome}. "
-        "--require names those that must pass."
-    )

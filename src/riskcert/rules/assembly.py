@@ -1,13 +1,13 @@
 """Putting arguments together on one ledger."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from fractions import Fraction
 
 from msgspec.structs import replace
 
 from riskcert.bounds.rounding import float_down, share_of
 from riskcert.certificate.document import FORMAT_VERSION, MIRRORED, Certificate, statements
-from riskcert.certificate.gate import Limit, Required
+from riskcert.certificate.gate import Limit, Required, candidate_count, of_candidates
 from riskcert.certificate.ledger import assumptions_of, purpose_of
 from riskcert.certificate.premises import Premise
 from riskcert.certificate.reading import Columns, ReadOptions
@@ -69,13 +69,30 @@ def with_gate(certificate: Certificate, limit: Limit, require: Required = ()) ->
     return replace(certificate, gate=limit.gate(statements(certificate), require))
 
 
+def gated_as_meant(
+    issuing: Callable[[Required], Certificate], limit: Limit, require: Required
+) -> Certificate:
+    """Where the user named nobody among several candidates, they must all pass or all fail.
+
+    `issuing` lists the best candidates first, and gives a claim to each that is required.
+    """
+    certificate = issuing(require)
+    count = candidate_count(certificate.proofs[0].leaves())
+    if limit.is_set and not require and count > 1:
+        said = statements(certificate)
+        if len(of_candidates(said)) < count and all(map(limit.is_met, said)):
+            certificate = issuing("all")
+        require = limit.whom_meant(statements(certificate))
+    return with_gate(certificate, limit, require)
+
+
 def with_notes(certificate: Certificate, notes: Mapping[str, object] | None) -> Certificate:
     if notes is None:
         return certificate
     if not isinstance(notes, Mapping):
         raise InputError(f'The notes are {notes!r}. Give a mapping, such as {{"commit": "9f2c"}}.')
     written = {_as_text(key): _as_text(value) for key, value in notes.items()}
-    return replace(certificate, notes=written)
+    return replace(certificate, notes=certificate.notes | written)
 
 
 def _as_text(value: object) -> str:

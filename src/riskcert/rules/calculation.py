@@ -17,13 +17,13 @@ from riskcert.certificate.grids import tail_ladder
 from riskcert.certificate.proofs.calculation import CalculationProof, TailBound, TailProof
 from riskcert.certificate.proofs.methods import Side
 from riskcert.certificate.quantities import ERROR_RATE, Mean
-from riskcert.errors import InputError
+from riskcert.errors import InputError, refusal
 from riskcert.evidence.tally import Tally
 from riskcert.rules.assembly import issue, with_notes
 from riskcert.rules.budget import Budget
 from riskcert.rules.claims import Argument, Figures, mirrored
 from riskcert.rules.methods.bound import Setting, Statistics
-from riskcert.rules.methods.table import bound_named, check_lambda, standard_name
+from riskcert.rules.methods.table import bound_named, check_lambda
 
 
 def calculate(
@@ -68,26 +68,31 @@ def calculate(
         >>> round(riskcert.calculate("kl", risk=0.1, kl=50, n=10_000, draws=150_000).upper, 4)
         0.1382
     """
-    name = standard_name(bound)
-    if name in CalculationProof.bounds:
+    if bound in CalculationProof.bounds:
         if variance is not None or tail_scale is not None:
-            raise InputError(f"The {name} bound has no tail: drop --variance and --tail-scale.")
-        certificate = _bounded(name, risk, kl, n, delta, draws, lam, two_sided)
-    elif name in TailProof.bounds:
-        if variance is None or (tail_scale is not None) != (name == "sub-gamma"):
-            needed = "and" if name == "sub-gamma" else "and no"
-            raise InputError(f"The {name} bound needs --variance {needed} --tail-scale.")
+            raise refusal(
+                "The {name} bound has no tail: drop {variance=} and {tail_scale=}.", name=bound
+            )
+        certificate = _bounded(bound, risk, kl, n, delta, draws, lam, two_sided)
+    elif bound in TailProof.bounds:
+        if variance is None or (tail_scale is not None) != (bound == "sub-gamma"):
+            needed = "and" if bound == "sub-gamma" else "and no"
+            raise refusal(
+                "The {name} bound needs {variance=} {needed} {tail_scale=}.",
+                name=bound,
+                needed=needed,
+            )
         if two_sided:
-            raise InputError("A declared tail gives an upper bound only. Drop --two-sided.")
+            raise refusal("A declared tail gives an upper bound only. Drop {two_sided=True}.")
         if draws is not None:
-            raise InputError("Sampling error is bounded only for a loss in [0, 1]. Drop --draws.")
+            raise refusal("Sampling error is bounded only for a loss in [0, 1]. Drop {draws=}.")
         figures: dict[str, Any] = {"risk": risk, "kl": kl, "n": n, "delta": delta, "lam": lam}
         certificate = calculate_with_tails(
-            name, **figures, variance=variance, tail_scale=tail_scale or 0.0
+            bound, **figures, variance=variance, tail_scale=tail_scale or 0.0
         )
     else:
         known = ", ".join(CalculationProof.bounds + TailProof.bounds)
-        raise InputError(f"The calculator has no bound called {name!r}. Choose from {known}.")
+        raise InputError(f"The calculator has no bound called {bound!r}. Choose from {known}.")
     return with_notes(certificate, note)
 
 
@@ -110,7 +115,9 @@ def _bounded(
     sampling: dict[str, float] = {}
     if draws is not None:
         if named.per_candidate:
-            raise InputError(f"The {bound} bound is for one model, not a posterior. Drop --draws.")
+            raise refusal(
+                "The {name} bound is for one model, not a posterior. Drop {draws=}.", name=bound
+            )
         if not (isinstance(draws, Integral) and 1 <= int(draws) <= 10**12):
             raise InputError(f"The number of draws is {draws!r}. Give one from 1 to 10**12.")
         draws, each = int(draws), share_of(budget.delta, 1, 10 * len(setting.sides))
@@ -166,6 +173,15 @@ def calculate_with_tails(
         )
     if bound == "second-moment" and risk < 0:
         raise InputError(f"The risk is {risk}, but this bound is for losses that are not negative.")
+    # The true mean is at most the root, and by Chebyshev's inequality the sample's is near it.
+    if bound == "second-moment" and risk > math.sqrt(variance) * (1 + 1 / math.sqrt(n * delta)):
+        raise refusal(
+            "A mean square of at most {moment:g} allows a mean of {root:.3g}, but the sample's is "
+            "{risk:g}. Give {variance=} a bound that is true of the loss's mean square.",
+            moment=variance,
+            root=math.sqrt(variance),
+            risk=risk,
+        )
     ladder = tail_ladder(n, delta, variance, tail_scale) if lam is None else ([float(lam)], [1])
     shares = Setting(n=n, delta=delta).grid_shares(ladder)
     proof = TailProof(

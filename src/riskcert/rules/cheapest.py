@@ -5,7 +5,6 @@ care with rounding: any weights are valid, and those found are certified afresh.
 """
 
 from collections.abc import Sequence
-from fractions import Fraction
 
 import numpy as np
 from scipy.optimize import linprog
@@ -15,7 +14,7 @@ PARTS = 1000
 
 
 def cheapest_mixture(
-    shortfalls: Sequence[Sequence[Fraction]], costs: Sequence[float]
+    shortfalls: Sequence[Sequence[float]], costs: Sequence[float]
 ) -> list[int] | None:
     """Weights with which no row of components × candidates has a mean above 0, if any are found."""
     matrix, prices = np.array(shortfalls, dtype=np.float64), np.array(costs) / (max(costs) or 1)

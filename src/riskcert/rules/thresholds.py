@@ -27,18 +27,19 @@ from riskcert.certificate.grids import scan_corners
 from riskcert.certificate.proofs.thresholds import AtThreshold, Rate, ThresholdProof
 from riskcert.certificate.quantities import Mean
 from riskcert.certificate.records import Scale
-from riskcert.errors import InputError
+from riskcert.errors import refusal
 from riskcert.evidence.cuts import Cuts
+from riskcert.messages import Option
 from riskcert.rules.claims import Argument, Figures
 
 Passing = NDArray[np.bool_]
 
-_FLAGS: dict[Rate, str] = {
-    "error rate": "--max-risk",
-    "accuracy": "--min-score",
-    "precision": "--min-precision",
-    "recall": "--min-recall",
-    "false-positive rate": "--max-fpr",
+_OPTIONS: dict[Rate, str] = {
+    "error rate": "max_risk",
+    "accuracy": "min_score",
+    "precision": "min_precision",
+    "recall": "min_recall",
+    "false-positive rate": "max_fpr",
 }
 _CURVE_POINTS = 60
 # The verifier sums the same chance in balls, and must find it within δ too.
@@ -50,11 +51,13 @@ class RateTarget:
 
     def __init__(self, rate: Rate, value: object) -> None:
         if not (isinstance(value, Real) and 1e-12 <= float(value) <= 1 - 1e-12):
-            raise InputError(
-                f"{_FLAGS[rate]} is {value!r}. Give a fraction above 0 and below 1: no sample can "
-                "show that a model is never wrong."
+            raise refusal(
+                "{option} is {value!r}. Give a fraction above 0 and below 1: no sample can "
+                "show that a model is never wrong.",
+                option=Option(_OPTIONS[rate]),
+                value=value,
             )
-        scores, self.rate, self.value = _FLAGS[rate].startswith("--min"), rate, float(value)
+        scores, self.rate, self.value = _OPTIONS[rate].startswith("min"), rate, float(value)
         self.quantity = AtThreshold(Mean("0-1", Scale(scores=scores)), rate)
         written = Fraction(repr(self.value))
         self.loss = float_down(1 - written if scores else written)
@@ -64,22 +67,24 @@ class RateTarget:
 def checked_targets(given: Mapping[Rate, float | None]) -> list[RateTarget]:
     targets = [RateTarget(rate, value) for rate, value in given.items() if value is not None]
     if not targets:
-        raise InputError(
-            "Give a target: --max-risk for the error among answered rows, or any of "
-            "--min-precision, --min-recall and --max-fpr for a score."
+        raise refusal(
+            "Give a target: {max_risk=} for the error among answered rows, or any of "
+            "{min_precision=}, {min_recall=} and {max_fpr=} for a score."
         )
     if len(targets) > 1 and not all(each.quantity.of_labels for each in targets):
-        raise InputError(
-            f"{_FLAGS[targets[0].rate]} is for answers that are right or wrong, and cannot be "
-            f"combined with {_FLAGS[targets[1].rate]}. Give one of them."
+        raise refusal(
+            "{one} is for answers that are right or wrong, and cannot be "
+            "combined with {other}. Give one of them.",
+            one=Option(_OPTIONS[targets[0].rate]),
+            other=Option(_OPTIONS[targets[1].rate]),
         )
     return targets
 
 
 def argue_threshold(
     cuts: Cuts, targets: list[RateTarget], delta: float, family: Family
-) -> tuple[list[Argument], list[str]]:
-    """An argument for each target, and if no threshold passes, a guide to what might."""
+) -> tuple[list[Argument], dict[str, str]]:
+    """An argument for each target, and if no threshold passes, a note on what might."""
     share = share_of(delta, 1, len(targets))
     passing = [_passing(cuts, target, share) for target in targets]
     places = np.flatnonzero(np.logical_and.reduce(passing))
@@ -109,7 +114,7 @@ def argue_threshold(
         if cut is not None:
             figures = Figures(ratio_up(cut.wrong, cut.wrong + cut.right), (target.loss,))
         arguments.append(Argument.of(proof, {"target": share}, [figures]))
-    return arguments, [] if chosen else [_guide(cuts, targets, passing, share)]
+    return arguments, {} if chosen else {"advice": _guide(cuts, targets, passing, share)}
 
 
 def _passing(cuts: Cuts, target: RateTarget, delta: float) -> Passing:

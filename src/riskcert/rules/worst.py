@@ -1,8 +1,10 @@
 """The worst slice, and the greatest shortfall from a protocol, from their components' bounds."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
 from typing import NamedTuple
+
+import numpy as np
 
 from riskcert.bounds.rounding import float_up
 from riskcert.certificate.proofs.selection import SelectionProof
@@ -17,13 +19,51 @@ from riskcert.certificate.proofs.worst import (
 )
 from riskcert.certificate.protocol import Requirement, text_hash
 from riskcert.rules.claims import Argument, Figures
+from riskcert.rules.selection.event import Event
+from riskcert.rules.selection.priors import Choice
+
+_MOST_CANDIDATES_LISTED, _MOST_BOUNDS_LISTED = 100, 2000
+# More than floats can lose in a search, so that what it finds to pass does pass.
+_SPARE = 1e-12
+
+Choices = Sequence[dict[str, int]]
+"""Each is a candidate or a mixture, as weights by name."""
 
 
-class Answered(NamedTuple):
-    """A requirement, and an argument for each of its slices."""
+def most_listed(components: int) -> int:
+    """How many candidates get claims unasked, where each takes a bound in so many components."""
+    return min(_MOST_CANDIDATES_LISTED, max(1, _MOST_BOUNDS_LISTED // components))
 
-    requirement: Requirement
-    arguments: Sequence[Argument]
+
+class Component(NamedTuple):
+    """One slice of one question. Without a requirement, its limit is a loss of 0."""
+
+    event: Event
+    requirement: Requirement | None = None
+
+    def members(self, weights: dict[str, int]) -> Mapping[str, Fraction | int]:
+        return members(self.requirement, weights) if self.requirement else weights
+
+    def excesses(self, choices: Choices) -> list[float]:
+        """By how much each choice's bound is above the limit, as a share of the results' range."""
+        quantity, span = self.event.quantity, self.event.quantity.span()
+        ceiling = float(self.requirement.ceiling(quantity)) if self.requirement else 0.0
+        width, (least, reach) = float(result_range(quantity)), map(float, quantity.extent())
+        losses = float(span.least) + float(span.width) * (np.array(self.event.uppers()) + _SPARE)
+        own = dict(zip(self.event.names, losses.clip(least, least + reach).tolist(), strict=True))
+        mixed = (sum(float(w) * own[n] for n, w in self.members(each).items()) for each in choices)
+        return [(loss - ceiling) / width for loss in mixed]
+
+    def argue(self, choices: Choices) -> Argument:
+        places = {name: at for at, name in enumerate(self.event.names)}
+        names = sorted({name for weights in choices for name in self.members(weights)})
+        return self.event.argue([Choice.on(places[name]) for name in names])
+
+
+def greatest_excess(components: Sequence[Component], choices: Choices) -> list[float]:
+    """For ranking the choices. What is then claimed of them is worked out exactly."""
+    greatest: list[float] = np.max([each.excesses(choices) for each in components], axis=0).tolist()
+    return greatest
 
 
 def _guided(argument: Argument) -> Guided:
@@ -44,47 +84,38 @@ def argue_worst_slice(slices: Sequence[Argument]) -> Argument:
     return Argument.of(proof, slices[0].shares, map(worst, figures))
 
 
-def shortfalls(
-    answered: Sequence[Answered], choices: Sequence[dict[str, int]], *, observed: bool = False
-) -> list[list[Fraction]]:
-    """Components × choices: by how much each bound misses its limit, or each `observed` figure."""
-    rows = []
-    for requirement, arguments in answered:
-        for argument in arguments:
-            quantity = argument.proof.about()
-            ceiling, width = requirement.ceiling(quantity), result_range(quantity)
-            losses = {
-                claim.predictor.name: Fraction(claim.empirical_risk if observed else claim.upper)
-                for claim in argument.claims
-            }
-            mixed = (
-                sum(weight * losses[name] for name, weight in members(requirement, each).items())
-                for each in choices
-            )
-            rows.append([(loss - ceiling) / width for loss in mixed])
-    return rows
-
-
-def argue_protocol(
-    text: str, answered: Sequence[Answered], choices: Sequence[dict[str, int]]
-) -> Argument:
+def argue_protocol(text: str, asked: Sequence[Sequence[Component]], choices: Choices) -> Argument:
+    """`asked` has the components of each requirement."""
+    argued = [[(each, each.argue(choices)) for each in components] for components in asked]
     proof = ProtocolProof(
         protocol=text,
         sha256=text_hash(text),
         choices=tuple(choices),
-        requirements=tuple(tuple(map(_guided, arguments)) for _, arguments in answered),
+        requirements=tuple(tuple(_guided(argument) for _, argument in own) for own in argued),
     )
-    arguments = [argument for _, arguments in answered for argument in arguments]
-    shares: Mapping[str, float] = {
+    parts = [part for own in argued for part in own]
+    shares = {
         proof.prefix(at) + key: delta
-        for at, argument in enumerate(arguments)
+        for at, (_, argument) in enumerate(parts)
         for key, delta in argument.shares.items()
     }
 
-    def greatest(*, observed: bool) -> list[float]:
+    def greatest(figure: str) -> list[float]:
         low, high = Fraction(SHORTFALLS.low), Fraction(SHORTFALLS.high)
-        columns = zip(*shortfalls(answered, choices, observed=observed), strict=True)
+        columns = zip(*(_shortfalls(*part, choices, figure) for part in parts), strict=True)
         return [float_up((min(max(*own, low), high) - low) / (high - low)) for own in columns]
 
-    pairs = zip(greatest(observed=True), greatest(observed=False), strict=True)
+    pairs = zip(greatest("empirical_risk"), greatest("upper"), strict=True)
     return Argument.of(proof, shares, (Figures(risk, (upper,)) for risk, upper in pairs))
+
+
+def _shortfalls(
+    component: Component, argument: Argument, choices: Choices, figure: str
+) -> Iterator[Fraction]:
+    assert component.requirement is not None
+    quantity = argument.proof.about()
+    ceiling, width = component.requirement.ceiling(quantity), result_range(quantity)
+    losses = {claim.predictor.name: Fraction(getattr(claim, figure)) for claim in argument.claims}
+    for weights in choices:
+        loss = sum(weight * losses[name] for name, weight in component.members(weights).items())
+        yield (loss - ceiling) / width

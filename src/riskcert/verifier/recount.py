@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from itertools import islice
 from typing import Any, NamedTuple
 
 import msgspec
@@ -14,29 +13,37 @@ from riskcert.certificate.premises import Premise
 from riskcert.certificate.proofs.base import Direct
 from riskcert.certificate.proofs.methods import WHOLE_COUNTS
 from riskcert.certificate.proofs.ranks import RankProof
-from riskcert.certificate.proofs.selection import Counted, LearntPrior, Masses, SelectionProof
+from riskcert.certificate.proofs.selection import (
+    Counted,
+    LearntPrior,
+    Masses,
+    SelectionProof,
+    UniformPrior,
+)
 from riskcert.certificate.proofs.thresholds import ThresholdProof
+from riskcert.certificate.proofs.worst import ProtocolProof
 from riskcert.certificate.quantities import Judged, Measured, Quantity
-from riskcert.certificate.reading import ReadOptions
 from riskcert.certificate.records import Scale
-from riskcert.errors import InputError
+from riskcert.errors import InputError, VerificationError
 from riskcert.evidence.cuts import Cuts, cuts_of_block
-from riskcert.evidence.grouping import Groups, ask_grouped
+from riskcert.evidence.grouping import GroupQuery, Groups
 from riskcert.evidence.histogram import Histogram
 from riskcert.evidence.pairs import Pairs
-from riskcert.evidence.queries import AnyQuery, Query
+from riskcert.evidence.provenance import provenance
+from riskcert.evidence.queries import AnyQuery, ask, missing_premises
 from riskcert.evidence.summary import Summary
 from riskcert.evidence.table import LossTable
-from riskcert.evidence.tally import Tally, blunt_sharpness
+from riskcert.evidence.tally import Tally
+from riskcert.migrations.certificates import Habits, blunt_sharpness, habits_of
 from riskcert.readers.opening import open_table
 from riskcert.verifier import slices
 from riskcert.verifier.replay import require
 
 
 class Recount(NamedTuple):
-    """A rule's queries, and the check of its proof against their summaries."""
+    """A rule's query, and the check of its proof against the answer."""
 
-    queries: Callable[[Any], Sequence[AnyQuery]]
+    query: Callable[[Any], AnyQuery]
     confirm: Callable[[Any, Sequence[Any]], None]
 
 
@@ -48,18 +55,25 @@ def recount(certificate: Certificate, data: Any) -> LossTable:
             "This certificate was not issued for a table, so there is no table to check it "
             "against. Verify it without the data or, in Python, give its model as well."
         )
-    table = _table(data, certificate.reading)
-    if certificate.format_version == 1:
+    habits = habits_of(certificate)
+    table = _table(data, certificate)
+    if habits.former_names:
         table = replace(table, names=tuple(table.former_names.get(n, n) for n in table.names))
     for leaf in leaves:
-        _check_shape(leaf, table)
+        _check_shape(leaf, table, habits)
         slices.check_labels(leaf, table)
-    asked = [_RECOUNTS[type(leaf)].queries(leaf) for leaf in leaves]
-    answers, groups = ask_grouped(table, [query for queries in asked for query in queries])
+    queries = [_RECOUNTS[type(leaf)].query(leaf) for leaf in leaves]
+    answers = ask(table, distinct := list(dict.fromkeys(queries)))
+    found = dict(zip(distinct, answers.summaries, strict=True))
+    groups: dict[Quantity, Groups] = {
+        leaf.quantity: found[query]
+        for leaf, query in zip(leaves, queries, strict=True)
+        if isinstance(query, GroupQuery)
+    }
     slices.check_coverage(certificate, groups)
-    summaries = iter(answers.summaries)
-    for leaf, queries in zip(leaves, asked, strict=True):
-        _RECOUNTS[type(leaf)].confirm(leaf, list(islice(summaries, len(queries))))
+    for leaf, query in zip(leaves, queries, strict=True):
+        own = groups[leaf.quantity].summary(leaf.quantity) if groups else found[query]
+        _RECOUNTS[type(leaf)].confirm(leaf, [own])
         require(
             leaf.quantity.mean.loss != "0-1" or answers.zero_one,
             "the loss is called 0-1, but the data have values in between",
@@ -68,16 +82,32 @@ def recount(certificate: Certificate, data: Any) -> LossTable:
         answers.data_hash == certificate.data_hash,
         "the data's hash is not the one that the certificate records",
     )
-    # Version 1 was issued by readers that checked other things.
-    if certificate.format_version > 1:
-        found = (*answers.premises(table), *_judge_premises(leaves, groups))
-        confirmed = {each.worded() for each in found}
+    table = provenance(table, answers, [leaf.quantity for leaf in leaves])
+    if not habits.fewer_records:
+        confirmed = {e.worded() for e in (*table.premises, *_judge_premises(leaves, groups))}
+        # A check that bears on no claim is still true of the data.
+        confirmed |= {each.worded() for each in missing_premises(answers.missing)}
         for stated in (each.worded() for each in certificate.premises):
             require(
                 stated.status == "declared" or stated in confirmed,
                 f"the data do not bear out the check {stated.text!r}",
             )
+    if not habits.unsettled_doubts:
+        _check_caution(certificate, leaves, _settled(table))
     return table
+
+
+def _check_caution(certificate: Certificate, leaves: Sequence[Direct], table: LossTable) -> None:
+    """Nothing that reading the data assumes, doubts or pays for may be left out."""
+    for needed in (each.worded() for each in table.premises):
+        require(needed in certificate.assumptions, f"it leaves out that {needed.text!r}")
+    require(certificate.warnings == table.warnings, "the data give other warnings than it records")
+    for leaf in leaves if table.rivals else ():
+        if isinstance(leaf, SelectionProof) and isinstance(leaf.prior, UniformPrior):
+            require(
+                leaf.prior.tried >= leaf.candidate_count + table.rivals,
+                "it does not pay for every column that may be a candidate",
+            )
 
 
 def _judge_premises(leaves: Sequence[Direct], groups: Mapping[Quantity, Groups]) -> list[Premise]:
@@ -95,16 +125,39 @@ def _judge_premises(leaves: Sequence[Direct], groups: Mapping[Quantity, Groups])
     return found
 
 
-def _table(data: Any, reading: ReadOptions) -> LossTable:
-    """A table that is open already may lack the labels and measures that the questions need."""
+def _table(data: Any, certificate: Certificate) -> LossTable:
+    """Read as the issuer read it. A table that is open already is read again, in our sight."""
+    reading = certificate.reading
+    assert reading is not None
+    reading = msgspec.structs.replace(reading, named=_named(certificate))
     if not isinstance(data, LossTable):
-        return open_table(data, reading)
-    needs = {name: getattr(reading, name) for name in ("labels", "measures", "by")}
-    options = msgspec.structs.replace(data.options, **needs)
-    return data if options == data.options or not data.reopen else data.reopen(options)
+        table = open_table(data, reading)
+    else:
+        needs = {name: getattr(reading, name) for name in ("labels", "measures", "by", "named")}
+        options = msgspec.structs.replace(data.options, **needs)
+        table = data.reopen(options) if data.reopen else data
+    return table if habits_of(certificate).unsettled_doubts else _settled(table)
 
 
-def _check_shape(proof: Direct, table: LossTable) -> None:
+def _settled(table: LossTable) -> LossTable:
+    try:
+        return table.settled()
+    except InputError as error:
+        raise VerificationError("the data would be refused: " + str(error).rstrip(".")) from error
+
+
+def _named(certificate: Certificate) -> tuple[str, ...]:
+    """The candidates that the user named. An old certificate's reader took them all as named."""
+    proof, gate = certificate.proofs[0], certificate.gate
+    if habits_of(certificate).unsettled_doubts and certificate.columns:
+        return certificate.columns.used
+    if isinstance(proof, ProtocolProof):
+        return proof.parsed.named
+    required = gate.require if gate and not isinstance(gate.require, str) else ()
+    return (*filter(None, [proof.about().baseline]), *required)
+
+
+def _check_shape(proof: Direct, table: LossTable, habits: Habits) -> None:
     mean, baseline = proof.quantity.mean, proof.quantity.baseline
     measured = proof.quantity.layer(Measured)
     found = measured.results.scale(table.scale) if measured else table.scale
@@ -117,20 +170,25 @@ def _check_shape(proof: Direct, table: LossTable) -> None:
         (scale, mean.unit) == (found, table.unit),
         "the data have another range, direction or unit than the certificate states",
     )
+    worst_run = table.worst_run and not (measured and measured.results.reduces_runs)
+    require(
+        habits.fewer_records or mean.worst_run == worst_run,
+        "the data's runs are reduced otherwise than the certificate states",
+    )
     if baseline is not None:
         require(baseline in table.names, f"the data have no baseline {baseline!r}")
         require(len(table.names) > 1, "the data hold the baseline alone")
 
 
-def _selection_queries(proof: SelectionProof) -> list[Query]:
-    whole_counts = proof.bound in WHOLE_COUNTS
-    if isinstance(proof.prior, LearntPrior):
-        return [
-            Query(
-                proof.quantity, proof.prior.share, proof.prior.seed, whole_counts, proof.two_sided
-            )
-        ]
-    return [Query(proof.quantity, whole_counts=whole_counts, two_sided=proof.two_sided)]
+def _selection_query(proof: SelectionProof) -> GroupQuery:
+    learnt = proof.prior if isinstance(proof.prior, LearntPrior) else None
+    return GroupQuery.behind(
+        proof.quantity,
+        whole_counts=proof.bound in WHOLE_COUNTS,
+        two_sided=proof.two_sided,
+        share=learnt.share if learnt else None,
+        seed=learnt.seed if learnt else 0,
+    )
 
 
 def confirm_selection(proof: SelectionProof, summaries: Sequence[Summary]) -> None:
@@ -144,7 +202,7 @@ def confirm_selection(proof: SelectionProof, summaries: Sequence[Summary]) -> No
     prior = None
     if isinstance(proof.prior, LearntPrior) and summary.set_aside:
         require(summary.set_aside.n == proof.prior.n, "the data give the prior other rows")
-        rules = summary.set_aside.sharpness(), blunt_sharpness(proof.prior.n)  # version 1's
+        rules = summary.set_aside.sharpness(), blunt_sharpness(proof.prior.n)
         require(
             any(math.isclose(proof.prior.sharpness, each) for each in rules),
             "the rows set aside give the prior another sharpness",
@@ -208,7 +266,7 @@ def confirm_threshold(proof: ThresholdProof, summaries: Sequence[Cuts]) -> None:
 
 
 _RECOUNTS: dict[type[Direct], Recount] = {
-    SelectionProof: Recount(_selection_queries, confirm_selection),
-    RankProof: Recount(lambda _: [Pairs.of_block], _confirm_ranks),
-    ThresholdProof: Recount(lambda _: [cuts_of_block], confirm_threshold),
+    SelectionProof: Recount(_selection_query, confirm_selection),
+    RankProof: Recount(lambda _: Pairs.of_block, _confirm_ranks),
+    ThresholdProof: Recount(lambda _: cuts_of_block, confirm_threshold),
 }

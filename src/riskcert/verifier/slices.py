@@ -10,6 +10,7 @@ from riskcert.certificate.proofs.worst import ProtocolProof
 from riskcert.certificate.quantities import Judged, Macro, Measured, OnSlice, Quantity
 from riskcert.evidence.grouping import Groups
 from riskcert.evidence.table import LossTable
+from riskcert.text import folded, unmatched
 from riskcert.verifier.replay import require
 
 
@@ -35,12 +36,13 @@ def check_coverage(certificate: Certificate, found: Mapping[Quantity, Groups]) -
         for quantity in (leaf.quantity for leaf in leaves if leaf.quantity in found):
             macro, groups = quantity.layer(Macro), found[quantity]
             require(
-                macro is None or {*groups.tasks} <= {*macro.tasks},
+                macro is None or not unmatched(groups.tasks, macro.tasks),
                 "the data have a task that its macro average leaves out",
             )
             if isinstance(quantity, OnSlice):
                 question = replace(quantity, value="")
-                left_out.setdefault(question, {*groups.slices}).discard(quantity.value)
+                left_out.setdefault(question, {*map(folded, groups.slices)})
+                left_out[question].discard(folded(quantity.value))
         require(not any(left_out.values()), "the data have a slice that it leaves out")
 
 

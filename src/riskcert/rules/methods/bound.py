@@ -138,11 +138,10 @@ class Knob:
 
 @dataclass(frozen=True)
 class Bound(ABC):
-    """`summary` is its line in the help, and `aliases` are its functions in `riskcert.bounds`."""
+    """`summary` is its line in the help."""
 
     name: BoundName
     summary: str
-    aliases: tuple[str, ...] = ()
 
     knob: ClassVar[Knob | None] = None
     takes_lambda: ClassVar[bool] = False

@@ -4,7 +4,7 @@ from numbers import Real
 
 from riskcert.certificate.proofs.methods import UNEQUAL_MEANS
 from riskcert.certificate.quantities import Macro, Quantity
-from riskcert.errors import InputError, RiskcertError
+from riskcert.errors import InputError, RiskcertError, refusal
 from riskcert.evidence.summary import Summary
 from riskcert.rules.methods import gaffke, pac_bayes, per_candidate
 from riskcert.rules.methods.bound import Bound, Method, Setting
@@ -14,21 +14,17 @@ BOUNDS: dict[str, Bound] = {
     bound.name: bound
     for bound in (
         per_candidate.Exact(
-            "exact",
-            "Clopper-Pearson: what gaffke is, and is called, on 0-1 losses.",
-            ("clopper-pearson", "occam"),
+            "exact", "Clopper-Pearson: what gaffke is, and is called, on 0-1 losses."
         ),
         gaffke.Gaffke("gaffke", "Exact for any bounded loss. The default for single candidates."),
         per_candidate.TieredBetting(
             "tiered-betting", "Bets for one candidate. Wider than gaffke, on older theory."
         ),
-        per_candidate.Chernoff(
-            "chernoff", "One candidate, from its mean loss alone.", ("chernoff-kl", "occam-kl")
-        ),
+        per_candidate.Chernoff("chernoff", "One candidate, from its mean loss alone."),
         pac_bayes.Betting("betting", "Bets that gain from low variance. The default for mixtures."),
         pac_bayes.Hoeffding("hoeffding", "The classic PAC-Bayes bound, linear in the KL."),
         pac_bayes.Catoni("catoni", "Catoni's bound, never above Hoeffding's."),
-        pac_bayes.Kl("kl", "PAC-Bayes-kl, which has no setting to fix.", ("pac-bayes-kl",)),
+        pac_bayes.Kl("kl", "PAC-Bayes-kl, which has no setting to fix."),
         pac_bayes.McAllester("mcallester", "The square-root relaxation of kl."),
         pac_bayes.Quadratic("quadratic", "A relaxation of kl that suits small risks."),
         pac_bayes.Thiemann("thiemann", "A relaxation of kl whose λ may depend on the data."),
@@ -37,14 +33,7 @@ BOUNDS: dict[str, Bound] = {
 }
 
 
-def standard_name(bound: str) -> str:
-    """A bound may also be called by the name of its function in `riskcert.bounds`."""
-    name = str(bound).lower().replace("_", "-")
-    return next((each.name for each in BOUNDS.values() if name in each.aliases), name)
-
-
 def bound_named(name: str) -> Bound:
-    name = standard_name(name)
     if name not in BOUNDS:
         raise InputError(f"There is no bound called {name!r}. Choose from {', '.join(BOUNDS)}.")
     if name not in REPLAYS:
@@ -68,9 +57,10 @@ def check_lambda(bound: Bound | None, lam: float | None) -> None:
         return
     if bound is None or bound.knob is None or not bound.takes_lambda:
         *others, last = (name for name, each in BOUNDS.items() if each.takes_lambda)
-        raise InputError(
-            f"Only the {', '.join(others)} and {last} bounds take a λ. "
-            "Name one with --bound, or leave λ out."
+        raise refusal(
+            "Only the {others} and {last} bounds take a λ. Name one with {bound=}, or leave λ out.",
+            others=", ".join(others),
+            last=last,
         )
     if not (isinstance(lam, Real) and 0 < float(lam) < bound.knob.limit):
         raise InputError(f"λ is {lam!r}. Give a number above 0 and below {bound.knob.limit}.")

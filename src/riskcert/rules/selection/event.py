@@ -68,7 +68,8 @@ class Event:
                 f"The {bound.name} bound holds for 0-1 losses only, and these have values in "
                 "between. Leave the bound out to get one for any loss."
             )
-        self._summary, self._prior, self._quantity = summary, prior, quantity
+        self._summary, self._prior = summary, prior
+        self.quantity, self.names = quantity, summary.names
         self._setting = Setting(
             n=summary.n,
             delta=delta,
@@ -137,7 +138,7 @@ class Event:
         above = self._side("upper", choices)
         below = self._side("lower", choices) if self._setting.two_sided else [None] * len(choices)
         proof = SelectionProof(
-            quantity=self._quantity,
+            quantity=self.quantity,
             family=family,
             **self._method.record(self._setting),
             anytime=self._setting.anytime,

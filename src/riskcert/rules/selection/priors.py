@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from riskcert.bounds.rounding import down, ratio_down
 from riskcert.certificate.proofs.selection import GivenPrior, LearntPrior, PriorOrigin, UniformPrior
-from riskcert.errors import InputError
+from riskcert.errors import InputError, refusal
 from riskcert.evidence.histogram import Histogram
 from riskcert.evidence.tally import Tally
 from riskcert.rules.budget import checked_count
@@ -108,12 +108,12 @@ class Choice:
 
 def check_prior_choice(prior: Weights | None, learn_prior: float | None, tried: int | None) -> None:
     if tried is not None and (prior is not None or learn_prior is not None):
-        raise InputError(
-            "--tried cannot be combined with --prior or --learn-prior: the shortlist in the table "
-            "has already seen every row. Use --tried alone, or put every candidate in the table."
+        raise refusal(
+            "{tried=} cannot be combined with {prior=} or {learn_prior=}: the shortlist in the "
+            "table has already seen every row. Use it alone, or put every candidate in the table."
         )
     if prior is not None and learn_prior is not None:
-        raise InputError("Give a prior or learn one, not both: drop --prior or --learn-prior.")
+        raise refusal("Give a prior or learn one, not both: drop {prior=} or {learn_prior=}.")
     if learn_prior is not None and not (isinstance(learn_prior, Real) and 0 < learn_prior < 1):
         raise InputError(
             f"The share of rows for learning the prior is {learn_prior!r}. "

@@ -1,0 +1,161 @@
+"""Putting questions about means to a table in one pass: plain, by slice, over tasks or judged."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from riskcert.api.pipeline import issue_for_table, table_mean
+from riskcert.certificate.document import Certificate
+from riskcert.certificate.premises import Premise, premise
+from riskcert.certificate.proofs.methods import UNEQUAL_MEANS
+from riskcert.certificate.protocol import Scope
+from riskcert.certificate.quantities import AnyQuantity, Mean
+from riskcert.certificate.reading import ReadOptions
+from riskcert.chance import Seed, checked_seed, fresh_seed
+from riskcert.errors import InputError, refusal
+from riskcert.evidence.grouping import GroupQuery, Groups
+from riskcert.evidence.queries import SuccessionQuery, ask
+from riskcert.evidence.summary import Summary
+from riskcert.evidence.table import LossTable
+from riskcert.messages import listed, quoted
+from riskcert.rules.budget import Budget
+from riskcert.rules.claims import Argument
+from riskcert.rules.methods.bound import Bound
+
+_MOST_VALUES = 1000
+
+
+@dataclass(frozen=True)
+class Question:
+    """A scope, on the declared `slices` and `tasks` or else on those that the table has."""
+
+    scope: Scope
+    baseline: str | None = None
+    slices: Sequence[str] | None = None
+    tasks: Sequence[str] | None = None
+
+
+class Finding(NamedTuple):
+    """The quantity of one slice, or of all the rows, and its summary."""
+
+    quantity: AnyQuantity
+    summary: Summary
+
+
+class Survey:
+    """`read` are the options that the user wrote. A `share` of the rows is kept for a prior."""
+
+    def __init__(
+        self,
+        table: LossTable,
+        read: ReadOptions,
+        questions: Sequence[Question],
+        *,
+        bound: Bound | None = None,
+        two_sided: bool = False,
+        share: float | None = None,
+        seed: int | None = None,
+    ) -> None:
+        self.table, self._read, self._bound = table, read, bound
+        self._own_seed = None if seed is None else checked_seed(seed)
+        self.seeds: dict[str, Seed] = {}
+        variables = [q.scope.quantity(self._mean(q.scope), read, q.baseline) for q in questions]
+        if share is not None:
+            self.seeds["split"] = self._split_seed(variables[0])
+        queries = [
+            GroupQuery(
+                variable,
+                question.scope.by,
+                question.scope.macro,
+                whole_counts=bound is None or bound.whole_counts,
+                two_sided=two_sided,
+                share=share,
+                seed=self.seeds["split"].value if share else 0,
+            )
+            for question, variable in zip(questions, variables, strict=True)
+        ]
+        distinct = list(dict.fromkeys(queries))
+        self._answers = ask(table, distinct)
+        self.groups: list[Groups] = [self._answers.summaries[distinct.index(q)] for q in queries]
+
+    def _split_seed(self, variable: AnyQuantity) -> Seed:
+        if self._own_seed is not None:
+            return Seed(self._own_seed, "given")
+        (succession,) = ask(self.table, [SuccessionQuery(variable)]).summaries
+        return Seed(0, "rows") if succession.looks_random else Seed(fresh_seed(), "fresh")
+
+    def _mean(self, scope: Scope, *, zero_one: bool = False) -> Mean:
+        table = self.table
+        if measure := scope.measure(self._read):
+            worst_run = table.worst_run and not measure.reduces_runs
+            return Mean("bounded", measure.scale(table.scale), table.unit, worst_run)
+        return table_mean(table, zero_one=zero_one and not (scope.macro or scope.judge))
+
+    def findings(self, question: Question, groups: Groups) -> Iterator[Finding]:
+        scope, bound = question.scope, self._bound
+        # Naming this bound says that the loss is not 0-1 by nature.
+        any_loss = bound is not None and bound.name == "tiered-betting"
+        mean = self._mean(scope, zero_one=self._answers.zero_one and not any_loss)
+        values: Sequence[str | None] = question.slices or _few(groups.slices, scope.by) or (None,)
+        tasks = question.tasks or _few(groups.tasks, scope.macro)
+        if groups.judged and not any(rows.hands for rows in groups.judged_slices.values()):
+            raise refusal(
+                "A candidate has no trusted label, or none on an example where the baseline has "
+                "one. Label a random sample, and name that column with {value=}."
+            )
+        seed = 0
+        if scope.macro or scope.judge:
+            dealt = groups.deal_seed(self._own_seed)
+            self.seeds[f"deal {len(self.seeds) + 1}" if self.seeds else "deal"] = dealt
+            seed = dealt.value
+        may_deal_apart = bound is None or bound.name in UNEQUAL_MEANS
+        smallest = groups.smallest(values, tasks) if may_deal_apart else 0
+        for value in values:
+            lacking = [] if question.tasks else [t for t in tasks if not groups.has(value, t)]
+            if lacking and any(groups.has(value, task) for task in tasks):
+                raise refusal(
+                    "The slice {value} has no example of the tasks {lacking}, so it has no macro "
+                    "average over them. Leave out {by=} or {macro=}.",
+                    value=quoted(value),
+                    lacking=listed(lacking),
+                )
+            quantity = scope.quantity(
+                mean,
+                self._read,
+                question.baseline,
+                value=value,
+                tasks=tasks,
+                seed=seed,
+                keyed=True,
+                labels=groups.fewest_labels,
+                smallest=smallest,
+            )
+            yield Finding(quantity, groups.summary(quantity))
+
+    def issue(
+        self,
+        arguments: Sequence[Argument],
+        budget: Budget,
+        *,
+        strict: bool = False,
+        premises: Sequence[Premise] = (),
+    ) -> Certificate:
+        seeds = {name: seed.value for name, seed in self.seeds.items()}
+        told = [*premises]
+        for seed in self.seeds.values():
+            if seed.origin == "fresh":
+                told.append(premise("fresh-seed", seed=seed.value))
+            elif self._own_seed is not None:
+                told.append(premise("own-seed", seed=self._own_seed))
+        return issue_for_table(
+            arguments, budget, self.table, self._answers, strict=strict, seeds=seeds, premises=told
+        )
+
+
+def _few(values: list[str], column: str | None) -> list[str]:
+    if len(values) > _MOST_VALUES:
+        raise InputError(
+            f"The column {quoted(column)} has {len(values):,} values, such as {listed(values, 3)}. "
+            f"Give a column that sorts the examples into at most {_MOST_VALUES:,} kinds."
+        )
+    return values
