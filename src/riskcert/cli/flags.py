@@ -142,7 +142,8 @@ class GroupedHelp(TyperCommand):
         for parameter in self.get_params(ctx):
             if record := parameter.get_help_record(ctx):
                 own = OUTPUT if parameter.name == "help" else COMMON
-                own = "Arguments" if parameter.param_type_name == "argument" else own
+                if parameter.param_type_name == "argument":
+                    own, record = "Arguments", (parameter.metavar or record[0], record[1])
                 groups[getattr(parameter, "rich_help_panel", None) or own].append(record)
         if self.name in ("certify", "bound"):
             groups["Bounds"] = _bounds(self.name)
