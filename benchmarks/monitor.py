@@ -21,11 +21,10 @@ import numpy as np
 import polars as pl
 
 from riskcert.certificate.reading import ReadOptions
+from riskcert.monitoring.assignment import Assignment
 from riskcert.monitoring.feeds import open_feed
-from riskcert.monitoring.session import Assignment, Session
-from riskcert.monitoring.target import Target
+from riskcert.monitoring.session import Session
 from riskcert.readers.streaming import LineReader, open_stream
-from riskcert.rules.budget import Budget
 
 RISK = 0.2
 CASES = [  # losses, candidates, rows, format
@@ -81,12 +80,7 @@ def load_with_polars(path: Path) -> None:
 def monitor(path: Path, rows: int, target: float | None) -> None:
     state = path.with_name("state.json")
     state.unlink(missing_ok=True)
-    asked = Assignment(
-        reading=ReadOptions(direction="losses"),
-        target=Target(max_risk=target),
-        budget=Budget(0.05),
-        state=state,
-    )
+    asked = Assignment({"direction": "losses", "max_risk": target}, state=state)
     session = Session(open_feed(str(path), follow=False), asked, lambda _note: None)
     assert session.run().n == rows
 

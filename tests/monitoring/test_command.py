@@ -96,7 +96,7 @@ def test_headers_are_told_from_rows(monitor, monkeypatch, content, names, scores
         ("a\n0\n".encode("utf-16"), [], "UTF-8"),
         ("", [], "No row came"),
         ("a\n0\n", ["--min-score", "0.5"], "--max-risk"),
-        ("a\n0\n", ["-o", "in.txt"], "also an input"),
+        ("a\n0\n", ["-o", "in.txt"], "would be lost"),
         ("a\n0\n", ["--state", "nowhere/state.json"], "Cannot write"),
     ],
 )

@@ -83,22 +83,16 @@ def test_a_comparison_stops_at_the_first_row_that_decides(run, slowly, tmp_path,
     assert (found["claims"][0]["subject"], found["upper"] <= 0) == ("old", True)
 
 
-@pytest.mark.parametrize("live", [False, True])
-def test_the_command_accepts_gaps_from_the_row_at_which_it_said_so(
-    run, slowly, monkeypatch, tmp_path, live
-):
+def test_the_command_accepts_gaps_from_the_row_at_which_it_said_so(run, slowly, tmp_path):
     rows = coins(200, [0.3, 0.3, 0.9])
     write(tmp_path / "t.csv", rows)
     slowly()
     said = run("monitor", "t.csv", "--losses").stderr
     after = int(re.search(r"After (\d+) rows, poor is surely beaten", said)[1])
-    if not live:
-        monkeypatch.undo()
-        monkeypatch.chdir(tmp_path)
-    for start, status in ((after, 0), (after - 1, 2)):
+    for start, status in ((after, 0), (after, 0), (after - 1, 2)):  # the second one resumes
         rows[start:, 2] = np.nan
         write(tmp_path / "t.csv", rows)
-        result = run("monitor", "t.csv", "--losses", "--strict", "-o", "c.json")
+        result = run("monitor", "t.csv", "--losses", "--state", start, "-o", "c.json")
         assert result.exit_code == status, result.stderr
         assert status or run("verify", "c.json", "--data", "t.csv").exit_code == 0
     assert f"Line {after + 1} of t.csv: it has no value for 'poor'" in result.stderr

@@ -2,7 +2,6 @@
 
 import json
 import os
-import signal
 import subprocess
 import sys
 import threading
@@ -12,11 +11,9 @@ import pytest
 
 import riskcert
 from riskcert import InputError, Monitor
-from riskcert.certificate.reading import ReadOptions
 from riskcert.monitoring import feeds
-from riskcert.monitoring.session import Assignment, Session
-from riskcert.monitoring.target import Target
-from riskcert.rules.budget import Budget
+from riskcert.monitoring.assignment import Assignment
+from riskcert.monitoring.session import Session
 
 
 def by_difficulty(rows):
@@ -25,10 +22,8 @@ def by_difficulty(rows):
     return "tuned\n" + "".join(f"{each}\n" for each in results)
 
 
-def session(name, target=None, *, follow=False, state=None):
-    target = target or Target(min_score=0.8)
-    reading = ReadOptions(direction="scores")
-    asked = Assignment(reading=reading, target=target, budget=Budget(0.05), state=state)
+def session(name, *, follow=False, state=None):
+    asked = Assignment({"direction": "scores", "min_score": 0.8}, state=state)
     return Session(feeds.open_feed(str(name), follow=follow), asked, lambda _note: None)
 
 
@@ -86,7 +81,7 @@ def test_a_redirected_file_is_one_look(sorted_file):
 def test_a_signal_among_rows_that_are_there_gives_no_certificate(sorted_file):
     state = sorted_file.with_name("state")
     with pytest.raises(InputError, match="Let it read them all"):
-        session(sorted_file, state=state).run(stopped=lambda: bool(signal.SIGINT))
+        session(sorted_file, state=state).run(stopped=lambda: True)
     assert 0 < Monitor.load(state).n < 600
     assert session(sorted_file, state=state).run().n == 1200
 

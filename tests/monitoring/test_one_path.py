@@ -15,13 +15,11 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import riskcert
-from riskcert.certificate.reading import ReadOptions
 from riskcert.errors import InputError
 from riskcert.evidence.summary import Summariser
 from riskcert.monitoring import feeds
-from riskcert.monitoring.session import Assignment, Session
-from riskcert.monitoring.target import Target
-from riskcert.rules.budget import Budget
+from riskcert.monitoring.assignment import Assignment
+from riskcert.monitoring.session import Session
 
 RESULTS = {
     "digits": lambda i, u: int(u < 0.7),
@@ -76,8 +74,7 @@ def tables(draw):
 
 
 def monitored(path, missing):
-    reading = ReadOptions(direction="scores", missing=missing)
-    asked = Assignment(reading=reading, target=Target(), budget=Budget(0.05))
+    asked = Assignment({"direction": "scores", "missing": missing})
     session = Session(feeds.open_feed(str(path), follow=False), asked, lambda _note: None)
     certificate = session.run()
     return (

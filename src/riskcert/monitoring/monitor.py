@@ -8,18 +8,18 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from riskcert.api.arguments import Missing
-from riskcert.api.guarantee import PredictorChoice
 from riskcert.certificate.document import Certificate
 from riskcert.certificate.reading import ReadOptions
 from riskcert.errors import InputError
 from riskcert.evidence.blocks import LossBlock, checked_scale
 from riskcert.monitoring.state import load_state, save_state
 from riskcert.monitoring.target import Target, Verdict
-from riskcert.monitoring.tracker import LEADERS_LISTED, Settings, Tracker
+from riskcert.monitoring.tracker import PredictorChoice, Terms, Tracker
+from riskcert.options import Settings
 from riskcert.readers.arrays import array_blocks, as_matrix
-from riskcert.rules.budget import Budget
 from riskcert.rules.selection.priors import Choice, Weights
+
+Missing = Literal["refuse", "worst"]
 
 
 class Monitor:
@@ -27,7 +27,7 @@ class Monitor:
 
     Look as often as you like and stop when you like: with probability at least 1 − δ, nothing that
     the monitor ever says is wrong. That assumes independent rows from a distribution that does not
-    drift. Memory does not grow with the number of rows.
+    drift. Memory does not grow with the number of rows. Each row must be a new example.
 
     Args:
         names: The candidates' names, or how many there are.
@@ -61,14 +61,15 @@ class Monitor:
     ) -> None:
         _check_choice("direction", direction, ("losses", "scores"))
         scale = checked_scale(loss_range, scores=direction == "scores")
-        budget, baseline = Budget(delta, attempts), None if baseline is None else str(baseline)
-        self._tracker = Tracker(
-            Settings.chosen(_names(names), budget, scale, prior, tried, baseline)
+        baseline = None if baseline is None else str(baseline)
+        asked = Settings(
+            delta=delta, prior=prior, tried=tried, attempts=attempts, baseline=baseline
         )
+        self._tracker = Tracker(Terms.chosen(_names(names), asked, scale))
 
     @property
     def names(self) -> tuple[str, ...]:
-        return self._tracker.settings.names
+        return self._tracker.terms.names
 
     @property
     def n(self) -> int:
@@ -91,7 +92,7 @@ class Monitor:
             names = np.array(self.names, dtype=object)[columns]
             return array_blocks(
                 rows[:, columns],
-                tracker.settings.scale,
+                tracker.terms.scale,
                 ReadOptions(missing=missing),
                 lambda row, column: f"row {self.n + row}, candidate {names[column]!r}",
             )
@@ -113,17 +114,17 @@ class Monitor:
             A certificate for the rows so far, which lists the ten best candidates too.
         """
         _check_choice("predictor", predictor, ("best", "mixture"))
-        self._check_settled()
+        self._tracker.findings.settled()
         headline = (
             predictor if posterior is None else Choice.given(posterior, self._tracker.contenders)
         )
-        scale = self._tracker.settings.scale
+        scale = self._tracker.terms.scale
         reading = ReadOptions(
             direction="scores" if scale.scores else "losses",
             loss_range=(scale.low, scale.high),
             missing="worst" if self._tracker.summary.missing else "refuse",
         )
-        return self._tracker.certificate(headline, listed=LEADERS_LISTED, reading=reading)
+        return self._tracker.certificate(headline, reading=reading)
 
     def verdict(
         self,
@@ -178,9 +179,8 @@ class Monitor:
             {'poor': 'is surely beaten by good'}
             >>> monitor.update({"good": 0})
         """
-        tracker = self._tracker
-        tracker.dropped |= self._target(max_risk, min_score, require).hopeless(tracker)
-        return {name: why.reason for name, why in tracker.dropped.items()}
+        self._target(max_risk, min_score, require).drop_hopeless(self._tracker)
+        return {name: why.reason for name, why in self._tracker.dropped.items()}
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the state as JSON. An earlier file is replaced whole or not at all."""
@@ -194,7 +194,7 @@ class Monitor:
         return monitor
 
     def __repr__(self) -> str:
-        delta = self._tracker.settings.delta
+        delta = self._tracker.terms.delta
         return f"Monitor({len(self.names)} candidates, delta={delta!r}, n={self.n})"
 
     def _target(
@@ -204,12 +204,8 @@ class Monitor:
         require: Any,
         predictor: PredictorChoice = "best",
     ) -> Target:
-        self._check_settled()
-        return Target(max_risk, min_score, predictor, require).among(self._tracker.contenders)
-
-    def _check_settled(self) -> None:
-        if self._tracker.findings.unsettled is not None:
-            raise self._tracker.findings.refusal("the saved state")
+        self._tracker.findings.settled()
+        return Target(max_risk, min_score, predictor).requiring(require, self._tracker)
 
     def _rows(self, results: Any) -> Any:
         count = len(self.names)

@@ -24,7 +24,7 @@ from riskcert.evidence.tally import Tally
 from riskcert.migrations.monitor_states import current_state
 from riskcert.monitoring.repeats import SavedIds
 from riskcert.monitoring.sequence import Numbering
-from riskcert.monitoring.tracker import Dropped, Findings, Settings, Tracker
+from riskcert.monitoring.tracker import Dropped, Findings, Terms, Tracker
 from riskcert.readers.streaming import StreamLayout
 
 STATE_VERSION = 2
@@ -56,7 +56,7 @@ class Bookmark(Record, frozen=True):
 
 
 class _State(Record, frozen=True, kw_only=True):
-    settings: Settings
+    settings: Terms
     n: Count
     missing: Annotated[int, msgspec.Meta(ge=0)]
     losses: tuple[Masses, ...]
@@ -97,7 +97,7 @@ def save_state(path: str | os.PathLike[str], tracker: Tracker, bookmark: Bookmar
     summary, paired = tracker.summary, tracker.paired
     first, second = (f"{word:016x}" for word in summary.digest.tolist())
     state = _State(
-        settings=tracker.settings,
+        settings=tracker.terms,
         n=summary.n,
         missing=summary.missing,
         losses=summary.tallies[0].masses.tolist(),

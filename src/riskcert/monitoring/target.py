@@ -1,20 +1,18 @@
 """What the rows so far show about a target: its verdict, and who need not be scored any more."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from riskcert.api.guarantee import PredictorChoice
 from riskcert.certificate.document import Certificate, statements
-from riskcert.certificate.gate import Limit, Required, of_candidates, whom_meant
+from riskcert.certificate.gate import Limit, Required, checked_required, of_candidates, whom_meant
 from riskcert.certificate.proofs.methods import Side
-from riskcert.errors import InputError
-from riskcert.messages import listed
-from riskcert.monitoring.tracker import Dropped, Tracker
-from riskcert.rules.assembly import with_gate
+from riskcert.monitoring.tracker import Dropped, PredictorChoice, Tracker
+from riskcert.rules.assembly import gated_as_meant, with_gate
 from riskcert.rules.claims import mirrored
 from riskcert.rules.methods.bound import Floats
 
@@ -31,45 +29,46 @@ class Target(Limit):
     predictor: PredictorChoice = "best"
     require: Required = ()
 
-    def among(self, names: tuple[str, ...]) -> "Target":
-        """The same target, once those whom it requires are found among the candidates."""
-        given = [self.require] if isinstance(self.require, str | int) else list(self.require)
-        if whom := next((each for each in ("all", "best") if each in given), None):
-            return replace(self, require=whom)  # type: ignore[arg-type]
-        for name in {*map(str, given)} - {*names}:
-            raise InputError(f"The required candidate {name!r} is not among {listed(names)}.")
-        return replace(self, require=tuple(map(str, given)))
+    def requiring(self, require: str | Sequence[str], tracker: Tracker) -> Self:
+        return replace(self, require=checked_required(require, tracker.contenders))
 
-    def whom(self, tracker: Tracker) -> Required:
+    def _whom(self, tracker: Tracker) -> Required:
         """Empty where there are several candidates, and the user has not said."""
         is_plain = self.predictor == "mixture" or len(tracker.contenders) == 1
         return self.require or ("best" if is_plain else ())
 
     def verdict(self, tracker: Tracker) -> Verdict:
-        """It comes from a certificate. The bets' wealth only says when one is worth issuing."""
-        if (share := self._share(tracker)) is None:
+        """It comes from a certificate, which is issued only when the rows `may_decide`."""
+        if not self.may_decide(tracker):
             return "undecided"
-        names, limit = tracker.contenders, -1e-9 if share < 0 else float(min(share, Fraction(1)))
-        # A dropped candidate's bounds decay, but what they once showed still holds.
-        failed = np.isin(names, [name for name, it in tracker.dropped.items() if it.floor > share])
-        wealth = _wealth(tracker, "upper", limit)
-        best = wealth.sum() if self.predictor == "mixture" else wealth.max()
-        may_pass = ~(np.append(wealth, best) < _ALMOST_ONE) | (limit >= 1)
-        may_fail = ~(_wealth(tracker, "lower", 1 - limit) < _ALMOST_ONE) | (limit < 0) | failed
-        if self._reading(tracker, may_pass, may_fail) == "undecided":
-            return "undecided"
-
+        names = tracker.contenders
         said = statements(tracker.certificate(self.predictor, listed=len(names)))
         own = [*map(of_candidates(said).__getitem__, names)]
         passes = np.array([self.is_met(each) for each in (*own, said[0])])
-        fails = np.array([self.is_ruled_out(each) for each in own]) | failed
+        fails = np.array([self.is_ruled_out(each) for each in own]) | self._failed(tracker)
         if (verdict := self._reading(tracker, passes, fails)) is None:
             whom_meant(*(np.array(names)[each].tolist() for each in (passes[:-1], fails)))
         return verdict or "undecided"
 
+    def may_decide(self, tracker: Tracker) -> bool:
+        """Whether the bets' wealth is near enough to its limit. This is quick."""
+        if (share := self._share(tracker)) is None:
+            return False
+        limit = -1e-9 if share < 0 else float(min(share, Fraction(1)))
+        wealth = _wealth(tracker, "upper", limit)
+        best = wealth.sum() if self.predictor == "mixture" else wealth.max()
+        passes = ~(np.append(wealth, best) < _ALMOST_ONE) | (limit >= 1)
+        fails = ~(_wealth(tracker, "lower", 1 - limit) < _ALMOST_ONE) | (limit < 0)
+        return self._reading(tracker, passes, fails | self._failed(tracker)) != "undecided"
+
+    def _failed(self, tracker: Tracker) -> Mask:
+        """A dropped candidate's bounds decay, but what they once showed still holds."""
+        share, dropped = self._share(tracker) or 0, tracker.dropped
+        return np.array([it in dropped and dropped[it].floor > share for it in tracker.contenders])
+
     def _reading(self, tracker: Tracker, passes: Mask, fails: Mask) -> Verdict | None:
         """`passes` ends with the predictor's own. None if the user must say whom they mean."""
-        whom, read = self.whom(tracker), self._read(tracker)
+        whom, read = self._whom(tracker), self._read(tracker)
         if passes[-1] if whom == "best" else passes[:-1][read].all():
             return "certified"
         if fails.all() if whom in ("best", ()) else fails[read].any():
@@ -78,7 +77,7 @@ class Target(Limit):
 
     def _read(self, tracker: Tracker) -> Mask:
         """The candidates whose own bounds the verdict reads."""
-        whom = self.whom(tracker) if self.is_set else "best"
+        whom = self._whom(tracker) if self.is_set else "best"
         named = tracker.contenders if whom in ("all", ()) else () if whom == "best" else whom
         return np.array([name in named for name in tracker.contenders])
 
@@ -87,19 +86,32 @@ class Target(Limit):
         ceiling, span = self.ceiling(tracker.quantity), tracker.quantity.span()
         return None if ceiling is None else (ceiling - span.least) / span.width
 
-    def gated(self, tracker: Tracker, certificate: Certificate) -> Certificate:
-        require = self.require
-        if self.is_set and not self.whom(tracker):
-            met = {
-                name: self.is_met(it) for name, it in of_candidates(statements(certificate)).items()
-            }
-            require = whom_meant(
-                *([name for name in met if met[name] == it] for it in (True, False))
-            )
-        return with_gate(certificate, self, require)
+    def gated(self, issuing: Callable[[Required], Certificate]) -> Certificate:
+        if self.predictor == "mixture":
+            return with_gate(issuing(self.require), self, self.require)
+        return gated_as_meant(issuing, self, self.require)
 
-    def hopeless(self, tracker: Tracker) -> dict[str, Dropped]:
-        """Those not yet dropped that cannot pass, or are surely beaten where that is all they face.
+    def conclusion(self, certificate: Certificate, verdict: Verdict) -> str:
+        what = "a" if certificate.claims[0].subject is None else "a difference in"
+        goal = (
+            f"{what} risk of at most {self.max_risk!r}"
+            if self.min_score is None
+            else f"{what} score of at least {self.min_score!r}"
+        )
+        who = (
+            "no candidate or mixture has"
+            if self.require in ((), "best")
+            else "a required candidate lacks"
+        )
+        outcome = {
+            "certified": goal,
+            "ruled out": f"{who} {goal}",
+            "undecided": f"{goal} is neither certified nor ruled out. More rows may settle it",
+        }
+        return f"{verdict.capitalize()} after {certificate.n} rows: {outcome[verdict]}."
+
+    def drop_hopeless(self, tracker: Tracker) -> dict[str, Dropped]:
+        """Drop and give those that cannot pass, or are surely beaten and not read by the target.
 
         A dropped candidate's later results count as missing, which can only lower its bets' wealth.
         So the one event still holds, whenever and why ever it was dropped.
@@ -114,7 +126,9 @@ class Target(Limit):
                 found[names[at]] = Dropped(n, floor, None)
             elif floor > uppers[best] and not read[at]:
                 found[names[at]] = Dropped(n, floor, names[best])
-        return {name: why for name, why in found.items() if name not in tracker.dropped}
+        new = {name: why for name, why in found.items() if name not in tracker.dropped}
+        tracker.dropped |= new
+        return new
 
 
 def _wealth(tracker: Tracker, side: Side, mean: float) -> Floats:

@@ -7,12 +7,12 @@ mirror image, which take δ/2 each. The summary can only understate the wealth.
 """
 
 from collections.abc import Iterable, Sequence
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from riskcert.api.guarantee import PredictorChoice
 from riskcert.certificate.document import Certificate
 from riskcert.certificate.premises import Premise
 from riskcert.certificate.proofs.methods import Side
@@ -22,17 +22,21 @@ from riskcert.certificate.reading import Columns, ReadOptions
 from riskcert.certificate.records import Count, Fraction01, Probability, Record, Scale
 from riskcert.errors import InputError, refusal
 from riskcert.evidence.blocks import LossBlock
+from riskcert.evidence.provenance import assumed_premises
 from riskcert.evidence.queries import Query, missing_premises
 from riskcert.evidence.summary import Summariser, Summary
 from riskcert.evidence.table import LossTable
+from riskcert.options import Settings
 from riskcert.rules.assembly import issue
 from riskcert.rules.budget import Budget
 from riskcert.rules.methods.bound import Floats, Method, Setting, Statistics
 from riskcert.rules.methods.table import bound_named, planned
 from riskcert.rules.selection.event import Event
-from riskcert.rules.selection.priors import Choice, Prior, Weights
+from riskcert.rules.selection.priors import Choice, Prior, check_prior_choice
 
 LEADERS_LISTED = 10
+
+PredictorChoice = Literal["best", "mixture"]
 
 
 def anytime_method(delta: float) -> Method:
@@ -40,7 +44,7 @@ def anytime_method(delta: float) -> Method:
     return planned(bound_named("betting"), Setting(n=0, delta=delta, two_sided=True, anytime=True))
 
 
-class Settings(Record, frozen=True, kw_only=True):
+class Terms(Record, frozen=True, kw_only=True):
     """Everything that must be fixed before the first row."""
 
     names: tuple[str, ...]
@@ -59,23 +63,15 @@ class Settings(Record, frozen=True, kw_only=True):
         return tuple(name for name in self.names if name != self.baseline)
 
     @classmethod
-    def chosen(
-        cls,
-        names: Sequence[str],
-        budget: Budget,
-        scale: Scale,
-        prior: Weights | None,
-        tried: int | None,
-        baseline: str | None = None,
-    ) -> Self:
+    def chosen(cls, names: Sequence[str], asked: Settings, scale: Scale) -> Self:
+        budget, prior, baseline = Budget(asked.delta, asked.attempts), asked.prior, asked.baseline
         is_text = all(name.encode(errors="replace").decode() == name for name in names)
         if not (names and is_text) or len(set(names)) < len(names):
             raise InputError(
                 f"The candidates are {list(names)!r:.200}. "
                 "Give at least one, each with its own name in valid Unicode."
             )
-        if prior is not None and tried is not None:
-            raise InputError("Give a prior or the number tried, not both.")
+        check_prior_choice(prior, None, asked.tried)
         rivals = [name for name in names if name != baseline]
         if baseline is not None and not 0 < len(rivals) < len(names):
             raise refusal(
@@ -84,7 +80,9 @@ class Settings(Record, frozen=True, kw_only=True):
                 names=list(names),
                 baseline=baseline,
             )
-        weights = Prior.uniform(len(rivals), tried) if prior is None else Prior.given(prior, rivals)
+        weights = (
+            Prior.uniform(len(rivals), asked.tried) if prior is None else Prior.given(prior, rivals)
+        )
         method = anytime_method(budget.available)
         return cls(
             names=tuple(names),
@@ -128,18 +126,28 @@ class Findings(Record, frozen=True, omit_defaults=True):
 
     def beside(self, table: LossTable) -> "Findings":
         """These, of some rows, and those of a settled table of others."""
-        premises = {each.worded(): each for each in (*self.premises, *table.premises)}
+        premises = {
+            each.worded(): each
+            for each in (*self.premises, *table.premises, *assumed_premises(table.options))
+        }
         return Findings(
             tuple(dict.fromkeys(self.warnings + table.warnings)),
             tuple(premises.values()),
             max(self.rivals, table.rivals),
         )
 
-    def refusal(self, state: object) -> InputError:
-        return InputError(
-            f"The rows in {state} left a doubt open. Resume riskcert monitor with the option that "
-            "it asked for, or send the rows again from the first with a new state file."
-        )
+    def settled(
+        self, then: ReadOptions | None = None, now: ReadOptions | None = None
+    ) -> "Findings":
+        """A refusal stands until one of the options that it named has changed."""
+        if self.unsettled is not None and all(
+            getattr(then, name, None) == getattr(now, name, None) for name in self.unsettled
+        ):
+            raise InputError(
+                "The saved rows left a doubt open. Resume riskcert monitor with the option that "
+                "it asked for, or send the rows again from the first with a new state file."
+            )
+        return replace(self, unsettled=None)
 
 
 class Tracker:
@@ -148,34 +156,34 @@ class Tracker:
     `summary` is of the candidates' own losses. With a baseline, `paired` is of their differences.
     """
 
-    def __init__(self, settings: Settings) -> None:
-        self.settings, self.contenders = settings, settings.contenders
-        self.budget = Budget(settings.delta, settings.attempts)
+    def __init__(self, terms: Terms) -> None:
+        self.terms, self.contenders = terms, terms.contenders
+        self.budget = Budget(terms.delta, terms.attempts)
         self.method = anytime_method(self.budget.available)
         self.dropped: dict[str, Dropped] = {}
         self.findings = Findings()
-        self._summarise = Summariser(settings.names)
-        nothing = np.zeros((0, len(settings.names)), dtype=np.uint8)
+        self._summarise = Summariser(terms.names)
+        nothing = np.zeros((0, len(terms.names)), dtype=np.uint8)
         self.summary = self._summarise(LossBlock(nothing, nothing, 1))
         self.paired: Summary | None = None
-        if settings.baseline is not None:
+        if terms.baseline is not None:
             self.paired = self._pair(LossBlock(nothing, nothing, 1))
 
     @property
     def prior(self) -> Prior:
         """Rivals that turn up later only lower the masses, so the event stays the one fixed."""
-        origin, rivals = self.settings.prior_origin, self.findings.rivals
+        origin, rivals = self.terms.prior_origin, self.findings.rivals
         if rivals and isinstance(origin, UniformPrior):
             count = len(self.contenders)
             return Prior.uniform(count, max(origin.tried, count + rivals))
-        return Prior(np.array(self.settings.prior), origin)
+        return Prior(np.array(self.terms.prior), origin)
 
     @property
     def quantity(self) -> AnyQuantity:
         zero_one = self.summary.losses.is_zero_one and self.summary.n
         mean, baseline = (
-            Mean("0-1" if zero_one else "bounded", self.settings.scale),
-            self.settings.baseline,
+            Mean("0-1" if zero_one else "bounded", self.terms.scale),
+            self.terms.baseline,
         )
         return mean if baseline is None else Difference(mean, baseline)
 
@@ -187,7 +195,7 @@ class Tracker:
     @property
     def excused(self) -> NDArray[np.bool_]:
         """For each name, whether its results may now be missing."""
-        return np.array([name in self.dropped for name in self.settings.names])
+        return np.array([name in self.dropped for name in self.terms.names])
 
     def add(self, blocks: Iterable[LossBlock]) -> None:
         """Count all of the blocks, or after an error none."""
@@ -199,7 +207,7 @@ class Tracker:
         self.summary, self.paired = summary, paired
 
     def _pair(self, block: LossBlock) -> Summary:
-        return Query(self.quantity, whole_counts=False)(self.settings.names, block)
+        return Query(self.quantity, whole_counts=False)(self.terms.names, block)
 
     def uppers(self, side: Side) -> Floats:
         """For each contender, the bound on its variable, or on one minus it."""
@@ -233,7 +241,11 @@ class Tracker:
         return issue(
             [event.argue([headline, *(Choice.on(h) for h in leaders if h != alone)])],
             self.budget,
-            premises=(*self.findings.premises, *missing_premises(summary.missing)),
+            premises=(
+                *self.findings.premises,
+                *assumed_premises(reading or ReadOptions()),
+                *missing_premises(summary.missing),
+            ),
             data_hash=summary.data_hash,
             reading=reading,
             warnings=self.findings.warnings,

@@ -1,0 +1,85 @@
+"""From a feed's lines to a tracker's rows: each example once, and a bad line named."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from riskcert.certificate.reading import ReadOptions
+from riskcert.errors import refusal
+from riskcert.messages import Message
+from riskcert.monitoring.feeds import Feed
+from riskcert.monitoring.repeats import SeenIds, id_hashes
+from riskcert.monitoring.review import Review
+from riskcert.monitoring.sequence import Numbering, sift
+from riskcert.monitoring.tracker import Tracker
+from riskcert.readers.arrays import array_blocks
+from riskcert.readers.streaming import LineReader, Lines
+
+_BAD_LINES_NAMED = 10
+_MOST_UNPLACED = 1000
+_UNPLACED = (
+    "and no sequence number follows to say which row it is. Correct the line, or send a numbered "
+    "row before or after it."
+)
+_GAPS_ALLOWED = ReadOptions(missing="worst")
+
+
+@dataclass
+class Counter:
+    """Bad lines among the first `lenient` count as the worst result. A later one stops it."""
+
+    feed: Feed
+    read: LineReader
+    tracker: Tracker
+    review: Review
+    note: Callable[[str], None]
+    lenient: float
+    numbering: Numbering = field(default_factory=Numbering)
+    ids: SeenIds = field(default_factory=SeenIds)
+    replayed: int = 0
+    bad_lines: int = 0
+
+    def count(self, data: bytes) -> None:
+        """Take these lines from the feed, up to one that is refused."""
+        lines, tracker, excused = self.read(data), self.tracker, self.tracker.excused
+        allowed = lines.places + self.feed.lines_taken < self.lenient
+        new, sifted = np.ones(len(lines.values), dtype=np.bool_), None
+        error: Message | str | None = None
+        if lines.numbers is not None and len(new):
+            if (sifted := sift(self.numbering, lines.numbers)) is not None:
+                new, error = sifted.new, sifted.fault
+            elif not allowed[0]:
+                new, error = new[:0], lines.complaint(0, excused)
+            elif self.feed.ended or len(new) > _MOST_UNPLACED:
+                new, error = new[:0], f"{lines.fault(0, excused)}, {_UNPLACED}"
+            else:
+                return  # these may have been counted before, and the next number tells
+        flawed = lines.flawed(excused)
+        if (stopping := (lines.impossible | (flawed & ~allowed))[: len(new)] & new).any():
+            new = new[: stopping.argmax()]
+            error = lines.complaint(len(new), excused)
+        if lines.ids:
+            named = np.flatnonzero(new & ~lines.anonymous[: len(new)])
+            if (repeat := self.ids.add(id_hashes(lines.ids)[named])) is not None:
+                new, error = new[: named[repeat]], lines.repetition(int(named[repeat]))
+
+        stop = len(new)
+        rows = lines.values[:stop] if new.all() else lines.values[:stop][new]
+        tracker.add(array_blocks(rows, tracker.terms.scale, _GAPS_ALLOWED, "{} {}".format))
+        self.numbering = sifted.after(stop) if sifted else self.numbering
+        self.replayed += stop - len(rows)
+        bad = np.flatnonzero(flawed[:stop] & new).tolist()
+        for row in bad[: max(0, _BAD_LINES_NAMED - self.bad_lines)]:
+            fault = lines.fault(row, excused)
+            self.note(f"{self._place(lines, row)}: {fault}. It counts as the worst result.")
+        self.bad_lines += len(bad)
+        sound, place = new & ~lines.broken[:stop], error and self._place(lines, stop)
+        taken = int(lines.places[stop]) if error else lines.count
+        self.review.add(data, taken, {*lines.places[:stop][~sound].tolist()}, int(sound.sum()))
+        self.feed.take(taken, every=not error)
+        if error:
+            raise refusal("{place}: {why}", place=place, why=error)
+
+    def _place(self, lines: Lines, row: int) -> str:
+        return f"Line {self.feed.lines_taken + lines.places[row] + 1} of {self.feed.name}"
