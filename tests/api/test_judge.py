@@ -42,7 +42,8 @@ def margin(certificate):
 def test_the_bound_is_gaffkes_on_the_hands_worked_out_by_hand():
     labels, scores = np.array([1, 0, 1, 1] * 10), np.array([1, 0.5, 0.25, 1] * 10)
     rows = {"human": [*labels, *[None] * 120], "gpt": [*scores, *[0.75] * 120]}
-    certificate = certify(rows, judge_weight=0.5, two_sided=True)
+    table = read(rows, assume="random-sample")
+    certificate = riskcert.certify(table, judge_weight=0.5, two_sided=True)
     hands = (1 - labels - 0.5 * (0.75 - scores) + 0.5) / 2
     upper, gain = (bounds.gaffke(losses=side, delta=0.025) for side in (hands, 1 - hands))
     assert certificate.n == 40
@@ -159,21 +160,26 @@ def test_a_protocol_takes_a_judge_on_slices(own):
     assert not riskcert.gate(protocol, frame).gate.passed
 
 
-def test_labels_that_were_picked_by_the_judge_or_copied_into_it_get_a_warning():
+def test_labels_that_were_picked_by_the_judge_or_copied_into_it_are_refused():
     assert [certify(results(seed=seed)).warnings for seed in range(5)] == [()] * 5
     frame = results(labels=3000)
     checked = frame.with_columns(
         human=pl.when(pl.col("gpt") == 1, pl.col("id") < 200).then("human")
     )
-    assert "no random sample" in certify(checked).warnings[0]
-    with pytest.raises(riskcert.InputError, match="no random sample"):
-        certify(checked, strict=True)
     unsure = frame.with_columns(gpt=(pl.col("id") % 101) / 100).with_columns(
         human=pl.when((pl.col("gpt") - 0.5).abs() < 0.03).then("human")
     )
-    assert "no random sample" in certify(unsure).warnings[0]
     corrected = results().with_columns(gpt=pl.coalesce("human", "gpt"))
-    assert "corrected or tuned" in certify(corrected).warnings[0]
+    for rows, fact in [
+        (checked, "random-sample"),
+        (unsure, "random-sample"),
+        (corrected, "judge-unseen"),
+    ]:
+        with pytest.raises(riskcert.InputError, match=f'assume="{fact}"'):
+            certify(rows)
+        declared = riskcert.certify(scores=rows, value="human", judge="gpt", assume=fact)
+        assert f"assumed-{fact}" in {each.code for each in declared.premises}
+        riskcert.verify(declared, data=rows)
 
 
 def test_whole_clusters_may_be_labelled_and_parts_of_them_may_not():
@@ -203,7 +209,7 @@ def test_bad_input_is_refused(frame, options, message):
 
 def test_a_call_that_cannot_use_a_judge_refuses_its_table():
     for call in (riskcert.rank, riskcert.Guarantee):
-        with pytest.raises(riskcert.InputError, match="Only certify and compare"):
+        with pytest.raises(riskcert.InputError, match="judge="):
             call(read(two_models()))
 
 

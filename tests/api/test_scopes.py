@@ -197,7 +197,7 @@ def test_the_same_questions_in_each_language_are_slices_but_not_tasks():
     [
         ({"by": "language", "predictor": "mixture"}, "mixture.* cannot be combined with by="),
         ({"macro": "language", "learn_prior": 0.2}, "learn_prior= cannot be combined with macro="),
-        ({"by": "language", "bound": "kl"}, "kl bound cannot be combined"),
+        ({"by": "language", "bound": "kl"}, 'bound="kl" cannot be combined'),
         ({"by": "language", "min_score": 0.5, "two_sided": True}, "one side only"),
         ({"by": "language", "macro": "language"}, "the same column"),
         ({"by": "nation"}, "no single column 'nation'"),

@@ -84,11 +84,11 @@ def test_prior_and_posterior_files(run):
 )
 def test_bad_input_exits_2_and_touches_nothing(run, content, flags, mentions):
     Path("t.csv").write_text(content)
-    Path("c.json").write_text("earlier")
+    (earlier := riskcert.certify([0, 1])).save("c.json")
     result = run("certify", "t.csv", *flags, "-o", "c.json")
     assert (result.exit_code, result.stdout) == (2, "")
     assert all(word in result.stderr for word in mentions), result.stderr
-    assert Path("c.json").read_text() == "earlier"
+    assert Path("c.json").read_text("utf-8") == earlier.to_json()
 
 
 def test_the_output_never_replaces_an_input(run):
@@ -106,10 +106,10 @@ def test_a_full_disk_or_an_interrupt_leaves_the_earlier_file(run, monkeypatch, f
         raise fault
 
     write_column("t.csv", 1, 9)
-    Path("c.json").write_text("earlier")
+    (earlier := riskcert.certify([0, 1])).save("c.json")
     monkeypatch.setattr(os, "fsync", fail)
     assert run("certify", "t.csv", "--losses", "-o", "c.json").exit_code == status
-    assert Path("c.json").read_text() == "earlier"
+    assert Path("c.json").read_text("utf-8") == earlier.to_json()
     assert sorted(path.name for path in Path().iterdir()) == ["c.json", "t.csv"]
 
 
@@ -136,7 +136,7 @@ def test_verify_exit_statuses(run):
         (["hoeffding", "--lambda", 0.25, "--two-sided"], 0.16600551781, 0.03399448218),
         (["catoni", "--lambda", 0.5], 0.14320308991, None),
         (["kl", "--two-sided"], 0.15200119518, 0.06036048342),
-        (["pac_bayes_kl"], 0.15200119518, None),
+        (["kl"], 0.15200119518, None),
         (["mcallester"], 0.17645967389, None),
         (["quadratic"], 0.16144293611, None),
         (["thiemann", "--lambda", 0.4], 0.16153801082, None),

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import riskcert
+from riskcert.evidence.doubts import Doubt
 from riskcert.report import render
 
 
@@ -16,10 +17,40 @@ def prompts(tmp_path):
     return "certify", "t.csv", "--scores", "--min-score", "0.7"
 
 
-def test_a_gate_passed_by_the_best_says_how_many_would_fail(run, prompts):
-    result = run(*prompts)
-    assert result.exit_code == 0
-    assert "It read old alone, out of 3 candidates; 1 would fail." in result.stdout
+@pytest.mark.parametrize(
+    ("limit", "status", "whom"), [("0.2", 0, "all"), ("0.99", 1, "best"), ("0.7", 2, None)]
+)
+@pytest.mark.parametrize("scope", [(), ("--by", "half")])
+def test_with_nobody_named_all_must_pass_or_all_fail(run, tmp_path, limit, status, whom, scope):
+    rows = [f"q{i},{'ab'[i % 2]},{int(i < 360)},{int(i < 120)}" for i in range(400)]
+    (tmp_path / "t.csv").write_text("\n".join(["id,half,old,new", *rows]))
+    words = "t.csv", "--scores", "--only", "old", "--only", "new", *scope
+    result = run("certify", *words, "--min-score", limit, "--json")
+    assert result.exit_code == status
+    if whom is None:
+        assert "met by 'old', and not by 'new'" in result.stderr
+        assert "--require NAME, --require best or --require all" in result.stderr
+        assert run("certify", *words, "--min-score", limit, "--require", "best").exit_code == 0
+    else:
+        assert json.loads(result.stdout)["gate"]["require"] == whom
+    run("certify", *words, "-o", "c.json")
+    assert run("report", "c.json", "-o", "r.md", "--min-score", limit).exit_code == status
+
+
+def test_a_candidate_that_fails_far_behind_the_listed_ones_is_seen():
+    losses = np.arange(300)[:, None] < np.array([3] * 120 + [200])
+    with pytest.raises(riskcert.InputError, match="not by '120'"):
+        riskcert.certify(losses, max_risk=0.2)
+    with pytest.raises(riskcert.InputError, match="100 of its 121"):
+        render(riskcert.certify(losses), "markdown", max_risk=0.2)
+    assert len(riskcert.certify(losses[:, :120], max_risk=0.2).claims) == 120
+
+
+def test_a_comparison_asks_too():
+    rows = [[0, 0, 1]] * 60 + [[1, 0, 1]] * 40 + [[0, 0, 0]] * 100
+    with pytest.raises(riskcert.InputError, match='require="best"'):
+        riskcert.compare(rows, baseline=0, max_risk=0)
+    assert riskcert.compare(rows, baseline=0, max_risk=0, require="best").gate.passed
 
 
 @pytest.mark.parametrize(
@@ -51,7 +82,7 @@ def test_a_required_candidate_has_a_claim_however_far_behind():
 
 
 def test_notes_are_shown_as_the_issuers_own(run, prompts):
-    shown = run(*prompts, "--note", "data set=tickets v=2", "-o", "c.json").stdout
+    shown = run(*prompts[:3], "--note", "data set=tickets v=2", "-o", "c.json").stdout
     for text in (shown, run("verify", "c.json").stdout, render("c.json", "markdown")):
         assert text.index("issuer's own notes") < text.index("data set: tickets v=2")
     assert run(*prompts, "--note", "no value").exit_code == 2
@@ -59,7 +90,7 @@ def test_notes_are_shown_as_the_issuers_own(run, prompts):
 
 @pytest.mark.parametrize("limit", [None, 0.9])
 def test_every_output_shows_a_warning(run, limit):
-    table = replace(riskcert.read([0, 1] * 20, direction="losses"), warnings=("Odd rows.",))
+    table = replace(riskcert.read([0, 1] * 20, direction="losses"), doubts=(Doubt("Odd rows."),))
     certificate = riskcert.certify(table, max_risk=limit)
     certificate.save("c.json")
     reports = [render(certificate, format) for format in ("html", "markdown", "junit")]

@@ -19,7 +19,8 @@ def files():
 
 
 @pytest.mark.parametrize(
-    ("name", "start"), [("r.HTML", "<!DOCTYPE html>"), ("r.md", "## Risk"), ("r.xml", "<?xml")]
+    ("name", "start"),
+    [("r.HTML", "<!DOCTYPE html>"), ("r.md", "<!-- riskcert"), ("r.xml", "<?xml")],
 )
 def test_the_extension_picks_the_format(report, name, start):
     result = report("-o", name)
@@ -39,7 +40,7 @@ def test_the_extension_picks_the_format(report, name, start):
     ],
 )
 def test_the_gate_sets_the_exit_status_and_the_junit_result(report, gate, tests, failures):
-    result = report("-o", "r.xml", *gate)
+    result = report("-o", "r.xml", *gate, "--require", "best")
     suite = ElementTree.parse("r.xml").find("testsuite")
     assert result.exit_code == failures == int(suite.get("failures"))
     assert len(suite.findall("testcase")) == tests == int(suite.get("tests"))

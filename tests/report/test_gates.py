@@ -44,7 +44,7 @@ def test_the_command_exits_with_the_verdict_and_its_certificate_replays(folder):
 def test_a_refusal_names_a_key_of_the_protocol_and_no_flag(folder):
     long().head(2999).write_csv("short.csv")
     refused = command("gate protocol.toml short.csv")
-    assert (refused.exit_code, 'missing="worst"' in refused.stderr) == (2, True)
+    assert (refused.exit_code, 'missing = "worst"' in refused.stderr) == (2, True)
 
 
 def test_the_flags_reach_the_reader_on_its_first_pass(folder):

@@ -34,3 +34,9 @@ def test_draws_put_their_error_on_the_ledger_and_in_both_bounds(run):
 def test_bad_figures_are_named(bound, changes, message):
     with pytest.raises(InputError, match=message):
         riskcert.calculate(bound, **GIVEN | changes)
+
+
+def test_a_mean_that_the_declared_second_moment_rules_out_is_refused():
+    assert riskcert.calculate("second-moment", risk=2.1, kl=1, n=1000, variance=4).upper > 2.1
+    with pytest.raises(riskcert.InputError, match="allows a mean of 2,"):
+        riskcert.calculate("second-moment", risk=3, kl=1, n=1000, variance=4)

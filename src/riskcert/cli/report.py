@@ -33,7 +33,7 @@ def report(
 
     save(certificate, output, format=format, **options)
     note(f"Verified the certificate and saved the report to {output}.")
-    if options and (verdict := Report(certificate, **options).verdict):
+    if options.keys() - {"require"} and (verdict := Report(certificate, **options).verdict):
         typer.echo(verdict[1])
         if not verdict[0]:
             raise typer.Exit(1)

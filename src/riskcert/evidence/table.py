@@ -49,8 +49,7 @@ class LossTable:
     if every row happens to be. `premises` go into the certificate, so they do not depend on how
     the file was saved; `notes` say what was read and go to the user alone. `doubts` are
     what the cells leave open; `settled` acts on them.
-    `aliases` are other ways to name a candidate, such as the real path of its log. `former_names`
-    has those that format version 1 gave the candidates, where they differ.
+    `aliases` are other ways to name a candidate, such as the real path of its log.
     `reopen` reads the same source with other options.
     """
 
@@ -66,7 +65,6 @@ class LossTable:
     columns: Columns | None = None
     aliases: Mapping[str, str] = field(default_factory=dict)
     reopen: Callable[[ReadOptions], "LossTable"] | None = field(default=None, repr=False)
-    former_names: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def worst_run(self) -> bool:

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import msgspec
@@ -35,6 +34,7 @@ from riskcert.evidence.summary import Summary
 from riskcert.evidence.table import LossTable
 from riskcert.evidence.tally import Tally
 from riskcert.migrations.certificates import Habits, blunt_sharpness, habits_of
+from riskcert.migrations.logs import as_issued
 from riskcert.readers.opening import open_table
 from riskcert.verifier import slices
 from riskcert.verifier.replay import require
@@ -57,8 +57,6 @@ def recount(certificate: Certificate, data: Any) -> LossTable:
         )
     habits = habits_of(certificate)
     table = _table(data, certificate)
-    if habits.former_names:
-        table = replace(table, names=tuple(table.former_names.get(n, n) for n in table.names))
     for leaf in leaves:
         _check_shape(leaf, table, habits)
         slices.check_labels(leaf, table)
@@ -131,11 +129,11 @@ def _table(data: Any, certificate: Certificate) -> LossTable:
     assert reading is not None
     reading = msgspec.structs.replace(reading, named=_named(certificate))
     if not isinstance(data, LossTable):
-        table = open_table(data, reading)
+        table = open_table(data, as_issued(reading, certificate))
     else:
         needs = {name: getattr(reading, name) for name in ("labels", "measures", "by", "named")}
         options = msgspec.structs.replace(data.options, **needs)
-        table = data.reopen(options) if data.reopen else data
+        table = data.reopen(as_issued(options, certificate)) if data.reopen else data
     return table if habits_of(certificate).unsettled_doubts else _settled(table)
 
 

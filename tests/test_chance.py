@@ -1,0 +1,71 @@
+"""Rows that cannot key a split or a deal get fresh entropy, and others keep theirs in place."""
+
+import numpy as np
+import pytest
+
+import riskcert
+from riskcert.chance import Succession, in_id_order
+
+RNG = np.random.default_rng(3)
+SHUFFLED = (RNG.random(400) < 0.3).astype(int)
+SORTED = np.sort(SHUFFLED)
+ORIGINAL_IDS = [f"q{at}" for at in np.argsort(SHUFFLED, kind="stable")]
+SERIAL_IDS = [f"q{at}" for at in range(400)]
+
+
+def codes(certificate):
+    return {each.code for each in certificate.premises}
+
+
+def test_ids_sort_as_people_number_them():
+    assert in_id_order(["q10", "q9", "q100", "q2"]).tolist() == [3, 1, 0, 2]
+
+
+@pytest.mark.parametrize(
+    ("columns", "looks_random"),
+    [
+        ([SHUFFLED], True),
+        ([RNG.random(400)], True),
+        ([SORTED], False),
+        ([SHUFFLED, SORTED], False),
+        ([SHUFFLED, np.arange(400) < 2], False),
+        ([np.sort(RNG.random(40))], False),
+        ([np.arange(400) % 2], False),
+        ([SHUFFLED[:30]], False),
+        ([np.zeros(400)], False),
+    ],
+)
+def test_an_order_is_judged_alike_whole_and_in_blocks(columns, looks_random):
+    rows = np.column_stack(columns)
+    assert Succession.of(rows).looks_random == looks_random
+    assert (Succession.of(rows[:17]) + Succession.of(rows[17:])).looks_random == looks_random
+
+
+@pytest.mark.parametrize("question", [{"learn_prior": 0.3}, {"macro": "task"}])
+@pytest.mark.parametrize(
+    ("losses", "ids", "is_fresh"),
+    [
+        (SHUFFLED, None, False),
+        (SORTED, ORIGINAL_IDS, False),
+        (SORTED, None, True),
+        (SORTED, SERIAL_IDS, True),
+    ],
+)
+def test_entropy_is_fresh_just_where_the_order_follows_the_results(question, losses, ids, is_fresh):
+    table = {"task": ["a", "b", "b", "b"] * 100, "loss": losses} | ({"id": ids} if ids else {})
+    first, second = (riskcert.certify(table, **question) for _ in range(2))
+    assert ("fresh-seed" in codes(first), first.seeds != second.seeds) == (is_fresh, is_fresh)
+    riskcert.verify(first, data=table)
+    own, again = (riskcert.certify(table, **question, seed=4) for _ in range(2))
+    assert (own, "own-seed" in codes(own)) == (again, True)
+
+
+def test_a_deal_follows_which_ids_have_which_results_and_not_only_their_counts():
+    seeds = {
+        riskcert.certify(
+            {"id": SERIAL_IDS, "task": ["a"] * 100 + ["b"] * 300, "loss": [*SHUFFLED[:100], *rest]},
+            macro="task",
+        ).seeds["deal"]
+        for rest in (SHUFFLED[100:], SHUFFLED[:99:-1])
+    }
+    assert len(seeds) == 2
