@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import riskcert
-from tests.readers.harness.logs import inspect_log
+from tests.readers.harness.logs import inspect_log, promptfoo_rows
 
 GOOD, POOR = [["C"]] * 18 + [["I"]] * 2, [["C"]] * 4 + [["I"]] * 16
 
@@ -36,6 +36,12 @@ def doubtful(best):
     return logs
 
 
+def split_by_id(best):
+    """Its prior was learnt on rows that a hash of their ids set aside."""
+    rows = promptfoo_rows([each == ["C"] for each in best] * 2)
+    return {"a": {"results": [row | {"prompt": {"label": "Answer this: {{q}}"}} for row in rows]}}
+
+
 def save(folder, logs):
     folder.mkdir(exist_ok=True)
     for name, log in logs.items():
@@ -48,6 +54,7 @@ def save(folder, logs):
     [
         ("logs_format1.json", prompts, "m (z)"),
         ("logs_format2.json", doubtful, "system=Think first. (z)"),
+        ("logs_format2_split.json", split_by_id, "[p] Answer this: {{q}}"),
     ],
 )
 def test_the_names_and_reading_of_their_time(tmp_path, file, logs, name):

@@ -39,7 +39,8 @@ def test_nested_suites_however_saved(cli, encoding):
 def test_errors_and_skips_are_missing(cli):
     suite = junit_suite(["", "<error/>", "<skipped/>", "<failure/>", "", ""], tests=8)
     cli.write("a.xml", suite.replace('name="t4"', 'name="t4" status="notrun"'))
-    assert "1 crashed, 2 skipped, 2 rows are missing" in cli.refusal("a.xml")
+    assert "1 crashed, 2 skipped" in cli.refusal("a.xml")
+    assert "2 tests that it does not" in cli.refusal(cli.write("b.xml", junit_suite([""], tests=3)))
     assert figures(cli.certify("a.xml", *WORST)) == (8, 0.25)
     assert figures(cli.certify("a.xml", *WORST, *COMPLETE)) == (6, 0.33333)
 

@@ -114,9 +114,3 @@ def test_a_damaged_csv(cli):
     header = "q,[p] ask,Status,Score"
     assert "'MAYBE' at row 2" in cli.refusal(cli.write("a.csv", [header, "1,hi,maybe,1"]))
     assert "row 3 has 2 cells" in cli.refusal(cli.write("a.csv", [header, "1,hi,PASS,1", "2,hi"]))
-
-
-def test_ids_stay_put_since_a_saved_split_follows_them(cli):
-    cli.write("a.jsonl", promptfoo_rows([True, False] * 20))
-    certificate = cli.certify("a.jsonl", "--learn-prior", 0.5)
-    assert figures(certificate) == (19, 0.57895)  # as in version 0.1.0

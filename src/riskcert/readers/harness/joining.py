@@ -114,7 +114,7 @@ def _only(names: list[str], wanted: tuple[str, ...]) -> set[str]:
 
 
 def _cluster_doubts(runs: list[Run], options: ReadOptions) -> list[Doubt]:
-    fields = sorted({name for run in runs for name in run.clusters})
+    fields = sorted({name for run in runs for name in run.clusters} - {options.by})
     if not fields or options.cluster or "independent" in options.assume:
         return []
     cause = f"The log groups its examples by {listed(fields)}"

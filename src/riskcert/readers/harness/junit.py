@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 from xml.etree.ElementTree import Element, ParseError, XMLParser
 
 from riskcert.errors import InputError
@@ -93,7 +92,12 @@ def _run(seen: Glance, source: Source, files: list[Source]) -> Run:
             hidden += max(0, sum(int(suite.get(k) or 0) for k in ("failures", "errors")) - faults)
 
     options, doubts = seen.options, []
-    if hidden > unlisted or (hidden and "complete" in options.assume):
+    absent = unlisted if options.missing == "worst" and "complete" not in options.assume else 0
+    if unlisted > absent:  # pytest counts subtests too
+        cause = f"{source.name} counts {counted(unlisted, 'test')} that it does not list."
+        remedy = say("Count them against the claim with {missing='worst'}")
+        doubts += unless_assumed("complete", options, cause, remedy)
+    if hidden > absent:
         cause = f"{source.name} counts {counted(hidden, 'failure')} that no test in it shows."
         doubts += unless_assumed("rows-right", options, cause, "Give the report as it was written")
     if retried:
@@ -105,8 +109,8 @@ def _run(seen: Glance, source: Source, files: list[Source]) -> Run:
         doubts.append(Doubt(say(text)))
     name = source.path.name if source.path.is_dir() else name_by_path(source)
     name = "tests" if options.files == "parts" else name
-    run = Run(source, name, outcomes, {"passed": Metric()}, errors_as_zero=True, doubts=doubts)
-    return run if "complete" in options.assume else replace(run, absent=unlisted)
+    metrics = {"passed": Metric()}
+    return Run(source, name, outcomes, metrics, absent=absent, errors_as_zero=True, doubts=doubts)
 
 
 def _repeats_merged(outcomes: list[Outcome]) -> list[Outcome]:

@@ -14,6 +14,7 @@ from riskcert.readers.formats.sources import Source
 from riskcert.readers.harness import runs
 from riskcert.readers.harness.runs import Log, Metric, Outcome, Run, choose
 
+_STAMP = r"\d{4}-\d\d-\d\dT[\d.-]+"
 _NO_METRIC = r"doc(_id)?|target|arguments|(filtered_)?resps|filter|metrics|.*_hash"
 _UNBOUNDED = r".*perplexity|bits_per_byte"
 
@@ -34,10 +35,10 @@ def _open(seen: Glance) -> list[Log]:
         return Log(samples, lambda: [_run(samples, task, stamp, seen.options)], task, groups)
 
     if not _is_results(results):
-        named = re.fullmatch(f"samples_(.+)_({runs.STAMP})", source.stem)
+        named = re.fullmatch(f"samples_(.+)_({_STAMP})", source.stem)
         task, stamp = named.groups() if named else ("", "")
         return [log(source, task)]
-    stamp = "".join(re.findall(f"{runs.STAMP}$", source.stem))
+    stamp = "".join(re.findall(f"{_STAMP}$", source.stem))
     paths = sorted(source.path.parent.glob(f"samples_*_{stamp}.json*")) if stamp else []
     if not paths:
         raise InputError(

@@ -17,9 +17,6 @@ from riskcert.readers.formats.documents import json_values
 from riskcert.readers.formats.sources import Source
 
 ACCURACIES = r"acc(_.*)?|.*_acc|(.*_)?exact_match|em|f1(_score)?|pass(@|_at_)\d+|math_verify"
-STAMP = r"\d{4}-\d\d-\d\dT[\d.-]+"
-READ_BESIDE = rf".*_{STAMP}\.jsonl?|(run_spec|stats|run_metadata)\.json"
-"""The names of the files that are read with a log, whether or not they were given."""
 TABLE_OPTIONS = "candidate", "value", "label", "ignore", "keep"
 
 _GENERIC_NAMES = ("results", "report", "per_instance_details", "eval_results")
