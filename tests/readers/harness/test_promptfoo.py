@@ -87,8 +87,9 @@ def test_a_test_without_assertions_is_unscored(cli):
         ["q,Status,[p] ask", "1,PASS,[PASS] (1.00) hi", "2,PASS,[FAIL] (0.00) hi"],
         ["Say {{status}},status", "[PASS] (1.00) hi,open", "[FAIL] (0.00) hi,closed"],
         ["RESULT,Say {{q}},q", "PASS,hi,1", "FAIL: no greeting,bye,2", "PASS,hello,1"],
+        ["Say {{q}},q, Result", "hi,1,PASS", "bye,2,FAIL"],
     ],
-    ids=["before a status", "before an old cell", "after an old cell", "one column of results"],
+    ids=["before a status", "before an old cell", "after an old cell", "RESULT", "Result"],
 )
 def test_variables_are_told_from_verdicts(cli, lines):
     assert (figures(cli.certify(cli.write("a.csv", lines))), len(cli.names)) == ((2, 0.5), 1)

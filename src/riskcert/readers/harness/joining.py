@@ -37,7 +37,7 @@ from riskcert.readers.sheets import Partition, series_reader
 def runs_table(runs: list[Run], options: ReadOptions, harness: str, notes: list[str]) -> LossTable:
     runs, aliases = told_apart(runs, options)
     names = sorted({run.candidate for run in runs})
-    # The certificate keeps the options, so a candidate's name stands in for its path.
+    # The certificate keeps the options, so a candidate's name stands in for its path or prompt.
     only = tuple(named(each, names, aliases) for each in options.only)
     options, used = msgspec.structs.replace(options, only=only), _only(names, only)
     runs = sorted((r for r in runs if r.candidate in used), key=lambda r: (r.task, r.candidate))
@@ -230,7 +230,7 @@ def _figure(run: Run, values: NDArray[np.float64], scale: Scale) -> tuple[str, b
     among = among if run.errors_as_zero else f"on {counted(count, 'scored id')}"
     mean, reported = total / count if count else math.nan, run.metrics[run.metric].reported
     what = f"{_measure(run)} {among} is {mean:.6g}"
-    if isinstance(reported, bool) or not isinstance(reported, int | float):
+    if isinstance(reported, bool) or not isinstance(reported, int | float) or reported != reported:
         return f"{what}; the log has no figure of its own to check against.", True
     if math.isclose(reported, mean, abs_tol=1e-6):
         return f"{what}, as the harness reports.", True

@@ -99,14 +99,15 @@ def _header(records: Sequence[Sequence[str]]) -> tuple[int, list[int]]:
     marked, has_scores = {at for at, _ in old}, any(scored for _, scored in old)
     for top, row in enumerate(records[:_FIRST_ROWS]):
         bracketed = {at for at, name in enumerate(row) if re.match(r"\[(?!PASS|FAIL|ERROR)", name)}
+        names = [name.strip().casefold() for name in row]
         # A variable may be called status too, but comes before the first prompt.
-        judged = {at for at, name in enumerate(row[1:]) if name.strip().casefold() == "status"}
+        judged = {at for at, name in enumerate(names[1:]) if name == "status"}
         judged = {at for at in judged - marked if at >= min(bracketed, default=len(row))}
         is_title = sum(map(bool, row)) < min(2, max(map(len, records)))
         if bracketed & (judged | marked) or (has_scores and not is_title):
             return top, sorted(bracketed | judged | marked)
-        if row[:1] == ["RESULT"] and any("{{" in name for name in row):
-            return top, [0]
+        if "result" in names and any("{{" in name for name in row):
+            return top, [names.index("result")]
     return 0, []
 
 
@@ -187,7 +188,7 @@ def _table_runs(seen: Glance) -> Iterator[Run]:
         raise ValueError("it has no header")
     # The oldest exports have one verdict, then each prompt's output under its text.
     prompts = [at for at, title in enumerate(header) if "{{" in title]
-    if (is_oldest := header[starts[0]] == "RESULT") and len(prompts) > 1:
+    if (is_oldest := header[starts[0]].casefold() == "result") and len(prompts) > 1:
         raise InputError(
             f"{seen.source.name} has one RESULT for {len(prompts)} prompts, so none has results "
             "of its own. Export it as JSON."
