@@ -113,7 +113,9 @@ def own_posterior():
 
 
 KINDS = {
-    "best": lambda: riskcert.certify(errors(), attempts=3, max_risk=0.3, note={"commit": "9f2c"}),
+    "best": lambda: riskcert.certify(
+        errors(), attempts=3, max_risk=0.3, require="best", note={"commit": "9f2c"}
+    ),
     "required": lambda: riskcert.certify(scores=1 - errors(), min_score=0.6, require=["1", "2"]),
     "graded": lambda: riskcert.certify(scores=grades(), loss_range=(1, 5), two_sided=True),
     "continuous": lambda: riskcert.certify(np.random.default_rng(2).random((150, 2))),

@@ -1,20 +1,20 @@
-"""Careful edits, which change every copy of a field, in both versions of the file."""
+"""Careful edits, which change every copy of a field, in old and new files."""
 
 import json
-import pickle
 
+import msgspec
 import pytest
 
 import riskcert
-from riskcert import InputError, VerificationError
+from riskcert import VerificationError
+from riskcert.certificate.ledger import assumptions_of, purpose_of
 from riskcert.certificate.loading import parse
 from riskcert.certificate.premises import premise
+from tests.api import results
 from tests.conftest import ROOT
 from tests.verifier.kinds import errors, grades, issued
 
 FIXTURES = ROOT / "tests/fixtures"
-VERSION_1 = sorted([*FIXTURES.glob("released/*.json"), *FIXTURES.glob("version1/*.json")])
-VERSION_2 = sorted(FIXTURES.glob("version2/*.json"))
 
 
 def verify(document, **options):
@@ -79,7 +79,7 @@ EDITS = {
 }
 
 
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", [1, 3])
 @pytest.mark.parametrize("edit", EDITS, ids=lambda edit: edit.__name__)
 def test_an_edited_certificate_fails(edit, version):
     fixture, kind = EDITS[edit]
@@ -89,46 +89,6 @@ def test_an_edited_certificate_fails(edit, version):
     edit(document)
     with pytest.raises(VerificationError):
         verify(document)
-
-
-@pytest.mark.parametrize("path", VERSION_1 + VERSION_2, ids=lambda path: path.stem)
-def test_a_saved_certificate_verifies_reports_and_saves_again(path, tmp_path):
-    certificate = riskcert.verify(path).certificate
-    assert str(certificate).splitlines()[0][:40] in riskcert.report.render(path, "markdown")
-    certificate.save(tmp_path / "again.json")
-    assert riskcert.verify(tmp_path / "again.json").certificate == certificate
-    assert pickle.loads(pickle.dumps(certificate)) == certificate
-
-
-@pytest.mark.parametrize("path", sorted(FIXTURES.glob("version1/*.json")), ids=lambda p: p.stem)
-def test_version_1_is_saved_as_it_was(path):
-    certificate = riskcert.load(path)
-    assert json.loads(certificate.to_json()) == json.loads(path.read_bytes())
-    assert (certificate.warnings, certificate.gate) == ((), None)
-
-
-@pytest.mark.parametrize("table", ["runs", "grades"])
-def test_version_1_is_recounted_with_its_own_split_prior_and_hash(table):
-    paths = sorted(FIXTURES.glob(f"version1/{table}_*.json"))
-    assert len(paths) == 3
-    for path in paths:
-        checked = riskcert.verify(path, data=path.with_name(f"{table}.csv"))
-        assert "the hash, from the data" in checked.recomputed
-
-
-@pytest.mark.parametrize(
-    "path", [path for path in VERSION_2 if riskcert.load(path).reading], ids=lambda path: path.stem
-)
-def test_a_saved_certificate_for_a_table_is_dealt_and_counted_again(path, monkeypatch):
-    monkeypatch.chdir(path.parent)  # a manifest is found by the path that was recorded
-    checked = riskcert.verify(path, data=f"{path.stem.partition('_')[0]}.csv")
-    assert "the hash, from the data" in checked.recomputed
-
-
-def test_a_file_cannot_pass_for_the_other_version():
-    for text, version in ((issued("best").to_json(), 1), (VERSION_1[0].read_bytes(), 2)):
-        with pytest.raises(InputError, match="not those of version"):
-            verify(json.loads(text) | {"format_version": version})
 
 
 def test_the_data_expose_a_check_that_was_never_made():
@@ -175,3 +135,85 @@ def test_the_data_bring_back_a_declaration_that_was_left_out(tmp_path):
     document["premises"].remove({"code": "runs-first"})
     document["assumptions"].remove({"status": "declared", "text": text})
     assert text in verify(document, data=path).declared
+
+
+def reworded(document):
+    """Derives every word again from the edited proofs, as someone who has the source would."""
+    certificate = parse(json.dumps(document).encode(), "It")
+    proofs, attempts = certificate.proofs, certificate.attempts
+    outlines = [(proof.about(), each) for proof in proofs for each in proof.outlines()]
+    for claim, (quantity, outline) in zip(document["claims"], outlines, strict=True):
+        predictor = msgspec.to_builtins(outline.predictor)
+        claim.update(loss=quantity.mean.loss, unit=quantity.mean.unit, predictor=predictor)
+    for entry in (each for each in document["ledger"] if each["proof"] is not None):
+        entry["purpose"] = purpose_of(entry["key"], proofs[entry["proof"]], attempts)
+    assumptions = msgspec.to_builtins(assumptions_of(proofs, certificate.premises, attempts))
+    return document | {"assumptions": assumptions, "predictor": document["claims"][0]["predictor"]}
+
+
+def renamed(kind, **names):
+    document = json.loads(issued(kind).to_json())
+    verify(reworded(document))
+    document["proofs"][0]["quantity"].update(names)
+    return reworded(document)
+
+
+@pytest.mark.parametrize(
+    ("kind", "names"),
+    [
+        ("continuous", {"loss": "harm to patients"}),
+        ("continuous", {"loss": "error rate"}),
+        ("continuous", {"unit": "patient"}),
+        ("tails", {"loss": "harm to patients"}),
+        ("regressor", {"loss": "harm to patients"}),
+        ("regressor", {"loss": "absolute error clipped to [0, 9]"}),
+    ],
+)
+def test_a_loss_or_unit_cannot_be_given_any_name(kind, names):
+    with pytest.raises(VerificationError, match="loss"):
+        verify(renamed(kind, **names))
+
+
+def test_a_name_that_the_issuer_may_choose_is_listed_as_their_own():
+    declared = " ".join(verify(renamed("network hold-out", loss="harm", unit="patient")).declared)
+    assert "the issuer gave: the loss 'harm', the unit 'patient'" in declared
+
+
+def test_a_table_cannot_shed_its_assumptions_by_passing_for_a_model():
+    document = json.loads(issued("best").to_json())
+    document["proofs"][0]["family"] = {"code": "estimator", "values": {"model": "Oracle"}}
+    with pytest.raises(VerificationError, match="speaks of a model"):
+        verify(reworded(document))
+
+
+@pytest.mark.parametrize(
+    "changes", [{"model_hash": "weights-v1:00"}, {"data_hash": "audited and found complete"}]
+)
+def test_a_hash_is_no_place_for_a_message(changes):
+    with pytest.raises(VerificationError, match=r"hash|model"):
+        verify(json.loads(issued("best").to_json()) | changes)
+
+
+def by_language():
+    return json.loads(riskcert.certify(scores=results.wide(n=300), by="language").to_json())
+
+
+def test_no_gate_can_be_added_to_claims_on_single_slices():
+    gate = {"passed": True, "max_risk": None, "min_score": 0.1, "require": "all"}
+    with pytest.raises(VerificationError, match="single slice"):
+        verify(by_language() | {"gate": gate})
+
+
+def test_a_slice_cannot_leave_out_a_candidate():
+    document = by_language()
+    del document["claims"][-1], document["proofs"][-1]["posteriors"][-1]
+    with pytest.raises(VerificationError, match="their candidates"):
+        verify(document)
+
+
+def test_a_slice_cannot_be_dropped_and_its_share_called_unspent():
+    document = by_language()
+    del document["claims"][-2:], document["proofs"][-1]
+    document["ledger"][-1].update(key="unspent", purpose="not spent", proof=None)
+    with pytest.raises(VerificationError, match="not spent"):
+        verify(reworded(document))

@@ -13,11 +13,12 @@ from riskcert.certificate.loading import parse
 from riskcert.certificate.proofs import KNOWN_RULES
 from riskcert.certificate.quantities import AnyQuantity
 from riskcert.report import render
-from riskcert.verifier import frame
+from riskcert.verifier import frame, gates, ledger
 from tests.verifier.kinds import KINDS, issued
 
-# Only the data can confirm these, and the notes are the issuer's own.
+# Only the data can confirm these, and the notes are the issuer's own. The version has a test.
 EXEMPT = {"data_hash", "model_hash", "seeds", "reading", "columns", "warnings", "notes"}
+EXEMPT |= {"format_version"}
 # What is told of these is told by the fields that follow from them.
 EVIDENCE = {"proofs", "premises"}
 LONGEST_LIST = 4
@@ -80,7 +81,13 @@ def told(certificate):
     if gate is not None:
         limit = {name: gate[name] for name in ("max_risk", "min_score")}
         named = {claim.predictor.name: claim for claim in certificate.claims}
-        read = named if gate["require"] == "all" else gate["require"]
+        read = (
+            named
+            if gate["require"] == "all"
+            else ()
+            if gate["require"] == "best"
+            else gate["require"]
+        )
         worst = max((named[name].upper for name in read), default=certificate.upper)
         scale = certificate.claims[0].scale
         top = 0 if certificate.claims[0].quantity == "difference" else scale.high
@@ -107,9 +114,12 @@ def test_no_mutation_that_changes_what_a_reader_is_told_verifies(kind):
     assert list(survivors(kind)) == []
 
 
-@pytest.mark.parametrize("check", ["check_assumptions", "check_ledger_words", "check_gate"])
-def test_a_verifier_that_skips_a_check_is_caught(monkeypatch, check):
-    monkeypatch.setattr(frame, check, lambda certificate: None)
+@pytest.mark.parametrize(
+    ("module", "check"),
+    [(frame, "check_assumptions"), (ledger, "check_ledger_words"), (gates, "check_gate")],
+)
+def test_a_verifier_that_skips_a_check_is_caught(monkeypatch, module, check):
+    monkeypatch.setattr(module, check, lambda certificate: None)
     assert next(survivors("best"), None) is not None
 
 

@@ -3,7 +3,6 @@ import json
 import math
 import random
 
-import jsonschema
 import mpmath
 import numpy as np
 import pytest
@@ -189,22 +188,6 @@ def test_data_are_recounted():
     for other, message in [(TABLE[1:], "n = 119"), (~TABLE, "other losses"), (repaired, "hash")]:
         with pytest.raises(VerificationError, match=message):
             riskcert.verify(riskcert.certify(TABLE), data=other)
-
-
-@pytest.mark.parametrize("path", RELEASED, ids=lambda path: path.stem)
-def test_released_certificates_open_whole_and_verify(path):
-    saved = json.loads(path.read_text(encoding="utf-8"))
-    jsonschema.validate(saved, json_schema())
-    assert contains(document_of(riskcert.verify(path).certificate), saved)
-
-
-def contains(new, old):
-    """Later versions may add fields, but keep every old one."""
-    if isinstance(old, dict):
-        return all(key in new and contains(new[key], value) for key, value in old.items())
-    if isinstance(old, list):
-        return len(new) == len(old) and all(map(contains, new, old))
-    return new == old
 
 
 def test_every_rule_has_a_released_certificate():

@@ -11,6 +11,7 @@ from riskcert.certificate.families import CANDIDATES
 from riskcert.certificate.gate import Gate, Limit
 from riskcert.certificate.premises import Premise
 from riskcert.certificate.proofs import AnyProof
+from riskcert.certificate.proofs.base import Direct
 from riskcert.certificate.reading import Columns, ReadOptions
 from riskcert.certificate.records import (
     Assumption,
@@ -22,8 +23,7 @@ from riskcert.certificate.records import (
     Record,
 )
 from riskcert.certificate.statement import Statement
-from riskcert.migrations import certificate1
-from riskcert.migrations.certificates import habits_of
+from riskcert.migrations.certificates import as_saved, restored
 from riskcert.text import printable
 
 FORMAT_VERSION = 3
@@ -86,12 +86,8 @@ class Certificate(Record, frozen=True, kw_only=True):
 
     def __post_init__(self) -> None:
         # Here rather than in `load`, since an estimator's pickle holds its certificate too.
-        if habits_of(self).fewer_records:
-            found = certificate1.recovered(
-                self.proofs, self.claims, self.assumptions, self.data_hash
-            )
-            for name, value in found.items():
-                msgspec.structs.force_setattr(self, name, value)
+        for name, value in restored(self).items():
+            msgspec.structs.force_setattr(self, name, value)
 
     def to_json(self) -> str:
         """Return the text that `save` writes.
@@ -101,9 +97,7 @@ class Certificate(Record, frozen=True, kw_only=True):
             >>> json.loads(riskcert.certify([0, 0, 1]).to_json())["n"]
             3
         """
-        old = habits_of(self).fewer_records
-        saved = certificate1.as_saved(msgspec.to_builtins(self)) if old else self
-        return msgspec.json.format(msgspec.json.encode(saved), indent=1).decode() + "\n"
+        return msgspec.json.format(msgspec.json.encode(as_saved(self)), indent=1).decode() + "\n"
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the certificate as JSON.
@@ -130,6 +124,11 @@ class Certificate(Record, frozen=True, kw_only=True):
 
     def _repr_html_(self) -> str:
         return str(pkgutil.resolve_name(_NOTEBOOK_VIEW)(self))
+
+
+def leaves_of(certificate: Certificate) -> list[Direct]:
+    """The proofs in it that rest on evidence of their own."""
+    return [leaf for proof in certificate.proofs for leaf in proof.leaves()]
 
 
 def statements(certificate: Certificate) -> list[Statement]:

@@ -7,12 +7,12 @@ from typing import Any
 
 import msgspec
 
-from riskcert.certificate.document import FORMAT_VERSION, Certificate
+from riskcert.certificate.document import FORMAT_VERSION, Certificate, leaves_of
 from riskcert.certificate.families import FAMILIES
 from riskcert.certificate.premises import WORDING
 from riskcert.certificate.proofs import KNOWN_BOUNDS, KNOWN_RULES
 from riskcert.errors import InputError
-from riskcert.migrations.certificates import FIELDS_SINCE_2, habits_of
+from riskcert.migrations.certificates import has_its_fields
 
 
 class _Version(msgspec.Struct):
@@ -67,7 +67,7 @@ def parse(content: bytes, origin: str) -> Certificate:
             "Restore it from a copy or issue it again. If a newer riskcert issued it, upgrade."
         ) from error
     bounds = {certificate.bound, *(claim.bound for claim in certificate.claims)}
-    families = {leaf.family.code for proof in certificate.proofs for leaf in proof.leaves()}
+    families = {leaf.family.code for leaf in leaves_of(certificate)}
     premises = {premise.code for premise in certificate.premises}
     _refuse_unknown(
         (bounds - KNOWN_BOUNDS) | (families - FAMILIES.keys()) | (premises - WORDING.keys()), origin
@@ -82,8 +82,7 @@ def json_schema() -> dict[str, Any]:
 
 
 def _check_version(text: str, origin: str) -> None:
-    label = msgspec.json.decode(text, type=_Version)
-    version = label.format_version
+    version = msgspec.json.decode(text, type=_Version).format_version
     if version > FORMAT_VERSION:
         raise InputError(
             f"{origin} has format version {version}, newer than the {FORMAT_VERSION} that this "
@@ -91,8 +90,7 @@ def _check_version(text: str, origin: str) -> None:
         )
     if version < 1:
         raise InputError(f"{origin} is damaged: no format version {version} exists.")
-    fields = msgspec.json.decode(text, type=dict[str, msgspec.Raw])
-    if any((name in fields) == habits_of(label).fewer_records for name in FIELDS_SINCE_2):
+    if not has_its_fields(version, msgspec.json.decode(text, type=dict[str, msgspec.Raw])):
         raise InputError(f"{origin} is damaged: its fields are not those of version {version}.")
 
 

@@ -4,10 +4,17 @@ from dataclasses import dataclass
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 from fractions import Fraction
 
-from riskcert.certificate.quantities import Quantity
+from riskcert.certificate.quantities import OnSlice, Quantity
 from riskcert.certificate.records import Claim
 
 _EXACT = Context(prec=2000)  # enough for sums of any floats
+
+FINDINGS = {
+    "better": "This shows that it is better",
+    "worse": "This shows that it is worse",
+    "within": "This shows that it is no worse than the margin of",
+}
+"""What a comparison may conclude. The verifier checks each where it stands."""
 
 
 def confidence(delta: float) -> str:
@@ -109,16 +116,22 @@ class Statement:
         return f"{sentence} {self.quantity.conclusion(self.claim.upper)}".rstrip()
 
     def _comparison(self, margin: Fraction | None) -> str:
-        claim = self.claim
+        claim, where = self.claim, self.where()
         if claim.upper < 0:
-            return "This shows that it is better."
+            return f"{FINDINGS['better']}{where}."
         if margin and claim.upper <= margin:
-            return f"This shows that it is no worse than the margin of {float(margin):g}."
+            return f"{FINDINGS['within']} {float(margin):.12g}{where}."
         if claim.lower is not None and claim.lower > 0:
-            return "This shows that it is worse."
+            return f"{FINDINGS['worse']}{where}."
         if claim.lower is None and claim.empirical_risk > claim.upper - claim.empirical_risk:
-            return "It did clearly worse on the sample; a two-sided comparison can certify that."
-        return "This does not show that it is better."
+            advice = "a two-sided comparison can certify that"
+            return f"It did clearly worse on the sample{where}; {advice}."
+        return f"This does not show that it is better{where}."
+
+    def where(self) -> str:
+        """The slice that a finding is about, if it is about one, as the end of a sentence."""
+        on_slice = self.quantity.layer(OnSlice)
+        return f" where {on_slice.column} is {on_slice.value}" if on_slice else ""
 
     def label(self) -> str:
         """A short name for the claim among others."""

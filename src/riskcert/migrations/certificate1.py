@@ -23,7 +23,6 @@ from riskcert.certificate.proofs.selection import SelectionProof
 from riskcert.certificate.proofs.votes import MeanWeightsProof
 from riskcert.certificate.quantities import AnyQuantity, Difference, Mean, OnClass
 from riskcert.certificate.records import Assumption, Claim
-from riskcert.migrations.certificates import FIELDS_SINCE_2
 
 _ADDED_TO_PROOFS = ("quantity", "family", "own_lambda", "pairing", "draws")
 _GAPS: dict[str, tuple[str, Callable[[str], Any]]] = {
@@ -66,14 +65,7 @@ def recovered(
     return {"proofs": proofs, "attempts": attempts, "premises": premises}
 
 
-def reworded(text: str) -> str:
-    """Evens out two slips of version 1's wording, for comparing it with today's."""
-    if text == "the mean bounded":
-        return "the mean loss"
-    return text.replace("The candidate was fixed", "The candidates were fixed")
-
-
-def as_saved(document: dict[str, Any]) -> dict[str, Any]:
+def as_saved(document: dict[str, Any], added: Sequence[str]) -> dict[str, Any]:
     """The JSON of a version 1 certificate, without what was recovered."""
 
     def plain(proof: dict[str, Any]) -> dict[str, Any]:
@@ -83,7 +75,7 @@ def as_saved(document: dict[str, Any]) -> dict[str, Any]:
             if name not in _ADDED_TO_PROOFS
         }
 
-    kept = {name: value for name, value in document.items() if name not in FIELDS_SINCE_2}
+    kept = {name: value for name, value in document.items() if name not in added}
     return kept | {"proofs": [plain(proof) for proof in document["proofs"]]}
 
 

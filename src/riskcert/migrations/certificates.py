@@ -4,10 +4,13 @@ Other code asks `habits_of(certificate)` for the habit that concerns it, and nev
 """
 
 import math
+from collections.abc import Collection
 from dataclasses import dataclass, replace
-from typing import Protocol
+from typing import Any, Protocol
 
-FIELDS_SINCE_2 = ("warnings", "gate", "notes", "columns", "attempts", "premises")
+import msgspec
+
+_FIELDS_SINCE_2 = ("warnings", "gate", "notes", "columns", "attempts", "premises")
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,23 @@ class Habits:
     loose_claims: bool = False
     """Format 1. A claim was vacuous by its upper bound alone, and promised no more than to hold."""
 
+    def reworded(self, text: str) -> str:
+        """Evens out two slips of format 1's wording, for comparing it with today's."""
+        if not self.fewer_records:
+            return text
+        if text == "the mean bounded":
+            return "the mean loss"
+        return text.replace("The candidate was fixed", "The candidates were fixed")
+
+    @property
+    def taken_on_trust(self) -> list[str]:
+        """For the verifier's list, so that nothing is gained unseen by claiming to be old."""
+        unchecked = (
+            "warnings and assumptions" if self.fewer_records else "warnings and declarations"
+        )
+        text = f"that an earlier riskcert issued it, whose {unchecked} the data cannot confirm"
+        return [text] * (self != TODAY)
+
 
 TODAY = Habits()
 _OF_FORMAT_2 = Habits(unsettled_doubts=True, constant_seeds=True, gates_the_best=True)
@@ -44,13 +64,40 @@ _OF_FORMAT_1 = replace(
 )
 
 
+_HABITS = {1: _OF_FORMAT_1, 2: _OF_FORMAT_2}
+
+
 class _Saved(Protocol):
+    """A certificate. Its class asks this module to restore it, so it cannot be imported here."""
+
     @property
     def format_version(self) -> int: ...
 
 
 def habits_of(certificate: _Saved) -> Habits:
-    return {1: _OF_FORMAT_1, 2: _OF_FORMAT_2}.get(certificate.format_version, TODAY)
+    return _HABITS.get(certificate.format_version, TODAY)
+
+
+def has_its_fields(version: int, fields: Collection[str]) -> bool:
+    return all((name in fields) == (version > 1) for name in _FIELDS_SINCE_2)
+
+
+def restored(saved: Any) -> dict[str, Any]:
+    """The fields that its file did not have, or had less of."""
+    if saved.format_version != 1:
+        return {}
+    from riskcert.migrations.certificate1 import recovered
+
+    return recovered(saved.proofs, saved.claims, saved.assumptions, saved.data_hash)
+
+
+def as_saved(certificate: _Saved) -> object:
+    """What to encode, so that an old certificate is saved as it was."""
+    if certificate.format_version != 1:
+        return certificate
+    from riskcert.migrations import certificate1
+
+    return certificate1.as_saved(msgspec.to_builtins(certificate), _FIELDS_SINCE_2)
 
 
 def blunt_sharpness(rows: int) -> float:

@@ -9,9 +9,8 @@ from flint import arb
 from riskcert.certificate.proofs.base import Outline
 from riskcert.certificate.quantities import Quantity
 from riskcert.certificate.records import Claim
-from riskcert.certificate.statement import promises_nothing
 from riskcert.migrations.certificates import Habits
-from riskcert.verifier.arithmetic import exact_top
+from riskcert.verifier.ranges import Ruler
 from riskcert.verifier.replay import Proved, require
 
 # The empirical risk, KL and parts only describe a bound, so they need only be close.
@@ -21,21 +20,16 @@ _SLACK = 1e-5
 
 
 class ClaimChecker:
-    """For the claims of one proof. Version 1 promised only that its bounds were not too tight."""
+    """For the claims of one proof."""
 
     def __init__(self, quantity: Quantity, habits: Habits) -> None:
-        self._quantity, self._span, self._exacting = (
-            quantity,
-            quantity.span(),
-            not habits.loose_claims,
-        )
-        require(self._span.width > 0, "the range of a claim is empty")
+        self._quantity, self._ruler = quantity, Ruler(quantity)
+        self._exacting = not habits.loose_claims
 
     def check(self, claim: Claim, outline: Outline, proved: Proved, label: str) -> None:
         self._check_words(claim, outline, label)
-        span = self._span
         require(proved.upper.is_finite(), f"the upper bound of {label} cannot be recomputed")
-        least = span.at(exact_top(proved.upper))
+        least = self._ruler.top(proved.upper)
         require(
             Fraction(claim.upper) >= least,
             f"{label} gives the upper bound {claim.upper!r}, "
@@ -48,7 +42,7 @@ class ClaimChecker:
         )
         if claim.lower is not None and proved.lower is not None:
             require(proved.lower.is_finite(), f"the lower bound of {label} cannot be recomputed")
-            most = span.at(-exact_top(-proved.lower))
+            most = self._ruler.bottom(proved.lower)
             require(
                 Fraction(claim.lower) <= most,
                 f"{label} gives the lower bound {claim.lower!r}, "
@@ -76,14 +70,12 @@ class ClaimChecker:
         reached, tolerance = stated[0], self._size(claim) * Fraction(_SLACK)
         for step, total in zip(proved.steps(), stated[1:], strict=False):
             require(step.is_finite(), f"the parts of {label} cannot be recomputed")
-            reached = min(max(self._span.at(exact_top(step)), reached), Fraction(claim.upper))
+            reached = min(max(self._ruler.top(step), reached), Fraction(claim.upper))
             require(abs(total - reached) <= tolerance, f"the parts of {label} are not its proof's")
 
     def _size(self, claim: Claim) -> Fraction:
         unbounded = abs(Fraction(claim.upper)) + abs(Fraction(claim.empirical_risk))
-        return max(
-            abs(self._span.least), self._span.width, Fraction(0) if claim.scale else unbounded
-        )
+        return max(self._ruler.size, Fraction(0) if claim.scale else unbounded)
 
     def _check_words(self, claim: Claim, outline: Outline, label: str) -> None:
         quantity, mean = self._quantity, self._quantity.mean
@@ -108,7 +100,7 @@ class ClaimChecker:
         risk = Fraction(claim.empirical_risk)
         require(
             proved.empirical_risk.is_finite()
-            and abs(risk - self._span.at(exact_top(proved.empirical_risk))) <= tolerance,
+            and abs(risk - self._ruler.top(proved.empirical_risk)) <= tolerance,
             f"the empirical risk of {label} is not the one in its evidence",
         )
         first, *steps = (Fraction(part.value) for part in claim.parts)
@@ -120,9 +112,8 @@ class ClaimChecker:
         )
 
     def _check_vacuity(self, claim: Claim, outline: Outline, proved: Proved, label: str) -> None:
-        # Version 1 looked at the upper bound alone.
-        vacuous = promises_nothing(
-            self._quantity, claim.upper, claim.lower if self._exacting else None
+        vacuous = self._ruler.rules_out_nothing(
+            claim.upper, claim.lower if self._exacting else None
         )
         require(
             claim.vacuous == vacuous,

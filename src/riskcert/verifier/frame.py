@@ -1,23 +1,26 @@
-"""Checks what stands around the claims: the top level, the ledger, the assumptions and the gate."""
+"""Checks what stands around the claims: the top level, the names and the assumptions."""
 
+import re
 from fractions import Fraction
 
-from riskcert.certificate.document import MIRRORED, Certificate, statements
-from riskcert.certificate.gate import Gate, Limit, of_candidates
-from riskcert.certificate.ledger import assumptions_of, purpose_of
+from msgspec.structs import replace
+
+from riskcert.certificate.document import MIRRORED, Certificate, leaves_of
+from riskcert.certificate.ledger import assumptions_of
 from riskcert.certificate.premises import RECORDED, Premise
+from riskcert.certificate.proofs.base import Direct
 from riskcert.certificate.proofs.posterior import PosteriorProof
 from riskcert.certificate.proofs.selection import SelectionProof
 from riskcert.certificate.proofs.thresholds import ThresholdProof
-from riskcert.certificate.proofs.worst import ProtocolProof
-from riskcert.certificate.quantities import Measured, OnSlice
-from riskcert.certificate.records import Assumption
-from riskcert.errors import InputError, VerificationError, with_flags
-from riskcert.migrations import certificate1
+from riskcert.certificate.quantities import Judged, Macro, Measured, OnSlice
 from riskcert.migrations.certificates import habits_of
-from riskcert.verifier.replay import Shares, require
+from riskcert.verifier.replay import require
 
-_UNACCOUNTED = Fraction(1, 10**9)
+_HASH = re.compile(r"[a-z-]+-v\d+:[0-9a-f]+")
+_OF_TABLES = ("candidates", "supplied", "own")
+_TABLE_LOSSES = ("0-1", "bounded", "unbounded")
+_MODEL_LOSSES = ("0-1", "bounded", "error rate", "cost", "disagreement")
+_CLIPPED_OR_NOT = ("absolute error", "squared error")
 
 
 def check_top_level(certificate: Certificate) -> None:
@@ -28,59 +31,75 @@ def check_top_level(certificate: Certificate) -> None:
         {claim.proof for claim in certificate.claims} == set(range(len(certificate.proofs))),
         "a claim has no proof, or a proof no claim",
     )
-
-
-def shares_of(certificate: Certificate) -> list[Shares]:
-    """Each proof's shares, once the ledger is known to stay within δ."""
-    delta, attempts = Fraction(certificate.delta), certificate.attempts
-    total = sum(Fraction(entry.delta) for entry in certificate.ledger)
-    require(
-        total <= delta,
-        f"the ledger is overspent: its shares add up to {float(total)!r}, "
-        f"more than δ = {certificate.delta!r}",
-    )
-    spent = sum(Fraction(entry.delta) for entry in certificate.ledger if entry.key != "attempts")
-    require(
-        attempts == 1 or spent <= delta / attempts * (1 + _UNACCOUNTED),
-        f"the ledger spends more than the δ/{attempts} that one of {attempts} attempts may",
-    )
-    by_proof: dict[int | None, dict[str, float]] = {
-        at: {} for at in (None, *range(len(certificate.proofs)))
-    }
-    for entry in certificate.ledger:
-        require(entry.proof in by_proof, f"the share {entry.key!r} has no proof")
-        shares = by_proof[entry.proof]
-        require(entry.key not in shares, f"the ledger repeats the share {entry.key!r}")
-        shares[entry.key] = entry.delta
-    return [Shares(by_proof[at]) for at in range(len(certificate.proofs))]
-
-
-def check_ledger_words(certificate: Certificate) -> None:
-    old = habits_of(certificate).fewer_records
-    for entry in certificate.ledger:
-        proof = None if entry.proof is None else certificate.proofs[entry.proof]
+    for text in (certificate.data_hash, certificate.model_hash):
+        require(text is None or bool(_HASH.fullmatch(text)), f"{text!r} is no hash")
+    if certificate.reading is not None:
         require(
-            (certificate1.reworded(entry.purpose) if old else entry.purpose)
-            == purpose_of(entry.key, proof, certificate.attempts),
-            f"the share {entry.key!r} is not for what the ledger says",
+            certificate.model_hash is None
+            and all(
+                leaf.family.code
+                == ("supplied" if isinstance(leaf, ThresholdProof) else "candidates")
+                for leaf in leaves_of(certificate)
+            ),
+            "it was issued for a table, but speaks of a model",
         )
-    total = sum(Fraction(entry.delta) for entry in certificate.ledger)
+
+
+def check_deals(certificate: Certificate) -> None:
+    """A deal by a constant seed may follow the results. Only an old certificate has one."""
+    quantities = [leaf.quantity for leaf in leaves_of(certificate)]
+    deals = [each for q in quantities for each in (q.layer(Macro), q.layer(Judged)) if each]
     require(
-        old or total >= Fraction(certificate.delta) * (1 - _UNACCOUNTED),
-        "the ledger does not account for all of δ",
+        habits_of(certificate).constant_seeds or all(each.keyed for each in deals),
+        "its rows were dealt by a constant seed, which this format does not allow",
     )
+    require(
+        all(each.seed in certificate.seeds.values() for each in deals),
+        "its rows were dealt by another seed than it records",
+    )
+
+
+def check_names(certificate: Certificate) -> list[str]:
+    """The names in its claims that the issuer was free to choose. Any other is from a list."""
+    chosen = [name for leaf in leaves_of(certificate) for name in _chosen_names(leaf)]
+    listed = ", ".join(dict.fromkeys(chosen))
+    return [f"the names that the issuer gave: {listed}"] * bool(chosen)
+
+
+def _chosen_names(leaf: Direct) -> list[str]:
+    mean, family = leaf.quantity.mean, leaf.family
+    if family.code in _OF_TABLES:
+        require(
+            mean.loss in _TABLE_LOSSES
+            and (mean.loss == "unbounded") == (mean.scale is None)
+            and mean.unit in ("example", "cluster"),
+            f"such results have no loss called {mean.loss!r} on units called {mean.unit!r}",
+        )
+        return []
+    known = [*_MODEL_LOSSES, *_CLIPPED_OR_NOT]
+    if scale := mean.scale:
+        clipped = f"clipped to [{scale.low:g}, {scale.high:g}]"
+        known += (f"{name} {clipped}" for name in ("loss", *_CLIPPED_OR_NOT))
+    is_own = mean.loss not in known
+    require(not is_own or "network" in family.code, f"no estimator has the loss {mean.loss!r}")
+    return [
+        *[f"the loss {mean.loss!r}"] * is_own,
+        *[f"the unit {mean.unit!r}"] * (mean.unit != "example"),
+        *(f"the model {name!r}" for name in family.values.values() if isinstance(name, str)),
+    ]
 
 
 def check_assumptions(certificate: Certificate) -> None:
+    habits = habits_of(certificate)
     for recorded in certificate.premises:
         require(recorded.code in RECORDED, f"only a proof can imply the premise {recorded.code!r}")
-    derived = assumptions_of(certificate.proofs, certificate.premises, certificate.attempts)
-    listed = certificate.assumptions
-    if habits_of(certificate).fewer_records:
-        derived, listed = (
-            tuple(Assumption(each.status, certificate1.reworded(each.text)) for each in assumptions)
-            for assumptions in (derived, listed)
+    derived, listed = (
+        [replace(each, text=habits.reworded(each.text)) for each in assumptions]
+        for assumptions in (
+            assumptions_of(certificate.proofs, certificate.premises, certificate.attempts),
+            certificate.assumptions,
         )
+    )
     for needed in derived:
         require(
             needed in listed,
@@ -94,13 +113,13 @@ def check_assumptions(certificate: Certificate) -> None:
             _fits(recorded, certificate),
             f"its proof contradicts the assumption {recorded.worded().text!r}",
         )
-    if not habits_of(certificate).fewer_records:
+    if not habits.fewer_records:
         _check_runs(certificate)
 
 
 def _check_runs(certificate: Certificate) -> None:
     reduced = Premise("repeats-worst") in certificate.premises
-    for quantity in (leaf.quantity for proof in certificate.proofs for leaf in proof.leaves()):
+    for quantity in (leaf.quantity for leaf in leaves_of(certificate)):
         measured = quantity.layer(Measured)
         require(
             quantity.mean.worst_run
@@ -111,7 +130,7 @@ def _check_runs(certificate: Certificate) -> None:
 
 def _fits(recorded: Premise, certificate: Certificate) -> bool:
     """A recorded premise that repeats something in the proofs or the ledger must agree with it."""
-    leaves = [leaf for proof in certificate.proofs for leaf in proof.leaves()]
+    leaves = leaves_of(certificate)
     means, values = [leaf.quantity.mean for leaf in leaves], recorded.values
     match recorded.code:
         case "attempts-kept":
@@ -130,58 +149,23 @@ def _fits(recorded: Premise, certificate: Certificate) -> bool:
     return True
 
 
-def check_even_splits(certificate: Certificate) -> None:
-    """Slices, and a mixture's components, share δ equally. Another split could follow the data."""
+def check_proofs_agree(certificate: Certificate) -> None:
+    """Slices ask one question of the same candidates, and targets hold at one threshold."""
     proofs = certificate.proofs
-    shares = {
-        entry.delta
-        for entry in certificate.ledger
-        if entry.proof is not None
-        and entry.key.endswith(("upper", "lower"))
-        and (
-            isinstance(proofs[entry.proof], ProtocolProof)
-            or isinstance(proofs[entry.proof].about(), OnSlice)
-        )
-    }
-    require(len(shares) <= 1, "its slices or requirements do not have equal shares of δ")
+    values = [each.value for proof in proofs if isinstance(each := proof.about(), OnSlice)]
+    require(len({*values}) == len(values), "it lists a slice twice")
+    require(
+        len({_question(proof) for proof in proofs}) == 1,
+        "its proofs differ in their question, their candidates or their threshold",
+    )
 
 
-def check_threshold(certificate: Certificate) -> None:
-    """A gate reads the first target alone, so the others must hold at the very same threshold."""
-    proofs = certificate.proofs
-    settings = {
-        (proof.rows, proof.chosen and proof.chosen.threshold, entry.delta)
-        for entry in certificate.ledger
-        if entry.proof is not None and isinstance(proof := proofs[entry.proof], ThresholdProof)
-    }
-    require(len(settings) <= 1, "its targets differ in their threshold or their shares of δ")
-
-
-def check_protocol(certificate: Certificate) -> None:
-    """What a protocol fixes outside its proof."""
-    for proof in (each for each in certificate.proofs if isinstance(each, ProtocolProof)):
-        plan, gate = proof.parsed, certificate.gate
-        agreements = {
-            "claims": len(certificate.proofs) == 1,
-            "δ": (certificate.delta, certificate.attempts) == (plan.delta, plan.attempts),
-            "reading": certificate.reading == plan.reading(),
-            "gate": gate is None or gate == Gate(passed=gate.passed, max_risk=0.0),
-            "warnings": not (plan.options.strict and certificate.warnings),
-        }
-        for what, agrees in agreements.items():
-            require(agrees, f"its protocol does not allow its {what}")
-
-
-def check_gate(certificate: Certificate) -> None:
-    if (gate := certificate.gate) is None:
-        return
-    said = statements(certificate)
-    try:
-        derived = Limit(gate.max_risk, gate.min_score).gate(said, gate.require)
-    except InputError as error:
-        raise VerificationError(f"its gate is wrong: {with_flags(error).rstrip('.')}") from error
-    require(gate == derived, "its gate does not have the outcome that its claims give")
-    if gate.require == "all":
-        leaves = certificate.proofs[certificate.claims[0].proof].leaves()
-        counts = {leaf.candidate_count for leaf in leaves if isinstance(leaf, SelectionProof)}
-        require(counts == {len(of_candidates(said))}, "its gate does not read all the candidates")
+def _question(proof: object) -> object:
+    """What a certificate's proofs must have in common, if they are of this kind."""
+    if isinstance(proof, ThresholdProof):
+        return proof.rows, proof.chosen and proof.chosen.threshold
+    if isinstance(proof, SelectionProof) and isinstance(proof.quantity, OnSlice):
+        predictors = tuple(each.predictor for each in proof.outlines())
+        masses = frozenset((each.name, each.prior) for each in proof.candidates)
+        return replace(proof.quantity, value=""), predictors, masses, proof.candidate_count
+    return None

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from fractions import Fraction
 
 from flint import arb
 
@@ -18,12 +19,13 @@ def require(condition: bool, failure: str) -> None:
         raise VerificationError(failure)
 
 
+def close(given: float, planned: float | Fraction) -> bool:
+    return math.isclose(given, planned, rel_tol=_PLAN_TOLERANCE)
+
+
 def require_default(given: Sequence[float], planned: Sequence[float], what: str) -> None:
     require(
-        len(given) == len(planned)
-        and all(
-            math.isclose(a, b, rel_tol=_PLAN_TOLERANCE) for a, b in zip(given, planned, strict=True)
-        ),
+        len(given) == len(planned) and all(map(close, given, planned)),
         f"{what} are not those that n and δ give, so they may have been tuned on the data",
     )
 
@@ -45,6 +47,17 @@ class Shares:
     def within(self, prefix: str) -> "Shares":
         return Shares(self._by_key, self._prefix + prefix)
 
+    def total(self, start: str = "") -> float:
+        """Of the shares whose keys start so."""
+        start = self._prefix + start
+        return math.fsum(share for key, share in self._by_key.items() if key.startswith(start))
+
+    def require_split(self, parts: Mapping[str, float]) -> None:
+        """That the shares with these keys are in the proportions of these `parts`."""
+        given = [self.stated(key) for key in parts]
+        unit = math.fsum(given) / sum(parts.values())
+        require_default(given, [unit * part for part in parts.values()], "its shares of δ")
+
 
 @dataclass(frozen=True, kw_only=True)
 class Proved:
@@ -59,6 +72,10 @@ class Proved:
     steps: Callable[[], Sequence[arb]]
     lower: arb | None = None
     kl: arb | None = None
+
+
+Components = Sequence[Sequence[Proved]]
+"""The figures of the proofs that a derived one is made of."""
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from riskcert.certificate.document import Certificate
+from riskcert.certificate.document import Certificate, leaves_of
 from riskcert.certificate.proofs.base import Direct
 from riskcert.certificate.proofs.selection import GivenPrior, SelectionProof
 from riskcert.certificate.proofs.thresholds import ThresholdProof
@@ -32,7 +32,7 @@ _TOLERANCE = 1e-8
 
 def confirm_model(certificate: Certificate, data: Any, model: Any) -> tuple[list[str], list[str]]:
     """What was recomputed from the model, and what of its evidence it could not confirm."""
-    leaves = [leaf for proof in certificate.proofs for leaf in proof.leaves()]
+    leaves = leaves_of(certificate)
     scheme = (certificate.data_hash or "").partition(":")[0].rpartition("-")[0]
     if scheme not in _FRONT_ENDS or any(leaf.family.code == "carried" for leaf in leaves):
         raise InputError(

@@ -7,16 +7,21 @@ from typing import Any
 
 from flint import ctx
 
-from riskcert.certificate.document import Certificate
+from riskcert.certificate.document import Certificate, guarantee, statements
 from riskcert.certificate.loading import load, parse
+from riskcert.certificate.proofs.worst import ProtocolProof
 from riskcert.certificate.reading import Columns
 from riskcert.messages import as_flag, as_message
 from riskcert.migrations.certificates import habits_of
-from riskcert.verifier import frame
+from riskcert.migrations.reissuing import reasons_to_reissue
+from riskcert.verifier import frame, gates, ledger
 from riskcert.verifier.arithmetic import PRECISION_BITS
 from riskcert.verifier.claims import ClaimChecker
 from riskcert.verifier.replay import Replay, Shares, require
 from riskcert.verifier.rules.table import replay_proof
+from riskcert.verifier.sentence import check_sentences
+
+_ROUNDING = "the rounding of each result to the grid"
 
 
 @dataclass(frozen=True)
@@ -24,6 +29,8 @@ class Verification:
     """A certificate that holds, with what was recomputed and what was only declared.
 
     `warnings` and `columns` are the certificate's, and those of the data if any were given.
+    `reissue` has the reasons why an old certificate should be issued again. `warnings` starts with
+    those.
     """
 
     certificate: Certificate
@@ -31,6 +38,7 @@ class Verification:
     declared: tuple[str, ...]
     warnings: tuple[str, ...] = ()
     columns: Columns | None = None
+    reissue: tuple[str, ...] = ()
 
 
 def verify(
@@ -47,6 +55,7 @@ def verify(
 
     Returns:
         The `certificate`, what was `recomputed`, what was only `declared`, and any `warnings`.
+        `reissue` says why a certificate from an earlier release should be issued again, if so.
 
     Raises:
         VerificationError: A bound is too low, the ledger is overspent, a word does not follow from
@@ -65,41 +74,54 @@ def verify(
         if isinstance(path, Certificate)
         else load(path)
     )
-    shares = frame.shares_of(certificate)
+    shares = ledger.shares_of(certificate)
     frame.check_top_level(certificate)
     with ctx.workprec(PRECISION_BITS):
         replays = [_replay(certificate, *numbered) for numbered in enumerate(shares)]
-    frame.check_ledger_words(certificate)
+    ledger.check_ledger_words(certificate)
+    ledger.check_split(certificate)
     frame.check_assumptions(certificate)
-    frame.check_even_splits(certificate)
-    frame.check_gate(certificate)
-    frame.check_threshold(certificate)
-    frame.check_protocol(certificate)
+    frame.check_deals(certificate)
+    frame.check_proofs_agree(certificate)
+    names = frame.check_names(certificate)
+    gates.check_gate(certificate)
+    clauses = [each.clause() for each in statements(certificate)]
+    check_sentences(certificate, guarantee(certificate), clauses)
 
-    recomputed = ["the ledger, whose shares add up to at most δ"]
+    recomputed = ["the ledger, whose shares add up to at most δ, and how δ is split"]
     recomputed += (text for replay in replays for text in replay.recomputed)
-    recomputed += ["what each claim is about, and the list of assumptions"]
+    recomputed += ["what each claim is about, its printed figures, and the list of assumptions"]
     recomputed += ["the gate's verdict"] * (certificate.gate is not None)
     declared = [text for replay in replays for text in replay.statistics]
-    warnings, columns = certificate.warnings, certificate.columns
-    if model is not None:
+    warnings, columns, doubts = certificate.warnings, certificate.columns, []
+    if data is None and model is None:
+        declared += ["the warnings, the columns and the checks of the rows"] * bool(
+            certificate.reading
+        )
+    else:
+        from riskcert.verifier.cells import witnessed
+        from riskcert.verifier.recount import recount
         from riskcert.verifier.rerun import confirm_model
 
-        confirmed, declared = confirm_model(certificate, data, model)
-        recomputed += confirmed
-    elif data is not None:
-        from riskcert.verifier.recount import recount
-
-        table = recount(certificate, data)
-        recomputed += (f"{text}, from the data" for text in [*declared, "the hash"])
-        # What reading the rows assumes holds even if the file leaves it out.
-        of_reading = (each.worded() for each in table.premises)
-        declared = [each.text for each in of_reading if each.status == "declared"]
-        warnings += tuple(as_message(each.text).spelled(as_flag) for each in table.doubts)
-        columns = table.columns.abridged() if table.columns else columns
+        with witnessed() as witness:
+            if model is not None:
+                confirmed, declared = confirm_model(certificate, data, model)
+            else:
+                table = recount(certificate, data)
+                confirmed = [f"{text}, from the data" for text in [*declared, "the hash"]]
+                # What reading the rows assumes holds even if the file leaves it out.
+                of_reading = (each.worded() for each in table.premises)
+                declared = [each.text for each in of_reading if each.status == "declared"]
+                declared += [_ROUNDING] * (not witness.cells)  # as on another machine
+                doubts = [as_message(each.text).spelled(as_flag) for each in table.doubts]
+                columns = table.columns.abridged() if table.columns else columns
+        recomputed += [*[_ROUNDING] * bool(witness.cells), *confirmed]
     declared += (text for replay in replays for text in replay.declared)
+    declared += [*names, *habits_of(certificate).taken_on_trust]
     declared += (item.text for item in certificate.assumptions if item.status == "declared")
-    return Verification(certificate, _once(recomputed), _once(declared), _once(warnings), columns)
+    reissue = reasons_to_reissue(certificate, doubted=bool(warnings or doubts))
+    warnings = _once([*reissue, *warnings, *doubts])
+    return Verification(certificate, _once(recomputed), _once(declared), warnings, columns, reissue)
 
 
 def _once(texts: Iterable[str]) -> tuple[str, ...]:
@@ -109,6 +131,10 @@ def _once(texts: Iterable[str]) -> tuple[str, ...]:
 def _replay(certificate: Certificate, index: int, shares: Shares) -> Replay:
     proof = certificate.proofs[index]
     replay = replay_proof(proof, shares)
+    if isinstance(proof, ProtocolProof):
+        from riskcert.verifier.rules.protocol import check_protocol
+
+        check_protocol(certificate, proof, shares)
     claims = [(at, claim) for at, claim in enumerate(certificate.claims, 1) if claim.proof == index]
     require(len(claims) == len(replay.proved), "the claims do not match their proof in number")
     checker = ClaimChecker(proof.about(), habits_of(certificate))

@@ -95,6 +95,8 @@ class Derived(Proof, frozen=True):
 
     derivation: ClassVar[str]
     """The step from the components, for the verifier's list of what it recomputed."""
+    trusted: ClassVar[tuple[str, ...]] = ()
+    """What that step takes on the issuer's word."""
 
     def components(self) -> tuple[Proof, ...]:
         raise NotImplementedError

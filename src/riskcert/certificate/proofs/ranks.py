@@ -42,7 +42,9 @@ class Rank(Qualified, frozen=True, tag="rank"):
         return f"rank by {self.of.topic()}"
 
     def phrase(self, predictor: str) -> str:
-        return f"the true rank of {predictor}, by {self.of.measure()} among {self.among},"
+        unit = self.of.unit
+        averaged = "" if unit == "example" else f" averaged over {unit}s,"
+        return f"the true rank of {predictor}, by {self.of.measure()}{averaged} among {self.among},"
 
 
 class Win(Record, frozen=True):

@@ -19,6 +19,9 @@ class TransferProof(Derived, frozen=True, kw_only=True, tag="transfer"):
 
     bounds: ClassVar[tuple[str, ...]] = ("transfer",)
     derivation: ClassVar[str] = "the sum of the certified error rate and the disagreement"
+    trusted: ClassVar[tuple[str, ...]] = (
+        "the shares of δ in the certificate that was carried over",
+    )
 
     source: Carried
     disagreement: SelectionProof

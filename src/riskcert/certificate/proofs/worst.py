@@ -6,7 +6,7 @@ split of δ among them. The other bounds may well be wrong. They are kept as gui
 
 from dataclasses import replace
 from fractions import Fraction
-from typing import Annotated, ClassVar
+from typing import TYPE_CHECKING, Annotated, ClassVar
 
 from msgspec import Meta
 
@@ -14,10 +14,12 @@ from riskcert.certificate.premises import Premise, premise
 from riskcert.certificate.proofs.base import Derived, Outline, Proof
 from riskcert.certificate.proofs.methods import PER_CANDIDATE
 from riskcert.certificate.proofs.selection import SelectionProof
-from riskcert.certificate.protocol import Protocol, Requirement, parse_protocol
-from riskcert.certificate.quantities import Mean, OnSlice, Qualified, Quantity, abridged
+from riskcert.certificate.quantities import Mean, Measured, OnSlice, Qualified, Quantity, abridged
 from riskcert.certificate.records import Predictor, Record, Scale
 from riskcert.errors import VerificationError
+
+if TYPE_CHECKING:
+    from riskcert.certificate.protocol import Protocol, Requirement
 
 
 class Guide(Record, frozen=True):
@@ -71,26 +73,38 @@ class WorstSlice(Qualified, frozen=True, tag="worst-slice"):
         return f"{self.of.counted(n)} in the smallest slice"
 
 
+EVERY_REQUIREMENT_MET = "So every requirement is met."
+
+
 class Shortfall(Qualified, frozen=True, tag="shortfall"):
-    """The most by which a true figure misses its limit, as a share of its results' range."""
+    """The most by which a true figure misses its limit, as a share of its results' range.
+
+    With `whole_examples`, it is of a mixture whose candidates' runs were reduced one by one. That
+    bounds a mixture which draws once for an example, and not one which draws for each run.
+    """
 
     name: ClassVar[str] = "shortfall"
 
     count: int
+    whole_examples: bool = False
 
     def measure(self) -> str:
         return "shortfall"
 
     def phrase(self, predictor: str) -> str:
         which = "requirement" if self.count == 1 else f"{self.count:,} requirements"
-        return f"the greatest true shortfall of {predictor} from the protocol's {which}"
+        unit = self.mean.unit
+        terms = [f"with each {unit} weighing the same"] * (unit != "example")
+        terms += ["with all the runs of an example sent to one candidate"] * self.whole_examples
+        aside = f", {' and '.join(terms)}," if terms else ""
+        return f"the greatest true shortfall of {predictor} from the protocol's {which}{aside}"
 
     def counted(self, n: int) -> str:
         return f"{self.of.counted(n)}, at least"
 
     def conclusion(self, upper: float) -> str:
         if upper <= 0:
-            return "So every requirement is met."
+            return EVERY_REQUIREMENT_MET
         return "This does not show that every requirement is met."
 
 
@@ -106,6 +120,12 @@ def _common_bound(parts: tuple[Guided, ...]) -> str:
 def _emptiness(parts: tuple[Guided, ...]) -> str | None:
     empty = (part.evidence.quantity.topic() for part in parts if not part.evidence.n)
     return next((f"there are no results for the {topic}" for topic in empty), None)
+
+
+def _joins_runs(quantity: Quantity) -> bool:
+    """Whether an example's result is its worst run or its pass@k, and so no mean of its runs."""
+    rule = measured.results if (measured := quantity.layer(Measured)) else None
+    return quantity.mean.worst_run or bool(rule and (rule.pass_at or rule.repeats == "all"))
 
 
 def _covered(parts: tuple[Guided, ...]) -> Premise:
@@ -163,14 +183,16 @@ class ProtocolProof(Derived, frozen=True, kw_only=True, tag="protocol"):
     requirements: Annotated[tuple[Components, ...], Meta(min_length=1)]
 
     @property
-    def parsed(self) -> Protocol:
+    def parsed(self) -> "Protocol":
+        from riskcert.certificate.protocol import parse_protocol
+
         return parse_protocol(self.protocol)
 
     @property
     def parts(self) -> tuple[Guided, ...]:
         return tuple(part for parts in self.requirements for part in parts)
 
-    def asked(self) -> list[tuple[Requirement, tuple[Guided, ...]]]:
+    def asked(self) -> list[tuple["Requirement", tuple[Guided, ...]]]:
         if len(self.parsed.require) != len(self.requirements):
             raise VerificationError("it does not answer each of its protocol's requirements")
         return list(zip(self.parsed.require, self.requirements, strict=True))
@@ -182,8 +204,13 @@ class ProtocolProof(Derived, frozen=True, kw_only=True, tag="protocol"):
         return f"{position}:" if self.parsed.mixes else ""
 
     def about(self) -> Shortfall:
-        unit = self.requirements[0][0].evidence.quantity.mean.unit
-        return Shortfall(Mean("shortfall", SHORTFALLS, unit), len(self.requirements))
+        quantities = [parts[0].evidence.quantity for parts in self.requirements]
+        mixes = any(len(weights) > 1 for weights in self.choices)
+        return Shortfall(
+            Mean("shortfall", SHORTFALLS, quantities[0].mean.unit),
+            len(quantities),
+            whole_examples=mixes and any(map(_joins_runs, quantities)),
+        )
 
     def outlines(self) -> tuple[Outline, ...]:
         parts = self.parts
@@ -234,7 +261,7 @@ class ProtocolProof(Derived, frozen=True, kw_only=True, tag="protocol"):
         return f"requirement {at}: the {part.evidence.quantity.topic()}"
 
 
-def members(requirement: Requirement, weights: dict[str, int]) -> dict[str, Fraction]:
+def members(requirement: "Requirement", weights: dict[str, int]) -> dict[str, Fraction]:
     """Whose figures a requirement reads, and their weights. A baseline's own difference is 0."""
     if requirement.candidate:
         return {requirement.candidate: Fraction(1)}

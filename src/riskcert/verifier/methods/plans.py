@@ -5,7 +5,7 @@ Each check returns what it had to take on trust.
 
 import math
 
-from riskcert.certificate import grids
+from riskcert.verifier import defaults
 from riskcert.verifier.methods.view import Setup
 from riskcert.verifier.replay import require, require_default
 
@@ -49,9 +49,8 @@ def bets(plan: Setup) -> tuple[str, ...]:
     _require_only(plan, "parameters", "weights", "anytime")
     if (ladder := _ladder(plan, _per_side(plan))) is None:
         return _TRUSTED
-    points, weights = ladder
-    require_default(plan.parameters, list(map(grids.bet_of, points)), "the bets")
-    require_default(plan.weights, [each / sum(weights) for each in weights], "the bets' weights")
+    require_default(plan.parameters, [defaults.as_bet(point) for point, _ in ladder], "the bets")
+    require_default(plan.weights, [weight for _, weight in ladder], "the bets' weights")
     return ()
 
 
@@ -60,7 +59,7 @@ def tiers(plan: Setup) -> tuple[str, ...]:
     delta = _per_side(plan)
     if plan.typical_kl is None:
         return _TRUSTED
-    planned_bets, planned = grids.tiered_bets(plan.n, delta, plan.typical_kl)
+    planned_bets, planned = defaults.bets_in_tiers(plan.n, delta, plan.typical_kl)
     require_default(plan.parameters, planned_bets, "the bets")
     require(
         len(plan.tiers) == len(planned)
@@ -74,25 +73,23 @@ def tiers(plan: Setup) -> tuple[str, ...]:
     return ()
 
 
-def require_ladder(points: tuple[float, ...], shares: list[float], ladder: grids.Ladder) -> None:
-    planned, weights = ladder
-    require_default(points, planned, "the points of the grid")
+def require_ladder(points: tuple[float, ...], shares: list[float], ladder: defaults.Rungs) -> None:
+    require_default(points, [point for point, _ in ladder], "the points of the grid")
     total = math.fsum(shares)
-    require_default(shares, [total * each / sum(weights) for each in weights], "the grid's shares")
+    require_default(shares, [total * weight for _, weight in ladder], "the grid's shares")
 
 
-def _ladder(plan: Setup, delta: float) -> grids.Ladder | None:
+def _ladder(plan: Setup, delta: float) -> defaults.Rungs | None:
     if plan.anytime:
-        return grids.ANYTIME
+        return defaults.ANYTIME_RUNGS
     if plan.typical_kl is None:
         return None
-    return grids.variance_ladder(plan.n, delta, plan.typical_kl, paired=plan.paired)
+    return defaults.rungs(plan.n, delta, plan.typical_kl, even=plan.paired)
 
 
 def _per_side(plan: Setup) -> float:
-    shares = [plan.shares.stated(side) for side in plan.sides]
-    require_default(shares, shares[:1] * len(shares), "the two sides' shares")
-    return shares[0]
+    plan.shares.require_split(dict.fromkeys(plan.sides, 1))
+    return plan.shares.stated("upper")
 
 
 def _require_only(plan: Setup, *used: str) -> None:

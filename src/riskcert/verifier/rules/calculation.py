@@ -4,15 +4,15 @@ import math
 
 from flint import arb
 
-from riskcert.certificate.grids import tail_ladder
 from riskcert.certificate.proofs.calculation import CalculationProof, TailProof
 from riskcert.certificate.proofs.methods import PER_CANDIDATE, Side
 from riskcert.certificate.quantities import ERROR_RATE, Mean
 from riskcert.verifier.arithmetic import sampled_risk
+from riskcert.verifier.defaults import tail_rungs
 from riskcert.verifier.methods.plans import require_ladder
 from riskcert.verifier.methods.table import REPLAYS
 from riskcert.verifier.methods.view import Setup, View
-from riskcert.verifier.replay import Proved, Replay, Shares, require
+from riskcert.verifier.replay import Proved, Replay, Shares, require, require_default
 
 _SUPPLIED = ("n, the empirical risk and the KL",)
 
@@ -35,6 +35,10 @@ def replay_calculation(proof: CalculationProof, shares: Shares) -> Replay:
         parameters=proof.parameters,
         own_lambda=proof.own_lambda,
     )
+    if proof.draws:
+        sampling = [shares.stated(f"sampling {side}") for side in plan.sides]
+        each = shares.total() / (10 * len(sampling))
+        require_default(sampling, [each] * len(sampling), "its shares of δ")
 
     def allowed(side: Side) -> arb:
         mean = risk if side == "upper" else 1 - risk
@@ -61,6 +65,7 @@ def replay_calculation(proof: CalculationProof, shares: Shares) -> Replay:
 
 def replay_tails(proof: TailProof, shares: Shares) -> Replay:
     require(proof.n > 0 and len(proof.parameters) > 0, "the proof has no examples or no λ")
+    require(proof.quantity == Mean("unbounded", None), "the loss does not fit the bound")
     require(proof.bound == "sub-gamma" or proof.tail_scale == 0, "the scale does not fit the bound")
     deltas = [shares.stated(f"upper/{index}") for index in range(len(proof.parameters))]
 
@@ -83,6 +88,6 @@ def replay_tails(proof: TailProof, shares: Shares) -> Replay:
     if proof.own_lambda:
         require(len(proof.parameters) == 1, "more than one λ is declared")
     else:
-        ladder = tail_ladder(proof.n, math.fsum(deltas), proof.variance, proof.tail_scale)
+        ladder = tail_rungs(proof.n, math.fsum(deltas), proof.variance, proof.tail_scale)
         require_ladder(proof.parameters, deltas, ladder)
     return Replay((proved,), (f"the {proof.bound} bound",), _SUPPLIED)

@@ -8,11 +8,15 @@ from riskcert.certificate.proofs.comparison import ComparisonProof
 from riskcert.certificate.proofs.metrics import F1Proof
 from riskcert.certificate.proofs.transfer import TransferProof
 from riskcert.certificate.proofs.votes import MeanWeightsProof
-from riskcert.certificate.quantities import Disagreement, Jaccard, is_error_rate
+from riskcert.certificate.quantities import Disagreement, Jaccard, Mean, Quantity
 from riskcert.verifier.arithmetic import at_most_one
-from riskcert.verifier.replay import Proved, require
+from riskcert.verifier.ranges import reach
+from riskcert.verifier.replay import Components, Proved, require
 
-Components = Sequence[Sequence[Proved]]
+
+def _is_error_rate(quantity: Quantity) -> bool:
+    plain = isinstance(quantity, Mean) and quantity.loss in ("0-1", "error rate")
+    return plain and reach(quantity) == reach(Mean())
 
 
 def comparison(proof: ComparisonProof, components: Components) -> Sequence[Proved]:
@@ -23,7 +27,7 @@ def comparison(proof: ComparisonProof, components: Components) -> Sequence[Prove
 def f1(proof: F1Proof, components: Components) -> Sequence[Proved]:
     of = proof.jaccard.quantity
     require(
-        isinstance(of, Jaccard) and of.mean.loss == "0-1" and is_error_rate(of.of),
+        isinstance(of, Jaccard) and of.mean.loss == "0-1" and _is_error_rate(of.of),
         "F1 follows only from the Jaccard index of single rows",
     )
 
@@ -47,7 +51,7 @@ def transfer(proof: TransferProof, components: Components) -> Sequence[Proved]:
     sources, gaps = components
     require(
         len(sources) > 0
-        and is_error_rate(about)
+        and _is_error_rate(about)
         and not about.mean.worst_run
         and proof.source.outlines()[0].predictor.kind != "randomised",
         "only the error rate of a fixed model or a vote can be carried",
@@ -55,7 +59,7 @@ def transfer(proof: TransferProof, components: Components) -> Sequence[Proved]:
     require(
         len(gaps) == 1
         and isinstance(apart, Disagreement)
-        and (apart.span(), apart.mean.unit) == (about.span(), about.mean.unit)
+        and (reach(apart), apart.mean.unit) == (reach(about), about.mean.unit)
         and proof.disagreement.family.code == "carried",
         "what is added is not one model's disagreement, on the same units",
     )

@@ -4,13 +4,13 @@ import functools
 
 from flint import arb
 
-from riskcert.certificate.grids import out_of_bag_bets
 from riskcert.certificate.proofs.votes import OutOfBagMean, OutOfBagProof
 from riskcert.certificate.quantities import ERROR_RATE
 from riskcert.verifier.arithmetic import at_most_one, least_refuted
+from riskcert.verifier.defaults import bets_out_of_bag
 from riskcert.verifier.replay import Proved, Replay, Shares, require, require_default
 
-_EVENTS = ("wrong", "right", "both_wrong", "alike")
+_PERCENT_OF_DELTA = {"wrong": 40, "right": 15, "both_wrong": 30, "alike": 15}
 
 
 def replay_out_of_bag(proof: OutOfBagProof, shares: Shares) -> Replay:
@@ -24,9 +24,10 @@ def replay_out_of_bag(proof: OutOfBagProof, shares: Shares) -> Replay:
         arb(proof.wrong.rate) + proof.right.rate >= 1,
         "the rates of wrong and right votes add up to less than 1",
     )
-    means: dict[str, OutOfBagMean] = {key: getattr(proof, key) for key in _EVENTS}
+    shares.require_split(_PERCENT_OF_DELTA)
+    means: dict[str, OutOfBagMean] = {key: getattr(proof, key) for key in _PERCENT_OF_DELTA}
     for key, mean in means.items():
-        require_default(mean.bets, out_of_bag_bets(mean.n, shares.stated(key)), "the bets")
+        require_default(mean.bets, bets_out_of_bag(mean.n, shares.stated(key)), "the bets")
     uppers = _vote(arb(proof.shift), *(_upper(mean, shares[key]) for key, mean in means.items()))
 
     def at_observed_rates(name: str) -> list[arb]:

@@ -2,12 +2,10 @@
 
 from flint import arb
 
-from riskcert.certificate.grids import posterior_bets
-from riskcert.certificate.proofs.posterior import PosteriorProof
-from riskcert.verifier import arithmetic
-from riskcert.verifier.methods import bets
+from riskcert.certificate.proofs.posterior import Pairing, PosteriorProof, Sampling
+from riskcert.verifier import arithmetic, defaults
+from riskcert.verifier.methods import bets, gaffke
 from riskcert.verifier.replay import Proved, Replay, Shares, require
-from riskcert.verifier.rules.sampling import sampled_risk
 
 
 def replay_posterior(proof: PosteriorProof, shares: Shares) -> Replay:
@@ -23,6 +21,9 @@ def replay_posterior(proof: PosteriorProof, shares: Shares) -> Replay:
         proof.single_draw or proof.sampled or proof.family.code not in ("random-network", "own"),
         "the risk of such a posterior can only be sampled, and no sampling error is paid for",
     )
+    if proof.sampled:
+        restart = {"restart": 10} if proof.family.code == "random-network" else {}
+        shares.require_split({"theorem": 81, "sampling": 9} | restart)
     if (record := proof.pairing or proof.sampling) and proof.n:
         risk = sampled_risk(proof.risk, proof.n, record, shares["sampling"])
         allowed.append(risk)
@@ -48,9 +49,27 @@ def _upper(proof: PosteriorProof, risk: arb, complexity: arb | None, shares: Sha
         return arb(1)
     if proof.bound == "betting":
         limit = (complexity.upper() if complexity.upper() > 0 else 0) - shares["theorem"].log()
-        return bets.on_mean_loss(risk, proof.n, posterior_bets(proof.n), limit)
+        return bets.on_mean_loss(risk, proof.n, defaults.bets_on_a_posterior(proof.n), limit)
     if proof.c is None:
         return arithmetic.kl_upper(
             risk, arithmetic.kl_budget(complexity, proof.n, shares["theorem"])
         )
     return arithmetic.catoni(risk, complexity, proof.n, shares["theorem"], arb(proof.c))
+
+
+def sampled_risk(estimate: float, n: int, record: Sampling | Pairing, delta: arb) -> arb:
+    """The empirical risk, with the allowance for having sampled it."""
+    if isinstance(record, Sampling):
+        return arithmetic.sampled_risk(arb(estimate), arb(record.passes) * n / record.block, delta)
+    require(record.draws > 0, "the posterior was sampled with no draws")
+    gaffke.check_counts(record.changes, record.draws, "the draws")
+    require(
+        abs(_risk_at(record, gaffke.mean_loss(record.changes)) - estimate) < 1e-12,
+        "the estimate of the empirical risk is not that of the draws",
+    )
+    return _risk_at(record, gaffke.gaffke_upper(record.changes, delta))
+
+
+def _risk_at(pairing: Pairing, change: arb) -> arb:
+    risk = arithmetic.at_most_one(pairing.reference + 2 * change - 1)
+    return risk if risk > 0 else arb(0)

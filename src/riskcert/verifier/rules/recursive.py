@@ -8,7 +8,7 @@ from riskcert.certificate.proofs.recursive import RecursiveProof, Stage
 from riskcert.certificate.quantities import ERROR_RATE
 from riskcert.verifier import arithmetic
 from riskcert.verifier.replay import Proved, Replay, Shares, require
-from riskcert.verifier.rules.sampling import sampled_risk
+from riskcert.verifier.rules.posterior import sampled_risk
 
 
 def replay_recursive(proof: RecursiveProof, shares: Shares) -> Replay:
@@ -19,6 +19,13 @@ def replay_recursive(proof: RecursiveProof, shares: Shares) -> Replay:
         all(after.n < before.n for before, after in pairwise(proof.stages)),
         "a stage is scored on rows that its prior saw",
     )
+    parts = {
+        f"{kind} {number}.{j + 1}": tenths / (len(proof.stages) * len(stage.means))
+        for kind, tenths in (("theorem", 8), ("sampling", 1))
+        for number, stage in enumerate(proof.stages, start=1)
+        for j in range(len(stage.means))
+    }
+    shares.require_split(parts | {"restart": 1})
     (upper,) = _uppers(first, 1, shares)
     risk = first.means[0]
     for number, stage in enumerate(later, start=2):

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 from flint import arb, arb_poly, ctx
 
-from riskcert.certificate.grids import scan_corners
 from riskcert.certificate.proofs.thresholds import Cut, ThresholdProof
 from riskcert.certificate.quantities import Mean
 from riskcert.certificate.records import Scale
+from riskcert.verifier import defaults
 from riskcert.verifier.arithmetic import binomial_upper
 from riskcert.verifier.replay import Proved, Replay, Shares, require
 
@@ -41,7 +41,7 @@ def replay_threshold(proof: ThresholdProof, shares: Shares) -> Replay:
 
 def _passes_scan(proof: ThresholdProof, cut: Cut, share: arb) -> bool:
     require(cut.accepted == cut.wrong + cut.right, "the counts at the threshold do not add up")
-    corners = scan_corners(proof.rows, proof.target, proof.caution)
+    corners = defaults.corners(proof.rows, proof.target, proof.caution)
     require(
         crossing_chance(corners, proof.target, float(share)) <= share,
         "the scan of the thresholds could pass a bad one more often than its share of δ",
