@@ -1,3 +1,4 @@
+import os
 import random
 
 import pytest
@@ -10,3 +11,11 @@ def fresh_start(monkeypatch):
     """Certifying draws take new entropy, which would let a test fail by luck."""
     monkeypatch.setattr("secrets.randbits", random.Random(0).getrandbits)
     torch.manual_seed(0)
+
+
+@pytest.fixture(autouse=True)
+def default_device():
+    """With TORCH_TEST_DEVICE=cuda, every model and row of these tests is made on the GPU."""
+    torch.set_default_device(os.environ.get("TORCH_TEST_DEVICE"))
+    yield
+    torch.set_default_device(None)

@@ -93,23 +93,12 @@ def test_a_grid_is_paid_for_and_training_chooses_from_it():
         posterior.sigma = 0.3
 
 
-@pytest.mark.filterwarnings("error")
-def test_declared_attempts_share_delta_and_one_more_is_put_on_record():
+def test_declared_attempts_share_delta_and_a_single_one_is_declared():
     rows = halves()
-    for sigma in (0.1, 0.2):
-        certificate = certify(wrapped(mlp(), sigma), rows, attempts=2, draws=1)
-        assert sum(e.delta for e in certificate.ledger if e.proof is not None) <= 0.025
-    with pytest.warns(UserWarning, match="now had 3 certificates"):
-        _, certificate = certify_draw(wrapped(mlp()), rows, attempts=3)
-    assert any("than delta pays for" in each.text for each in certificate.assumptions)
-
-
-def test_attempts_cannot_be_declared_afterwards_or_hidden_by_another_split():
-    rows = halves(60)
-    options = {"prior_data": "none", "prior_epochs": 1, "draws": 1}
-    fit(mlp(), rows, **options)
-    with pytest.warns(UserWarning, match="more than were declared"):
-        fit(mlp(), rows, seed=1, attempts=2, **options)
+    shared, alone = (certify(wrapped(mlp()), rows, attempts=k, draws=1) for k in (2, 1))
+    assert sum(e.delta for e in shared.ledger if e.proof is not None) <= 0.025
+    assert "No other certificate" in str(alone.assumptions)
+    assert not alone.warnings
 
 
 def test_coverage_where_the_true_risk_is_known():
@@ -173,7 +162,6 @@ def test_regression_is_certified_in_the_losss_own_units():
     assert certificate.claims[0].scale.high == 4
 
 
-@pytest.mark.filterwarnings("ignore:These rows have now had")
 def test_every_kind_verifies_without_torch(tmp_path):
     rows, posterior = halves(64), disturbed(wrapped(mlp(), sigma=[0.1, 0.2]))
     smoothed = Loss.smoothed_cross_entropy(2)

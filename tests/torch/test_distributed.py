@@ -70,7 +70,7 @@ def certify_together(rank, folder):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="names Linux's loopback interface")
 def test_two_ranks_share_the_work_and_agree_with_one(tmp_path, monkeypatch):
-    path = [str(Path(__file__).parent.parent), os.environ.get("PYTHONPATH", "")]
+    path = [str(Path(__file__).parents[2]), os.environ.get("PYTHONPATH", "")]
     settings = {"GLOO_SOCKET_IFNAME": "lo", "PYTHONPATH": os.pathsep.join(path)}
     ranks = [
         subprocess.Popen([sys.executable, __file__, rank, tmp_path], env=os.environ | settings)

@@ -13,8 +13,6 @@ from riskcert.torch.model.network import Network
 from riskcert.torch.training import prior as prior_training
 from tests.torch.zoo import halves, mlp, model_of
 
-pytestmark = pytest.mark.filterwarnings("ignore:These rows have now had")
-
 
 def untrained(model, rows):
     pass

@@ -21,7 +21,6 @@ from riskcert.torch import (
 )
 from tests.torch.zoo import halves, mlp, model_of, wrapped
 
-pytestmark = pytest.mark.filterwarnings("ignore:These rows have now had")
 QUICK = {"prior_data": "none", "prior_epochs": 1, "epochs": 1}
 
 

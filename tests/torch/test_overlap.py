@@ -1,13 +1,11 @@
 """The prior's rows, given in another form than the bound's or given more than once."""
 
-import numpy as np
 import pytest
 import torch
 from torch.utils.data import ConcatDataset, DataLoader, Subset, TensorDataset
 
 from riskcert import InputError
-from riskcert.evidence.rows.copies import copied_rows
-from riskcert.torch import Posterior, certify, certify_holdout, fit, fit_recursive
+from riskcert.torch import Posterior, certify, certify_holdout
 from tests.torch.test_rows import Jittered
 from tests.torch.zoo import halves, mlp
 
@@ -65,22 +63,6 @@ def test_the_priors_rows_in_another_form_are_refused_also_from_a_file(tmp_path, 
         certify(Posterior.load(tmp_path / "saved", mlp()), rows)
 
 
-def test_copies_are_merged_by_a_split_and_refused_without_one():
-    rows = tuple(torch.cat([each, each]) for each in halves(150).tensors)
-    with pytest.warns(UserWarning, match="each distinct row is used once"):
-        assert fit(mlp(), rows, prior_data="none", prior_epochs=1, draws=1)[1].n == 45
-    with pytest.raises(InputError, match="each original record once"):
-        certify_holdout(mlp(), rows, prior_data="none")
-
-
-@pytest.mark.parametrize("options", [{"prior_epochs": 1}, {"stages": 2}])
-def test_rows_sorted_by_label_are_split_by_their_hash(options):
-    x, y = halves(60).tensors
-    rows, call = (x, y.sort().values), fit_recursive if "stages" in options else fit
-    with pytest.warns(UserWarning, match="sorted by label"):
-        call(mlp(), rows, prior_data="none", epochs=1, draws=1, **options)
-
-
 def test_a_list_of_data_sets_is_refused():
     with pytest.raises(InputError, match="Join them with ConcatDataset"):
         Posterior(mlp(), prior_data=[halves(), halves()])
@@ -97,33 +79,3 @@ def test_augmented_rows_are_accepted_where_their_positions_can_be_matched():
     seen = Subset(Jittered(rows), range(100))
     certificate = certify_holdout(mlp(), Subset(rows, range(100, 300)), prior_data=seen)
     assert "matched by position" in str(certificate.assumptions)
-
-
-def test_the_number_of_equal_rows_is_in_the_certificate():
-    seen = halves()
-    with pytest.warns(UserWarning, match="independent rows can be equal"):
-        certificate = certify_holdout(mlp(), [*halves(98), seen[0], seen[1]], prior_data=seen)
-    assert "2 of the bound's 100 rows have the input" in str(certificate.assumptions)
-
-
-@pytest.mark.parametrize("repeats", [(1, 2), (2, 3), (1, 4), (2, 30)])
-@pytest.mark.parametrize(
-    ("copied", "fresh", "prior"), [(300, 0, 360), (60, 240, 360), (2000, 0, 20_000)]
-)
-def test_copies_are_found_however_often_the_prior_lists_them(repeats, copied, fresh, prior):
-    counts = np.random.default_rng(0).integers(*repeats, prior)
-    bound = np.concatenate([np.arange(copied), prior + np.arange(fresh)])
-    assert copied_rows(bound, np.arange(prior).repeat(counts))
-
-
-@pytest.mark.parametrize("values", [2, 30, 1000, 30_000])
-@pytest.mark.parametrize("skew", [0, 1])
-@pytest.mark.parametrize("repeats", [(1, 2), (2, 3), (1, 6)])
-def test_independent_discrete_rows_are_not_taken_for_copies(values, skew, repeats):
-    random = np.random.default_rng(0)
-    chances = 1 / np.arange(1, values + 1) ** skew
-    refused = 0
-    for n, m in [(20, 2000), (300, 300), (2000, 20), (1000, 3000)] * 15:
-        bound, seen = np.split(random.choice(values, n + m, p=chances / chances.sum()), [n])
-        refused += copied_rows(bound, seen.repeat(random.integers(*repeats, m)))
-    assert refused == 0

@@ -97,12 +97,21 @@ def test_a_function_that_draws_is_seeded_afresh_and_covered():
     assert len({each.empirical_risk for each in certificates}) > 4
 
 
-def test_a_function_that_sets_its_own_seed_is_doubted():
-    def stuck():
-        return torch.rand((), generator=torch.Generator().manual_seed(0))
+@pytest.mark.parametrize(
+    "stuck",
+    [
+        lambda: torch.rand((), generator=torch.Generator().manual_seed(0), device="cpu"),
+        lambda: torch.rand((), generator=torch.manual_seed(0), device="cpu") > 0.9,
+    ],
+)
+def test_a_function_that_makes_one_draw_again_and_again_is_refused(stuck):
+    with pytest.raises(InputError, match="same figure"):
+        certify_family(stuck, n=100, kl=1, draws=5)
 
-    with pytest.warns(UserWarning, match="same figure"):
-        assert certify_family(stuck, n=100, kl=1, draws=5).warnings
+
+def test_fresh_draws_may_all_have_the_same_loss():
+    certificate = certify_family(lambda: torch.rand((), device="cpu") > 2, n=1000, kl=1)
+    assert (certificate.upper < 0.02, certificate.warnings) == (True, ())
 
 
 def test_a_small_kl_does_not_cancel_in_32_bits():

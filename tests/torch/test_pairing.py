@@ -23,10 +23,8 @@ from riskcert.torch import Loss, certify, certify_draw
 from riskcert.torch.data.identity import RowIds
 from riskcert.torch.model.gaussian import Stream
 from riskcert.torch.sampling import estimates
-from riskcert.torch.sampling.bound_rows import BoundRows
+from riskcert.torch.sampling.bound_rows import Intake
 from tests.torch.zoo import halves, mlp, model_of, wrapped
-
-pytestmark = pytest.mark.filterwarnings("ignore:These rows have now had")
 
 FORWARDS = {
     "head": lambda self, x: self.fc(x[:, :1] * 0 + 1),
@@ -54,7 +52,7 @@ def part(certificate, name):
 def allowances(path, trials, draws, delta):
     posterior, rows, loss, truth = threshold(path)
     network, weights = posterior._network, posterior._frozen()
-    sample = BoundRows.unseen(network, rows, RowIds(), 40, False)
+    sample = Intake(RowIds(), batch_size=40).of(network, rows)
     plan = estimates.planned(network, weights, sample.probe(network), sample, loss, None)
     assert (plan.head, plan.watched) == (path == "head", path != "blocks")
     found = []
@@ -110,9 +108,9 @@ def test_the_pilot_reaches_the_term_of_plain_draws_and_its_own_draws_do_not_coun
 ):
     on, asked = estimates._Pairing.on, {}
 
-    def noting(pairing, index, batch, draws):
+    def noting(pairing, index, batch, draws, against):
         asked[pairing.key] = asked.get(pairing.key, 0) + draws
-        return on(pairing, index, batch, draws)
+        return on(pairing, index, batch, draws, against)
 
     monkeypatch.setattr(estimates._Pairing, "on", noting)
     monkeypatch.setattr("secrets.randbits", lambda _: 1)

@@ -19,7 +19,7 @@ from riskcert.rules.assembly import issue
 from riskcert.rules.budget import Budget
 from riskcert.rules.recursive import argue_recursive
 from riskcert.torch import fit_recursive, stages
-from riskcert.torch.statements import RANDOM_NETWORK
+from riskcert.torch.arguments import RANDOM_NETWORK
 from tests.torch.zoo import halves, mlp
 
 SAMPLING = Sampling(passes=3, block=2)

@@ -114,17 +114,6 @@ def test_repeated_rows_are_refused(repeat):
         fit(mlp(), repeat(halves()), prior_data="none")
 
 
-@pytest.mark.parametrize("values", [1, 2, 5, 12])
-def test_equal_contents_get_a_warning_and_are_kept(values):
-    def discrete():
-        return TensorDataset(torch.randint(values, (300, 4)).float(), torch.arange(300) % 2)
-
-    posterior = Posterior(mlp(), prior_data=discrete())
-    with pytest.warns(UserWarning, match="independent rows can be equal") as caught:
-        assert certify(posterior, discrete(), draws=1).n == 300
-    assert caught[0].filename == __file__
-
-
 @pytest.mark.parametrize("labels", [torch.arange(300) % 2, torch.arange(300) // 150])
 def test_fresh_inputs_under_the_same_regular_labels_are_accepted(labels):
     posterior = Posterior(mlp(), prior_data=(torch.randn(300, 4), labels))

@@ -56,7 +56,6 @@ def test_the_law_matches_a_slow_loop(name):
         assert stats.spearmanr(left, right).pvalue > 1e-4
 
 
-@pytest.mark.filterwarnings("ignore:Of 33 rows")
 @pytest.mark.parametrize("name", MODELS)
 def test_every_model_trains_certifies_and_is_left_alone(name):
     build, inputs, _ = MODELS[name]
@@ -65,7 +64,7 @@ def test_every_model_trains_certifies_and_is_left_alone(name):
     rows = [(x, index % 2) for index, x in enumerate(inputs(33))]
     posterior = wrapped(model)
     train(posterior, rows, 2)
-    certificate = certify(posterior, rows, draws=40, batch_size=16)
+    certificate = certify(posterior, rows, draws=40, batch_size=16, duplicates="independent")
     riskcert.verify(certificate)
     assert certificate.n == len(rows)
     assert certificate.kl > 0
@@ -88,7 +87,6 @@ ROUNDED = {
 }
 
 
-@pytest.mark.filterwarnings("ignore:Of 500 rows")
 @pytest.mark.parametrize("name", ROUNDED)
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16, torch.float32])
 @pytest.mark.parametrize("collapsed", [False, True], ids=["tiny sigma", "collapsed width"])
@@ -102,7 +100,9 @@ def test_the_law_is_that_of_weights_rounded_once(name, dtype, collapsed):
     posterior._log_spreads[0].data.fill_(math.log(step / 8 / sigma))
     inputs = torch.cat([row.to(dtype) if row.is_floating_point() else row] * 500)
     above = Loss(lambda outputs, _: outputs[:, 0] > 1, loss_range=(0, 1))
-    certificate = certify(posterior, (inputs, torch.zeros(500)), loss=above, draws=1000)
+    certificate = certify(
+        posterior, (inputs, torch.zeros(500)), loss=above, draws=1000, duplicates="independent"
+    )
     assert certificate.empirical_risk == pytest.approx(stats.norm.cdf(-1), abs=0.06)
 
 
@@ -209,7 +209,6 @@ def test_a_scripted_model_gets_its_noise():
     assert posterior.kl() > 0
 
 
-@pytest.mark.filterwarnings("ignore:These rows have now had")
 def test_certifying_draws_are_fresh_and_follow_from_the_recorded_seed(monkeypatch):
     posterior, rows = wrapped(mlp(), sigma=1), halves()
     certificates = []

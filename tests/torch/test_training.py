@@ -89,8 +89,7 @@ def test_smoothed_cross_entropy_stays_in_its_range_at_any_confidence():
     labels = torch.tensor([0, 1, 2])
     expected = [-math.log(0.96), math.log(50), math.log(3)]
     assert loss(logits, labels).tolist() == pytest.approx(expected)
-    block = on_grid(loss, row_losses(loss, logits, labels))
-    steps = block.on_grid()[0][:, 0] / 2**30 * loss.loss_range[1]
+    steps = on_grid(loss, row_losses(loss, logits, labels)) / 2**30 * loss.loss_range[1]
     assert all(value <= step < value + 1e-8 for value, step in zip(expected, steps, strict=True))
 
 
@@ -124,10 +123,3 @@ def test_a_users_loss_may_have_any_range_and_needs_a_gradient_only_to_train():
     assert -2.5 <= certificate.empirical_risk < -2.5 + 1e-7
     with pytest.raises(InputError, match="no gradient"):
         train(wrapped(mlp()), halves(), loss=constant)
-
-
-def test_outputs_that_are_not_logits_are_noticed():
-    with pytest.warns(UserWarning, match="read as a logit"):
-        certify(wrapped(nn.Sequential(nn.Linear(4, 1), nn.Sigmoid())), halves(), draws=1)
-    with pytest.raises(InputError, match="needs logits"):
-        Loss.zero_one()(torch.tensor([2, 0]), torch.tensor([1, 0]))

@@ -1,8 +1,7 @@
 """Risk certificates for any PyTorch model."""
 
-import sys
-
 from riskcert.errors import missing_extra
+from riskcert.migrations.networks import name_moved_modules
 
 try:
     import safetensors  # noqa: F401
@@ -11,18 +10,15 @@ except ImportError as error:
     raise missing_extra("torch") from error
 
 from riskcert.torch.certifying import certify, certify_draw, certify_holdout
-from riskcert.torch.data import identity
 from riskcert.torch.family import certify_family
 from riskcert.torch.fitting import fit
 from riskcert.torch.losses import Loss
-from riskcert.torch.model import network
 from riskcert.torch.posterior import Posterior
 from riskcert.torch.stages import fit_recursive
 from riskcert.torch.training.objective import Objective
 from riskcert.torch.training.trainer import train
 
-# A Posterior that version 0.1.0 pickled names these modules.
-sys.modules[f"{__name__}.identity"], sys.modules[f"{__name__}.network"] = identity, network
+name_moved_modules()
 
 __all__ = [
     "Loss",

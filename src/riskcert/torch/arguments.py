@@ -1,24 +1,30 @@
 """From a network and its rows to an argument: for a posterior, one draw of it, or a fixed model."""
 
-from dataclasses import replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
-import torch
-from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from riskcert import bounds
 from riskcert.bounds.disintegrated import gaussian_log_ratio
-from riskcert.bounds.rounding import ratio_down, ratio_up, share_of, total_up
+from riskcert.bounds.rounding import ratio_down, share_of, total_up
+from riskcert.certificate.document import Certificate
 from riskcert.certificate.families import Family
+from riskcert.certificate.premises import Premise, premise
+from riskcert.certificate.statement import Statement
 from riskcert.chance import fresh_seed, keyed_seed
-from riskcert.evidence.blocks import GRID_STEPS, LossBlock
-from riskcert.evidence.summary import Summariser
+from riskcert.evidence.differences import PairedLosses
+from riskcert.evidence.predictions import is_dealt
+from riskcert.evidence.rows.splitting import seed_of_deals
+from riskcert.rules.assembly import issue
+from riskcert.rules.budget import Budget
+from riskcert.rules.claims import Argument
+from riskcert.rules.metrics import MetricEvent
 from riskcert.rules.posterior import argue_posterior, sampling_share
 from riskcert.rules.selection.holdout import argue_holdout
-from riskcert.torch.data.batch import Batch
-from riskcert.torch.losses import Loss, on_grid, quantity_of
-from riskcert.torch.model import independence
+from riskcert.torch.devices import as_array
+from riskcert.torch.losses import Loss, chosen, quantity_of
 from riskcert.torch.model.gaussian import Stream, Weights
 from riskcert.torch.model.hashing import model_hash
 from riskcert.torch.model.network import Network
@@ -26,7 +32,64 @@ from riskcert.torch.posterior import Posterior
 from riskcert.torch.sampling.bound_rows import BoundRows
 from riskcert.torch.sampling.estimates import estimate, one_draw_each
 from riskcert.torch.sampling.planning import SamplingPlan
-from riskcert.torch.statements import RANDOM_NETWORK, Argued
+from riskcert.torch.scoring import Asked, scored
+
+RANDOM_NETWORK = Family("random-network")
+
+
+@dataclass(frozen=True)
+class Argued:
+    """An argument, the hash of its network, the seeds of its draws, and what else was found."""
+
+    argument: Argument
+    model_hash: str
+    seeds: Mapping[str, int]
+    premises: Sequence[Premise] = ()
+
+    @property
+    def upper(self) -> float:
+        return self.argument.claims[0].upper
+
+    def shown(self) -> str:
+        return Statement(self.argument.claims[0], self.argument.proof.about()).guaranteed()
+
+
+def issue_for(
+    network: Network,
+    argued: Sequence[Argued],
+    budget: Budget,
+    sample: BoundRows,
+    premises: Iterable[Premise] = (),
+) -> Certificate:
+    """The first of `argued` is about the `network` that is handed back."""
+    findings, first = sample.findings, argued[0]
+    findings.record_attempts(budget.attempts)
+    if network.quantises_batches:
+        findings.record("one-row-at-a-time")
+    if groups := len(np.unique(sample.keys.identities)):
+        unit = first.argument.proof.about().mean.unit
+        findings.record("groups-whole", unit=unit, rows=sample.n, groups=groups)
+    return issue(
+        [each.argument for each in argued],
+        budget,
+        premises=[*findings.premises, *premises, *first.premises],
+        warnings=findings.warnings,
+        data_hash=sample.data_hash,
+        model_hash=first.model_hash,
+        seeds=findings.seeds | {name: seed for a in argued for name, seed in a.seeds.items()},
+    )
+
+
+def width_premises(posterior: Posterior, *, tuned: bool = False) -> list[Premise]:
+    """How the prior's widths were fixed. With `tuned`, sigma was chosen on the prior's rows."""
+    grid, scales = posterior._grid, posterior._scales
+    if len(grid) == 1:
+        sigma = premise("sigma-apart" if tuned else "sigma-first", sigma=grid[0])
+    else:
+        sigma = premise("sigmas-first", count=len(grid), least=grid[0], most=grid[-1])
+    if not scales:
+        return [sigma]
+    return [sigma, premise("scales-first", least=min(scales), most=max(scales))]
 
 
 def argue_randomised(
@@ -41,67 +104,47 @@ def argue_randomised(
     weights = sample.ranks.here(posterior._checked)
     frozen = model_hash(network, weights)
     settings = delta, loss.name, loss.loss_range, c, draws, sample.batch_size, posterior._grid
-    sample.ranks.require_same(posterior=frozen, rows=sample.ids.sha256(), settings=settings)
+    rows = sample.keys.sha256(), np.flatnonzero(sample.against).tolist()
+    sample.ranks.require_same(posterior=(frozen, network.outputs), rows=rows, settings=settings)
     # Whether a watched pass is stopped may depend on its draws, so a restart is a second try.
     # The theorem's share must not depend on the path that the data led to, so its share is
     # always set aside. It is larger than the share for sampling, which is what a restart spends.
     spent, restart = share_of(delta, 9, 10), share_of(delta, 1, 10)
-    estimated = estimate(network, [weights], sample, loss, draws, sampling_share(spent))
-    argument = argue_posterior(
-        risk=estimated.losses,
-        divergence=kl_between(weights, None),
-        n=sample.n,
-        delta=spent,
-        quantity=quantity_of(loss),
-        family=RANDOM_NETWORK,
-        c=c,
-        without_c="betting",
-        prior_weight=ratio_down(1, len(posterior._grid)),
-    )
-    network.require_unchanged()
-    return Argued(argument.forfeiting("restart", restart), frozen, {"draws": estimated.seed})
+    risk, seed = estimate(network, [weights], sample, loss, draws, sampling_share(spent))
+    argument = _by_theorem(posterior, risk, kl_between(weights, None), sample.n, spent, loss, c)
+    at_cap = _means_at_cap(network, weights, sample, loss)
+    return Argued(argument.forfeiting("restart", restart), frozen, {"draws": seed}, at_cap)
 
 
 def argue_draw(
     posterior: Posterior, sample: BoundRows, delta: float, loss: Loss, c: float | None
 ) -> tuple[nn.Module, Argued]:
     seed, weights = fresh_seed(), posterior._checked()
-    key = keyed_seed(seed, "draw", sample.ids.sha256(), model_hash(posterior._network, weights))
+    key = keyed_seed(seed, "draw", sample.keys.sha256(), model_hash(posterior._network, weights))
     values, log_ratio = _one_draw(weights, Stream(key))
     model = posterior._with_weights(values)
     # What is scored is the very model that is handed back.
     network = Network(model)
-
-    def summed(_: int, batch: Batch) -> int:
-        return int(fixed_losses(network, batch, loss).on_grid()[0].sum())
-
-    require_independent(network, sample, loss)
-    argument = argue_posterior(
-        risk=ratio_up(sample.total(summed), GRID_STEPS * sample.n),
-        divergence=log_ratio,
-        n=sample.n,
-        delta=delta,
-        quantity=quantity_of(loss),
-        family=RANDOM_NETWORK,
-        single_draw=True,
-        c=c,
-        without_c="betting",
-        prior_weight=ratio_down(1, len(posterior._grid)),
-    )
-    posterior._network.require_unchanged()
-    network.require_unchanged()
-    return model, Argued(argument, model_hash(network), {"draw": seed})
+    found = scored(network, sample, loss)
+    argument = _by_theorem(posterior, found.mean(), log_ratio, sample.n, delta, loss, c)
+    return model, Argued(argument, model_hash(network), {"draw": seed}, found.at_cap())
 
 
 def argue_fixed(
-    network: Network, sample: BoundRows, delta: float, loss: Loss, family: Family
-) -> Argued:
-    """The hold-out bound of a model that owes nothing to the sample."""
-    summarise = Summariser([type(network.module).__name__], whole_counts=True)
-    require_independent(network, sample, loss)
-    summary = sample.total(lambda _, batch: summarise(fixed_losses(network, batch, loss)))
-    network.require_unchanged()
-    return Argued(argue_holdout(summary, delta, quantity_of(loss), family), model_hash(network), {})
+    network: Network, sample: BoundRows, delta: float, asked: Asked, family: Family, seed: int = 0
+) -> list[Argued]:
+    """Hold-out bounds with equal shares of `delta`, for a model that owes the sample nothing."""
+    quantities, seeds = asked.quantities(network, sample), {}
+    if any(map(is_dealt, quantities)):
+        seed = seeds["deal"] = seed_of_deals(sample.keys, seed, sample.findings)
+    found = scored(network, sample, chosen(asked.loss, network.outputs), quantities)
+    names, share = [type(network.module).__name__], share_of(delta, 1, len(quantities))
+    frozen, argued = model_hash(network), []
+    for each in quantities:
+        given = names, found.cases(each, share, seed), [found.outputs], share
+        event = MetricEvent(each, *given, two_sided=asked.two_sided, losses=found.losses_for(each))
+        argued.append(Argued(event.argue(0, family), frozen, seeds, found.at_cap()))
+    return argued
 
 
 def argue_random_prior(
@@ -112,21 +155,56 @@ def argue_random_prior(
     summary = one_draw_each(network, weights, plan, sample, loss, seed)
     network.require_unchanged()
     argument = argue_holdout(summary, delta, quantity_of(loss), Family("random-prior-network"))
-    return Argued(argument, model_hash(network, weights), {"draws of the prior": seed})
+    at_cap = _means_at_cap(network, weights, sample, loss)
+    return Argued(argument, model_hash(network, weights), {"draws of the prior": seed}, at_cap)
 
 
 def kl_between(weights: Weights, earlier: Weights | None) -> float:
     """KL from the prior, or from an earlier posterior on it, in float64 and rounded up."""
     terms = [
         bounds.kl_gaussian(
-            mean=_float64(each.shift),
-            sigma=_float64(each.spread),
-            prior_mean=_float64(earlier[name].shift) if earlier else 0.0,
-            prior_sigma=_float64(earlier[name].spread) if earlier else 1.0,
+            mean=as_array(each.shift),
+            sigma=as_array(each.spread),
+            prior_mean=as_array(earlier[name].shift) if earlier else 0.0,
+            prior_sigma=as_array(earlier[name].spread) if earlier else 1.0,
         )
         for name, each in weights.items()
     ]
     return total_up(np.array(terms), 0)
+
+
+def _by_theorem(
+    posterior: Posterior,
+    risk: float | PairedLosses,
+    divergence: float,
+    n: int,
+    delta: float,
+    loss: Loss,
+    c: float | None,
+) -> Argument:
+    """A `risk` that was counted, and not sampled, is that of a single draw."""
+    posterior._network.require_unchanged()
+    return argue_posterior(
+        risk=risk,
+        divergence=divergence,
+        n=n,
+        delta=delta,
+        quantity=quantity_of(loss),
+        family=RANDOM_NETWORK,
+        single_draw=not isinstance(risk, PairedLosses),
+        c=c,
+        without_c="betting",
+        prior_weight=ratio_down(1, len(posterior._grid)),
+    )
+
+
+def _means_at_cap(
+    network: Network, weights: Weights, sample: BoundRows, loss: Loss
+) -> list[Premise]:
+    if loss._kind != "clipped":
+        return []
+    means = {name: each.mean for name, each in weights.items()}
+    return scored(network, sample, loss, weights=means).at_cap("draws-at-cap")
 
 
 def _one_draw(weights: Weights, noise: Stream) -> tuple[dict[str, Tensor], float]:
@@ -139,20 +217,3 @@ def _one_draw(weights: Weights, noise: Stream) -> tuple[dict[str, Tensor], float
         values[name] = on_cpu.weights_at(z)
         terms.append(gaussian_log_ratio(z.numpy(), shift.numpy(), spread.numpy(), 0.0, 1.0))
     return values, total_up(np.array(terms), 0)
-
-
-def _float64(tensor: Tensor) -> NDArray[np.float64]:
-    return tensor.cpu().double().numpy()
-
-
-def require_independent(network: Network, sample: BoundRows, loss: Loss) -> None:
-    with torch.no_grad():
-        independence.require_independent(
-            network, {}, loss, sample.probe(network).to(network.device)
-        )
-
-
-def fixed_losses(network: Network, batch: Batch, loss: Loss) -> LossBlock:
-    batch = batch.to(network.device)
-    outputs = network.run(batch, {})
-    return on_grid(loss, independence.checked_losses(network, {}, loss, batch, outputs))

@@ -1,6 +1,7 @@
 """Certificates for a posterior, for one draw from it, and for a plain model."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from torch import nn
@@ -9,18 +10,26 @@ from riskcert.certificate.document import Certificate
 from riskcert.certificate.families import Family
 from riskcert.certificate.premises import Premise, premise
 from riskcert.errors import InputError
+from riskcert.evidence.rows.duplicates import Duplicates
+from riskcert.evidence.rows.groups import checked_unit
 from riskcert.rules.budget import Budget, checked_count
-from riskcert.torch.arguments import argue_draw, argue_fixed, argue_randomised
-from riskcert.torch.data.groups import checked_unit, groups_of
+from riskcert.torch.arguments import (
+    argue_draw,
+    argue_fixed,
+    argue_randomised,
+    issue_for,
+    width_premises,
+)
 from riskcert.torch.data.identity import identify_prior_data
 from riskcert.torch.data.rows import DatasetRows
 from riskcert.torch.losses import Loss, chosen
-from riskcert.torch.metrics import Asked, argue_metrics
+from riskcert.torch.model.gaussian import draw
 from riskcert.torch.model.network import Network
-from riskcert.torch.posterior import Posterior, require_posterior
-from riskcert.torch.sampling.bound_rows import BoundRows
+from riskcert.torch.model.outputs import OutputKind
+from riskcert.torch.posterior import Posterior, network_of
+from riskcert.torch.sampling.bound_rows import BoundRows, Intake
 from riskcert.torch.sampling.ranks import Ranks
-from riskcert.torch.statements import issue_for, width_premises
+from riskcert.torch.scoring import Asked
 from riskcert.torch.training.objective import checked_parameter
 
 
@@ -32,6 +41,7 @@ def certify(
     loss: Loss | None = None,
     c: float | None = None,
     draws: int | None = None,
+    duplicates: Duplicates = None,
     attempts: int = 1,
     batch_size: int | None = None,
     group: Any = None,
@@ -47,6 +57,7 @@ def certify(
         c: Catoni's c, fixed before these rows are seen. By default a mixture of bets is used.
         draws: The least number of independent weight draws. More make the sampling error smaller.
             By default it is chosen from a few draws that are thrown away.
+        duplicates: What equal rows are, as for `certify_holdout`.
         attempts: How many certificates you will try on these rows. Each gets that share of `delta`.
         batch_size: The rows to run at once. By default it suits the size of the model's tensors.
         group: A torch.distributed group. Every rank makes this same call, takes a share of the
@@ -66,14 +77,13 @@ def certify(
         >>> certify(posterior, rows).upper < 0.5
         True
     """
-    budget, loss, c = Budget(delta, attempts), chosen(loss), checked_parameter(c, "c")
-    require_posterior(posterior)
+    budget, network, c = Budget(delta, attempts), network_of(posterior), checked_parameter(c, "c")
+    loss = chosen(loss, network.outputs)
     draws = None if draws is None else checked_count(draws, "draws")
-    network, seen = posterior._network, posterior._seen
-    sample = BoundRows.unseen(network, dataset, seen, batch_size, progress, Ranks(group))
+    intake = Intake(posterior._seen, duplicates, progress, batch_size, ranks=Ranks(group))
+    sample = _sample(posterior, intake, dataset, loss)
     found = argue_randomised(posterior, sample, budget.available, loss, c, draws)
-    premises = _choices(posterior, c)
-    return issue_for([found], budget, sample=sample, seen=seen, premises=premises)
+    return issue_for(network, [found], budget, sample, _choices(posterior, c))
 
 
 def certify_draw(
@@ -83,6 +93,7 @@ def certify_draw(
     *,
     loss: Loss | None = None,
     c: float | None = None,
+    duplicates: Duplicates = None,
     attempts: int = 1,
     batch_size: int | None = None,
     progress: bool = True,
@@ -95,6 +106,7 @@ def certify_draw(
         delta: The chance, over the rows and the draw, that the certificate is wrong.
         loss: A `Loss`. The error rate by default.
         c: Catoni's c, fixed before these rows are seen. By default a mixture of bets is used.
+        duplicates: What equal rows are, as for `certify_holdout`.
         attempts: How many certificates you will try on these rows. Drawing again for a better
             figure is another attempt.
         batch_size: The rows to run at once. By default it suits the size of the model's tensors.
@@ -111,13 +123,12 @@ def certify_draw(
         >>> type(model).__name__, certificate.predictor.kind
         ('Linear', 'fixed')
     """
-    budget, loss, c = Budget(delta, attempts), chosen(loss), checked_parameter(c, "c")
-    require_posterior(posterior)
-    seen = posterior._seen
-    sample = BoundRows.unseen(posterior._network, dataset, seen, batch_size, progress)
+    budget, network, c = Budget(delta, attempts), network_of(posterior), checked_parameter(c, "c")
+    loss = chosen(loss, network.outputs)
+    intake = Intake(posterior._seen, duplicates, progress, batch_size)
+    sample = _sample(posterior, intake, dataset, loss)
     model, found = argue_draw(posterior, sample, budget.available, loss, c)
-    premises = _choices(posterior, c)
-    return model, issue_for([found], budget, sample=sample, seen=seen, premises=premises)
+    return model, issue_for(network, [found], budget, sample, _choices(posterior, c))
 
 
 def certify_holdout(
@@ -126,6 +137,7 @@ def certify_holdout(
     delta: float = 0.05,
     *,
     prior_data: Any,
+    outputs: OutputKind | None = None,
     loss: Loss | None = None,
     metrics: str | Sequence[str] | None = None,
     pos_label: int | None = None,
@@ -133,6 +145,7 @@ def certify_holdout(
     groups: Any = None,
     prior_groups: Any = None,
     unit: str = "group",
+    duplicates: Duplicates = None,
     attempts: int = 1,
     batch_size: int | None = None,
     progress: bool = True,
@@ -144,6 +157,8 @@ def certify_holdout(
         dataset: The rows.
         delta: The chance that the certificate is wrong.
         prior_data: Every row that the model was trained, tuned or chosen on, or "none".
+        outputs: What a classifier returns: "logits", "probabilities" or "log-probabilities". It is
+            needed only where the outputs could be more than one of them.
         loss: A `Loss`. The error rate by default.
         metrics: What to certify of a classifier, from "error", "accuracy", "sensitivity",
             "specificity", "precision", "f1", "balanced_accuracy" and "auc". They share `delta`
@@ -153,6 +168,8 @@ def certify_holdout(
         groups: An id for each row, such as its patient. Each group then counts once.
         prior_groups: With `groups`, the id of each row of `prior_data`. A shared one is refused.
         unit: What the certificate calls a group.
+        duplicates: What equal rows are: "independent" draws, or "copies" of one record, which then
+            counts once. By default a few count against the claim, and many are refused.
         attempts: How many certificates you will try on these rows. Each gets that share of `delta`.
         batch_size: The rows to run at once. By default it suits the size of the model's tensors.
         progress: Whether to show progress on a terminal.
@@ -171,15 +188,20 @@ def certify_holdout(
     asked = Asked(loss, metrics, pos_label, checked_unit(groups, unit), two_sided)
     if isinstance(model, Posterior):
         raise InputError("This is a Posterior, not a fixed model. Use certify or certify_draw.")
-    network, seen = Network(model), identify_prior_data(prior_data, progress)
-    ids = groups_of(DatasetRows(dataset), groups, seen, prior_groups)
-    sample = BoundRows.unseen(network, dataset, seen, batch_size, progress, groups=ids)
-    family = Family("network")
-    if asked.plain:
-        found = [argue_fixed(network, sample, budget.available, chosen(loss), family)]
-    else:
-        found = argue_metrics(network, sample, budget.available, asked, family, seed=0)
-    return issue_for(found, budget, sample=sample, seen=seen)
+    network, prior = Network(model, outputs=outputs), identify_prior_data(prior_data, progress)
+    ids = DatasetRows(dataset).group_ids(groups, prior_groups, len(prior))
+    intake = Intake(prior, duplicates, progress, batch_size, ids, either=not two_sided)
+    sample = intake.of(network, dataset)
+    asked.require_known_outputs(network, sample)
+    found = argue_fixed(network, sample, budget.available, asked, Family("network"))
+    return issue_for(network, found, budget, sample)
+
+
+def _sample(posterior: Posterior, intake: Intake, dataset: Any, loss: Loss) -> BoundRows:
+    network, sample = posterior._network, intake.of(posterior._network, dataset)
+    drawn = partial(draw, sample.ranks.here(posterior._frozen))
+    sample.ranks.here(lambda: Asked(loss).require_known_outputs(network, sample, drawn))
+    return sample
 
 
 def _choices(posterior: Posterior, c: float | None) -> list[Premise]:

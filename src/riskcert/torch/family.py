@@ -20,11 +20,11 @@ from riskcert.chance import fresh_seed, keyed_seed
 from riskcert.errors import InputError
 from riskcert.evidence.blocks import checked_scale, to_block
 from riskcert.evidence.differences import PairedLosses
-from riskcert.evidence.rows.findings import Findings
 from riskcert.progress import progress_bar
 from riskcert.rules.assembly import issue
 from riskcert.rules.budget import Budget, checked_count
 from riskcert.rules.posterior import argue_posterior
+from riskcert.torch.devices import as_array, certifying_pass
 from riskcert.torch.training.objective import checked_parameter
 
 # For each coordinate and each nat: far above the error of torch's formulas in 64 bits.
@@ -85,25 +85,28 @@ def certify_family(
         raise InputError(f"loss is {loss!r}. Give a function that scores one drawn model.")
     divergence, seed = _divergence(posterior, prior, kl), fresh_seed()
     keys = np.random.default_rng(keyed_seed(seed, "draws", "", repr(divergence)))
-    means = np.empty((draws, 1), np.int64)
+    means, fresh = np.empty((draws, 1), np.int64), posterior is not None
     with (
-        torch.no_grad(),
+        certifying_pass(),
         torch.random.fork_rng(),
         progress_bar("Drawing", draws, show=progress) as advance,
     ):
         torch.manual_seed(int(keys.integers(2**63)))
         for index in range(draws):
             # On a CPU torch keeps only 32 bits of a seed, so each draw has its own.
-            torch.default_generator.manual_seed(int(keys.integers(2**63)))
+            generator = torch.default_generator.manual_seed(key := int(keys.integers(2**63)))
+            before = generator.get_state()
             scored = loss() if posterior is None else loss(posterior.sample())
             means[index] = _mean_on_grid(scored, n, scale)
+            fresh = fresh or (
+                generator.initial_seed() == key and not before.equal(generator.get_state())
+            )
             advance(1)
-
-    findings = Findings()
-    if posterior is None and draws > 1 and means.min() == means.max() > 0:
-        findings.doubt(
-            "Every call of the loss function gave the same figure. It must make a new draw each "
-            "time, and not set a seed of its own."
+    if not fresh and draws > 1 and means.min() == means.max() and divergence < math.inf:
+        raise InputError(
+            "Every call of the loss function gave the same figure, so it may be making one draw "
+            "again and again. Let it draw from torch's own generator on the CPU and set no seed, "
+            "or give posterior and prior."
         )
     argument = argue_posterior(
         # With a reference of zero, a difference is the loss itself.
@@ -118,9 +121,7 @@ def certify_family(
     )
     premises = [premise("loss-range", low=scale.low, high=scale.high)]
     premises += [] if c is None else [premise("c-first", c=c)]
-    return issue(
-        [argument], budget, premises=premises, warnings=findings.warnings, seeds={"draws": seed}
-    )
+    return issue([argument], budget, premises=premises, seeds={"draws": seed})
 
 
 def _divergence(posterior: object, prior: object, kl: object) -> float:
@@ -155,7 +156,7 @@ def _divergence(posterior: object, prior: object, kl: object) -> float:
 def _in_64_bits(value: Any) -> Any:
     """In 32 bits, the terms of a KL cancel and can leave too little."""
     if isinstance(value, Tensor) and value.is_floating_point():
-        return value.detach().double()
+        return value.detach().cpu().double()
     if not isinstance(value, Distribution):
         return value
     twin = copy.copy(value)
@@ -173,7 +174,8 @@ def _in_64_bits(value: Any) -> Any:
 
 def _mean_on_grid(scored: Any, n: int, scale: Scale) -> int:
     try:
-        losses = torch.as_tensor(scored, dtype=torch.float64).detach().cpu().reshape(-1, 1).numpy()
+        values = as_array(scored) if isinstance(scored, Tensor) else scored
+        losses = torch.as_tensor(values, dtype=torch.float64, device="cpu").reshape(-1, 1).numpy()
     except (TypeError, ValueError, RuntimeError):
         losses = np.empty((0, 1))
     if len(losses) not in (1, n):

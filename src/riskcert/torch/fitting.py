@@ -11,42 +11,34 @@ from torch import nn
 from torch.utils.data import Dataset
 
 from riskcert.bounds.rounding import share_of
-from riskcert.bounds.tuning import catoni_parameter
 from riskcert.certificate.document import Certificate
 from riskcert.certificate.families import Family
-from riskcert.certificate.premises import Premise, premise
 from riskcert.errors import InputError
+from riskcert.evidence.rows.duplicates import Duplicates, checked_duplicates
+from riskcert.evidence.rows.groups import checked_unit
 from riskcert.evidence.rows.splitting import UnitOrder, order_units
 from riskcert.rules.assembly import with_notes
 from riskcert.rules.budget import Budget, checked_count
-from riskcert.torch.arguments import argue_draw, argue_fixed, argue_random_prior, argue_randomised
-from riskcert.torch.data.groups import checked_unit, groups_of
+from riskcert.torch import arguments
+from riskcert.torch.arguments import Argued
 from riskcert.torch.data.identity import identify, identify_prior_data
-from riskcert.torch.data.overlap import require_distinct
 from riskcert.torch.data.rows import DatasetRows
 from riskcert.torch.losses import Loss, chosen
-from riskcert.torch.metrics import Asked, argue_metrics
 from riskcert.torch.model.inputs import batch_size_for, rows_for
 from riskcert.torch.model.network import Network, copied
+from riskcert.torch.model.outputs import OutputKind
 from riskcert.torch.model.randomness import Scaling, checked_grid, layer_scales, random_names
 from riskcert.torch.model.watcher import InexactUse
 from riskcert.torch.posterior import Posterior
-from riskcert.torch.sampling.bound_rows import BoundRows
+from riskcert.torch.sampling.bound_rows import BoundRows, Intake
 from riskcert.torch.sampling.estimates import planned
 from riskcert.torch.sampling.planning import probe_rows
-from riskcert.torch.statements import Argued, issue_for, width_premises
+from riskcert.torch.scoring import Asked
 from riskcert.torch.training.objective import Objective, checked_parameter
-from riskcert.torch.training.prior import (
-    harmless_sigma,
-    returned_model,
-    train_plainly,
-    tuning_losses,
-    tuning_risk,
-)
+from riskcert.torch.training.prior import returned_model, train_plainly, tuned
 from riskcert.torch.training.trainer import Schedule, Trainer
 
 _MOST_TUNING_ROWS = 1000
-_GUESSED_KL = 1.0
 _PRIOR_NETWORK = Family("prior-network")
 _SPLIT = (
     "{learning:,} rows trained the prior, {tuning:,} chose its settings, "
@@ -60,6 +52,7 @@ def fit(
     delta: float = 0.05,
     *,
     prior_data: Any,
+    outputs: OutputKind | None = None,
     predictor: str = "randomised",
     prior_fraction: float = 0.7,
     train_prior: Callable[[nn.Module, Dataset[Any]], object] | None = None,
@@ -77,8 +70,9 @@ def fit(
     prior_groups: Any = None,
     unit: str = "group",
     draws: int | None = None,
+    duplicates: Duplicates = None,
     attempts: int = 1,
-    seed: int = 0,
+    seed: int | None = None,
     progress: bool = True,
 ) -> tuple[Any, Certificate]:
     """Train a prior on some of the rows and a posterior on the others, and certify the better.
@@ -91,6 +85,7 @@ def fit(
         dataset: The rows.
         delta: The chance that the certificate is wrong, for both bounds together.
         prior_data: Every row that the model's weights have seen already, or "none".
+        outputs: What a classifier returns, as for `certify_holdout`.
         predictor: "randomised" for weights drawn afresh for each input, or "draw" for one fixed
             model. Choose before seeing either.
         prior_fraction: The share of the rows that the prior gets.
@@ -114,8 +109,10 @@ def fit(
         prior_groups: With `groups`, the id of each row of `prior_data`. A shared one is refused.
         unit: What the certificate calls a group.
         draws: The least number of weight draws for a randomised posterior's bound.
+        duplicates: What equal rows are, as for `certify_holdout`.
         attempts: How many certificates you will try on these rows. Each gets that share of `delta`.
-        seed: Fixes the split and the training, but not the draws that certify.
+        seed: Fixes the split and the training, but not the draws that certify. By default the
+            split is the same each time, unless the rows are sorted by label.
         progress: Whether to show progress on a terminal.
 
     Returns:
@@ -143,78 +140,71 @@ def fit(
     rate = checked_parameter(prior_learning_rate, "prior_learning_rate")
     if train_prior is not None and rate is not None:
         raise InputError("train_prior sets its own learning rate. Leave out prior_learning_rate.")
-    budget, loss, schedule = Budget(delta, attempts), chosen(loss), Schedule(epochs, seed=seed)
+    budget, schedule = Budget(delta, attempts), Schedule(epochs, seed=0 if seed is None else seed)
     grid = None if sigma is None else checked_grid(sigma)
     random = random if random is None or isinstance(random, str) else tuple(random)
     names = random_names(model, random)
     layer_scales(model, names, scale)
     draws = None if draws is None else checked_count(draws, "draws")
-    network, earlier = Network(model), identify_prior_data(prior_data, progress)
-    rows = rows_for(network, dataset)
-    # Repeats and overlap are refused now, before any time is spent on training.
+    network, earlier = Network(model, names, outputs), identify_prior_data(prior_data, progress)
+    rows, loss = rows_for(network, dataset), chosen(loss, outputs)
+
+    # All that can be refused is refused now, before any time is spent on training.
     ids = identify(rows, progress, compared=False)
-    require_distinct(ids)
-    group_ids = groups_of(rows, groups, earlier, prior_groups)
-    units = order_units(ids.row_keys(), ids.labels, seed, group_ids)
+    ids.require_distinct(checked_duplicates(duplicates))
+    group_ids = rows.group_ids(groups, prior_groups, len(earlier))
+    units = order_units(ids.row_keys(), ids.labels, seed, group_ids, duplicates)
     learning, tuning, bound = _split(rows, units, prior_fraction)
-    seen = earlier | identify(learning, progress) | identify(tuning, progress)
+    own = identify(learning, progress) | identify(tuning, progress)
     counted = None if group_ids is None else group_ids[units.rows[-bound.count() :]]
-
-    def sample_for(network: Network) -> BoundRows:
-        sample = BoundRows.unseen(network, bound, seen, None, progress, groups=counted)
-        units.note(sample.findings)
-        return sample
-
-    sample = sample_for(network)
-    # A metric that cannot be had is named now too.
-    asked.quantities(network, sample.probe(network))
-    sizes = {"learning": learning.count(), "tuning": tuning.count(), "others": sample.n}
-    premises = [
-        Premise("split-seed-first"),
-        premise("network-split", rows=sum(sizes.values()), **sizes),
-    ]
+    sample = Intake(earlier, duplicates, progress, groups=counted, trained=own).of(network, bound)
+    asked.require_known_outputs(network, sample, network.loosened)
+    findings, sizes = sample.findings, {"learning": learning.count(), "tuning": tuning.count()}
+    findings.seeds["split"] = schedule.seed
+    findings.record("split-seed-first")
+    findings.record("network-split", rows=len(units.rows), others=sample.n, **sizes)
+    units.note(findings)
 
     trained = copied(model)
     if train_prior is None:
         passes = None if prior_epochs is None else checked_count(prior_epochs, "prior_epochs")
-        train_plainly(trained, learning, loss, passes, rate, seed, progress)
+        train_plainly(trained, learning, loss, passes, rate, schedule.seed, progress)
     else:
-        premises.append(Premise("own-prior-training"))
-        if (own := returned_model(train_prior(trained, learning.dataset), trained)) is not trained:
-            trained, names = own, random_names(own, random)
-    network = Network(trained)
-    if network.quantises_batches:
-        sample = sample_for(network)
+        findings.record("own-prior-training")
+        if (
+            given := returned_model(train_prior(trained, learning.dataset), trained)
+        ) is not trained:
+            trained, names = given, random_names(given, random)
+    network = Network(trained, names, outputs)
+    sample = replace(sample, batch_size=1) if network.quantises_batches else sample
+    if train_prior is not None:
+        asked.require_known_outputs(network, sample, network.loosened)
 
     def around_prior(sigma: float | Sequence[float]) -> Posterior:
-        posterior = Posterior(trained, prior_data="none", sigma=sigma, random=names, scale=scale)
-        posterior._seen = seen
+        posterior = Posterior(
+            trained, prior_data="none", sigma=sigma, random=names, scale=scale, outputs=outputs
+        )
+        posterior._seen = earlier | own
         return posterior
 
-    notes, seeds = {"split": _SPLIT.format(**sizes)}, {"split": seed}
+    notes = {"split": _SPLIT.format(others=sample.n, **sizes)}
     if asked.plain:
-        del network
-        c, widths = _settings(around_prior(1.0), tuning, sample, loss, _shares(budget)[1], grid)
+        # Both shares are paid whichever wins, so the better may ship.
+        shares = share_of(budget.available, 9, 10), share_of(budget.available, 1, 10)
+        c, widths = tuned(around_prior(1.0), tuning, sample.n, loss, shares[1], grid)
         posterior = around_prior(widths)
-        premises += [premise("c-apart", c=c), *width_premises(posterior, tuned=grid is None)]
+        findings.record("c-apart", c=c)
+        findings.premises += arguments.width_premises(posterior, tuned=grid is None)
         goal = Objective(posterior, n=sample.n, delta=delta, loss=loss, bound="hoeffding", lam=c)
         Trainer(posterior, goal, schedule).run(bound, progress)
         # Noise can only be expected to harm the prior, so it has the least sigma on offer.
-        rivals = _Rivals(around_prior(widths[0]), posterior, sample, budget, loss, c)
-        outcome = rivals.fixed() if predictor == "draw" else rivals.randomised(tuning, draws)
+        rivals = _Rivals(around_prior(widths[0]), posterior, sample, *shares, loss, c)
+        outcome = rivals.fixed(network) if predictor == "draw" else rivals.randomised(tuning, draws)
         shipped, argued, notes["the posterior gained"] = outcome
     else:
-        shipped = copied(trained).eval()
-        argued = argue_metrics(network, sample, budget.available, asked, _PRIOR_NETWORK, seed)
-    certificate = issue_for(
-        argued, budget, sample=sample, seen=seen, premises=premises, seeds=seeds
-    )
-    return shipped, with_notes(certificate, notes)
-
-
-def _shares(budget: Budget) -> tuple[float, float]:
-    """The prior's and the posterior's. Both are paid whichever wins, so the better may ship."""
-    return share_of(budget.available, 9, 10), share_of(budget.available, 1, 10)
+        shipped, share = copied(trained).eval(), budget.available
+        argued = arguments.argue_fixed(network, sample, share, asked, _PRIOR_NETWORK, schedule.seed)
+    return shipped, with_notes(arguments.issue_for(network, argued, budget, sample), notes)
 
 
 @dataclass(frozen=True)
@@ -224,30 +214,37 @@ class _Rivals:
     prior: Posterior
     posterior: Posterior
     sample: BoundRows
-    budget: Budget
+    for_prior: float
+    for_posterior: float
     loss: Loss
     c: float
 
-    def fixed(self) -> tuple[nn.Module, list[Argued], str]:
-        (for_prior, for_posterior), plain = _shares(self.budget), self.prior._with_weights({})
-        drawn, learnt = argue_draw(self.posterior, self.sample, for_posterior, self.loss, self.c)
-        held_out = argue_fixed(Network(plain), self.sample, for_prior, self.loss, _PRIOR_NETWORK)
-        return self._better(plain, held_out, drawn, learnt)
+    def fixed(self, plain: Network) -> tuple[nn.Module, list[Argued], str]:
+        sample, loss = self.sample, self.loss
+        drawn, learnt = arguments.argue_draw(
+            self.posterior, sample, self.for_posterior, loss, self.c
+        )
+        (held,) = arguments.argue_fixed(plain, sample, self.for_prior, Asked(loss), _PRIOR_NETWORK)
+        return self._better(self.prior._with_weights({}), held, drawn, learnt)
 
     def randomised(
         self, tuning: DatasetRows, draws: int | None
     ) -> tuple[nn.Module, list[Argued], str]:
-        (for_prior, for_posterior), network = _shares(self.budget), self.prior._network
-        sample, loss = self.sample, self.loss
-        learnt = argue_randomised(self.posterior, sample, for_posterior, loss, self.c, draws)
+        network, sample, loss, share = (
+            self.prior._network,
+            self.sample,
+            self.loss,
+            self.for_posterior,
+        )
+        learnt = arguments.argue_randomised(self.posterior, sample, share, loss, self.c, draws)
         # The plan decides how many rows count, so it is made from rows that are not among them.
         probe = next(tuning.batches(probe_rows(network, batch_size_for(network, tuning, None))))
         plan = planned(network, self.prior._checked(), probe, sample, loss, None)
         try:
-            held_out = argue_random_prior(self.prior, plan, sample, for_prior, loss)
+            held_out = arguments.argue_random_prior(self.prior, plan, sample, self.for_prior, loss)
         except InexactUse:
             # Whether the fast path is stopped may depend on its draws, so there is no second try.
-            alone = replace(learnt, argument=learnt.argument.forfeiting("hold-out", for_prior))
+            alone = replace(learnt, argument=learnt.argument.forfeiting("hold-out", self.for_prior))
             return self.posterior, [alone], "the prior has no bound of its own to compare with"
         return self._better(self.prior, held_out, self.posterior, learnt)
 
@@ -257,7 +254,7 @@ class _Rivals:
         figures = f"its bound is {learnt.shown()} and the prior's {held_out.shown()}"
         if (gained := held_out.upper - learnt.upper) > 0:
             return posterior, [learnt, held_out], f"{gained:.2g}: {figures}"
-        kept = held_out.argument.forfeiting("posterior", _shares(self.budget)[1])
+        kept = held_out.argument.forfeiting("posterior", self.for_posterior)
         # The posterior's draws had a say in what ships, so their seed stays on record.
         argued = replace(held_out, argument=kept, seeds={**learnt.seeds, **held_out.seeds})
         return prior, [argued], f"nothing: {figures}, so the prior ships"
@@ -279,23 +276,3 @@ def _split(
     kept = min(math.ceil(cut / 10), _MOST_TUNING_ROWS)
     tuning, learning, bound = np.split(units.rows, units.starts[[kept, cut]])
     return rows.select(learning), rows.select(tuning), rows.select(bound)
-
-
-def _settings(
-    prior: Posterior,
-    tuning: DatasetRows,
-    sample: BoundRows,
-    loss: Loss,
-    delta: float,
-    grid: tuple[float, ...] | None,
-) -> tuple[float, tuple[float, ...]]:
-    """Catoni's c and the sigmas on offer, from the tuning rows and the size of the `sample`.
-
-    The `prior` has a sigma of 1.
-    """
-    n, size = sample.n, batch_size_for(prior._network, tuning, None)
-    losses = tuning_losses(prior, tuning, loss, 0.0, size)
-    risk = tuning_risk(losses)
-    gap = math.sqrt(-2 * risk * math.log(delta) / n)
-    c = float(catoni_parameter(risk, _GUESSED_KL, n, delta))
-    return c, grid or (harmless_sigma(prior, tuning, loss, losses, gap / 10, size),)

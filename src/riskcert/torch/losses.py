@@ -1,22 +1,29 @@
 """Losses with a declared range."""
 
+import copy
 import math
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass, field
 from functools import partial
 from numbers import Real
+from typing import Literal
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
 from riskcert.certificate.quantities import Mean
-from riskcert.certificate.records import Scale
 from riskcert.errors import InputError
-from riskcert.evidence.blocks import LossBlock, checked_scale, to_block
-from riskcert.evidence.rows.findings import warn
+from riskcert.evidence.blocks import checked_scale, to_block
+from riskcert.torch.data.batch import map_tensors
+from riskcert.torch.devices import in_64_bits, moved
+from riskcert.torch.model.outputs import OutputKind, as_logits, logits_and_labels
 
 LossFunction = Callable[[Tensor, Tensor], Tensor]
+Losses = NDArray[np.int64]
+"""In steps of the integer grid, rounded up."""
 
 # How sharply the stand-in for the 0-1 loss turns, in standard deviations of the logits.
 _SHARPNESS = 6.0
@@ -46,8 +53,12 @@ class Loss:
     loss_range: tuple[float, float]
     name: str = "bounded"
     surrogate: LossFunction | None = None
+    _kind: Literal["own", "error", "log", "tokens", "clipped"] = field(
+        default="own", init=False, repr=False
+    )
+    # What a model is usually trained with, where the bound needs this loss.
     _unbounded: LossFunction | None = field(default=None, init=False, repr=False)
-    _unit: str = field(default="example", init=False, repr=False)
+    _outputs: OutputKind | None = field(default=None, init=False, repr=False)
 
     def __post_init__(self) -> None:
         if not callable(self.function) or self.loss_range is None or not isinstance(self.name, str):
@@ -58,7 +69,7 @@ class Loss:
 
     @classmethod
     def zero_one(cls) -> "Loss":
-        """The error rate of the largest logit. A single logit predicts class 1 if positive.
+        """The error rate of the likeliest class. A single output speaks for class 1.
 
         Returns:
             A loss of 0 or 1, for labels that are class numbers from 0.
@@ -68,7 +79,7 @@ class Loss:
             tensor([0., 1.])
         """
         loss = cls(_errors, loss_range=(0, 1), name="0-1", surrogate=_soft_errors)
-        return loss._bounding(_cross_entropy)
+        return loss._with(_kind="error", _unbounded=_cross_entropy)
 
     @classmethod
     def smoothed_cross_entropy(cls, classes: int, *, alpha: float = 0.01) -> "Loss":
@@ -92,7 +103,8 @@ class Loss:
             return smoothing(logits, labels)
 
         name = f"smoothed cross-entropy (alpha = {alpha:g})"
-        return cls(smoothed, loss_range=(0, smoothing.top), name=name)._bounding(_cross_entropy)
+        loss = cls(smoothed, loss_range=(0, smoothing.top), name=name)
+        return loss._with(_kind="log", _unbounded=_cross_entropy)
 
     @classmethod
     def next_token(cls, vocabulary: int, *, alpha: float = 0.01) -> "Loss":
@@ -119,15 +131,14 @@ class Loss:
         smoothing = _Smoothing(vocabulary, alpha)
         name = f"smoothed log loss per token (alpha = {alpha:g})"
         loss = cls(partial(_by_document, smoothing), loss_range=(0, smoothing.top), name=name)
-        object.__setattr__(loss, "_unit", "document")
-        return loss._bounding(partial(_by_document, _surprises))
+        return loss._with(_kind="tokens", _unbounded=partial(_by_document, _surprises))
 
     @classmethod
     def clipped_squared(cls, cap: float) -> "Loss":
         """min(squared error, cap), with a row's outputs averaged first.
 
         Args:
-            cap: The most that a row can lose, fixed in advance. The unclipped risk can be higher.
+            cap: The most that a row can lose, fixed in advance. Rows that reach it are counted.
 
         Returns:
             A loss from 0 to `cap`.
@@ -143,7 +154,7 @@ class Loss:
         """min(absolute error, cap), with a row's outputs averaged first.
 
         Args:
-            cap: The most that a row can lose, fixed in advance. The unclipped risk can be higher.
+            cap: The most that a row can lose, fixed in advance. Rows that reach it are counted.
 
         Returns:
             A loss from 0 to `cap`.
@@ -168,11 +179,17 @@ class Loss:
             name=f"{kind} error clipped at {cap:g}",
             # Clipping alone would leave the worst rows without a gradient.
             surrogate=lambda outputs, targets: cap * torch.log1p(error(outputs, targets) / cap),
-        )._bounding(error)
+        )._with(_kind="clipped", _unbounded=error)
 
-    def _bounding(self, unbounded: LossFunction) -> "Loss":
-        object.__setattr__(self, "_unbounded", unbounded)
-        return self
+    def _with(self, **private: object) -> "Loss":
+        twin = copy.copy(self)
+        vars(twin).update(private)
+        return twin
+
+    def _through(self, function: LossFunction, outputs: Tensor, targets: Tensor) -> Tensor:
+        """The loss itself or a stand-in for it, on outputs as they were declared."""
+        targets = map_tensors(partial(moved, device=outputs.device), targets)
+        return function(as_logits(outputs, self._outputs), targets)
 
     def __call__(self, outputs: Tensor, targets: Tensor) -> Tensor:
         # A maximum is NaN if any entry is, and needs no second tensor as large as the outputs.
@@ -181,7 +198,7 @@ class Loss:
                 "The model's output holds NaN, which is never a correct prediction. "
                 "Look for NaN in the inputs, or for weights or a sigma that are too large."
             )
-        losses = self.function(outputs, targets)
+        losses = self._through(self.function, outputs, targets)
         if not isinstance(losses, Tensor) or losses.shape not in (
             (len(targets),),
             (len(targets), 1),
@@ -217,67 +234,38 @@ class _Smoothing:
         return -smoothed.log().clamp(-self.top, 0)
 
 
-def chosen(loss: Loss | None) -> Loss:
-    if loss is None:
-        return Loss.zero_one()
+def chosen(loss: Loss | None, outputs: OutputKind | None) -> Loss:
+    """The loss for a model with these `outputs`. A user's own gets them as they are."""
+    loss = Loss.zero_one() if loss is None else loss
     if not isinstance(loss, Loss):
         raise InputError(
             f"The loss is {loss!r}, which has no declared range. "
             "Give Loss(function, loss_range=(low, high)), or one such as Loss.zero_one()."
         )
-    return loss
-
-
-def scale_of(loss: Loss) -> Scale:
-    return checked_scale(loss.loss_range)
-
-
-def is_zero_one(loss: Loss) -> bool:
-    return loss.function is _errors
-
-
-def scores_tokens(loss: Loss) -> bool:
-    return loss._unit == "document"
+    return loss if loss._kind in ("own", "clipped") else loss._with(_outputs=outputs)
 
 
 def quantity_of(loss: Loss) -> Mean:
     """Only the library's own error rate is shown as one."""
-    name = "bounded" if loss.name == "0-1" and not is_zero_one(loss) else loss.name
-    return Mean(name, scale_of(loss), loss._unit)
-
-
-def smooth(loss: Loss) -> LossFunction:
-    return loss.surrogate or loss
-
-
-def for_plain_training(loss: Loss) -> LossFunction:
-    """What a model is usually trained with, where the bound needs this loss."""
-    return loss._unbounded or smooth(loss)
+    name = "bounded" if loss.name == "0-1" and loss._kind != "error" else loss.name
+    unit = "document" if loss._kind == "tokens" else "example"
+    return Mean(name, checked_scale(loss.loss_range), unit)
 
 
 def row_losses(loss: Loss, outputs: Tensor, targets: Tensor) -> Tensor:
-    """The losses that certify, in 64 bits and checked against their range."""
-    outputs = outputs.detach()
-    if scores_tokens(loss):
-        # Tokens are scored where they lie, in 32 bits, whose rounding can pass the top.
+    """The losses that certify: in 64 bits, on the CPU, and checked against their range."""
+    if loss._kind == "tokens":
+        # Tokens are scored in 32 bits, whose rounding can pass the top.
         losses = loss(outputs, targets).cpu().double().clamp(max=loss.loss_range[1])
-        require_in_range(loss, losses)
-        return losses
-    outputs = outputs.cpu()
-    losses = loss(outputs.double() if outputs.is_floating_point() else outputs, targets.cpu())
-    losses = losses.detach().double().cpu()
+    else:
+        losses = loss(in_64_bits(outputs) if outputs.is_floating_point() else outputs, targets)
+    losses = losses.detach().cpu().double()
     require_in_range(loss, losses)
-    if is_zero_one(loss) and _looks_like_a_probability(outputs):
-        warn(
-            "The model's single output stays between 0 and 1, like a probability, but it is read "
-            "as a logit: class 1 whenever it is above 0. Leave out the final sigmoid."
-        )
     return losses
 
 
-def on_grid(loss: Loss, losses: Tensor) -> LossBlock:
-    """The losses as one column of integers, rounded up."""
-    return to_block(losses.numpy()[:, None], scale_of(loss))
+def on_grid(loss: Loss, losses: Tensor | NDArray[np.float64]) -> Losses:
+    return to_block(np.asarray(losses)[:, None], checked_scale(loss.loss_range)).on_grid()[0][:, 0]
 
 
 def require_in_range(loss: Loss, losses: Tensor, *, slack: float = 0.0) -> None:
@@ -290,39 +278,6 @@ def require_in_range(loss: Loss, losses: Tensor, *, slack: float = 0.0) -> None:
             f"[{low:g}, {high:g}]. Declare a loss_range that covers every possible value, or clip "
             "the loss inside its function."
         )
-
-
-def _looks_like_a_probability(outputs: Tensor) -> bool:
-    if not 30 <= len(outputs) == outputs.numel():
-        return False
-    return bool(0 <= outputs.min() < 0.5 < outputs.max() <= 1)
-
-
-def logits_and_labels(outputs: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
-    rows = len(targets)
-    if outputs.dim() > 1 and outputs.shape[2:].numel() > 1 or targets.numel() != rows:  # noqa: RUF021
-        raise InputError(
-            f"The outputs have shape {tuple(outputs.shape)} and the labels {tuple(targets.shape)}. "
-            "This loss needs one vector of logits and one class number for each row; "
-            "for anything else give your own Loss."
-        )
-    if not outputs.is_floating_point():
-        raise InputError(
-            f"The model's output has type {outputs.dtype}, but this loss needs logits. "
-            "For a model that returns class numbers, give your own Loss."
-        )
-    logits, labels = outputs.reshape(rows, -1), targets.reshape(rows)
-    if logits.shape[1] == 1:
-        logits = torch.cat([torch.zeros_like(logits), logits], dim=1)
-    whole = labels.long()
-    usable = (whole == labels) & (whole >= 0) & (whole < logits.shape[1])
-    if not usable.all():
-        raise InputError(
-            f"The label {labels[~usable][0].item()!r} is out of range. The model has "
-            f"{logits.shape[1]} classes, so number them 0 to {logits.shape[1] - 1}; "
-            "for regression give a loss such as Loss.clipped_squared(cap)."
-        )
-    return logits, whole
 
 
 def _errors(outputs: Tensor, targets: Tensor) -> Tensor:

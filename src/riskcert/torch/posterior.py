@@ -10,14 +10,16 @@ from torch import Tensor, nn
 
 from riskcert.chance import checked_seed
 from riskcert.errors import InputError
+from riskcert.migrations.networks import completed
 from riskcert.torch import storage
 from riskcert.torch.data.batch import tensors_in
 from riskcert.torch.data.identity import identify_prior_data
+from riskcert.torch.devices import widest_float
 from riskcert.torch.model.gaussian import Gaussian, Noise, Stream, Weights, draw, global_noise
-from riskcert.torch.model.local_noise import TrainingWatcher
 from riskcert.torch.model.network import Network, copied, refuse
+from riskcert.torch.model.outputs import OutputKind
 from riskcert.torch.model.randomness import Scaling, checked_grid, layer_scales, random_names
-from riskcert.torch.model.watcher import InexactUse
+from riskcert.torch.model.watcher import InexactUse, TrainingWatcher
 
 
 class Posterior(nn.Module):
@@ -36,15 +38,13 @@ class Posterior(nn.Module):
         scale: A factor on sigma for each layer. Give names and factors, such as `{"head": 4}`:
             the last match counts, and other layers have 1. Or give "rms", for the root mean square
             of each parameter's own weights, which makes sigma a relative size.
+        outputs: What a classifier returns, as for `certify_holdout`.
 
     Examples:
         >>> posterior = Posterior(nn.Linear(4, 2), prior_data="none", sigma=0.1, scale={"bias": 3})
         >>> posterior(torch.ones(3, 4)).shape, posterior.kl().item()
         (torch.Size([3, 2]), 0.0)
     """
-
-    # Empty where every factor is 1, as it is in a posterior that an earlier version pickled.
-    _scales: tuple[float, ...] = ()
 
     def __init__(
         self,
@@ -54,19 +54,22 @@ class Posterior(nn.Module):
         sigma: float | Sequence[float] = 0.03,
         random: str | Iterable[str] | None = None,
         scale: Scaling = None,
+        outputs: OutputKind | None = None,
     ) -> None:
         super().__init__()
         self._grid = checked_grid(sigma)
         self._names = random_names(model, random)
         self._scales = layer_scales(model, self._names, scale)
         self._seen = identify_prior_data(prior_data)
-        self._network = Network(model, self._names)
+        self._network = Network(model, self._names, outputs)
         self._draws_locally = True
         # In units of sigma, so that one learning rate suits every model and every sigma.
         self._shifts = nn.ParameterList(map(_zeros_like, self._centres()))
         self._log_spreads = nn.ParameterList(map(_zeros_like, self._centres()))
-        middle = torch.tensor(math.log(self._grid[len(self._grid) // 2]))
-        self._log_sigma = nn.Parameter(middle.to(self._network.device), len(self._grid) > 1)
+        middle = torch.tensor(
+            math.log(self._grid[len(self._grid) // 2]), device=self._network.device
+        )
+        self._log_sigma = nn.Parameter(middle, len(self._grid) > 1)
 
     @property
     def sigma(self) -> float:
@@ -137,20 +140,23 @@ class Posterior(nn.Module):
             >>> with tempfile.TemporaryDirectory() as folder:
             ...     Posterior(nn.Linear(4, 2), prior_data="none").save(f"{folder}/saved")
         """
-        self._network.require_unchanged()
-        forms = tuple(sorted(self._seen.forms))
+        network, forms = self._network, tuple(sorted(self._seen.forms))
+        network.require_unchanged()
         saved = storage.Saved(
-            self._grid, self._names, self._network.fingerprint, forms, self._scales
+            self._grid, self._names, network.fingerprint, forms, self._scales, network.outputs
         )
-        storage.save_posterior(path, saved, self._network.module, self.state_dict(), self._seen)
+        storage.save_posterior(path, saved, network.module, self.state_dict(), self._seen)
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str], model: nn.Module) -> Self:
+    def load(
+        cls, path: str | os.PathLike[str], model: nn.Module, *, outputs: OutputKind | None = None
+    ) -> Self:
         """Read a saved posterior.
 
         Args:
             path: A file that `save` wrote.
             model: Gives the architecture. All the weights come from the file.
+            outputs: What the model returns, if that was not declared before it was saved.
 
         Returns:
             The posterior, with its prior and the ids of the prior's rows.
@@ -164,7 +170,13 @@ class Posterior(nn.Module):
         """
         restored = copied(model)
         saved, own_state, seen = storage.load_posterior(path, restored)
-        posterior = cls(restored, prior_data="none", sigma=saved.sigma, random=saved.random)
+        posterior = cls(
+            restored,
+            prior_data="none",
+            sigma=saved.sigma,
+            random=saved.random,
+            outputs=outputs or saved.outputs,
+        )
         posterior._seen, posterior._scales = seen, saved.scales
         storage.restore(path, posterior, own_state)
         return posterior
@@ -177,6 +189,9 @@ class Posterior(nn.Module):
     def __repr__(self) -> str:
         return f"Posterior({self.extra_repr()})"
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(completed(state))  # type: ignore[no-untyped-call]
+
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
         self._network.module._apply(fn)  # type: ignore[no-untyped-call]
         return super()._apply(fn, recurse)  # type: ignore[no-untyped-call, no-any-return]
@@ -187,7 +202,8 @@ class Posterior(nn.Module):
 
     def _weights(self) -> dict[str, Gaussian]:
         # The value is exactly the grid point; the gradient moves a position between the points.
-        sigma = self.sigma * (self._log_sigma - self._log_sigma.detach()).double().exp()
+        position = self._log_sigma.to(widest_float(self._log_sigma.device))
+        sigma = self.sigma * (position - position.detach()).exp()
         sigmas = [sigma * scale for scale in self._scales] or [sigma] * len(self._names)
         parts = zip(self._centres(), sigmas, self._shifts, self._log_spreads, strict=True)
         return {
@@ -258,9 +274,10 @@ def _zeros_like(centre: Tensor) -> Tensor:
     return torch.zeros_like(centre, dtype=torch.promote_types(centre.dtype, torch.float32))
 
 
-def require_posterior(posterior: object) -> None:
+def network_of(posterior: object) -> Network:
     if not isinstance(posterior, Posterior):
         raise InputError(
             f"This needs a Posterior, not a {type(posterior).__name__}. Wrap the model in "
             "Posterior(model, prior_data=..., sigma=...), or use certify_holdout for a fixed model."
         )
+    return posterior._network

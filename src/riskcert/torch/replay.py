@@ -1,33 +1,37 @@
 """Running a fixed network on its rows again, for `verify(certificate, data=, model=)`."""
 
+from dataclasses import replace
 from typing import Any
 
 from torch import nn
 
+from riskcert.bounds.rounding import share_of
 from riskcert.certificate.document import Certificate
 from riskcert.certificate.proofs.base import Direct
 from riskcert.certificate.proofs.methods import WHOLE_COUNTS
 from riskcert.certificate.proofs.selection import SelectionProof
 from riskcert.certificate.quantities import Mean
-from riskcert.chance import shuffled_positions
 from riskcert.errors import InputError, VerificationError
 from riskcert.evidence.predictions import summarise_outputs
 from riskcert.evidence.rerun import Finding, Rerun
-from riskcert.evidence.rows.splitting import order_units
-from riskcert.evidence.summary import Summariser, Summary
-from riskcert.torch.arguments import fixed_losses
-from riskcert.torch.data.groups import groups_of
-from riskcert.torch.data.identity import RowIds, identify
+from riskcert.evidence.rows.duplicates import declared_duplicates
+from riskcert.evidence.rows.findings import Findings
+from riskcert.evidence.rows.splitting import order_again
+from riskcert.migrations.networks import former_model_hash
+from riskcert.rules.budget import Budget
+from riskcert.torch.data.identity import RowIds, identify, identify_prior_data
 from riskcert.torch.losses import Loss, chosen, quantity_of
-from riskcert.torch.metrics import Scored, is_of_classes, scored
 from riskcert.torch.model.hashing import model_hash
 from riskcert.torch.model.inputs import rows_for
 from riskcert.torch.model.network import Network, weights_sha256
-from riskcert.torch.sampling.bound_rows import BoundRows
+from riskcert.torch.sampling.bound_rows import BoundRows, Intake
+from riskcert.torch.scoring import Scored, is_metric, scored
+
+_COUNTED_AGAIN = ("equal-worst", "repeats-either")
 
 
 def rerun(certificate: Certificate, data: Any, model: Any) -> Rerun:
-    """`model` is the network or, for another loss than the error rate, (network, loss).
+    """`model` is the network, (network, loss) or (network, loss, prior_data).
 
     With groups, their ids come last in `data`: (rows, groups) or (X, y, groups).
     """
@@ -37,26 +41,38 @@ def rerun(certificate: Certificate, data: Any, model: Any) -> Rerun:
             "This certificate is about a network with random weights, whose draws cannot be "
             "counted again. Leave out model and data."
         )
-    module, loss = model if isinstance(model, tuple) and len(model) == 2 else (model, None)
+    parts = model if isinstance(model, tuple) and len(model) in (2, 3) else (model, None)
+    module, loss, prior_data = (*parts, "none") if len(parts) == 2 else parts
     if not isinstance(module, nn.Module):
         raise InputError(f"model is a {type(module).__name__}. Give the certified nn.Module.")
-    network, loss = Network(module), chosen(loss)
-    sample = _bound_rows(certificate, network, data)
-    of_metrics = "deal" in certificate.seeds
-    if not (of_metrics and is_of_classes(leaves[0].quantity)):
-        _require_loss(leaves[0].quantity.mean, loss, grouped=sample.groups is not None)
-    named = model_hash(network)
-    if (certificate.model_hash or "").startswith("weights-v1:"):
-        named = f"weights-v1:{weights_sha256(network.module)}"
-    findings: list[Finding]
-    if of_metrics:
-        quantities = [leaf.quantity for leaf in leaves]
-        found = scored(network, sample, loss, quantities, certificate.seeds["deal"])
-        findings = [_of_metric(leaf, found) for leaf in leaves]
-    else:
-        # Any other proof is about a network that was not handed back.
-        findings = [_recounted(leaves[0], network, sample, loss), *[None] * (len(leaves) - 1)]
-    return Rerun(sample.data_hash, named, (), tuple(findings))
+    recorded: dict[str, Any] = {each.code: each.values for each in certificate.premises}
+    network = Network(module, outputs=recorded.get("outputs-are", {}).get("kind"))
+    sample = _bound_rows(certificate, recorded, network, data, prior_data)
+    stated = recorded.get("equal-worst", {}).get("rows", 0)
+    if (
+        len(parts) < 3
+        and sample.data_hash == certificate.data_hash
+        and stated > sample.against.sum()
+    ):
+        raise InputError(
+            "Some rows counted against the claim because they equal rows of prior_data. Give "
+            "those too, as model=(network, loss, prior_data). The loss may be None."
+        )
+    # Any proof about another predictor is about a network that was not handed back.
+    own = [leaf for leaf in leaves if leaf.family == leaves[0].family]
+    loss, quantities = chosen(loss, network.outputs), [leaf.quantity for leaf in own]
+    for quantity in quantities:
+        if not is_metric(quantity, loss):
+            _require_loss(quantity.mean, loss, grouped="groups-whole" in recorded)
+    found = scored(network, sample, loss, quantities)
+    share = share_of(Budget(certificate.delta, certificate.attempts).available, 1, len(own))
+    seed = certificate.seeds.get("deal", 0)
+    findings = [_finding(leaf, found, share, seed) if leaf in own else None for leaf in leaves]
+    named = former_model_hash(certificate.model_hash, lambda: weights_sha256(network.module))
+    checks = [each for each in sample.findings.premises if each.code in _COUNTED_AGAIN]
+    return Rerun(
+        sample.data_hash, named or model_hash(network), (*checks, *found.at_cap()), tuple(findings)
+    )
 
 
 def _require_loss(stated: Mean, loss: Loss, *, grouped: bool) -> None:
@@ -70,43 +86,39 @@ def _require_loss(stated: Mean, loss: Loss, *, grouped: bool) -> None:
         raise VerificationError("the loss has another range or unit than the certificate states")
 
 
-def _bound_rows(certificate: Certificate, network: Network, data: Any) -> BoundRows:
-    """`fit` certifies on the last rows of its seeded order."""
-    recorded, groups = {each.code: each.values for each in certificate.premises}, None
+def _bound_rows(
+    certificate: Certificate, recorded: dict[str, Any], network: Network, data: Any, prior_data: Any
+) -> BoundRows:
+    """`fit` certifies on the last rows of its seeded order, and trains on the others."""
+    groups = None
     if "groups-whole" in recorded:
         if not (isinstance(data, tuple) and len(data) > 1):
             raise InputError("The certificate counts groups. Give data=(rows, groups).")
         data, groups = data[0] if len(data) == 2 else data[:-1], data[-1]
-    rows, seed = rows_for(network, data), certificate.seeds.get("split")
-    groups = groups_of(rows, groups, RowIds(), None)
-    count = int(recorded.get("network-split", {}).get("others", certificate.n))
-    if seed is not None and rows.count() > count:
-        if certificate.format_version == 1:
-            order = shuffled_positions(rows.count(), seed)
-        else:
-            ids = identify(rows, True, compared=False)
-            order = order_units(ids.row_keys(), ids.labels, seed, groups).rows
-        rows, groups = (
-            rows.select(order[-count:]),
-            None if groups is None else groups[order[-count:]],
-        )
-    return BoundRows.unseen(network, rows, RowIds(), None, True, groups=groups)
+    rows, count = (
+        rows_for(network, data),
+        recorded.get("network-split", {}).get("others", certificate.n),
+    )
+    intake = Intake(
+        identify_prior_data(prior_data),
+        declared_duplicates(certificate),
+        groups=rows.group_ids(groups),
+        either="repeats-either" in recorded,
+        findings=Findings(quiet=True),
+    )
+    if "split" in certificate.seeds and rows.count() > count:
+        ids = identify(rows, True, compared=False)
+        order = order_again(certificate, ids.row_keys(), ids.labels, intake.groups).rows
+        first, last = order[:-count], order[-count:]
+        trained = RowIds(ids.contents[first], ids.inputs[first])
+        groups = None if intake.groups is None else intake.groups[last]
+        rows, intake = rows.select(last), replace(intake, groups=groups, trained=trained)
+    return intake.of(network, rows)
 
 
-def _of_metric(leaf: Direct, found: Scored) -> Finding:
+def _finding(leaf: Direct, found: Scored, delta: float, seed: int) -> Finding:
     if not isinstance(leaf, SelectionProof):
-        raise VerificationError("a metric does not have a hold-out proof")
-    names = [candidate.name for candidate in leaf.candidates[:1]]
-    losses = found.losses_for(leaf.quantity)
-    return summarise_outputs(leaf.quantity, names, found.cases, [found.outputs], losses)
-
-
-def _recounted(leaf: Direct, network: Network, sample: BoundRows, loss: Loss) -> Finding:
-    def summary(summarise: Summariser) -> Summary:
-        return sample.total(lambda _, batch: summarise(fixed_losses(network, batch, loss)))
-
-    if isinstance(leaf, SelectionProof):
-        names = [candidate.name for candidate in leaf.candidates[:1]]
-        return summary(Summariser(names, whole_counts=leaf.bound in WHOLE_COUNTS))
-    losses = summary(Summariser(["draw"])).losses
-    return {"n": losses.n, "risk": float(losses.totals()[0]) / losses.n}
+        return {"n": found.sample.n, "risk": found.mean()}
+    quantity, names = leaf.quantity, [candidate.name for candidate in leaf.candidates[:1]]
+    given = found.cases(quantity, delta, seed), [found.outputs], found.losses_for(quantity)
+    return summarise_outputs(quantity, names, *given, whole_counts=leaf.bound in WHOLE_COUNTS)

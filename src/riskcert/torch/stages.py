@@ -1,28 +1,30 @@
 """Recursive PAC-Bayes: a chain of posteriors on growing parts of the data, each the next prior."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from numbers import Real
 from typing import Any
 
+import numpy as np
 from torch import nn
 
 from riskcert.certificate.document import Certificate
-from riskcert.certificate.premises import Premise
 from riskcert.errors import InputError
 from riskcert.evidence.blocks import GRID_STEPS
-from riskcert.evidence.rows.splitting import order_units
+from riskcert.evidence.rows.duplicates import Counting, Duplicates
+from riskcert.evidence.rows.splitting import Positions, order_units
 from riskcert.rules.budget import Budget, checked_count
 from riskcert.rules.recursive import argue_recursive, paired_stage, stage_shares
-from riskcert.torch.arguments import kl_between
-from riskcert.torch.losses import Loss
+from riskcert.torch.arguments import RANDOM_NETWORK, Argued, issue_for, kl_between, width_premises
+from riskcert.torch.losses import Losses, chosen
 from riskcert.torch.model.gaussian import Weights
 from riskcert.torch.model.hashing import model_hash
+from riskcert.torch.model.outputs import OutputKind
 from riskcert.torch.model.randomness import Scaling
 from riskcert.torch.posterior import Posterior
-from riskcert.torch.sampling.bound_rows import BoundRows
+from riskcert.torch.sampling.bound_rows import BoundRows, Intake
 from riskcert.torch.sampling.estimates import estimate
-from riskcert.torch.sampling.sampler import Losses
-from riskcert.torch.statements import RANDOM_NETWORK, Argued, issue_for, width_premises
+from riskcert.torch.scoring import Asked
 from riskcert.torch.training.objective import Objective
 from riskcert.torch.training.trainer import Schedule, Trainer
 
@@ -38,6 +40,7 @@ def fit_recursive(
     delta: float = 0.05,
     *,
     prior_data: Any,
+    outputs: OutputKind | None = None,
     sigma: float = 0.03,
     stages: int = 8,
     gamma: float | None = None,
@@ -45,8 +48,9 @@ def fit_recursive(
     random: str | Iterable[str] | None = None,
     scale: Scaling = None,
     draws: int | None = None,
+    duplicates: Duplicates = None,
     attempts: int = 1,
-    seed: int = 0,
+    seed: int | None = None,
     progress: bool = True,
 ) -> tuple[Posterior, Certificate]:
     """Train and certify a classifier's error rate in stages, with every row counting in the bound.
@@ -59,6 +63,7 @@ def fit_recursive(
         dataset: The rows.
         delta: The chance that the certificate is wrong, sampling error included.
         prior_data: Every row that the model's weights have seen already, or "none".
+        outputs: What the model returns, as for `certify_holdout`.
         sigma: The first prior's standard deviation.
         stages: The number of stages, at most 64.
         gamma: The weight of the previous stage's bound, from 0 to 1. By default each stage takes
@@ -67,8 +72,9 @@ def fit_recursive(
         random: The random layers or parameters, as for `Posterior`.
         scale: A factor on sigma for each layer, as for `Posterior`.
         draws: The least number of weight draws in each stage.
+        duplicates: What equal rows are, as for `certify_holdout`.
         attempts: How many certificates you will try on these rows. Each gets that share of `delta`.
-        seed: Fixes the split and the training, but not the draws that certify.
+        seed: Fixes the split and the training, as for `fit`.
         progress: Whether to show progress on a terminal.
 
     Returns:
@@ -86,21 +92,23 @@ def fit_recursive(
     References:
         Wu, Zhang, Chérief-Abdellatif and Seldin (2024).
     """
-    budget, schedule = Budget(delta, attempts), Schedule(epochs, seed=seed)
+    budget, schedule = Budget(delta, attempts), Schedule(epochs, seed=0 if seed is None else seed)
     if gamma is not None and not (isinstance(gamma, Real) and 0 <= gamma <= 1):
         raise InputError(f"gamma is {gamma!r}. Give a number from 0 to 1.")
     draws = None if draws is None else checked_count(draws, "draws")
-    posterior = Posterior(model, prior_data=prior_data, sigma=sigma, random=random, scale=scale)
+    posterior = Posterior(
+        model, prior_data=prior_data, sigma=sigma, random=random, scale=scale, outputs=outputs
+    )
     if len(posterior._grid) > 1:
         raise InputError("Stages take one sigma, not a grid: each learns the next prior's widths.")
-    whole = BoundRows.unseen(posterior._network, dataset, posterior._seen, None, progress)
-    ends = _stage_ends(whole.n, stages)
-    units = order_units(whole.ids.row_keys(), whole.ids.labels, seed)
+    network, loss = posterior._network, chosen(None, outputs)
+    whole = Intake(posterior._seen, duplicates, progress).of(network, dataset)
+    Asked(loss).require_known_outputs(network, whole, network.loosened)
+    units = order_units(whole.keys, whole.labels, seed)
     units.note(whole.findings)
-    order = units.rows
-    network, loss = posterior._network, Loss.zero_one()
+    ends, order = _stage_ends(whole.n, stages), units.rows
 
-    evidence, seeds = [], {"split": seed}
+    evidence, seeds = [], {"split": schedule.seed}
     previous: Weights | None = None
     for number, (start, end) in enumerate(zip([0, *ends], ends, strict=False), start=1):
         # Sizes, γ and the stage's own rows are all that training may depend on.
@@ -113,27 +121,30 @@ def fit_recursive(
         Trainer(posterior, objective, stretched).run(trained_on, progress)
 
         weights = posterior._checked()
-        sample = whole.part(order[start:])
+        sample = _after(whole, order, start)
         sampling = stage_shares(budget.available, stages, 3 if previous else 1)[1]
-        if previous is None:
-            estimated = estimate(network, [weights], sample, loss, draws, sampling)
-        else:
-            pair = [weights, previous]
-            estimated = estimate(network, pair, sample, loss, draws, sampling, _indicators)
-        seeds[f"draws of stage {number}"] = estimated.seed
+        pair = [weights, previous] if previous else [weights]
+        losses, seeds[f"draws of stage {number}"] = estimate(
+            network, pair, sample, loss, draws, sampling, _indicators
+        )
         kl, own_gamma = kl_between(weights, previous), float(gamma or 0) if previous else 0.0
-        evidence.append(paired_stage(estimated.losses, kl, own_gamma, sampling))
+        evidence.append(paired_stage(losses, kl, own_gamma, sampling))
         previous = weights
 
     network.require_unchanged()
     argument = argue_recursive(evidence, budget.available, RANDOM_NETWORK, free_gamma=gamma is None)
-    return posterior, issue_for(
-        [Argued(argument, model_hash(network, weights), seeds)],
-        budget,
-        sample=whole,
-        seen=posterior._seen,
-        premises=[Premise("split-seed-first"), *width_premises(posterior), Premise("stages-apart")],
-    )
+    whole.findings.record("split-seed-first")
+    whole.findings.record("stages-apart")
+    argued = Argued(argument, model_hash(network, weights), seeds)
+    return posterior, issue_for(network, [argued], budget, whole, width_premises(posterior))
+
+
+def _after(whole: BoundRows, order: Positions, start: int) -> BoundRows:
+    """A stage's rows. A repeated input that an earlier stage was trained on is always a loss."""
+    sample, inputs = whole.part(order[start:]), whole.keys.inputs
+    repeated = np.intersect1d(inputs[whole.against], inputs[order[:start]])
+    learnt = np.isin(sample.keys.inputs, repeated)
+    return replace(sample, countings=(Counting(sample.countings[0].kept, sample.against | learnt),))
 
 
 def _stage_ends(n: int, stages: int) -> list[int]:
@@ -164,5 +175,7 @@ def _stretched(schedule: Schedule, rows: int, number: int) -> Schedule:
     return Schedule(epochs, seed=(schedule.seed + number) % 2**63)
 
 
-def _indicators(losses: Losses, earlier: Losses) -> list[Losses]:
+def _indicators(losses: Losses, earlier: Losses | None = None) -> list[Losses]:
+    if earlier is None:
+        return [losses]
     return [GRID_STEPS * (losses >= earlier), losses, GRID_STEPS * (losses > earlier)]

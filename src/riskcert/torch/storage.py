@@ -16,6 +16,7 @@ from riskcert.errors import InputError
 from riskcert.torch.data.identity import KEY_FIELDS, RowIds
 from riskcert.torch.model import state
 from riskcert.torch.model.network import refuse
+from riskcert.torch.model.outputs import OutputKind
 
 FilePath = str | os.PathLike[str]
 Header = TypeVar("Header", bound=msgspec.Struct)
@@ -32,6 +33,7 @@ class Saved(
     fingerprint: dict[str, str]
     prior_forms: tuple[str, ...]
     scales: tuple[float, ...] = ()
+    outputs: OutputKind | None = None
 
 
 def write(path: FilePath, header: msgspec.Struct, groups: Groups) -> None:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from riskcert.evidence.rows.keys import Keys, byte_keys
+from riskcert.torch.devices import as_array
 
 
 def map_tensors(function: Callable[[Tensor], Any], nest: Any) -> Any:
@@ -30,8 +31,8 @@ def tensors_in(nest: Any) -> list[Tensor]:
 
 
 def raw_bytes(tensor: Tensor) -> NDArray[np.uint8]:
-    flat = torch.empty(tensor.numel(), dtype=tensor.dtype).copy_(tensor.detach().reshape(-1))
-    return flat.view(torch.uint8).numpy()
+    flat = torch.empty(tensor.numel(), dtype=tensor.dtype, device="cpu")
+    return flat.copy_(tensor.detach().reshape(-1)).view(torch.uint8).numpy()
 
 
 @dataclass(frozen=True)
@@ -48,15 +49,13 @@ class Batch:
     def __len__(self) -> int:
         return len(self.targets)
 
-    def _map(self, function: Callable[[Tensor], Tensor]) -> "Batch":
-        return Batch(map_tensors(function, self.inputs), function(self.targets))
-
     def take(self, rows: slice | list[int] | Tensor) -> "Batch":
         """These rows, with whatever padding they have here."""
-        return self._map(lambda tensor: tensor[rows])
+        return Batch(map_tensors(lambda tensor: tensor[rows], self.inputs), self.targets[rows])
 
     def to(self, device: torch.device) -> "Batch":
-        return replace(self._map(lambda tensor: tensor.to(device)), unpadded=self.unpadded)
+        """The targets stay where they are, since not every device can hold them unrounded."""
+        return replace(self, inputs=map_tensors(lambda tensor: tensor.to(device), self.inputs))
 
     def content_keys(self) -> Keys:
         """A 64-bit hash of each row's input and target."""
@@ -72,7 +71,7 @@ class Batch:
     def labels(self) -> NDArray[np.float64]:
         """One number for each row's target: the target itself, if it is one number."""
         if self.targets[0].numel() == 1 and not self.targets.is_complex():
-            return self.targets.detach().cpu().double().numpy().ravel()
+            return as_array(self.targets).ravel()
         return self.target_keys().astype(np.float64)
 
     def form(self) -> str:
@@ -98,7 +97,7 @@ def _number_keys(tensor: Tensor) -> Keys:
     """A hash of each row's numbers that is the same in any type, down to 32-bit floats."""
     numbers = torch.view_as_real(tensor) if tensor.is_complex() else tensor
     # Adding zero makes -0.0 into 0.0.
-    table = (numbers.detach().float() + 0.0).cpu().reshape(len(tensor), -1).contiguous().numpy()
+    table = (numbers.detach().cpu().float() + 0.0).reshape(len(tensor), -1).contiguous().numpy()
     if table.shape[1] != 1:
         return byte_keys(table.view(np.uint8))
     # Class numbers repeat, so each is hashed once.

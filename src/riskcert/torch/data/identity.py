@@ -5,8 +5,8 @@ A row is recognised in three ways, and any one of them is enough.
   For a TensorDataset it is the row's place in memory, which slices of one tensor share.
 - Its place: the same, with the data set named by a signature of its contents or of its labels.
   Places outlive the process, and the labels' signature survives a change of transform.
-- Its values, in whatever type. Independent rows may be equal, so these count only where
-  chance cannot explain them.
+- Its input's values, in whatever type. Independent rows may be equal, so `evidence.rows` says
+  what becomes of these.
 """
 
 from collections.abc import Iterator
@@ -20,6 +20,7 @@ from torch.utils.data import ConcatDataset, Subset, TensorDataset
 
 from riskcert.chance import scramble, text_keys
 from riskcert.errors import InputError
+from riskcert.evidence.rows.duplicates import Duplicates
 from riskcert.evidence.rows.keys import NO_KEYS, Keys, RowKeys, keys_sha256
 from riskcert.progress import progress_bar
 from riskcert.torch.data.rows import DatasetRows, Positions, subset_positions
@@ -28,16 +29,20 @@ _READ_SIZE = 256
 _SIGNATURE_ROWS = 128
 _PATTERN_LENGTH = 16
 
-UNNAMED = np.uint64(0)
-KEY_FIELDS = ("contents", "inputs", "values", "places", "names", "changing")
+_UNNAMED = np.uint64(0)
+_OTHER_DATA = (
+    "Leave out pretraining data of another kind that shares no example with this sample; if "
+    'nothing is left, declare prior_data="none".'
+)
+
+KEY_FIELDS = ("contents", "inputs", "places", "names", "changing")
 
 
 @dataclass(frozen=True, eq=False)
 class RowIds:
-    # For each row, hashes of its bytes, of its input's values and of all its values.
+    # For each row, hashes of its bytes and of its input's values.
     contents: Keys = field(default_factory=NO_KEYS.copy)
     inputs: Keys = field(default_factory=NO_KEYS.copy)
-    values: Keys = field(default_factory=NO_KEYS.copy)
     places: Keys = field(default_factory=NO_KEYS.copy)
     # A signature of each data set beneath, and of those that differ from read to read.
     names: Keys = field(default_factory=NO_KEYS.copy)
@@ -56,32 +61,49 @@ class RowIds:
         keys = {f: np.concatenate([getattr(self, f), getattr(other, f)]) for f in KEY_FIELDS}
         return RowIds(**keys, forms=self.forms | other.forms, sources=self.sources + other.sources)
 
-    def sha256(self) -> str:
-        """A hash of the rows that ignores their order."""
-        return keys_sha256(np.sort(self.contents))
-
-    def addresses(self) -> Keys:
-        return np.concatenate([NO_KEYS, *(_addresses(*source) for source in self.sources)])
-
     def row_keys(self) -> RowKeys:
-        """Values take the place of bytes where they were read, so that types do not matter."""
-        contents = self.values if len(self.values) else self.contents
-        return RowKeys(self.inputs, contents, self.addresses(), self.places)
+        return RowKeys(self.inputs, self.contents)
+
+    def located(self) -> RowKeys:
+        """With the rows' addresses and places, which no two rows share by chance."""
+        addresses = np.concatenate([NO_KEYS, *(_addresses(*source) for source in self.sources)])
+        return RowKeys(self.inputs, self.contents, addresses, self.places)
+
+    def require_distinct(self, duplicates: Duplicates) -> None:
+        repeats = len(self) - len(np.unique(self.located().identities))
+        if repeats and duplicates != "copies":
+            raise InputError(
+                f"{repeats:,} of the {len(self):,} rows are repeats of other rows, through a "
+                'Subset or ConcatDataset. List each row once, or give duplicates="copies".'
+            )
+
+    def require_comparable(self, prior: "RowIds") -> None:
+        if other := prior.forms - self.forms:
+            raise InputError(
+                f"A row of prior_data has {min(other)}, but a row to certify on has "
+                f"{min(self.forms)}, so shared rows could not be found. Give prior_data in the "
+                "same form: single rows with their targets, not batches, under the same collator "
+                f"if any, and joined by ConcatDataset if there are several sets. {_OTHER_DATA}"
+            )
+        if any(name == _UNNAMED or (self.names != name).any() for name in prior.changing):
+            raise InputError(
+                "The rows of prior_data change from one read to the next, as they do under random "
+                "augmentation, so shared rows could not be found. Give the clean rows as "
+                f"prior_data, prepared like the rows to certify on. {_OTHER_DATA}"
+            )
 
 
 def identify(rows: DatasetRows, progress: bool, *, compared: bool = True) -> RowIds:
-    """Rows that will not be `compared` with others need only their contents and addresses."""
-    count, forms = rows.count(), set()
+    """Rows that will not be `compared` with another data set's need no places."""
+    count, forms, read = rows.count(), set(), 0
     # Made at once: small arrays that outlive their batch keep its memory from being used again.
-    (contents, inputs, targets), labels = np.empty((3, count), np.uint64), np.empty(count)
-    read = 0
+    (contents, inputs), labels = np.empty((2, count), np.uint64), np.empty(count)
     with progress_bar("Reading the rows", count, show=progress) as advance:
         for batch in rows.batches(_READ_SIZE):
             span = slice(read, read := read + len(batch))
             if read <= count:
-                contents[span], labels[span] = batch.content_keys(), batch.labels()
-            if read <= count and compared:
-                inputs[span], targets[span] = batch.input_keys(), batch.target_keys()
+                contents[span], inputs[span] = batch.content_keys(), batch.input_keys()
+                labels[span] = batch.labels()
                 forms.add(batch.form())
             advance(len(batch))
     require_same_length(count, read)
@@ -89,33 +111,23 @@ def identify(rows: DatasetRows, progress: bool, *, compared: bool = True) -> Row
     sources = tuple(
         _sources(rows.dataset, positions) if rows.indexed else [(rows.dataset, positions)]
     )
-    ids = RowIds(contents, sources=sources, labels=labels)
+    ids = RowIds(contents, inputs, forms=frozenset(forms), sources=sources, labels=labels)
     if not compared:
         return ids
-    places, names, changing = [NO_KEYS], [], []
-    for source, at in sources:
-        by_values, by_labels = _signatures(rows.reading(source)) if rows.indexed else (None, None)
-        places += [_numbered(each, at) for each in (by_values, by_labels) if each]
-        name = by_labels or by_values
-        names.append(text_keys([name])[0] if name else UNNAMED)
-        if (
-            _changes(rows.reading(source), at)
-            if rows.indexed
-            else _stream_changes(rows, ids.contents)
-        ):
-            changing.append(names[-1])
-    if rows.indexed and not changing and _changes(rows, positions):
+    if not rows.indexed:
+        again = (batch.content_keys() for batch in islice(rows.batches(_READ_SIZE), 2))
+        same, unnamed = np.isin(np.concatenate([NO_KEYS, *again]), contents), np.array([_UNNAMED])
+        return replace(ids, names=unnamed, changing=NO_KEYS if same.all() else unnamed)
+    places, names = [NO_KEYS], np.full(len(sources), _UNNAMED)
+    for index, (source, at) in enumerate(sources):
+        for signature in _signatures(rows.reading(source)):
+            places.append(_numbered(signature, at))
+            names[index] = text_keys([signature])[0]
+    changing = names[[_changes(rows.reading(source), at) for source, at in sources]]
+    if not len(changing) and _changes(rows, positions):
         # A subclass of Subset or ConcatDataset does the augmenting.
         changing = names
-    return replace(
-        ids,
-        inputs=inputs,
-        values=scramble(inputs) + targets,
-        places=np.concatenate(places),
-        names=np.array(names, dtype=np.uint64),
-        changing=np.array(changing, dtype=np.uint64),
-        forms=frozenset(forms),
-    )
+    return replace(ids, places=np.concatenate(places), names=names, changing=changing)
 
 
 def identify_prior_data(prior_data: Any, progress: bool = True) -> RowIds:
@@ -142,13 +154,6 @@ def _changes(rows: DatasetRows, positions: Positions) -> bool:
     spread = positions[_spread(len(positions))]
     first, again = (rows.fetch(spread).content_keys() for _ in range(2))
     return not np.array_equal(first, again)
-
-
-def _stream_changes(rows: DatasetRows, contents: Keys) -> bool:
-    return not all(
-        np.isin(batch.content_keys(), contents).all()
-        for batch in islice(rows.batches(_READ_SIZE), 2)
-    )
 
 
 def _spread(length: int) -> Positions:
@@ -182,24 +187,19 @@ def _addresses(source: Any, positions: Positions) -> Keys:
     return _numbered(str(id(source)), positions)
 
 
-def _signatures(rows: DatasetRows) -> tuple[str | None, str | None]:
-    """A data set's names by its values and by its labels, unless another might share them."""
+def _signatures(rows: DatasetRows) -> Iterator[str]:
+    """A data set's names by its values and then by its labels, unless another might share them."""
     try:
         batch = rows.fetch(_spread(rows.count()))
     except InputError:
         # A Subset may have been taken just to leave out the rows that cannot be used.
-        return None, None
+        return
     labels = batch.target_keys()
     values = scramble(batch.input_keys()) + labels
-
-    def name(kind: str, keys: Keys, telling: bool) -> str | None:
-        digest = keys_sha256(keys)
-        return f"{rows.count()} {kind} {digest}" if telling and not _regular(keys) else None
-
-    return (
-        name("rows", values, len(np.unique(values)) >= 8),
-        name("labels", labels, len(labels) == _SIGNATURE_ROWS),
-    )
+    if len(np.unique(values)) >= 8 and not _regular(values):
+        yield f"{rows.count()} rows {keys_sha256(values)}"
+    if len(labels) == _SIGNATURE_ROWS and not _regular(labels):
+        yield f"{rows.count()} labels {keys_sha256(labels)}"
 
 
 def _regular(values: np.ndarray[Any, Any]) -> bool:

@@ -22,7 +22,8 @@ from torch.utils.data import (
 )
 
 from riskcert.errors import InputError
-from riskcert.torch.data.batch import Batch, tensors_in
+from riskcert.evidence.rows.groups import checked_groups, require_unseen_groups
+from riskcert.torch.data.batch import Batch, map_tensors, tensors_in
 
 Positions = NDArray[np.int64]
 Collator = Callable[[list[Any]], Any]
@@ -85,12 +86,26 @@ class DatasetRows:
                 yield self._batch(rows)
 
     def select(self, positions: NDArray[Any]) -> "DatasetRows":
+        self.require_index()
+        return self.reading(Subset(self.dataset, positions.tolist()), self.prepare)
+
+    def require_index(self) -> None:
         if not self.indexed:
             raise InputError(
-                "This data set has no index, so it cannot be split. "
+                "This data set has no index, so its rows cannot be split, grouped or left out. "
                 "Give one with __len__ and __getitem__, such as list(dataset)."
             )
-        return self.reading(Subset(self.dataset, positions.tolist()), self.prepare)
+
+    def group_ids(
+        self, groups: Any, prior_groups: Any = None, seen: int = 0
+    ) -> NDArray[Any] | None:
+        """Each row's group, once none is among the `prior_groups` of the rows that were `seen`."""
+        groups, prior_groups = map_tensors(Tensor.cpu, (groups, prior_groups))
+        if groups is not None:
+            self.require_index()
+            groups = checked_groups(groups, self.count())
+        require_unseen_groups(groups, prior_groups, seen, "prior_groups")
+        return groups  # type: ignore[no-any-return]
 
     def reading(
         self, dataset: Any, prepare: Callable[[Batch], Batch] | None = None
@@ -185,10 +200,7 @@ def _as_tensors(nest: Any, name: str) -> Any:
 
 def _stacked_batch(rows: list[Any]) -> Batch:
     try:
-        first = rows[0]
-        if isinstance(first, list):
-            rows = [tuple(row) for row in rows]
-        return _as_batch(_stacked(rows))
+        return _as_batch(_stacked([tuple(row) if isinstance(row, list) else row for row in rows]))
     except InputError:
         raise
     except (TypeError, ValueError, RuntimeError, KeyError) as error:
@@ -217,7 +229,7 @@ def _tensor(values: Any, name: str) -> Tensor:
     if isinstance(values, np.ndarray) and min(values.strides, default=0) < 0:
         values = values.copy()
     try:
-        return torch.as_tensor(values)
+        return values if isinstance(values, Tensor) else torch.as_tensor(values, device="cpu")
     except (TypeError, ValueError, RuntimeError) as error:
         raise InputError(
             f"{name} holds text or something else that is not an array of numbers ({error}). "

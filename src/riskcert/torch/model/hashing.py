@@ -1,17 +1,20 @@
 """The hash by which a certificate names its model: all that runs, and nothing that does not."""
 
 import hashlib
+import inspect
 from collections.abc import Iterator
-from types import BuiltinFunctionType, FunctionType
+from types import BuiltinFunctionType, CodeType, FunctionType
 from typing import Any
 
 import torch
 from torch import nn
 
 from riskcert.torch.model import state
-from riskcert.torch.model.code import python_terms, scripts
 from riskcert.torch.model.gaussian import Weights
 from riskcert.torch.model.network import Network
+
+# Their layers are known by class and settings. Their code changes with every version.
+_LIBRARIES = ("torch", "transformers", "peft")
 
 
 def model_hash(network: Network, *posteriors: Weights) -> str:
@@ -22,7 +25,7 @@ def model_hash(network: Network, *posteriors: Weights) -> str:
         if hasattr(layer, "adapter_layer_names"):
             idle += [f"{state.joined(path, name)}." for name in _idle_parts(layer)]
             entries[state.joined(path, "<adapters>")] = _adapter_settings(layer)
-    for path, terms in scripts(network.module):
+    for path, terms in state.scripts(network.module):
         entries[state.joined(path, "<script>")] = _digest(terms)
     for index, weights in enumerate(posteriors):
         for name, each in weights.items():
@@ -41,7 +44,7 @@ def _operations(layer: nn.Module) -> Iterator[tuple[str, str]]:
     for name, value in vars(layer).items():
         if isinstance(value, FunctionType | BuiltinFunctionType):
             yield f"{name}.<function>", value.__name__
-    if terms := python_terms(layer):
+    if terms := _python_terms(layer):
         yield "<forward>", ascii(terms)
 
 
@@ -75,3 +78,33 @@ def _adapter_settings(layer: Any) -> str:
         if not isinstance(settings, nn.ModuleDict):
             active[name] = settings
     return _digest(active)
+
+
+def _python_terms(layer: nn.Module) -> list[str]:
+    """The names and numbers in a user's forward, and in the user's functions that it names."""
+    terms: set[str] = set()
+    waiting, visited = [getattr(type(layer), "forward", None)], set()
+    for named in waiting:
+        function = inspect.unwrap(named) if isinstance(named, FunctionType) else None
+        if not isinstance(function, FunctionType) or function in visited:
+            continue
+        visited.add(function)
+        # A forward that torch.fx wrote has no module. Its text is an attribute of the layer.
+        if (home := function.__module__ or "torch").split(".")[0] in _LIBRARIES:
+            continue
+        found = list(_terms(function.__code__))
+        terms.update(found)
+        for name in found:
+            beside = function.__globals__.get(name)
+            waiting += [getattr(type(layer), name, None)]
+            waiting += [beside] * (isinstance(beside, FunctionType) and beside.__module__ == home)
+    return sorted(terms)
+
+
+def _terms(code: CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _terms(constant)
+        elif isinstance(constant, int | float):
+            yield repr(constant)

@@ -7,8 +7,9 @@ from torch import Tensor
 
 from riskcert.errors import InputError
 from riskcert.torch.data.batch import Batch, map_tensors, tensors_in
-from riskcert.torch.losses import IGNORED, Loss, row_losses, scores_tokens
-from riskcert.torch.model.network import Network, call, predictions
+from riskcert.torch.losses import IGNORED, Loss, row_losses
+from riskcert.torch.model.network import Network, call
+from riskcert.torch.model.outputs import predictions
 
 # Below this, more than one row of each batch would add much to the time of a pass.
 _LARGE_BATCH = 100
@@ -20,8 +21,8 @@ def require_independent(
     network: Network, weights: Mapping[str, Tensor], loss: Loss, probe: Batch
 ) -> None:
     """The closer look that the first few rows get, before every batch gets its spot check."""
+    few = probe.take(slice(2)).to(network.device)
     with network.holding(weights) as module:
-        few = probe.take(slice(2))
         first, *later = (predictions(call(module, few)).clone() for _ in range(3))
     if not all(close(first, again, first) for again in later):
         raise InputError(
@@ -32,7 +33,7 @@ def require_independent(
     losses = checked_losses(network, weights, loss, probe, outputs, _three_rows(len(probe)))
     if probe.unpadded is not None:
         _require_rowwise(network, weights, loss, probe, outputs, losses, None)
-    if scores_tokens(loss):
+    if loss._kind == "tokens":
         _require_causal(network, weights, probe)
 
 
@@ -60,7 +61,7 @@ def close(left: Tensor, right: Tensor, context: Tensor) -> bool:
         return False
     if not left.is_floating_point():
         return torch.equal(left, right)
-    # Accelerators multiply float32 with 10-bit mantissas.
+    # On an accelerator, models often work in 16 bits and return 32.
     exact = left.device.type == "cpu" and torch.finfo(left.dtype).bits >= 32
     tolerance = 3e-4 if exact else 5e-2
     # A median, since a few masked logits of -1e9 must not excuse everything else.
@@ -91,7 +92,7 @@ def _require_rowwise(
         alone = batch.unpadded()
         sizes = [sum(map(torch.numel, tensors_in(each.inputs))) for each in alone]
         rows = [min(reversed(range(len(batch))), key=sizes.__getitem__)]
-        apart = alone[rows[0]].to(network.device)
+        apart = alone[rows[0]]
     else:
         rows = rows or spot_rows(len(batch))
         apart = batch.take(rows)
@@ -113,7 +114,8 @@ def _require_rowwise(
 
 def _require_causal(network: Network, weights: Mapping[str, Tensor], probe: Batch) -> None:
     """A model that sees the token that it is scored on would be certified far too low."""
-    labels, scored = probe.targets, probe.targets != IGNORED
+    probe, labels = probe.to(network.device), probe.targets.to(network.device)
+    scored = labels != IGNORED
     alike = [each for each in tensors_in(probe.inputs) if each.shape == labels.shape]
     tokens = next((each for each in alike if (each == labels)[scored].all()), None)
     if tokens is None:

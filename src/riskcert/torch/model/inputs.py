@@ -13,6 +13,7 @@ from riskcert.errors import InputError
 from riskcert.rules.budget import checked_count
 from riskcert.torch.data.batch import Batch, map_tensors, tensors_in
 from riskcert.torch.data.rows import DatasetRows
+from riskcert.torch.devices import certifying_pass
 from riskcert.torch.model.network import Network, call, takes_keywords
 
 _PROBE_ROWS = 3
@@ -21,6 +22,7 @@ _FEWEST_ROWS, _MOST_ROWS = 8, 1024
 _BYTES_ON_A_CPU, _BYTES_ELSEWHERE, _MOST_BYTES = 2**23, 2**28, 2**30
 
 
+@certifying_pass()
 def rows_for(network: Network, dataset: Any) -> DatasetRows:
     """The rows as they are, if the model takes them so.
 
@@ -42,7 +44,7 @@ def rows_for(network: Network, dataset: Any) -> DatasetRows:
         for cast in (None, dtype):
             prepare = partial(_prepared, unpack, cast)
             try:
-                with torch.no_grad(), network.holding({}) as module:
+                with network.holding({}) as module:
                     call(module, prepare(probe).to(network.device))
             except Exception as error:
                 failures.append(error)
@@ -57,6 +59,7 @@ def rows_for(network: Network, dataset: Any) -> DatasetRows:
     ) from failures[-1]
 
 
+@certifying_pass()
 def batch_size_for(network: Network, rows: DatasetRows, asked: int | None) -> int:
     """How many rows to run at once: as `asked`, or else by the size of the model's tensors."""
     if network.quantises_batches:
@@ -66,7 +69,7 @@ def batch_size_for(network: Network, rows: DatasetRows, asked: int | None) -> in
     probe = next(rows.batches(_PROBE_ROWS), None)
     if probe is None:
         return _MOST_ROWS
-    with torch.no_grad(), network.holding({}) as module, _LargestRow(len(probe)) as largest:
+    with network.holding({}) as module, _LargestRow(len(probe)) as largest:
         call(module, probe.to(network.device))
     on_cpu = network.device.type == "cpu"
     room = _BYTES_ON_A_CPU if on_cpu else _BYTES_ELSEWHERE

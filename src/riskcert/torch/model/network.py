@@ -14,7 +14,8 @@ from torch import Tensor, nn
 from riskcert.errors import InputError
 from riskcert.torch.data.batch import Batch, map_tensors
 from riskcert.torch.model import state
-from riskcert.torch.model.code import scripts
+from riskcert.torch.model.gaussian import Noise
+from riskcert.torch.model.outputs import OutputKind, checked_kind, one_for_each_row, predictions
 
 _DYNAMIC = ("_dynamic", "quantized_lstm", "quantized_gru")
 
@@ -71,15 +72,17 @@ def device_of(model: nn.Module) -> torch.device:
 
 
 def weights_sha256(model: nn.Module) -> str:
-    """The tensors alone, as checkpoints and "weights-v1" hashes know a model."""
+    """The tensors alone, as checkpoints know a model."""
     return state.tensors_sha256(state.held_tensors(model))
 
 
 class Network:
     """The model as it was when it was handed over. The user's own object is only ever read."""
 
-    def __init__(self, model: nn.Module, random: Collection[str] = ()) -> None:
-        self.module = copied(model)
+    def __init__(
+        self, model: nn.Module, random: Collection[str] = (), outputs: OutputKind | None = None
+    ) -> None:
+        self.module, self.outputs = copied(model), checked_kind(outputs)
         self.module.eval()
         for parameter in self.module.parameters():
             parameter.requires_grad_(False)
@@ -109,7 +112,7 @@ class Network:
         """Dynamic quantisation scales a layer's inputs by their range over the whole batch."""
         return any(".quantized.dynamic" in type(each).__module__ for each in self._layers) or any(
             name.endswith(_DYNAMIC)
-            for _, terms in scripts(self.module)
+            for _, terms in state.scripts(self.module)
             for name in terms["operators"]
         )
 
@@ -141,8 +144,14 @@ class Network:
                 now.update(before)
 
     def run(self, batch: Batch, weights: Mapping[str, Tensor]) -> Tensor:
+        batch = batch.to(self.device)
         with self.holding(weights) as module:
             return one_for_each_row(predictions(call(module, batch)), len(batch))
+
+    def loosened(self, noise: Noise) -> dict[str, Tensor]:
+        """Random weights far from these, as training might leave them."""
+        weights = {name: getattr(layer, slot) for name, layer, slot in self._slots}
+        return {name: each + noise(each.shape, each) for name, each in weights.items()}
 
     def _not_finite(self) -> Iterator[str]:
         for path, parameter in self.module.named_parameters():
@@ -180,31 +189,3 @@ def takes_keywords(module: nn.Module, inputs: Mapping[str, Any]) -> bool:
     except (TypeError, ValueError):
         return False
     return True
-
-
-def predictions(output: Any) -> Tensor:
-    """The tensor that a loss is computed from: the output, its logits, or its first part."""
-    if isinstance(output, Mapping) and "logits" in output:
-        output = output["logits"]
-    elif hasattr(type(output), "_fields") and hasattr(output, "logits"):
-        output = output.logits
-    elif isinstance(output, tuple | list) and output:
-        output = output[0]
-    if not isinstance(output, Tensor):
-        raise InputError(
-            f"The model returned a {type(output).__name__}. It must return a tensor, a tuple that "
-            "starts with one, or a dictionary with 'logits'."
-        )
-    return output
-
-
-def one_for_each_row(outputs: Tensor, rows: int) -> Tensor:
-    if rows == 1 and outputs.shape[:1] != (1,):
-        # The model ends in squeeze().
-        return outputs.unsqueeze(0)
-    if outputs.shape[:1] != (rows,):
-        raise InputError(
-            f"For {rows} rows the model returned shape {tuple(outputs.shape)}. "
-            "The first dimension of its output must be the batch."
-        )
-    return outputs

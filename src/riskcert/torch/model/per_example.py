@@ -15,9 +15,16 @@ from torch.nn import functional
 
 from riskcert.torch.data.batch import Batch, map_tensors
 from riskcert.torch.model.gaussian import Gaussian, Noise, Weights
-from riskcert.torch.model.local_noise import OutputMoments, is_local, linear_moments
-from riskcert.torch.model.network import Network, call, one_for_each_row, predictions
-from riskcert.torch.model.watcher import InexactUse, StandIn, Watcher
+from riskcert.torch.model.network import Network, call
+from riskcert.torch.model.outputs import one_for_each_row, predictions
+from riskcert.torch.model.watcher import (
+    InexactUse,
+    OutputMoments,
+    StandIn,
+    Watcher,
+    is_local,
+    linear_moments,
+)
 
 
 class FirstOutput(Tensor):
@@ -197,7 +204,7 @@ def watched_pass(
     network: Network, weights: Weights, batch: Batch, noise: Noise
 ) -> tuple[Tensor, OutputMoments | None]:
     """The outputs, and the moments of the head if it is all that varies."""
-    watcher = ExampleWatcher(len(batch), noise)
+    watcher, batch = ExampleWatcher(len(batch), noise), batch.to(network.device)
     try:
         with network.holding(watcher.stand_ins(weights)) as module:
             outputs = predictions(call(module, batch))

@@ -9,6 +9,7 @@ import numpy as np
 from torch import nn
 
 from riskcert.errors import InputError
+from riskcert.torch.devices import in_64_bits
 from riskcert.torch.model.network import refuse, require_module
 from riskcert.torch.model.state import uncompiled_name
 
@@ -57,7 +58,7 @@ def layer_scales(model: nn.Module, names: Sequence[str], scale: Scaling) -> tupl
         return ()
     if isinstance(scale, str) and scale == "rms":
         parameters = _parameters(model)
-        sizes = [parameters[name].detach().double().square().mean().sqrt().item() for name in names]
+        sizes = [in_64_bits(parameters[name]).square().mean().sqrt().item() for name in names]
         # A parameter that starts at zero, as biases and adapters do, must still be able to move.
         usual = float(np.median([size for size in sizes if size > 0] or [1.0]))
         return tuple(size if size > 0 else usual for size in sizes)

@@ -14,7 +14,7 @@ from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
-from torch import ScriptObject, Tensor, nn
+from torch import ScriptObject, Tensor, jit, nn
 from torch.optim import Optimizer
 
 from riskcert.torch.data.batch import raw_bytes
@@ -197,3 +197,44 @@ def _contents(cell: Any) -> Any:
         return cell.cell_contents
     except ValueError:
         return None
+
+
+def scripts(layer: nn.Module, path: str = "") -> Iterator[tuple[str, dict[str, list[Any]]]]:
+    """The operators of each TorchScript part, and the numbers and weights that they are given.
+
+    Its Python class says nothing of these, and a frozen or quantised one has no parameters.
+    """
+    if isinstance(layer, jit.ScriptModule) and hasattr(layer, "inlined_graph"):
+        yield path, _script_terms(layer)
+    else:
+        for name, child in layer.named_children():
+            yield from scripts(child, joined(path, name))
+
+
+def _script_terms(layer: jit.ScriptModule) -> dict[str, list[Any]]:
+    graph = layer.inlined_graph
+    values: dict[int, Any] = {next(graph.inputs()).unique(): layer}
+    operators, weights, numbers = [], [], set()
+    for node in _nodes(graph):
+        given = [values.get(each.unique()) for each in node.inputs()]
+        if node.kind() == "prim::Constant":
+            values[node.output().unique()] = node.output().toIValue()
+        elif node.kind() == "prim::GetAttr":
+            values[node.output().unique()] = getattr(given[0], node.s("name"), None)
+        elif node.kind() == "prim::ListConstruct":
+            values[node.output().unique()] = given
+        elif not node.kind().startswith("prim::"):
+            operators.append(node.kind())
+            for value in (v for each in given for v in (each if type(each) is list else [each])):
+                if isinstance(value, int | float):
+                    numbers.add(repr(value))
+                elif isinstance(value, Tensor | ScriptObject):
+                    weights.append(value)
+    return {"operators": operators, "numbers": sorted(numbers), "weights": weights}
+
+
+def _nodes(block: Any) -> Iterator[Any]:
+    for node in block.nodes():
+        yield node
+        for inner in node.blocks():
+            yield from _nodes(inner)

@@ -7,19 +7,26 @@ from functools import reduce
 from typing import Any, TypeVar
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 
 from riskcert.chance import scramble
 from riskcert.errors import InputError
+from riskcert.evidence.rows.duplicates import (
+    Counting,
+    Duplicates,
+    Mask,
+    checked_duplicates,
+    countings,
+    require_unseen,
+)
 from riskcert.evidence.rows.findings import Findings
-from riskcert.evidence.rows.keys import Keys
-from riskcert.evidence.rows.splitting import group_keys
+from riskcert.evidence.rows.groups import group_keys
+from riskcert.evidence.rows.keys import NO_KEYS, RowKeys
 from riskcert.progress import progress_bar
 from riskcert.torch.data.batch import Batch
 from riskcert.torch.data.identity import RowIds, identify, require_same_length
-from riskcert.torch.data.overlap import require_comparable_and_unseen
 from riskcert.torch.data.rows import DatasetRows
+from riskcert.torch.devices import certifying_pass
 from riskcert.torch.model.inputs import batch_size_for, rows_for
 from riskcert.torch.model.network import Network
 from riskcert.torch.sampling.planning import probe_rows
@@ -29,81 +36,113 @@ Total = TypeVar("Total")
 
 
 @dataclass(frozen=True)
+class Intake:
+    """How to take in rows for a model that saw `prior`, and that we then trained on `trained`.
+
+    With `either`, the caller takes the worse of two bounds, as `evidence.rows.duplicates` explains.
+    """
+
+    prior: RowIds
+    duplicates: Duplicates = None
+    progress: bool = True
+    batch_size: int | None = None
+    groups: NDArray[Any] | None = None
+    trained: RowIds = field(default_factory=RowIds)
+    either: bool = False
+    ranks: Ranks = field(default_factory=Ranks)
+    findings: Findings = field(default_factory=Findings)
+
+    def of(self, network: Network, dataset: Any) -> "BoundRows":
+        """The sample, once it is known to share no row with the prior's."""
+        return self.ranks.here(lambda: self._taken(network, rows_for(network, dataset)))
+
+    def _taken(self, network: Network, rows: DatasetRows) -> "BoundRows":
+        duplicates, findings = checked_duplicates(self.duplicates), self.findings
+        ids = identify(rows, self.progress, compared=len(self.prior) > 0)
+        # Found now, a changing data set wastes no training.
+        if not np.isin(_opening(rows, 8, len(ids)).content_keys(), ids.contents).all():
+            raise _changing_rows()
+        ids.require_distinct(duplicates)
+        otherwise = "let riskcert.torch.fit make the split"
+        require_unseen(ids.located(), self.prior.located(), duplicates, otherwise)
+        ids.require_comparable(self.prior)
+        keys = ids.row_keys().grouped(NO_KEYS if self.groups is None else group_keys(self.groups))
+        seen = self.prior | self.trained
+        ways = countings(keys, seen.row_keys(), duplicates, findings, either=self.either)
+        size = batch_size_for(network, rows, self.batch_size)
+        sample = BoundRows(rows, keys, ids.labels, ways, size, self.progress, self.ranks, findings)
+        if not ways[0].kept.all():
+            sample = sample.part(np.flatnonzero(ways[0].kept))
+        if len(seen):
+            equal = int(np.isin(sample.keys.inputs, seen.inputs).sum())
+            findings.record("start-saw-prior", rows=len(seen))
+            findings.record("other-positions" if len(seen.changing) else "other-entries")
+            findings.record("equal-inputs", equal=equal, rows=sample.n)
+        findings.record("no-altered-copies" if len(seen) else "start-unseen")
+        return sample
+
+
+@dataclass(frozen=True)
 class BoundRows:
+    """The identities among `keys` are those of any groups."""
+
     rows: DatasetRows
-    ids: RowIds
+    keys: RowKeys
+    labels: NDArray[np.float64]
+    countings: tuple[Counting, ...]
     batch_size: int
     progress: bool
     ranks: Ranks
-    findings: Findings = field(default_factory=Findings)
-    groups: Keys | None = None
-
-    @classmethod
-    def unseen(
-        cls,
-        network: Network,
-        dataset: Any,
-        seen: RowIds,
-        batch_size: int | None,
-        progress: bool,
-        ranks: Ranks | None = None,
-        groups: NDArray[Any] | None = None,
-    ) -> "BoundRows":
-        """The sample, once it is known to share no row with `seen`."""
-        ranks = ranks or Ranks()
-        rows = ranks.here(lambda: rows_for(network, dataset))
-        ids = ranks.here(lambda: identify(rows, progress, compared=len(seen) > 0))
-        size = ranks.here(lambda: batch_size_for(network, rows, batch_size))
-        keys = None if groups is None else group_keys(groups)
-        sample = cls(rows, ids, size, progress, ranks, groups=keys)
-        # Found now, a changing data set wastes no training.
-        if not all(
-            ranks.each(lambda: np.isin(sample.opening(8).content_keys(), ids.contents).all())
-        ):
-            raise _changing_rows()
-        ranks.here(lambda: require_comparable_and_unseen(ids, seen, sample.findings, keys))
-        if network.quantises_batches:
-            sample.findings.record("one-row-at-a-time")
-        return sample
+    findings: Findings
 
     def part(self, positions: NDArray[Any]) -> "BoundRows":
-        ids = replace(self.ids, contents=self.ids.contents[positions])
-        return replace(self, rows=self.rows.select(positions), ids=ids)
+        rows, keys = self.rows.select(positions), self.keys.take(positions)
+        ways = tuple(
+            Counting(way.kept[positions], way.against[positions]) for way in self.countings
+        )
+        return replace(self, rows=rows, keys=keys, labels=self.labels[positions], countings=ways)
 
     @property
     def n(self) -> int:
-        return len(self.ids)
+        return len(self.keys)
+
+    @property
+    def against(self) -> Mask:
+        """The rows that count as the worst loss."""
+        return self.countings[0].against
+
+    def against_in(self, index: int, batch: Batch) -> Mask:
+        """A stream's order may change, so there every row that equals one of them counts too."""
+        if not self.against.any():
+            return np.zeros(len(batch), dtype=bool)
+        if self.rows.indexed:
+            return self.against[index * self.batch_size :][: len(batch)]
+        return np.isin(batch.content_keys(), self.keys.contents[self.against])
 
     @property
     def data_hash(self) -> str:
         """Of the rows and any groups, in any order."""
-        ids = self.ids
-        if self.groups is not None:
-            ids = replace(ids, contents=scramble(ids.contents + self.groups))
-        return f"tensor-rows-v1:{ids.sha256()}"
+        keys = self.keys
+        if len(keys.identities):
+            keys = replace(keys, contents=scramble(keys.contents + keys.identities))
+        return f"tensor-rows-v1:{keys.sha256()}"
 
     def probe(self, network: Network) -> Batch:
-        return self.opening(probe_rows(network, self.batch_size))
-
-    def opening(self, count: int) -> Batch:
-        batch = next(self.rows.batches(count), None)
-        if batch is None:
-            require_same_length(self.n, 0)
-        return batch  # type: ignore[return-value]
+        return _opening(self.rows, probe_rows(network, self.batch_size), self.n)
 
     def total(self, work: Callable[[int, Batch], Total]) -> Total:
         """The sum of `work(index, batch)` over all batches, which the ranks take in turn."""
-        shares = self.ranks.each(lambda: self._share(work, self.batch_size))
-        if sum(checksum for _, checksum in shares) % 2**64 != int(self.ids.contents.sum()):
+        shares = self.ranks.each(lambda: self._share(work))
+        if sum(checksum for _, checksum in shares) % 2**64 != int(self.keys.contents.sum()):
             raise _changing_rows()
         return reduce(operator.add, (part for totals, _ in shares for part in totals))
 
-    def _share(self, work: Callable[[int, Batch], Total], size: int) -> tuple[list[Total], int]:
+    def _share(self, work: Callable[[int, Batch], Total]) -> tuple[list[Total], int]:
         totals: list[Total] = []
         count = checksum = 0
         show = self.progress and self.ranks.rank == 0
-        with torch.no_grad(), progress_bar("Certifying", self.n, show=show) as advance:
-            for index, batch in enumerate(self.rows.batches(size)):
+        with certifying_pass(), progress_bar("Certifying", self.n, show=show) as advance:
+            for index, batch in enumerate(self.rows.batches(self.batch_size)):
                 count += len(batch)
                 if index % self.ranks.size == self.ranks.rank:
                     checksum += int(batch.content_keys().sum(dtype=np.uint64))
@@ -111,6 +150,13 @@ class BoundRows:
                 advance(len(batch))
         require_same_length(self.n, count)
         return totals, checksum
+
+
+def _opening(rows: DatasetRows, count: int, n: int) -> Batch:
+    batch = next(rows.batches(count), None)
+    if batch is None:
+        require_same_length(n, 0)
+    return batch  # type: ignore[return-value]
 
 
 def _changing_rows() -> InputError:

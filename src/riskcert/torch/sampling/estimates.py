@@ -17,9 +17,11 @@ from riskcert.bounds.sampling import paired_draws_needed
 from riskcert.chance import fresh_seed, keyed_seed
 from riskcert.evidence.blocks import GRID_STEPS, LossBlock
 from riskcert.evidence.differences import PairedLosses
+from riskcert.evidence.rows.duplicates import Mask
 from riskcert.evidence.summary import Summariser, Summary
 from riskcert.torch.data.batch import Batch
-from riskcert.torch.losses import Loss
+from riskcert.torch.devices import certifying_pass
+from riskcert.torch.losses import Loss, Losses
 from riskcert.torch.model import independence
 from riskcert.torch.model.gaussian import Stream, Weights, draw
 from riskcert.torch.model.hashing import model_hash
@@ -27,7 +29,7 @@ from riskcert.torch.model.network import Network
 from riskcert.torch.model.watcher import InexactUse
 from riskcert.torch.sampling.bound_rows import BoundRows
 from riskcert.torch.sampling.planning import SamplingPlan, plan_blocks, plan_fastest
-from riskcert.torch.sampling.sampler import Losses, Sampler
+from riskcert.torch.sampling.sampler import Sampler
 
 RowStatistics = Callable[..., Sequence[Losses]]
 
@@ -39,12 +41,7 @@ _FEWEST_PILOT_DRAWS = 16
 _FEWEST_HOLDOUT_ROWS = 1000
 
 
-@dataclass(frozen=True)
-class Estimate:
-    losses: PairedLosses
-    seed: int
-
-
+@certifying_pass()
 def estimate(
     network: Network,
     posteriors: Sequence[Weights],
@@ -53,13 +50,14 @@ def estimate(
     draws: int | None,
     delta: float,
     statistics: RowStatistics = lambda losses: [losses],
-) -> Estimate:
-    """Evidence on the mean of each of `statistics`, which take a loss from each of `posteriors`.
+) -> tuple[PairedLosses, int]:
+    """Evidence on the mean of each of `statistics`, and the seed of its draws.
 
-    `delta` is the share that each one's sampling error gets. It only guides the number of draws.
+    They take a loss from each of `posteriors`. `delta` is the share that each one's sampling error
+    gets. It only guides the number of draws.
     """
     ranks, seed = sample.ranks, sample.ranks.first(fresh_seed)
-    hashes = sample.ids.sha256(), model_hash(network, *posteriors)
+    hashes = sample.keys.sha256(), model_hash(network, *posteriors)
 
     def pairing(plan: SamplingPlan, purpose: str) -> _Pairing:
         key = keyed_seed(seed, f"{purpose}{'' if plan.watched else ' in blocks'}", *hashes)
@@ -74,9 +72,9 @@ def estimate(
             return max(draws, _piloted(one_pass, sample, delta))
         return draws
 
-    def carried_out(plan: SamplingPlan) -> Estimate:
+    def carried_out(plan: SamplingPlan) -> tuple[PairedLosses, int]:
         count = ranks.first(lambda: how_many(plan))
-        return Estimate(pairing(plan, "draws").over(sample, count), seed)
+        return pairing(plan, "draws").over(sample, count), seed
 
     def prepared() -> SamplingPlan:
         return planned(network, posteriors[0], sample.probe(network), sample, loss, draws)
@@ -87,6 +85,7 @@ def estimate(
         return carried_out(plan_blocks(posteriors[0], sample.n, sample.batch_size))
 
 
+@certifying_pass()
 def planned(
     network: Network,
     weights: Weights,
@@ -95,11 +94,9 @@ def planned(
     loss: Loss,
     draws: int | None,
 ) -> SamplingPlan:
-    probe = probe.to(network.device)
-    with torch.no_grad():
-        # Drawn weights, since a layer whose mean is zero would hide what lies before it.
-        independence.require_independent(network, draw(weights, Stream(0)), loss, probe)
-        return plan_fastest(network, weights, probe, sample.n, draws, sample.batch_size)
+    # Drawn weights, since a layer whose mean is zero would hide what lies before it.
+    independence.require_independent(network, draw(weights, Stream(0)), loss, probe)
+    return plan_fastest(network, weights, probe, sample.n, draws, sample.batch_size)
 
 
 def one_draw_each(
@@ -111,18 +108,17 @@ def one_draw_each(
     mean is the randomised network's true risk, so no allowance for sampling is needed. Where draws
     are dear, only the first rows are used.
     """
-    key = keyed_seed(seed, "hold-out draws", sample.ids.sha256(), model_hash(network, weights))
+    key = keyed_seed(seed, "hold-out draws", sample.keys.sha256(), model_hash(network, weights))
     summarise = Summariser([type(network.module).__name__], whole_counts=True)
+    first = sample.part(np.arange(min(sample.n, max(plan.affordable, _FEWEST_HOLDOUT_ROWS))))
 
     def work(index: int, batch: Batch) -> Summary:
-        sampler = Sampler(
-            network, weights, plan, loss, batch.to(network.device), Stream(key, index)
-        )
-        losses = sampler.losses(torch.arange(len(batch))[:, None])
+        sampler = Sampler(network, weights, plan, loss, batch, Stream(key, index))
+        losses = sampler.losses(torch.arange(len(batch), device="cpu")[:, None])
+        losses[first.against_in(index, batch)] = GRID_STEPS
         return summarise(LossBlock.from_grid(losses, losses))
 
-    count = min(sample.n, max(plan.affordable, _FEWEST_HOLDOUT_ROWS))
-    return sample.part(np.arange(count)).total(work)
+    return first.total(work)
 
 
 @dataclass(frozen=True)
@@ -139,28 +135,33 @@ class _Pairing:
         counts = dict(enumerate(Stream(self.key).numbers.multinomial(draws, sizes / sample.n)))
 
         def work(index: int, batch: Batch) -> PairedLosses:
-            reference, differences = self.on(index, batch, counts.get(index, 0))
-            return PairedLosses.of(reference, differences, self.plan.block)
+            against = sample.against_in(index, batch)
+            found = self.on(index, batch, counts.get(index, 0), against)
+            return PairedLosses.of(*found, self.plan.block)
 
         return sample.total(work)
 
-    def on(self, index: int, batch: Batch, draws: int) -> tuple[Losses, Iterator[Losses]]:
+    def on(
+        self, index: int, batch: Batch, draws: int, against: Mask
+    ) -> tuple[Losses, Iterator[Losses]]:
         """Rows × statistics for the mean weights, and draws × statistics for what a block adds."""
         # Streams of its own for each batch: no two ranks share one, however many ranks there are.
         picker, *noises = (Stream(self.key, index, k) for k in range(len(self.posteriors) + 1))
-        batch = batch.to(self.network.device)
         samplers = [
             Sampler(self.network, weights, self.plan, self.loss, batch, noise)
             for weights, noise in zip(self.posteriors, noises, strict=True)
         ]
         reference = np.stack(self.statistics(*(each.reference for each in samplers)), axis=-1)
+        reference[against] = GRID_STEPS
 
         def differences() -> Iterator[Losses]:
             for done in range(0, draws, _DRAWS_AT_ONCE):
                 shape = min(draws - done, _DRAWS_AT_ONCE), self.plan.block
                 rows = picker.numbers.integers(len(batch), size=shape)
                 losses = (each.losses(torch.from_numpy(rows)) for each in samplers)
-                yield (np.stack(self.statistics(*losses), axis=-1) - reference[rows]).sum(axis=1)
+                changes = np.stack(self.statistics(*losses), axis=-1) - reference[rows]
+                changes[against[rows]] = 0
+                yield changes.sum(axis=1)
 
         return reference, differences()
 
@@ -175,11 +176,11 @@ def _piloted(pilot: _Pairing, sample: BoundRows, delta: float) -> int:
     share = max(_FEWEST_PILOT_DRAWS, plan.aim / _PILOT_SHARE) / count
     references: list[Losses] = []
     drawn: list[Losses] = []
-    with torch.no_grad():
-        for index, batch in enumerate(islice(rows.batches(size), math.ceil(count / size))):
-            reference, differences = pilot.on(index, batch, math.ceil(share * len(batch)))
-            references.append(reference)
-            drawn += differences
+    for index, batch in enumerate(islice(rows.batches(size), math.ceil(count / size))):
+        none = np.zeros(len(batch), dtype=bool)
+        reference, differences = pilot.on(index, batch, math.ceil(share * len(batch)), none)
+        references.append(reference)
+        drawn += differences
     changes = np.concatenate(drawn) / (GRID_STEPS * plan.block)
     means = np.concatenate(references).mean(axis=0) / GRID_STEPS + changes.mean(axis=0)
     # A standard error and one more changed loss, so that a lucky pilot seldom misses the aim.

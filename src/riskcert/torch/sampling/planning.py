@@ -102,7 +102,7 @@ def _usage(network: Network, weights: Weights, probe: Batch) -> tuple[int, bool]
             outputs, head = watched_pass(network, weights, batch, noise)
             for turned in {0, rows - 1}:
                 moved, _ = watched_pass(network, weights, batch, _ProbeNoise(turned))
-                others = torch.arange(rows) != turned
+                others = [row for row in range(rows) if row != turned]
                 if not torch.equal(outputs[others], moved[others]):
                     return None
     except Exception:

@@ -5,20 +5,17 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
 from riskcert.torch.data.batch import Batch
-from riskcert.torch.losses import Loss, on_grid, row_losses
+from riskcert.torch.losses import Loss, Losses, on_grid, row_losses
 from riskcert.torch.model import independence
 from riskcert.torch.model.gaussian import Noise, Weights, draw
-from riskcert.torch.model.network import Network, one_for_each_row
+from riskcert.torch.model.network import Network
+from riskcert.torch.model.outputs import one_for_each_row
 from riskcert.torch.model.per_example import watched_pass
 from riskcert.torch.model.watcher import InexactUse
 from riskcert.torch.sampling.planning import SamplingPlan
-
-Losses = NDArray[np.int64]
-"""In steps of the integer grid, rounded up."""
 
 _OUTPUTS_AT_ONCE = 2**18
 
@@ -36,19 +33,21 @@ class Sampler:
         noise: Noise,
     ) -> None:
         self._network, self._weights, self._plan, self._loss = network, weights, plan, loss
-        self._batch, self._noise = batch, noise
+        self._batch, self._noise = batch.to(network.device), noise
         self._checked = False
-        self._head = self._head_moments() if plan.head else None
+        # Where the last step alone is random, the rest of the model need run only once.
+        self._head = self._watched(self._batch)[1] if plan.head else None
         means = {name: gaussian.mean for name, gaussian in weights.items()}
         outputs = self._head[0] if self._head else network.run(batch, means)
         losses = independence.checked_losses(network, means, loss, batch, outputs)
-        self.reference = self._on_grid(losses)
+        self.reference = on_grid(loss, losses)
 
     def losses(self, rows: Tensor) -> Losses:
         """`rows` is draws × block, and so is the result: the rows of a line share one draw."""
         found, targets = [np.empty(0, np.int64)], self._batch.targets[rows.flatten()]
         for outputs in _joined(self.outputs(rows)):
-            found.append(self._on_grid(row_losses(self._loss, outputs, targets[: len(outputs)])))
+            losses = row_losses(self._loss, outputs, targets[: len(outputs)])
+            found.append(on_grid(self._loss, losses))
             targets = targets[len(outputs) :]
         return np.concatenate(found).reshape(rows.shape)
 
@@ -65,10 +64,6 @@ class Sampler:
                 yield self._watched(self._batch.take(some))[0]
         else:
             yield from (self._one_draw(self._batch.take(block)) for block in rows)
-
-    def _head_moments(self) -> tuple[Tensor, Tensor] | None:
-        """Where the last step alone is random, the rest of the model need run only once."""
-        return self._watched(self._batch)[1]
 
     def _watched(self, batch: Batch) -> tuple[Tensor, tuple[Tensor, Tensor] | None]:
         network, weights = self._network, self._weights
@@ -95,9 +90,6 @@ class Sampler:
             independence.checked_losses(self._network, drawn, self._loss, block, outputs)
             self._checked = True
         return outputs
-
-    def _on_grid(self, losses: Tensor) -> Losses:
-        return on_grid(self._loss, losses).on_grid()[0][:, 0]
 
 
 def _joined(outputs: Iterator[Tensor]) -> Iterator[Tensor]:

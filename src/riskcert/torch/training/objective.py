@@ -13,8 +13,8 @@ from riskcert.errors import InputError
 from riskcert.rules.budget import Budget, checked_count
 from riskcert.torch.losses import Loss, chosen, require_in_range
 from riskcert.torch.model.gaussian import Weights
-from riskcert.torch.model.network import one_for_each_row, predictions
-from riskcert.torch.posterior import Posterior, require_posterior
+from riskcert.torch.model.outputs import one_for_each_row, predictions
+from riskcert.torch.posterior import Posterior, network_of
 
 # The kl inverse has an infinite slope at a risk of 0, and none at 1.
 _EDGE = 1e-6
@@ -73,7 +73,7 @@ class Objective:
         bound: str = "kl",
         lam: float | None = None,
     ) -> None:
-        require_posterior(posterior)
+        self._loss = chosen(loss, network_of(posterior).outputs)
         if bound not in (*_ON_THE_KL_EVENT, "hoeffding"):
             raise InputError(
                 f"The bound is {bound!r}. Give kl, quadratic, mcallester or hoeffding."
@@ -81,7 +81,7 @@ class Objective:
         if (bound == "hoeffding") != (lam is not None):
             raise InputError('lam belongs to bound="hoeffding". Give both of them, or neither.')
         self._lam = checked_parameter(lam, "lam")
-        self._posterior, self._bound, self._loss = posterior, bound, chosen(loss)
+        self._posterior, self._bound = posterior, bound
         self._n = checked_count(n, "n")
         self._confidence = math.log(len(posterior._grid) / Budget(delta).delta)
         self._reference: Weights | None = None
@@ -94,7 +94,7 @@ class Objective:
         mean = losses.float().mean()
         if self._loss.surrogate is not None:
             # The value of the loss, with the gradient of its surrogate.
-            soft = self._loss.surrogate(outputs, targets).mean()
+            soft = self._loss._through(self._loss.surrogate, outputs, targets).mean()
             mean = mean.detach() + (soft - soft.detach())
         if outputs.requires_grad:
             require_gradient(mean)

@@ -9,13 +9,17 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from riskcert.bounds.tuning import catoni_parameter
 from riskcert.errors import InputError
 from riskcert.progress import progress_bar
 from riskcert.torch.data.batch import Batch
 from riskcert.torch.data.rows import DatasetRows
-from riskcert.torch.losses import Loss, for_plain_training
+from riskcert.torch.devices import certifying_pass
+from riskcert.torch.losses import Loss
 from riskcert.torch.model.gaussian import Stream, draw
-from riskcert.torch.model.network import call, copied, device_of, one_for_each_row, predictions
+from riskcert.torch.model.inputs import batch_size_for
+from riskcert.torch.model.network import call, copied, device_of
+from riskcert.torch.model.outputs import one_for_each_row, predictions
 from riskcert.torch.posterior import Posterior
 from riskcert.torch.training.objective import require_gradient
 
@@ -26,6 +30,7 @@ _TRIAL_STEPS = 20, 50
 # A lower rate must beat a higher one by this factor: over a whole run it will learn less.
 _CLEAR_GAIN = 0.97
 _TUNING_DRAWS = 32
+_GUESSED_KL = 1.0
 
 
 def train_plainly(
@@ -83,16 +88,15 @@ def _steps(
     learnt = [parameter for parameter in model.parameters() if parameter.requires_grad]
     optimiser = torch.optim.AdamW(learnt, weight_decay=0.05)
     cycle = torch.optim.lr_scheduler.OneCycleLR(optimiser, rate, steps + 1)
-    function, device = for_plain_training(loss), device_of(model)
+    function, device = loss._unbounded or loss.surrogate or loss, device_of(model)
     model.train()
     for layer in model.modules():
         # A frozen backbone keeps its own statistics.
         if {parameter.requires_grad for parameter in layer.parameters()} == {False}:
             layer.eval()
     for batch in batches:
-        batch = batch.to(device)
-        outputs = one_for_each_row(predictions(call(model, batch)), len(batch))
-        mean = function(outputs, batch.targets).float().mean()
+        outputs = one_for_each_row(predictions(call(model, batch.to(device))), len(batch))
+        mean = loss._through(function, outputs, batch.targets).float().mean()
         require_gradient(mean)
         optimiser.zero_grad()
         mean.backward()  # type: ignore[no-untyped-call]
@@ -122,36 +126,42 @@ def _holds_weights(result: object, given: nn.Module) -> bool:
     return isinstance(result, nn.Module) and result is not given
 
 
-def tuning_losses(
-    prior: Posterior, rows: DatasetRows, loss: Loss, sigma: float, size: int
-) -> Tensor:
-    """Each row's loss, from 0 to 1, at this sigma. The `prior` is given at a sigma of 1."""
-    network, noise, (low, high) = prior._network, Stream(0), loss.loss_range
-    weights = {name: replace(w, sigma=w.sigma * sigma) for name, w in prior._frozen().items()}
+def tuned(
+    prior: Posterior,
+    rows: DatasetRows,
+    n: int,
+    loss: Loss,
+    delta: float,
+    grid: tuple[float, ...] | None,
+) -> tuple[float, tuple[float, ...]]:
+    """Catoni's c and the sigmas on offer, for a bound on `n` other rows. The `prior` has sigma 1.
+
+    Without a `grid`, sigma is the largest, in steps of two, that adds little to the prior's risk.
+    """
+    network, weights, (low, high) = prior._network, prior._frozen(), loss.loss_range
     # A batch shares one draw, and a few draws can all be lucky.
-    size = min(size, math.ceil(rows.count() / _TUNING_DRAWS))
-    with torch.no_grad():
-        batches = (batch.to(network.device) for batch in rows.batches(size))
-        losses = [loss(network.run(b, draw(weights, noise)), b.targets) for b in batches]
-    return ((torch.cat(losses).float() - low) / (high - low)).clamp(0, 1)
+    size = min(batch_size_for(network, rows, None), math.ceil(rows.count() / _TUNING_DRAWS))
 
+    @certifying_pass()
+    def losses_at(sigma: float) -> Tensor:
+        scaled = {name: replace(each, sigma=each.sigma * sigma) for name, each in weights.items()}
+        noise = Stream(0)
+        losses = [loss(network.run(b, draw(scaled, noise)), b.targets) for b in rows.batches(size)]
+        return ((torch.cat(losses).float() - low) / (high - low)).clamp(0, 1)
 
-def tuning_risk(losses: Tensor) -> float:
-    """One more loss of a half keeps a clean run on a few rows from promising a perfect model."""
-    return (losses.sum().item() + 0.5) / (len(losses) + 1)
-
-
-def harmless_sigma(
-    prior: Posterior, rows: DatasetRows, loss: Loss, plain: Tensor, allowance: float, size: int
-) -> float:
-    """The largest sigma, in steps of two, whose noise adds at most `allowance` to the risk."""
-    centres = torch.cat([w.centre.flatten().float() / w.sigma for w in prior._frozen().values()])
+    plain = losses_at(0.0)
+    # One more loss of a half keeps a clean run on a few rows from promising a perfect model.
+    risk = (plain.sum().item() + 0.5) / (len(plain) + 1)
+    c = float(catoni_parameter(risk, _GUESSED_KL, n, delta))
+    if grid is not None:
+        return c, grid
+    centres = torch.cat([each.centre.flatten().float() / each.sigma for each in weights.values()])
     typical = centres.square().mean().sqrt().item() or 1.0
-    sigma, risk = typical / 256, tuning_risk(plain)
+    sigma, allowance = typical / 256, math.sqrt(-2 * risk * math.log(delta) / n) / 10
     while sigma < typical:
-        change = tuning_losses(prior, rows, loss, 2 * sigma, size) - plain
+        change = losses_at(2 * sigma) - plain
         # Losses move both ways and nearly cancel: the rise is of second order in their movement.
         if max(change.mean().item(), change.abs().mean().item() ** 2 / (2 * risk)) > allowance:
             break
         sigma *= 2
-    return sigma
+    return c, (sigma,)

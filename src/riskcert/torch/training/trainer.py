@@ -21,14 +21,13 @@ from riskcert.torch import storage
 from riskcert.torch.data.batch import Batch
 from riskcert.torch.data.identity import require_same_length
 from riskcert.torch.data.rows import DatasetRows
-from riskcert.torch.losses import Loss, chosen
+from riskcert.torch.losses import Loss
 from riskcert.torch.model.gaussian import Noise, Stream
 from riskcert.torch.model.inputs import batch_size_for, rows_for
-from riskcert.torch.model.local_noise import linear_moments
 from riskcert.torch.model.network import call, weights_sha256
 from riskcert.torch.model.per_example import watched_pass
-from riskcert.torch.model.watcher import InexactUse, StandIn, Watcher
-from riskcert.torch.posterior import Posterior, require_posterior
+from riskcert.torch.model.watcher import InexactUse, StandIn, Watcher, linear_moments
+from riskcert.torch.posterior import Posterior, network_of
 from riskcert.torch.training.objective import Objective, checked_parameter
 
 LEARNING_RATE = 0.1
@@ -108,13 +107,12 @@ def train(
         4
     """
     schedule = Schedule(epochs, batch_size, learning_rate, seed)
-    require_posterior(posterior)
-    rows = rows_for(posterior._network, dataset)
+    rows = rows_for(network_of(posterior), dataset)
     objective = Objective(posterior, n=rows.count(), delta=delta, loss=loss, bound=bound, lam=lam)
     trainer = Trainer(posterior, objective, schedule)
     if checkpoint is not None:
         prior = weights_sha256(posterior._network.module), posterior._grid, posterior._names
-        settings = rows.count(), chosen(loss).name, delta, bound, lam, schedule
+        settings = rows.count(), objective._loss.name, delta, bound, lam, schedule
         trainer.resume(Path(checkpoint), ascii((prior, settings, *posterior._scales)))
     return trainer.run(rows, progress)
 
@@ -141,7 +139,6 @@ class Trainer:
                 shuffle = np.random.default_rng([self._schedule.seed, epoch])
                 count, summed = 0, 0.0
                 for batch in rows.batches(self._schedule.size(n), shuffle):
-                    batch = batch.to(self._posterior._network.device)
                     upper = self._objective(forward(batch, noise), batch.targets)
                     self._step(upper, (epoch + count / n) / epochs)
                     count, summed = count + len(batch), summed + upper.item() * len(batch)
@@ -175,7 +172,8 @@ class Trainer:
             storage.write(path, _Checkpoint(run, self._history), groups)
 
     def _whole_model(self, batch: Batch, noise: Noise) -> Any:
-        return call(self._posterior._network.module, batch, partial(self._posterior._noisy, noise))
+        network, noisy = self._posterior._network, partial(self._posterior._noisy, noise)
+        return call(network.module, batch.to(network.device), noisy)
 
     def _step(self, upper: Tensor, done: float) -> None:
         rate = self._schedule.learning_rate * math.cos(math.pi / 2 * min(done, 1)) ** 2
@@ -200,7 +198,7 @@ def _head_only(
     with torch.no_grad(), progress_bar("Computing features", n, show=progress) as advance:
         for batch in rows.batches(batch_size_for(network, rows, None)):
             try:
-                head = watched_pass(network, weights, batch.to(network.device), Stream(0))[1]
+                head = watched_pass(network, weights, batch, Stream(0))[1]
             except InexactUse:
                 return None
             if head is None or batch.targets.dim() > 1 and batch.unpadded:  # noqa: RUF021
@@ -217,6 +215,6 @@ def _head_only(
     def forward(batch: Batch, noise: Noise) -> Tensor:
         now = Watcher(len(batch), noise).stand_ins(posterior._weights())
         current: Any = [now[names[t.gaussian]] if isinstance(t, StandIn) else t for t in layer]
-        return linear_moments(batch.inputs[0], *current).draw(noise)
+        return linear_moments(batch.to(network.device).inputs[0], *current).draw(noise)
 
     return DatasetRows((torch.cat(features), torch.cat(targets))), forward
