@@ -20,7 +20,7 @@ from sklearn.frozen import FrozenEstimator
 from uci import load
 
 from riskcert.sklearn import PACBayesVoteClassifier, certify_forest
-from riskcert.sklearn.forest.pairs import PairCounts, packed
+from riskcert.sklearn.voter_pairs import PairCounts, packed
 
 ROWS, VOTERS, MOST_GIGABYTES = 1_000_000, 200, 2
 

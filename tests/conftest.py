@@ -14,13 +14,6 @@ settings.load_profile("seeded")
 ROOT = Path(__file__).parent.parent
 
 
-@pytest.fixture(autouse=True)
-def no_earlier_attempts():
-    from riskcert.evidence.rows.attempts import forget_attempts
-
-    forget_attempts()
-
-
 def substance(certificate):
     """All but the names of the columns, which alone depend on how a table was saved."""
     fields = certificate if isinstance(certificate, dict) else json.loads(certificate.to_json())

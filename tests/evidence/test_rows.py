@@ -7,12 +7,11 @@ import pytest
 
 from riskcert import InputError
 from riskcert.chance import gaussian_draw, shuffled_positions
-from riskcert.evidence.rows.attempts import count_attempt
-from riskcert.evidence.rows.copies import holds_copies
+from riskcert.evidence.rows.duplicates import countings, require_unseen
 from riskcert.evidence.rows.findings import Findings
+from riskcert.evidence.rows.groups import group_keys
 from riskcert.evidence.rows.keys import RowKeys
-from riskcert.evidence.rows.overlap import require_no_copies
-from riskcert.evidence.rows.splitting import group_keys, order_units, sorted_by_label
+from riskcert.evidence.rows.splitting import order_units, sorted_by_label
 
 
 def table(n, seed=0):
@@ -20,8 +19,8 @@ def table(n, seed=0):
     return rng.standard_normal((n, 3)), rng.integers(2, size=n)
 
 
-def order(X, y, seed=0, groups=None):
-    return order_units(RowKeys.of_table(X, y), y, seed, groups)
+def order(X, y, seed=0, groups=None, duplicates=None):
+    return order_units(RowKeys.of_table(X, y), y, seed, groups, duplicates)
 
 
 def test_the_hash_of_a_table_is_the_released_one():
@@ -41,9 +40,20 @@ def test_sorted_rows_are_ordered_by_a_hash_of_them_all():
     first, again, other = (order(each, np.sort(y)) for each in (X, X.copy(), X + 1))
     assert first.rows.tolist() == again.rows.tolist() != other.rows.tolist()
     assert first.rows.tolist() != order(X, np.sort(y), seed=1).rows.tolist()
-    with pytest.warns(UserWarning, match="sorted by label"):
-        first.note(findings := Findings())
-    assert "split them anew" in findings.warnings[0]
+
+
+@pytest.mark.parametrize(("seed", "spread"), [(None, 1), (0, 0)])
+def test_sorted_rows_take_fresh_entropy_without_a_seed_or_with_few_values(seed, spread):
+    X, y = table(200)
+    first, second = (order(X * spread, np.sort(y), seed) for _ in range(2))
+    assert first.rows.tolist() != second.rows.tolist()
+    first.note(findings := Findings())
+    assert first.rows.tolist() == shuffled_positions(200, findings.seeds["order"]).tolist()
+    assert not findings.warnings
+
+
+def test_classes_that_take_turns_are_not_sorted():
+    assert not sorted_by_label(np.arange(2000) % 10)
 
 
 @pytest.mark.parametrize(
@@ -82,21 +92,51 @@ def test_groups_stay_whole_and_stay_put():
 
 def test_groups_that_are_numbered_by_label_are_seen_in_any_order():
     groups = np.random.default_rng(1).permutation(300) // 3
-    assert order(table(300)[0], groups >= 50, groups=groups).keyed_by_rows
+    assert order(table(300)[0], groups >= 50, groups=groups).basis == "rows"
 
 
-def test_copies_become_one_unit_or_are_refused():
+def test_only_declared_copies_are_dropped():
     X, y = (np.concatenate([each, each]) for each in table(150))
-    assert sorted(order(X, y).rows) == list(range(150))
-    with pytest.raises(InputError, match="150 of the 300 rows"):
-        require_no_copies(RowKeys.of_table(X, y))
+    assert sorted(order(X, y, duplicates="copies").rows) == list(range(150))
+    assert len(order(X, y)) == len(order(X, y, duplicates="independent")) == 300
 
 
-@pytest.mark.parametrize("values", [2, 30, 1000])
-def test_independent_discrete_rows_are_not_copies(values):
-    rng = np.random.default_rng(0)
-    samples = (rng.integers(values, size=n, dtype=np.uint64) for n in [10, 100, 2000] * 20)
-    assert not any(map(holds_copies, samples))
+def keys(inputs, labels=None, groups=None):
+    rows = RowKeys.of_table(np.c_[inputs], np.array(labels or [0] * len(inputs)))
+    return rows if groups is None else rows.grouped(group_keys(np.array(groups)))
+
+
+def counted(rows, seen, duplicates=None, **options):
+    found = countings(rows, seen, duplicates, Findings(quiet=True), **options)
+    return ["".join(np.where(each.kept, np.where(each.against, "x", "o"), "-")) for each in found]
+
+
+def test_rows_that_were_met_before_count_against_the_claim():
+    rows, seen = keys([1, 2, 2, 3, 3, 4]), keys([3, 9])
+    assert counted(rows, seen) == ["ooxxxo"]
+    assert counted(rows, seen, either=True) == ["oooxxo", "oo-xxo"]
+    assert counted(rows, seen, "independent") == ["oooooo"]
+    assert counted(rows, seen, "copies") == ["oo-x-o"]
+
+
+def test_an_input_with_two_labels_is_no_copy_and_no_new_evidence():
+    assert sorted(*counted(keys([1, 1], [0, 1]), RowKeys(), "copies")) == ["o", "x"]
+
+
+def test_rows_repeat_freely_within_a_group_only():
+    assert counted(keys([1, 1, 2, 2], groups=list("aabb")), RowKeys()) == ["oooo"]
+    assert counted(keys([1, 1, 1, 1], groups=list("aabb")), RowKeys()) in (["ooxx"], ["xxoo"])
+
+
+@pytest.mark.parametrize(("n", "most"), [(100, 10), (2000, 40)])
+def test_caution_that_costs_much_is_refused(n, most):
+    rows = keys(range(n))
+    assert counted(rows, keys(range(most)))[0].count("x") == most
+    require_unseen(rows, keys(range(most)), None, "refit")
+    with pytest.raises(InputError, match='duplicates="copies"'):
+        counted(rows, keys(range(most + 1)))
+    with pytest.raises(InputError, match="also in prior_data"):
+        require_unseen(rows, keys(range(most + 1)), None, "refit")
 
 
 def test_a_draw_follows_the_seed_the_rows_and_the_posterior():
@@ -106,16 +146,6 @@ def test_a_draw_follows_the_seed_the_rows_and_the_posterior():
     assert (noise() == noise()).all()
     others = [noise(), noise(mean=1.0), noise(sigma=2.0), noise(seed=1), noise(rows="b")]
     assert np.cov(others) == pytest.approx(np.eye(5), abs=0.08)
-
-
-def test_only_a_new_outcome_is_a_new_attempt():
-    findings = Findings()
-    for outcome in "aabb":
-        count_attempt({"rows"}, outcome, 2, findings)
-    assert not findings.warnings
-    with pytest.warns(UserWarning, match="now had 3 certificates"):
-        count_attempt({"rows", "other"}, "c", 9, findings)
-    assert len(findings.warnings) == 1
 
 
 def test_a_group_has_one_key_however_its_number_is_stored():

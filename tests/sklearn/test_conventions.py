@@ -3,13 +3,11 @@
 import pickle
 import subprocess
 import sys
-import warnings
 
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from scipy import sparse
 from sklearn.base import clone
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.frozen import FrozenEstimator
@@ -129,38 +127,16 @@ def test_weights_and_groups_are_refused_with_the_reason(model):
 
 
 @pytest.mark.parametrize(
-    "container", [np.asarray, sparse.csr_array, pd.DataFrame, np.ndarray.tolist]
-)
-def test_a_few_equal_rows_are_kept_and_copies_count_once(model, container):
-    X, y = fresh_rows(200)
-    with warnings.catch_warnings(action="error"):
-        plain = model.fit(container(X), y).certificate_
-    with pytest.warns(UserWarning, match="^200 rows repeat another.*used once") as caught:
-        model.fit(container(np.vstack([X, X])), np.tile(y, 2))
-    assert (model.certificate_.n, caught[0].filename) == (plain.n, __file__)
-    seen, *twins = shuffled_positions(200, 0)[[0, -1, -2, -3]]
-    X[twins[0]], X[twins[1]], y[twins[1]] = X[seen], X[twins[2]], y[twins[2]]
-    with pytest.warns(UserWarning, match="^1 certifying rows") as caught:
-        model.fit(container(X), y)
-    assert "equal a training row" in str(caught[0].message)
-    assert "repeat another" in str(caught[1].message)
-    assert model.certificate_.n == plain.n
-    assert any("not copies" in each.text for each in model.certificate_.assumptions)
-
-
-def test_another_split_of_the_same_rows_is_another_attempt(model):
-    X, y = fresh_rows(100)
-    model.set_params(attempts=2)
-    with warnings.catch_warnings(action="error"):
-        for seed in (0, 1, 1):
-            model.set_params(random_state=seed).fit(X, y)
-    with pytest.warns(UserWarning, match="now had 3 certificates"):
-        model.set_params(random_state=2).fit(X, y)
-
-
-@pytest.mark.parametrize(
     "setting",
-    [{"delta": 5}, {"delta": np.nan}, {"test_size": 1}, {"attempts": 0}, {"random_state": -1}],
+    [
+        {"delta": 5},
+        {"delta": np.nan},
+        {"test_size": 1},
+        {"attempts": 0},
+        {"random_state": -1},
+        {"duplicates": True},
+        {"assume": "iid"},
+    ],
 )
 def test_bad_settings_are_refused(model, setting):
     with pytest.raises(riskcert.InputError):
@@ -191,7 +167,7 @@ def test_a_step_that_works_in_place_cannot_change_what_another_model_is_scored_o
         CertifiedClassifier(frozen),
         PACBayesVoteClassifier([frozen] * 3),
     ):
-        rows = model.fit(X, y).certifying_rows_
+        rows = model.fit(X, y, prior_data="none").certifying_rows_
         assert model.certificate_.empirical_risk == pytest.approx(1 - model.score(X[rows], y[rows]))
         assert model.certificate_.empirical_risk < 0.3
 

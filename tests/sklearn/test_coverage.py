@@ -36,6 +36,8 @@ from tests.sklearn.worlds import coin_flips, noisy_world, within_delta
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 DELTA = 0.2
+# The worlds have few enough points for draws to repeat.
+IID = {"duplicates": "independent"}
 # With more features than rows, a posterior can learn the sample by heart.
 WORLDS = pytest.mark.parametrize(
     "world", [coin_flips(200), noisy_world(3, 0.5, 200)], ids=["coin flips", "noisy"]
@@ -70,7 +72,7 @@ class OneFeature(ClassifierMixin, BaseEstimator):
 
 
 class Lookup(RegressorMixin, BaseEstimator):
-    """Knows its training rows by heart, and leaves no sign that the checks know of."""
+    """Knows its training rows by heart."""
 
     def fit(self, X, y):
         self.targets_ = dict(zip(X[:, 0], y, strict=True))
@@ -86,7 +88,7 @@ def test_a_search_with_costs_and_classes(world):
     costs = (1 - np.eye(classes)) * np.arange(1, classes + 1)
     grid = {"column": range(30)}
     for seed in range(40):
-        model = CertifiedClassifier(OneFeature(), grid, DELTA, costs=costs, per_class=True)
+        model = CertifiedClassifier(OneFeature(), grid, DELTA, costs=costs, per_class=True, **IID)
         cost, error, *each = model.fit(*world.sample(500, seed)).certificate_.claims
         paid = (world.chances * costs[:, model.predict(world.points)].T).sum(axis=1).mean()
         failures.append(
@@ -106,8 +108,10 @@ def test_a_regressor():
     def failures(estimator, trials):
         for seed in range(trials):
             X, y = world.sample(300, seed)
-            model = CertifiedRegressor(estimator(X, y), delta=DELTA, loss_range=(0, 0.8), clip=True)
-            predicted = model.fit(X, y).predict(world.points)
+            model = CertifiedRegressor(
+                estimator(X, y), delta=DELTA, loss_range=(0, 0.8), clip=True, **IID
+            )
+            predicted = model.fit(X, y, prior_data="none").predict(world.points)
             losses = np.minimum(np.abs(predicted[:, None] - [0, 1]), 0.8)
             yield (world.chances * losses).sum(axis=1).mean() > model.certificate_.upper
 
@@ -124,8 +128,8 @@ def test_a_learnt_vote(world, monkeypatch):
     def holds(trials):
         failures = []
         for seed in range(trials):
-            model = PACBayesVoteClassifier(voters, delta=DELTA, random_state=seed)
-            model.fit(*world.sample(100, seed))
+            model = PACBayesVoteClassifier(voters, delta=DELTA, random_state=seed, **IID)
+            model.fit(*world.sample(100, seed), prior_data="none")
             failures.append(world.risk(model.predict) > model.certificate_.upper)
         return within_delta(failures, DELTA)
 
@@ -146,7 +150,12 @@ def test_a_linear_classifier(world, prior, predictor, monkeypatch):
         failures = []
         for seed in range(trials):
             model = PACBayesLinearClassifier(
-                prior=prior, predictor=predictor, delta=DELTA, random_state=seed, test_size=0.5
+                prior=prior,
+                predictor=predictor,
+                delta=DELTA,
+                random_state=seed,
+                test_size=0.5,
+                **IID,
             )
             fixed, gibbs = model.fit(*world.sample(120, seed)).certificate_.claims[:2]
             risks = map(
@@ -187,15 +196,19 @@ def test_a_constant_seed_does_not_fix_the_draw(monkeypatch):
     assert not holds(8)
 
 
-def test_a_constant_seed_does_not_fix_the_split_of_sorted_rows(monkeypatch):
+@pytest.mark.parametrize("features", ["random", "constant"])
+def test_a_constant_seed_does_not_fix_the_split_of_sorted_rows(features, monkeypatch):
     """A constant model has the risk 0.31, and its errors are the last rows."""
     seed = min(range(20), key=lambda seed: np.sum(shuffled_positions(200, seed)[160:] >= 138))
-    model = CertifiedClassifier(DummyClassifier(strategy="constant", constant=0), None, 0.05, seed)
+    always = DummyClassifier(strategy="constant", constant=0)
+    model, rng = CertifiedClassifier(always, random_state=seed, **IID), np.random.default_rng(0)
 
     def holds(trials):
-        rng = np.random.default_rng(0)
-        samples = ((rng.random((200, 1)), np.sort(rng.random(200) < 0.31)) for _ in range(trials))
-        return within_delta([model.fit(*s).certificate_.upper < 0.31 for s in samples], 0.05)
+        failures = []
+        for _ in range(trials):
+            X, y = rng.random((200, 1)) * (features == "random"), np.sort(rng.random(200) < 0.31)
+            failures.append(model.fit(X, y).certificate_.upper < 0.31)
+        return within_delta(failures, 0.05)
 
     assert holds(100)
     monkeypatch.setattr(splitting, "sorted_by_label", lambda labels: False)
@@ -211,7 +224,7 @@ def test_a_forest(world, monkeypatch):
         for seed in range(trials):
             X, y = world.sample(600, seed)
             forest = RandomForestClassifier(6, random_state=seed).fit(X, y)
-            upper = certify_forest(forest, X, y, DELTA).upper
+            upper = certify_forest(forest, X, y, DELTA, **IID).upper
             failures.append(world.risk(partial(hard_vote, forest)) > upper)
         return within_delta(failures, DELTA)
 

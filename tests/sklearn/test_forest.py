@@ -22,9 +22,8 @@ from sklearn.tree import DecisionTreeClassifier
 import riskcert
 from riskcert import InputError
 from riskcert.bounds.votes import Moments, best_shift, vote_bounds
-from riskcert.sklearn import certify_forest, hard_vote
-from riskcert.sklearn.forest import versions
-from riskcert.sklearn.forest.pairs import PairCounts, packed
+from riskcert.sklearn import certify_forest, hard_vote, private
+from riskcert.sklearn.voter_pairs import PairCounts, packed
 from tests.sklearn.worlds import fresh_rows
 
 FORESTS = {
@@ -47,7 +46,7 @@ def forest(request):
 
 
 def skip_if_refused_for_nan(forest, X, y):
-    if versions.BEFORE_1_9:
+    if private.BEFORE_1_9:
         with pytest.raises(InputError, match="rows with NaN"):
             certify_forest(forest.fit(X, y), X, y)
         pytest.skip("rows with NaN are refused before scikit-learn 1.9")
@@ -196,9 +195,3 @@ def test_a_pair_with_no_common_row_is_vacuous_with_the_reason(n):
     assert (tandem.upper, tandem.n) == (1, 0)
     assert "no out-of-bag row" in tandem.vacuous_reason
     riskcert.verify(certificate)
-
-
-def test_repeated_rows_get_a_warning(forest):
-    X, y = (np.concatenate([each, each[:30]]) for each in fresh_rows(100))
-    with pytest.warns(UserWarning, match="30 certifying rows repeat another"):
-        certify_forest(forest.fit(X, y), X, y)

@@ -11,10 +11,12 @@ from sklearn.linear_model import LogisticRegression, Ridge, SGDClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+import riskcert
 from riskcert import InputError
 from riskcert.sklearn import (
     CertifiedClassifier,
     CertifiedRegressor,
+    CertifiedThresholdClassifier,
     PACBayesLinearClassifier,
     PACBayesVoteClassifier,
 )
@@ -30,19 +32,21 @@ FROZEN = FrozenEstimator(LogisticRegression().fit(X, y))
     [
         CertifiedClassifier(FROZEN),
         CertifiedRegressor(FrozenEstimator(Ridge().fit(X, y)), loss_range=(0, 9)),
+        CertifiedClassifier(FROZEN, duplicates="independent"),
+        CertifiedThresholdClassifier(FROZEN, max_risk=0.4),
         PACBayesVoteClassifier([FROZEN], random_state=0),
         PACBayesLinearClassifier(
             transformer=FrozenEstimator(StandardScaler().fit(X)), random_state=0
         ),
     ],
 )
-def test_its_own_rows_are_refused_and_silence_gets_a_warning(model):
+def test_its_own_rows_are_refused_and_so_is_silence(model):
     with pytest.raises(
         InputError, match="300 of the 300 rows to certify on are also in prior_data"
     ):
         model.fit(X, y, prior_data=(X, y))
-    with pytest.warns(UserWarning, match="as prior_data") as caught:
-        assert model.fit(*NEW).certificate_.warnings == (str(caught[0].message),)
+    with pytest.raises(InputError, match="as prior_data"):
+        model.fit(*NEW)
     assert model.fit(*NEW, prior_data="none").certificate_.warnings == ()
     certificate = model.fit(*NEW, prior_data=(X, y)).certificate_
     assert certificate.warnings == ()
@@ -78,14 +82,27 @@ def test_columns_are_matched_by_name_and_texts_by_their_words():
             )
 
 
-def test_one_shared_patient_is_refused_and_a_few_equal_rows_are_doubted():
-    model, ids = CertifiedClassifier(FROZEN, attempts=3), np.arange(300) // 3
-    with pytest.raises(InputError, match="3 of the 300"):
-        model.fit(*NEW, groups=ids + 99, prior_data=(X, y, ids.astype(str)))
-    with pytest.warns(UserWarning, match="prior_data has no groups"):
-        model.fit(*NEW, groups=ids + 99, prior_data=(X, y))
-    with pytest.warns(UserWarning, match="^2 certifying rows equal a training row"):
-        model.fit(np.vstack([NEW[0][2:], X[:2]]), NEW[1], prior_data=(X, y))
+def test_groups_need_the_groups_that_were_seen_and_one_shared_patient_is_refused():
+    model, ids = CertifiedClassifier(FROZEN), np.arange(300) // 3
+    for groups, seen, message in [
+        (ids + 99, (X, y, ids.astype(str)), "1 groups are also in"),
+        (ids + 100, (X, y), r"Give prior_data=\(X, y, groups\)"),
+        (None, (X, y, ids), "Give both"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            model.fit(*NEW, groups=groups, prior_data=seen)
+    assert model.fit(*NEW, groups=ids + 100, prior_data=(X, y, ids)).certificate_.n == 100
+
+
+def test_a_few_rows_that_were_seen_count_as_errors_and_are_replayed():
+    rows = np.vstack([NEW[0][4:], X[:4]]), np.append(NEW[1][4:], y[:4])
+    with pytest.warns(UserWarning, match="^4 of the 300 certifying rows"):
+        model = CertifiedClassifier(FROZEN).fit(*rows, prior_data=(X.astype(np.float32), y))
+    errors = np.sum(FROZEN.predict(NEW[0][4:]) != NEW[1][4:])
+    assert model.certificate_.empirical_risk == pytest.approx((errors + 4) / 300)
+    riskcert.verify(model.certificate_, data=rows, model=model)
+    with pytest.raises(InputError, match="not the one inside"):
+        riskcert.verify(model.certificate_, data=rows, model=FROZEN)
 
 
 @pytest.mark.parametrize(
@@ -125,6 +142,6 @@ def test_a_model_that_training_goes_on_from_is_treated_as_frozen(library, tmp_pa
     model = CertifiedClassifier(inner)
     with pytest.raises(InputError, match="also in prior_data"):
         model.fit(X, y, prior_data=(X, y), **start)
-    with pytest.warns(UserWarning, match="starting models never saw"):
+    with pytest.raises(InputError, match="starting models saw"):
         model.fit(X, y, **start)
     assert not model.fit(*NEW, prior_data=(X, y), **start).certificate_.warnings

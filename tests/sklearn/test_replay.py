@@ -1,6 +1,8 @@
 """verify(certificate, data=, model=): this model and these rows, and no others."""
 
 import pickle
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -8,6 +10,7 @@ import pytest
 from msgspec.structs import replace
 from sklearn.base import clone
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import Ridge
 from sklearn.naive_bayes import GaussianNB
@@ -84,21 +87,64 @@ def test_equal_predictions_do_not_pass_for_the_same_model():
         riskcert.verify(first.certificate_, data=(X, y), model=second)
 
 
-def test_a_description_holds_no_address_and_no_secret():
-    class Remote(GaussianNB):
-        def __init__(self, api_key=None, step=None, n_jobs=1):
-            self.api_key, self.step, self.n_jobs = api_key, step, n_jobs
+class Remote(GaussianNB):
+    def __init__(self, token=None, login=None, step=None, extra=None, n_jobs=1):
+        super().__init__()
+        self.token, self.login, self.step, self.extra = token, login, step, extra
+        self.n_jobs = n_jobs
 
-    text = described(FrozenEstimator(Remote("hunter2", FunctionTransformer(fresh_rows), 4)))
-    assert text == "Remote(api_key=<hidden>, step=FunctionTransformer(func=<function fresh_rows>))"
+
+def test_a_description_holds_numbers_names_and_the_option_words_of_libraries():
+    step = make_pipeline(FunctionTransformer(fresh_rows), SVC(kernel="poly", class_weight={0: 2}))
+    assert described(FrozenEstimator(Remote(1234, "hunter2", step, n_jobs=4))) == (
+        "Remote(login=<str>, step=Pipeline(steps=[('functiontransformer', "
+        "FunctionTransformer(func=<fresh_rows>)), ('svc', SVC(class_weight={0: 2}, "
+        "kernel='poly'))]), token=<hidden>)"
+    )
+
+
+@pytest.mark.parametrize(
+    "secret",
+    [
+        "hunter2",
+        "You are hunter2. Answer briefly.",
+        Path("/home/hunter2"),
+        {"headers": {"hunter2": "Bearer hunter2"}},
+        [("user", "hunter2")],
+        b"hunter2",
+        partial(print, "hunter2"),
+        np.array(["hunter2"]),
+        FunctionTransformer(kw_args={"dsn": "hunter2"}),
+        CountVectorizer(vocabulary=["hunter2"], token_pattern="/home/hunter2"),
+    ],
+)
+def test_no_setting_carries_text_into_a_certificate(secret):
+    grid = {"remote__login": [secret, None]}
+    model = CertifiedClassifier(make_pipeline(Remote(extra=secret)), grid).fit(X, y)
+    assert "hunter2" not in model.certificate_.to_json()
+    riskcert.verify(model.certificate_, data=(X, y), model=model)
+
+
+def test_a_clipped_loss_says_how_many_rows_reached_the_cap():
+    model = clone(MODELS["regressor"]).fit(X, y)
+    rows = model.certifying_rows_
+    count = np.sum(np.abs(model.predict(X[rows]) - y[rows]) >= 0.5)
+    assert count > 0
+    assert f"{count} of the 80 rows reached the cap of 0.5" in str(model.certificate_.assumptions)
 
 
 def test_a_frozen_model_sorted_rows_and_a_forest():
     fitted = GaussianNB().fit(*fresh_rows(50, seed=1))
-    certificate = CertifiedClassifier(FrozenEstimator(fitted)).fit(X, y).certificate_
+    certificate = (
+        CertifiedClassifier(FrozenEstimator(fitted)).fit(X, y, prior_data="none").certificate_
+    )
     riskcert.verify(certificate, data=(X, y), model=fitted)
-    model = CertifiedClassifier(GaussianNB()).fit(X, np.sort(y))
-    riskcert.verify(model.certificate_, data=(X, np.sort(y)), model=model)
+    for seed in (None, 3):
+        model = CertifiedClassifier(GaussianNB(), random_state=seed).fit(X, np.sort(y))
+        assert ("order" in model.certificate_.seeds) == (seed is None)
+        assert not riskcert.verify(
+            model.certificate_, data=(X, np.sort(y)), model=model
+        ).certificate.warnings
     forest, other = (RandomForestClassifier(5, random_state=s).fit(X, y) for s in (0, 1))
     certificate = certify_forest(forest, X, y)
     riskcert.verify(certificate, data=(X, y), model=forest)

@@ -75,5 +75,5 @@ def test_coin_flips_stored_by_label_seldom_pass_unless_the_model_saw_them(monkey
 
     assert failure_floor(60) <= 0.2
     monkeypatch.setattr(SplitRows, "take", lambda self, rows: (self.X, self.y))
-    monkeypatch.setattr("riskcert.sklearn.wrappers.threshold.refuse_training_rows", lambda *_: None)
+    monkeypatch.setattr(SplitRows, "counted_cases", lambda self: [self.cases(np.arange(100))])
     assert failure_floor(10) > 0.2

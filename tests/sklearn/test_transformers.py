@@ -53,9 +53,9 @@ def test_a_frozen_transformer_is_checked_declared_and_copied(make):
     X, y = fresh_rows(300)
     embedding = RandomTreesEmbedding(5, random_state=0).fit(X)
     model = make(transformer=FrozenEstimator(embedding))
-    with pytest.raises(InputError, match="these very rows"):
-        model.fit(X, y)
-    before = model.fit(*fresh_rows(300, seed=1)).predict(X)
+    with pytest.raises(InputError, match="also in prior_data"):
+        model.fit(X, y, prior_data=(X, None))
+    before = model.fit(*fresh_rows(300, seed=1), prior_data=(X, None)).predict(X)
     assert any("frozen" in text for text in riskcert.verify(model.certificate_).declared)
     embedding.fit(X + 1)
     assert (model.predict(X) == before).all()
@@ -66,7 +66,7 @@ def test_a_frozen_transformer_is_checked_declared_and_copied(make):
 )
 def test_unusable_transformers_are_refused(make, transformer):
     with pytest.raises(InputError, match=r"transformer is|fitted model"):
-        make(transformer=transformer).fit(*fresh_rows(50))
+        make(transformer=transformer).fit(*fresh_rows(50), prior_data="none")
 
 
 def test_the_data_free_prior_takes_only_a_frozen_transformer():
@@ -75,7 +75,7 @@ def test_the_data_free_prior_takes_only_a_frozen_transformer():
     make = partial(PACBayesLinearClassifier, prior="data-free", random_state=0)
     with pytest.raises(InputError, match="data-free prior"):
         make(transformer=scaler).fit(X, y)
-    inside = make(transformer=FrozenEstimator(scaler)).fit(X, y)
+    inside = make(transformer=FrozenEstimator(scaler)).fit(X, y, prior_data="none")
     assert (
         inside.certificate_.claims[1] == make().fit(scaler.transform(X), y).certificate_.claims[1]
     )
@@ -86,8 +86,8 @@ def test_frozen_voters_are_checked_behind_a_frozen_transformer():
     pipeline = make_pipeline(SelectKBest(k=2), RandomForestClassifier(5, random_state=0)).fit(X, y)
     selector, forest = map(FrozenEstimator, pipeline)
     vote = PACBayesVoteClassifier(forest, transformer=selector)
-    with pytest.raises(InputError, match="these very rows"):
-        vote.fit(X, y)
-    assert vote.fit(*fresh_rows(200, seed=1)).certificate_.n == 200
+    with pytest.raises(InputError, match="also in prior_data"):
+        vote.fit(X, y, prior_data=(X, y))
+    assert vote.fit(*fresh_rows(200, seed=1), prior_data=(X, y)).certificate_.n == 200
     with pytest.raises(InputError, match="transformer="):
         PACBayesVoteClassifier(pipeline).fit(X, y)

@@ -13,7 +13,7 @@ from riskcert.rules.assembly import issue
 from riskcert.rules.budget import Budget
 from riskcert.rules.out_of_bag import argue_out_of_bag
 from riskcert.sklearn import PACBayesLinearClassifier, certify_forest
-from riskcert.sklearn.forest.pairs import PairCounts
+from riskcert.sklearn.voter_pairs import PairCounts
 from tests.sklearn.worlds import fresh_rows
 
 

@@ -27,7 +27,9 @@ def few_good_many_poor(classes):
 @pytest.mark.parametrize("classes", [2, 4])
 def test_learning_pays_over_a_few_good_and_many_poor_models(classes):
     voters = few_good_many_poor(classes)
-    model = PACBayesVoteClassifier(voters, random_state=0).fit(*fresh_rows(2000, classes))
+    model = PACBayesVoteClassifier(voters, random_state=0).fit(
+        *fresh_rows(2000, classes), prior_data="none"
+    )
     X, y = fresh_rows(5000, classes, seed=2)
     ballots = np.eye(classes)[[voter.predict(X) for voter in voters]]
     uniform_error = np.mean(ballots.sum(axis=0).argmax(axis=1) != y)
@@ -47,9 +49,11 @@ def test_the_draw_is_charged_its_own_log_density_ratio(monkeypatch):
 
     monkeypatch.setattr(vote, "learn_log_weights", spy)
     X, y = fresh_rows(2000)
-    model = PACBayesVoteClassifier(few_good_many_poor(2), random_state=3).fit(X, y)
+    model = PACBayesVoteClassifier(few_good_many_poor(2), random_state=3).fit(
+        X, y, prior_data="none"
+    )
     (posterior,), proof = posteriors, model.certificate_.proofs[0]
-    drawn = vote.SplitRows(X, y, vote.Seeds(3)).draw(posterior.mean, posterior.sigma)
+    drawn = model._sample(X, y).draw(posterior.mean, posterior.sigma)
     ratio = norm.logpdf(drawn, posterior.mean, posterior.sigma)
     ratio -= norm.logpdf(drawn, 0, posterior.prior_sigma)
     assert model.weights_ == pytest.approx(np.exp(drawn) / np.exp(drawn).sum())
@@ -74,7 +78,7 @@ def test_the_voters_never_see_the_certifying_rows():
     model = PACBayesVoteClassifier([GaussianNB(), DecisionTreeClassifier()]).fit(X, y)
     before, rows = [voter.predict_proba(X) for voter in model.voters_], model.certifying_rows_
     changed_X, changed_y = X.copy(), y.copy()
-    changed_X[rows], changed_y[rows] = 9.0, 5
+    changed_X[rows], changed_y[rows] = X[rows] + 9, 5
     after = [voter.predict_proba(X) for voter in model.fit(changed_X, changed_y).voters_]
     assert np.array_equal(before, after)
 
@@ -82,12 +86,12 @@ def test_the_voters_never_see_the_certifying_rows():
 def test_a_frozen_forest_votes_by_its_trees_but_not_on_its_training_rows():
     X, y = fresh_rows(200, classes=3)
     frozen = FrozenEstimator(RandomForestClassifier(7).fit(X, y))
-    model = PACBayesVoteClassifier(frozen).fit(*fresh_rows(200, seed=1))
+    model = PACBayesVoteClassifier(frozen).fit(*fresh_rows(200, seed=1), prior_data=(X, y))
     assert (len(model.weights_), model.certificate_.n) == (7, 200)
     assert model.classes_.tolist() == [0, 1, 2]
     for voters in (frozen, [GaussianNB(), frozen]):
-        with pytest.raises(InputError, match="these very rows"):
-            PACBayesVoteClassifier(voters).fit(X, y)
+        with pytest.raises(InputError, match="also in prior_data"):
+            PACBayesVoteClassifier(voters).fit(X, y, prior_data=(X, y))
 
 
 @pytest.mark.parametrize(

@@ -224,17 +224,19 @@ def test_unusable_estimators_are_refused(estimator, grid, message):
 def test_a_frozen_model_is_certified_on_all_rows_with_a_declaration():
     frozen = FrozenEstimator(DecisionTreeClassifier().fit(*fresh_rows(300, seed=1)))
     X, y = fresh_rows(300)
-    certificate = CertifiedClassifier(frozen).fit(X, y).certificate_
+    certificate = CertifiedClassifier(frozen).fit(X, y, prior_data="none").certificate_
     assert certificate.upper == exact(frozen.predict(X) != y, 0.05)
     assert any("frozen" in text for text in riskcert.verify(certificate).declared)
     with pytest.raises(InputError, match="kind of labels"):
-        CertifiedClassifier(frozen).fit(X, y.astype(str))
+        CertifiedClassifier(frozen).fit(X, y.astype(str), prior_data="none")
 
 
 def test_a_grid_may_swap_steps_and_hold_frozen_models():
     good = FrozenEstimator(LogisticRegression().fit(*fresh_rows(300, seed=1)))
     grid = {"dummyclassifier": [DummyClassifier(), good]}
-    model = CertifiedClassifier(make_pipeline(DummyClassifier()), grid).fit(*fresh_rows(300))
+    model = CertifiedClassifier(make_pipeline(DummyClassifier()), grid).fit(
+        *fresh_rows(300), prior_data="none"
+    )
     assert (model.estimator_[-1].coef_ == good.coef_).all()
     assert good.estimator.random_state is None
 

@@ -134,7 +134,7 @@ def _variable(quantity: Quantity, cases: Cases, outputs: Outputs, losses: RowLos
         return _misranked(cases, positive, negative, outputs.scores)
     values, counted = _row_losses(quantity, cases, outputs.predicted, losses)
     scale = quantity.mean.scale or Scale()
-    block = _at_worst(to_block(values[:, None], Scale(scale.low, scale.high)), cases.against)
+    block = at_worst(to_block(values[:, None], Scale(scale.low, scale.high)), cases.against)
     if isinstance(quantity, BalancedAccuracy):
         return _mean_over_classes(cases, _sides(quantity, cases), block)
     return _by_unit(cases, counted & cases.kept, block)
@@ -165,7 +165,8 @@ def _sides(quantity: Quantity, cases: Cases) -> list[Mask]:
     return [cases.of_class(label) & cases.kept for label in classes]
 
 
-def _at_worst(block: LossBlock, rows: Mask) -> LossBlock:
+def at_worst(block: LossBlock, rows: Mask) -> LossBlock:
+    """With these rows as missing results."""
     if not rows.any():
         return block
     upper, lower = block.upper.copy(), block.lower.copy()
@@ -214,7 +215,7 @@ def _misranked(cases: Cases, positive: Mask, negative: Mask, scores: Column | No
     by_row = LossBlock(-(-halves // whole), halves // whole, GRID_STEPS)
     # One such row of the rarer side spoils every pair of its hand.
     spoilt = np.isin(dealt[units], rare_hands[cases.against[rare]])
-    by_row = _at_worst(by_row, spoilt | cases.against[common])
+    by_row = at_worst(by_row, spoilt | cases.against[common])
     return _averaged(_averaged(by_row, units), dealt)
 
 

@@ -8,9 +8,9 @@ except ImportError as error:
     raise missing_extra("sklearn") from error
 
 from riskcert.sklearn.forest import certify_forest, hard_vote
-from riskcert.sklearn.linear import PACBayesLinearClassifier
-from riskcert.sklearn.vote import PACBayesVoteClassifier
-from riskcert.sklearn.wrappers import CertifiedClassifier, CertifiedRegressor
+from riskcert.sklearn.linear.classifier import PACBayesLinearClassifier
+from riskcert.sklearn.vote.classifier import PACBayesVoteClassifier
+from riskcert.sklearn.wrappers.estimators import CertifiedClassifier, CertifiedRegressor
 from riskcert.sklearn.wrappers.threshold import CertifiedThresholdClassifier
 
 __all__ = [

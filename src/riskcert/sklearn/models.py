@@ -16,7 +16,7 @@ from riskcert.errors import InputError
 from riskcert.evidence.predictions import Outputs, is_class
 from riskcert.sklearn.checks import Labels, Positions, as_input_error, class_positions
 from riskcert.sklearn.early_stopping import fit_with_validation
-from riskcert.sklearn.frozen.finding import is_frozen, thawed
+from riskcert.sklearn.frozen import is_frozen, thawed
 
 
 @dataclass(frozen=True)

@@ -3,10 +3,11 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, is_classifier
 from sklearn.utils import _safe_indexing, indexable
 
 from riskcert.bounds.rounding import Array
@@ -15,16 +16,37 @@ from riskcert.certificate.premises import Premise, premise
 from riskcert.chance import checked_seed, fresh_seed, gaussian_draw, scramble, text_keys
 from riskcert.errors import InputError
 from riskcert.evidence.predictions import Cases
-from riskcert.evidence.rows.attempts import count_attempt
+from riskcert.evidence.rows.duplicates import (
+    Duplicates,
+    checked_duplicates,
+    countings,
+    require_unseen,
+)
 from riskcert.evidence.rows.findings import Findings
-from riskcert.evidence.rows.keys import RowKeys, predictions_hash
-from riskcert.evidence.rows.overlap import note_equal_rows
-from riskcert.evidence.rows.splitting import checked_groups, group_keys, order_units
+from riskcert.evidence.rows.groups import (
+    checked_groups,
+    checked_unit,
+    group_keys,
+    require_timeless,
+    require_unseen_groups,
+)
+from riskcert.evidence.rows.keys import NO_KEYS, RowKeys, predictions_hash
+from riskcert.evidence.rows.splitting import order_again, order_units, seed_of_deals
+from riskcert.migrations.estimators import ESTIMATORS_LACKED
 from riskcert.rules.assembly import issue
 from riskcert.rules.budget import Budget
 from riskcert.rules.claims import Argument
-from riskcert.sklearn.checks import Positions, as_input_error, checked_share
+from riskcert.sklearn.checks import (
+    Labels,
+    Positions,
+    as_input_error,
+    checked_labels,
+    checked_share,
+    checked_targets,
+    class_positions,
+)
 from riskcert.sklearn.description import described
+from riskcert.sklearn.frozen import PRIOR_DATA_FORMS, compared, holds_frozen
 
 
 class Seeds:
@@ -36,54 +58,93 @@ class Seeds:
     def __init__(self, random_state: Any, draw_seed: Any = None) -> None:
         if isinstance(random_state, np.random.RandomState):
             random_state = random_state.randint(2**31 - 1)
-        self.split = 0 if random_state is None else checked_seed(random_state)
+        self.given = None if random_state is None else checked_seed(random_state)
+        self.split = self.deal = self.given or 0
+        # scikit-learn, LightGBM and XGBoost all accept this one.
+        self.training = self.split % 2**31
         self.draw = None if draw_seed is None else checked_seed(draw_seed)
         if draw_seed is None and random_state is not None:
             self.draw = int(text_keys([f"draw {self.split}"])[0]) >> 11
 
-    @property
-    def training(self) -> int:
-        """A seed that scikit-learn, LightGBM and XGBoost all accept."""
-        return self.split % 2**31
-
 
 class SplitRows:
-    """Rows in two parts, `training` and `certifying`, cut from one seeded order.
+    """Rows that `set_aside` cuts into `training` and `certifying`, from one seeded order.
 
-    With `groups`, whole groups are split and counted, and `unit` is what one is called.
+    With `groups`, whole groups are split and counted, and `unit` is what one is called. With an
+    `issued` certificate, the order is the one that it records.
     """
 
     def __init__(
         self,
         X: Any,
-        y: NDArray[Any],
+        y: Any,
+        groups: Any,
         seeds: Seeds,
-        classes: bool = True,
-        groups: Any = None,
-        unit: str = "group",
+        *,
+        classes: bool,
+        unit: str | None,
+        duplicates: Duplicates,
+        issued: Certificate | None = None,
     ) -> None:
         with as_input_error():
-            self.X, self.y = indexable(X, y)
-        if not len(y):
+            self.X, self.y = indexable(X, checked_labels(y) if classes else checked_targets(y))
+        if not len(self.y):
             raise InputError("Found 0 samples. Give at least one row to fit on.")
-        self.seeds, self.keys, self.findings = seeds, RowKeys.of_table(self.X, self.y), Findings()
-        self.groups = None if groups is None else checked_groups(groups, len(y))
-        self.unit = None if groups is None else unit
+        self.seeds, self.unit, self._duplicates = seeds, unit, duplicates
+        self.findings = Findings(seeds={"split": seeds.split}, quiet=issued is not None)
+        self.keys, self.seen_inputs = RowKeys.of_table(self.X, self.y), NO_KEYS
+        self.groups = None if groups is None else checked_groups(groups, len(self.y))
         if self.groups is not None:
-            self.keys = replace(self.keys, identities=group_keys(self.groups))
+            self.keys = self.keys.grouped(group_keys(self.groups))
         # Classes are hashed by their places, so that their names change no split and no draw.
         self._coded = self.keys
         if classes:
-            self._coded = self.keys.labelled(np.unique(y, return_inverse=True)[1])
-        self._coded_sha256, self._recorded = self._coded.sha256(), {"split": seeds.split}
-        self.units = order_units(self._coded, self.y, seeds.split, self.groups)
-        self.set_aside(0)
+            self._coded = self.keys.labelled(np.unique(self.y, return_inverse=True)[1])
+        self._coded_sha256 = self._coded.sha256()
+        if issued is None:
+            self.units = order_units(self._coded, self.y, seeds.given, self.groups, duplicates)
+        else:
+            self.units = order_again(issued, self._coded, self.y, self.groups)
 
-    def set_aside(self, count: int, *, counted_from_labels: bool = False) -> None:
-        """Give the first `count` units of the order to training."""
-        self.training_units, self._counted_from_labels = count, counted_from_labels
+    def hold_against(self, prior_data: Any, held: Any, *, warm_start: bool = False) -> None:
+        """`held` is the models that may hold frozen ones. A `warm_start` counts as one."""
+        if warm_start or holds_frozen(held):
+            if prior_data is None:
+                raise InputError(
+                    f"A bound is false on rows that the {'starting' if warm_start else 'frozen'} "
+                    f"models saw. Give fit all that they saw as prior_data, {PRIOR_DATA_FORMS}."
+                )
+            self.findings.record("frozen-unseen")
+        if prior_data is None or (isinstance(prior_data, str) and prior_data == "none"):
+            return
+        rows, seen, groups = compared(prior_data, self.X, self.y)
+        require_unseen_groups(self.groups, groups, len(seen), "prior_data=(X, y, groups)")
+        require_unseen(
+            rows, seen, self._duplicates, "pass the model unfrozen, to be fitted on a part of them"
+        )
+        if self._duplicates != "independent":
+            self.seen_inputs = np.unique(self.keys.inputs[np.isin(rows.inputs, seen.inputs)])
+        self.findings.record("prior-data-whole", rows=len(seen))
+        self.findings.record("prior-data-compared")
+
+    def set_aside(self, count: int, *, either: bool = False) -> None:
+        """Give the first `count` units to training, and settle how the other rows are counted."""
+        self.training_units = count
         self.training: Positions = np.sort(self.units.rows_of(0, count))
         self.certifying: Positions = np.sort(self.units.rows_of(count))
+        seen = RowKeys(np.concatenate([self.keys.inputs[self.training], self.seen_inputs]))
+        self._countings = countings(
+            self._coded.take(self.certifying), seen, self._duplicates, self.findings, either=either
+        )
+        if count:
+            self.units.note(self.findings)
+            by_place = "position" if self.unit is None else "id"
+            how = {"place": f"by-{by_place}", "rows": "by-hash", "entropy": "at-random"}
+            sizes = {"rows": len(self.training), "others": len(self.certifying)}
+            self.findings.record(f"set-aside-{how[self.units.basis]}", **sizes)
+        if self.unit is not None:
+            sizes = {"rows": len(self.units.rows), "groups": len(self.units)}
+            self.findings.record("groups-whole", unit=self.unit, **sizes)
 
     def training_size(self, test_size: object) -> int:
         """As in `train_test_split`, except that a single unit goes to training."""
@@ -96,10 +157,22 @@ class SplitRows:
             return None, self.y[:0]
         return _safe_indexing(self.X, rows), self.y[rows]
 
+    def seed_deals(self) -> None:
+        self.seeds.deal = seed_of_deals(self._coded, self.seeds.split, self.findings)
+
     def cases(self, rows: Positions) -> Cases:
         grouped = self.groups is not None
         keys = self.keys.identities if grouped else self._coded.contents
-        return Cases(self.y[rows], keys[rows], grouped, self.seeds.split, self._coded_sha256)
+        return Cases(self.y[rows], keys[rows], grouped, self.seeds.deal, self._coded_sha256)
+
+    def counted_cases(self) -> list[Cases]:
+        """The certifying rows, once for each way in which they are counted."""
+        return [replace(self.cases(self.certifying), counting=each) for each in self._countings]
+
+    def places_among(self, classes: Labels) -> Positions:
+        """Each certifying row's class, or −1 for one that is to be wrong whatever is predicted."""
+        (cases,) = self.counted_cases()
+        return np.where(cases.against, -1, class_positions(classes, cases.y))
 
     def draw(self, mean: Array, sigma: Array | float) -> Array:
         """The one certifying draw from a Gaussian posterior, which must be frozen by now."""
@@ -108,20 +181,8 @@ class SplitRows:
             self.findings.record("fresh-draw")
         else:
             self.findings.record("keyed-draw", seed=seed)
-        self._recorded["draw"] = seed
+        self.findings.seeds["draw"] = seed
         return gaussian_draw(mean, sigma, seed, self._coded_sha256)
-
-    def split_premises(self) -> list[Premise]:
-        stated = []
-        if len(self.training):
-            code = "set-aside-by-position" if self.unit is None else "set-aside-by-id"
-            code = "set-aside-by-hash" if self.units.keyed_by_rows else code
-            stated.append(premise(code, rows=len(self.training), others=len(self.certifying)))
-            stated += [Premise("aside-count-paid")] * self._counted_from_labels
-        if self.unit is not None:
-            sizes = {"rows": len(self.y), "groups": len(self.units)}
-            stated.append(premise("groups-whole", unit=self.unit, **sizes))
-        return stated
 
     def certificate(
         self,
@@ -132,16 +193,36 @@ class SplitRows:
         premises: Iterable[Premise] = (),
     ) -> Certificate:
         """`predictions` are those of `model` on the certifying rows."""
-        stated = [*premises, premise("settings-first", seed=self.seeds.split)]
-        self.findings.premises[:0] = [*stated, *self.split_premises()]
-        if len(self.training):
-            self.units.note(self.findings)
-        note_equal_rows(
-            self.keys.take(self.certifying), self.keys.take(self.training), self.findings
+        self.findings.premises[:0] = [*premises, premise("settings-first", seed=self.seeds.split)]
+        return issue_on_rows(arguments, budget, self.keys, model, predictions, self.findings)
+
+
+class Certifying(BaseEstimator):  # type: ignore[misc]
+    """How every estimator here takes its rows, and what it keeps of them."""
+
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"prior_data": True}
+
+    def _sample(self, X: Any, y: Any, groups: Any = None, *, indexed: Any = None) -> SplitRows:
+        """`indexed` is X as it was given, if it has been converted since."""
+        sample = SplitRows(
+            X,
+            y,
+            groups,
+            Seeds(self.random_state, getattr(self, "draw_seed", None)),
+            classes=is_classifier(self),
+            unit=checked_unit(groups, getattr(self, "unit", "group")),
+            duplicates=checked_duplicates(self.duplicates),
         )
-        return issue_on_rows(
-            arguments, budget, self.keys, model, predictions, self.findings, self._recorded
-        )
+        require_timeless((X, y, indexed), sample.groups, self.assume, sample.findings)
+        return sample
+
+    def _keep(self, sample: SplitRows, certificate: Certificate) -> None:
+        self.certificate_, self.certifying_rows_ = certificate, sample.certifying
+        # `verify` is not given prior_data. To take these on trust can only add losses.
+        self._seen_inputs = sample.seen_inputs
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(ESTIMATORS_LACKED | state)
 
 
 def issue_on_rows(
@@ -151,22 +232,17 @@ def issue_on_rows(
     model: Any,
     predictions: NDArray[Any],
     findings: Findings,
-    seeds: dict[str, int],
 ) -> Certificate:
-    model_hash = predictions_hash(predictions)
     findings.record("model-settings", model=described(model))
-    asked = tuple(each.proof.about() for each in arguments)
-    figures = tuple(each.claims[0].empirical_risk for each in arguments)
-    outcome = model_hash, asked, figures, *seeds.items()
-    count_attempt({rows.sha256()}, outcome, budget.attempts, findings)
+    findings.record_attempts(budget.attempts)
     return issue(
         arguments,
         budget,
         premises=findings.premises,
         warnings=findings.warnings,
         data_hash=examples_hash(rows),
-        model_hash=model_hash,
-        seeds=seeds | findings.seeds,
+        model_hash=predictions_hash(predictions),
+        seeds=findings.seeds,
     )
 
 

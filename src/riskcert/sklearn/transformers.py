@@ -7,8 +7,7 @@ from riskcert.certificate.premises import Premise
 from riskcert.errors import InputError
 from riskcert.sklearn import models
 from riskcert.sklearn.checks import Positions, as_input_error
-from riskcert.sklearn.frozen.finding import detached, is_frozen
-from riskcert.sklearn.frozen.leaks import refuse_training_rows
+from riskcert.sklearn.frozen import detached, is_frozen
 from riskcert.sklearn.sample import SplitRows
 
 
@@ -38,7 +37,6 @@ def fit_transformer(transformer: Any, sample: SplitRows, rows: Positions) -> tup
                 X = transformer.fit_transform(X, y)
             else:
                 X = transformer.fit(X, y).transform(X)
-    refuse_training_rows(transformer, lambda: sample.X, sample.y)
     return detached(transformer), X
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.ensemble import BaggingClassifier, ExtraTreesClassifier, RandomForestClassifier
-from sklearn.tree import BaseDecisionTree, DecisionTreeClassifier, ExtraTreeClassifier
+from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 from sklearn.utils import get_tags
 from sklearn.utils.validation import validate_data
 
@@ -16,10 +16,6 @@ from riskcert.sklearn.checks import Positions, as_input_error
 
 ENSEMBLES = (RandomForestClassifier, ExtraTreesClassifier, BaggingClassifier)
 TREES = (DecisionTreeClassifier, ExtraTreeClassifier)
-
-
-def is_fitted_tree(estimator: Any) -> bool:
-    return isinstance(estimator, BaseDecisionTree) and hasattr(estimator, "tree_")
 
 
 def is_tree_ensemble(estimator: Any) -> bool:
@@ -32,6 +28,7 @@ def leaves_of(forest: Any, X: Any) -> Iterator[tuple[Any, Positions]]:
     """Each tree, with the leaf that each row reaches in it."""
     if getattr(forest, "n_outputs_", 1) > 1:
         raise InputError("The forest predicts several labels for each row. A vote needs one.")
+    bagging = hasattr(forest, "estimators_features_")
     with as_input_error():
         X = validate_data(
             forest,
@@ -42,15 +39,8 @@ def leaves_of(forest: Any, X: Any) -> Iterator[tuple[Any, Positions]]:
             ensure_all_finite="allow-nan" if get_tags(forest).input_tags.allow_nan else True,
         )
         for index, tree in enumerate(forest.estimators_):
-            yield tree, leaves_in(forest, index, tree, X)
-
-
-def leaves_in(model: Any, index: int, tree: Any, X: Any) -> Positions:
-    """The leaf that each row reaches in a model's tree. X is float32 already."""
-    if hasattr(model, "estimators_features_"):
-        X = X[:, model.estimators_features_[index]]
-    leaves: Positions = tree.apply(X, check_input=sparse.issparse(X))
-    return leaves
+            own = X[:, forest.estimators_features_[index]] if bagging else X
+            yield tree, tree.apply(own, check_input=sparse.issparse(own))
 
 
 def leaf_votes(tree: Any, leaves: Positions) -> Positions:

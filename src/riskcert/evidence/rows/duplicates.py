@@ -116,9 +116,12 @@ def require_unseen(rows: RowKeys, prior: RowKeys, duplicates: Duplicates, otherw
     if not count and not np.isin(rows.aliases, prior.aliases).any():
         count = int(np.isin(rows.inputs, prior.inputs).sum())
         few = count <= max(_FEW_ROWS, _SMALL_SHARE * len(rows)) and count < len(rows) / 2
-        if few or not count or duplicates == "independent":
-            return
-        advice += ' If they are separate draws that are equal, give duplicates="independent".'
+        # Chance does not repeat a varied sample row for row.
+        same = count > _FEW_ROWS and np.array_equal(rows.contents, prior.contents)
+        if not (same and len(np.unique(rows.contents)) > 1):
+            if few or not count or duplicates == "independent":
+                return
+            advice += ' If they are separate draws that are equal, give duplicates="independent".'
     raise InputError(
         f"{f'{count:,}' if count else 'Some'} of the {len(rows):,} rows to certify on are also in "
         f"prior_data, and a bound on rows that the model saw is false. {advice}"

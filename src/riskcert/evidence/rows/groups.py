@@ -70,8 +70,9 @@ def require_timeless(
     elif groups is None and any(map(_has_time_index, tables)):
         raise InputError(
             "The rows have a time index, and rows that are close in time are seldom independent. "
-            "Give groups, with a block of time for each row that is long enough for blocks to be "
-            'independent. If each row is a separate draw, give assume="independent".'
+            "Cut the time into blocks that are long enough to be independent, and give them as "
+            "groups to CertifiedClassifier or CertifiedRegressor. If each row is a separate draw, "
+            'give assume="independent".'
         )
 
 

@@ -63,10 +63,6 @@ class UnitOrder:
         elif self.basis == "entropy":
             findings.record_entropy("order", self.entropy)
 
-    @property
-    def keyed_by_rows(self) -> bool:
-        return self.basis == "rows"
-
 
 def order_units(
     rows: RowKeys,

@@ -1,5 +1,1 @@
 """A linear classifier with a Gaussian posterior."""
-
-from riskcert.sklearn.linear.classifier import PACBayesLinearClassifier
-
-__all__ = ["PACBayesLinearClassifier"]

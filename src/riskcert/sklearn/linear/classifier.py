@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import ClassifierMixin
 from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -18,6 +18,7 @@ from riskcert.certificate.quantities import ERROR_RATE
 from riskcert.certificate.records import Scale
 from riskcert.errors import InputError
 from riskcert.evidence.blocks import to_block
+from riskcert.evidence.rows.duplicates import Duplicates
 from riskcert.evidence.summary import Summariser
 from riskcert.progress import progress_bar
 from riskcert.rules.budget import Budget
@@ -28,14 +29,11 @@ from riskcert.sklearn.checks import (
     Labels,
     as_input_error,
     checked_choice,
-    checked_labels,
-    class_positions,
     columns_for,
     record_features,
     refuse_fit_params,
 )
 from riskcert.sklearn.features import FeatureMap
-from riskcert.sklearn.frozen.prior_data import check_prior_data
 from riskcert.sklearn.linear.centre import Centre, learn_centre
 from riskcert.sklearn.linear.training import (
     LabelledRows,
@@ -44,7 +42,7 @@ from riskcert.sklearn.linear.training import (
     priors_around,
 )
 from riskcert.sklearn.models import follow_input_tags
-from riskcert.sklearn.sample import Seeds, SplitRows
+from riskcert.sklearn.sample import Certifying, SplitRows
 from riskcert.sklearn.transformers import (
     fit_transformer,
     needs_training,
@@ -64,7 +62,7 @@ _PERCENTS = {
 }
 
 
-class PACBayesLinearClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+class PACBayesLinearClassifier(ClassifierMixin, Certifying):  # type: ignore[misc]
     """A linear classifier for dense or sparse rows, such as a head on embeddings.
 
     The certificate has two claims. The first covers `predict`, and the second covers
@@ -73,7 +71,7 @@ class PACBayesLinearClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[
     centre, and the first claim says so.
 
     This estimator must never follow a fitted step, in a Pipeline or by hand: that step has seen
-    the certifying rows, and the certificate would be too low. Pass such steps as `transformer`.
+    the certifying rows. Pass such steps as `transformer`.
 
     Args:
         transformer: A transformer, or a Pipeline of them, that makes the features. It is fitted on
@@ -84,9 +82,11 @@ class PACBayesLinearClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[
             close to the Gibbs bound. "mean" is its mean, with twice that bound.
         delta: The chance that the certificate is wrong.
         random_state: Seeds the split and the draw, and is declared fixed in advance. With None,
-            the split has seed 0 and the draw comes from fresh entropy.
+            the draw comes from fresh entropy, as does the split of sorted rows.
         test_size: The share of rows that certify under a learnt prior, and the least share under
             a data-free one. By default a quarter up to 4,000 rows, and half from 6,000.
+        duplicates: What equal rows are, as for `CertifiedClassifier`.
+        assume: "independent" declares that rows with a time index are separate draws.
         attempts: How many times you may fit on these rows, declared before the first.
         draw_seed: Repeats an earlier fit, from its `certificate_.seeds["draw"]`.
         progress: Show a bar on a terminal.
@@ -116,19 +116,16 @@ class PACBayesLinearClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[
         delta: float = 0.05,
         random_state: Any = None,
         test_size: float | None = None,
+        duplicates: Duplicates = None,
+        assume: str | None = None,
         attempts: int = 1,
         draw_seed: int | None = None,
         progress: bool = True,
     ) -> None:
-        self.transformer = transformer
-        self.prior = prior
-        self.predictor = predictor
-        self.delta = delta
-        self.random_state = random_state
-        self.test_size = test_size
-        self.attempts = attempts
-        self.draw_seed = draw_seed
-        self.progress = progress
+        self.transformer, self.prior, self.predictor = transformer, prior, predictor
+        self.delta, self.attempts, self.test_size = delta, attempts, test_size
+        self.duplicates, self.assume = duplicates, assume
+        self.random_state, self.draw_seed, self.progress = random_state, draw_seed, progress
 
     def fit(self, X: Any, y: Any, *, prior_data: Any = None, **params: Any) -> Self:
         """Learn the prior and the posterior, and certify them.
@@ -153,14 +150,17 @@ class PACBayesLinearClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[
         budget = Budget(self.delta, self.attempts)
         percents = _PERCENTS[self.prior, self.predictor]
         shares = {key: share_of(budget.available, each, 100) for key, each in percents.items()}
-        sample = self._sample(X, y)
+        record_features(self, X, y)
+        # Rows are hashed as the numbers that they are used as, but a time index is seen first.
+        numbers = _numbers(X) if self.transformer is None else X
+        sample = self._sample(numbers, y, indexed=X)
+        sample.hold_against(prior_data, self.transformer)
 
         with progress_bar("Training", 2, show=self.progress) as advance:
             transformer, known, centre, priors = self._priors(sample, shares["gibbs"], advance)
-            check_prior_data(prior_data, transformer, sample)
             X = _numbers(transformed(transformer, sample.X))[sample.certifying]
-            y, features = sample.y[sample.certifying], centre.features
-            rows = LabelledRows(features.directions(X), class_positions(known, y))
+            features = centre.features
+            rows = LabelledRows(features.directions(X), sample.places_among(known))
             trained = []
             for prior in priors:
                 trained.append(_train(rows, prior, shares["gibbs"]))
@@ -168,10 +168,8 @@ class PACBayesLinearClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[
         gibbs, prior, mean = min(trained, key=lambda each: each[0].claims[0].upper)
         if self.predictor == "draw":
             weights = sample.draw(mean, 1.0)
-            error, log_ratio = (
-                _error(rows, weights),
-                gaussian_log_ratio(weights, mean, 1.0, prior.mean, 1.0),
-            )
+            error = _error(rows, weights)
+            log_ratio = gaussian_log_ratio(weights, mean, 1.0, prior.mean, 1.0)
             drawn = _argue(error, log_ratio, len(rows), prior, shares["draw"], single_draw=True)
             arguments = [drawn, gibbs]
         else:
@@ -187,10 +185,9 @@ class PACBayesLinearClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[
                 weights, arguments = centre.weights, [unused, gibbs]
         stated = [Premise("linear-prior-apart"), *transformer_premises(transformer)]
         predictions = known[rows.winners(weights)]
-        self.certificate_ = sample.certificate(arguments, budget, self, predictions, stated)
+        self._keep(sample, sample.certificate(arguments, budget, self, predictions, stated))
 
-        self.transformer_ = transformer
-        self.classes_, self.certifying_rows_ = np.unique(sample.y), sample.certifying
+        self.transformer_, self.classes_ = transformer, np.unique(sample.y)
         self._features, self._known, self._weights, self._mean = features, known, weights, mean
         coef, intercept = features.unmapped(weights)
         self.coef_ = self._by_class(coef.T, 0.0).T
@@ -211,8 +208,8 @@ class PACBayesLinearClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[
             >>> head.decision_function(np.eye(30)[:1]).shape
             (1, 3)
         """
-        mapped = self._features_of(X)
-        scores = self._by_class(mapped @ self._weights.T, -np.inf)
+        X = self._checked(X)
+        scores = self._by_class(self._features(X) @ self._weights.T, -np.inf)
         return scores[:, 0] if len(self.classes_) == 2 else scores
 
     def predict(self, X: Any) -> Labels:
@@ -254,25 +251,12 @@ class PACBayesLinearClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[
         labels: Labels = self._known[scores.argmax(axis=1)]
         return labels
 
-    def _sample(self, X: Any, y: Any) -> SplitRows:
-        if self.transformer is None:
-            with as_input_error():
-                X, y = validate_data(self, X, y if y is None else checked_labels(y), **_ARRAYS)
-        else:
-            record_features(self, X, y)
-            y = checked_labels(y)
-        return SplitRows(X, y, Seeds(self.random_state, self.draw_seed))
-
     def _checked(self, X: Any) -> Any:
         check_is_fitted(self, "certificate_")
         if self.transformer_ is not None:
             return _numbers(transformed(self.transformer_, X))
         with as_input_error():
             return validate_data(self, X, reset=False, **_ARRAYS)
-
-    def _features_of(self, X: Any) -> Any:
-        X = self._checked(X)
-        return self._features(X)
 
     def _directions_of(self, X: Any) -> Any:
         X = self._checked(X)
@@ -289,10 +273,8 @@ class PACBayesLinearClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[
         """Set rows aside, and take from them all that must not depend on the certifying rows."""
         n = len(sample.units)
         share = max(0.25, min(1 - _ENOUGH_FOR_A_PRIOR / n, 0.5))
-        count, weight = (
-            sample.training_size(share if self.test_size is None else self.test_size),
-            None,
-        )
+        count = sample.training_size(share if self.test_size is None else self.test_size)
+        weight = None
         if self.prior == "data-free":
             if needs_training(self.transformer):
                 raise InputError(
@@ -300,7 +282,8 @@ class PACBayesLinearClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[
                     'prior="learnt", or a FrozenEstimator of a transformer fitted on other rows.'
                 )
             count, weight = _naming_rows(sample.y[sample.units.rows], count)
-        sample.set_aside(count, counted_from_labels=weight is not None)
+            sample.findings.record("aside-count-paid")
+        sample.set_aside(count)
         shuffled = sample.units.rows_of(0, count)
         transformer, X = fit_transformer(self.transformer, sample, shuffled)
         X, (known, labels) = _numbers(X), np.unique(sample.y[shuffled], return_inverse=True)

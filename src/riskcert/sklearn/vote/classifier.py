@@ -4,7 +4,7 @@ from copy import deepcopy
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import ClassifierMixin
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted
@@ -17,6 +17,7 @@ from riskcert.certificate.quantities import ERROR_RATE
 from riskcert.certificate.records import Scale
 from riskcert.errors import InputError
 from riskcert.evidence.blocks import to_block
+from riskcert.evidence.rows.duplicates import Duplicates
 from riskcert.evidence.summary import Summariser
 from riskcert.progress import progress_bar
 from riskcert.rules.budget import Budget
@@ -27,16 +28,12 @@ from riskcert.sklearn import models, trees
 from riskcert.sklearn.checks import (
     Labels,
     Positions,
-    checked_labels,
-    class_positions,
     joined_classes,
     record_features,
     refuse_fit_params,
 )
-from riskcert.sklearn.frozen.finding import detached, is_frozen, thawed
-from riskcert.sklearn.frozen.leaks import refuse_training_rows
-from riskcert.sklearn.frozen.prior_data import check_prior_data
-from riskcert.sklearn.sample import Seeds, SplitRows
+from riskcert.sklearn.frozen import detached, is_frozen, thawed
+from riskcert.sklearn.sample import Certifying, SplitRows
 from riskcert.sklearn.transformers import (
     fit_transformer,
     needs_training,
@@ -50,7 +47,7 @@ from riskcert.sklearn.voters import ModelVoters, TreeVoters, tally
 _UNIFORM_PERCENT = 80
 
 
-class PACBayesVoteClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+class PACBayesVoteClassifier(ClassifierMixin, Certifying):  # type: ignore[misc]
     """A weighted hard vote, with a certificate for the very weights that `predict` uses.
 
     The prior is centred on the uniform vote. Most of δ goes to that vote itself and its exact
@@ -58,7 +55,7 @@ class PACBayesVoteClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mi
     bounds hold together, so `fit` keeps the vote whose bound is lower.
 
     This estimator must never follow a fitted step, in a Pipeline or by hand: that step has seen
-    the certifying rows, and the certificate would be too low. Pass such steps as `transformer`.
+    the certifying rows. Pass such steps as `transformer`.
 
     Args:
         voters: A forest or Bagging of trees, whose trees vote (by default a random forest of 100),
@@ -68,8 +65,10 @@ class PACBayesVoteClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mi
             on the training part, unless it is frozen.
         delta: The chance that the certificate is wrong.
         random_state: Seeds the split, training and the draw, and is declared fixed in advance.
-            With None, the split has seed 0 and the draw comes from fresh entropy.
+            With None, the draw comes from fresh entropy, as does the split of sorted rows.
         test_size: The share of rows that certify. All of them do if everything is frozen.
+        duplicates: What equal rows are, as for `CertifiedClassifier`.
+        assume: "independent" declares that rows with a time index are separate draws.
         attempts: How many times you may fit on these rows, declared before the first.
         draw_seed: Repeats an earlier fit, from its `certificate_.seeds["draw"]`.
         n_jobs: The number of voters to fit at once.
@@ -85,7 +84,7 @@ class PACBayesVoteClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mi
 
     Examples:
         >>> from sklearn.datasets import load_breast_cancer
-        >>> vote = PACBayesVoteClassifier().fit(*load_breast_cancer(return_X_y=True))
+        >>> vote = PACBayesVoteClassifier(random_state=0).fit(*load_breast_cancer(return_X_y=True))
         >>> vote.certificate_.upper < 0.15
         True
     """
@@ -98,20 +97,18 @@ class PACBayesVoteClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mi
         delta: float = 0.05,
         random_state: Any = None,
         test_size: float = 0.3,
+        duplicates: Duplicates = None,
+        assume: str | None = None,
         attempts: int = 1,
         draw_seed: int | None = None,
         n_jobs: int | None = None,
         progress: bool = True,
     ) -> None:
-        self.voters = voters
-        self.transformer = transformer
-        self.delta = delta
-        self.random_state = random_state
-        self.test_size = test_size
-        self.attempts = attempts
-        self.draw_seed = draw_seed
-        self.n_jobs = n_jobs
-        self.progress = progress
+        self.voters, self.transformer, self.test_size = voters, transformer, test_size
+        self.delta, self.attempts = delta, attempts
+        self.duplicates, self.assume = duplicates, assume
+        self.random_state, self.draw_seed = random_state, draw_seed
+        self.n_jobs, self.progress = n_jobs, progress
 
     def fit(self, X: Any, y: Any, *, prior_data: Any = None, **params: Any) -> Self:
         """Fit the voters, learn their weights and certify the vote.
@@ -135,9 +132,8 @@ class PACBayesVoteClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mi
         refuse_fit_params(params)
         budget = Budget(self.delta, self.attempts)
         record_features(self, X, y)
-        sample = SplitRows(X, checked_labels(y), Seeds(self.random_state, self.draw_seed))
-        transformer, voters = self._fit_voters(sample)
-        check_prior_data(prior_data, [self.transformer, self._members()], sample)
+        sample = self._sample(X, y)
+        transformer, voters = self._fit_voters(sample, prior_data)
 
         X, y = sample.take(sample.certifying)
         class_count = len(voters.classes)
@@ -148,15 +144,15 @@ class PACBayesVoteClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mi
             ):
                 votes[voter] = cast
                 advance(1)
-        labels = class_positions(voters.classes, y)
+        labels = sample.places_among(voters.classes)
         weights, arguments = _weigh(votes, labels, class_count, budget.available, sample)
 
         premises = [] if isinstance(voters, TreeVoters) else [Premise("row-by-row")]
         premises += transformer_premises(transformer)
         predictions = voters.classes[tally(votes, weights, class_count).argmax(axis=1)]
-        self.certificate_ = sample.certificate(arguments, budget, self, predictions, premises)
+        self._keep(sample, sample.certificate(arguments, budget, self, predictions, premises))
         self._voters, self.weights_, self.classes_ = voters, weights, voters.classes
-        self.transformer_, self.certifying_rows_ = transformer, sample.certifying
+        self.transformer_ = transformer
         self.voters_ = (
             voters.forest
             if isinstance(voters, TreeVoters)
@@ -205,7 +201,9 @@ class PACBayesVoteClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mi
             return [RandomForestClassifier(n_jobs=self.n_jobs)]
         return list(self.voters) if isinstance(self.voters, list | tuple) else [self.voters]
 
-    def _fit_voters(self, sample: SplitRows) -> tuple[Any, TreeVoters | ModelVoters]:
+    def _fit_voters(
+        self, sample: SplitRows, prior_data: Any
+    ) -> tuple[Any, TreeVoters | ModelVoters]:
         members, listed = self._members(), isinstance(self.voters, list | tuple)
         if not (members and (listed or trees.is_tree_ensemble(thawed(members[0])))):
             raise InputError(
@@ -215,9 +213,9 @@ class PACBayesVoteClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mi
             )
         for member in members:
             models.check_kind(member, "classifier")
-        training_size = sample.training_size(self.test_size)
-        if needs_training(self.transformer) or not all(map(is_frozen, members)):
-            sample.set_aside(training_size)
+        sample.hold_against(prior_data, [self.transformer, members])
+        trains = needs_training(self.transformer) or not all(map(is_frozen, members))
+        sample.set_aside(sample.training_size(self.test_size) * trains)
         transformer, X = fit_transformer(self.transformer, sample, sample.training)
         y = sample.y[sample.training]
         fitted = Parallel(n_jobs=self.n_jobs if listed else None)(
@@ -229,9 +227,6 @@ class PACBayesVoteClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mi
         classes = np.unique(sample.y)
         for model in fitted:
             classes = joined_classes(classes, model.classes)
-            refuse_training_rows(
-                model.estimator, lambda: transformed(transformer, sample.X), sample.y
-            )
         fitted = detached(fitted)
         if listed:
             return transformer, ModelVoters(fitted, classes)

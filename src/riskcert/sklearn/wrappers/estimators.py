@@ -1,41 +1,32 @@
 """Any classifier or regressor, fitted on one part of the rows and certified on the other."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import (
-    BaseEstimator,
-    ClassifierMixin,
-    MetaEstimatorMixin,
-    RegressorMixin,
-    is_classifier,
-)
+from sklearn.base import ClassifierMixin, MetaEstimatorMixin, RegressorMixin, is_classifier
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from riskcert.bounds.rounding import Array
-from riskcert.errors import InputError
-from riskcert.evidence.predictions import require_dealable
+from riskcert.evidence.predictions import is_dealt, require_dealable
+from riskcert.evidence.rows.duplicates import Duplicates
+from riskcert.migrations.estimators import FIRST_WRAPPERS_LACKED
 from riskcert.rules.budget import Budget
 from riskcert.rules.metrics import MetricEvent, metric_quantities
 from riskcert.rules.selection.priors import Prior
 from riskcert.sklearn import models
 from riskcert.sklearn.checks import (
     checked_choice,
-    checked_labels,
     checked_switch,
-    checked_targets,
     columns_for,
     joined_classes,
     record_features,
 )
-from riskcert.sklearn.frozen.finding import detached, is_frozen
-from riskcert.sklearn.frozen.leaks import refuse_training_rows
-from riskcert.sklearn.frozen.prior_data import check_prior_data
-from riskcert.sklearn.sample import Seeds, SplitRows
-from riskcert.sklearn.wrappers.fit_params import inner_params
+from riskcert.sklearn.frozen import detached, is_frozen
+from riskcert.sklearn.sample import Certifying, SplitRows
 from riskcert.sklearn.wrappers.questions import (
     Question,
     Values,
@@ -43,58 +34,48 @@ from riskcert.sklearn.wrappers.questions import (
     cost_question,
     regression_question,
     sharing_delta,
+    worse_of,
 )
-from riskcert.sklearn.wrappers.search import Search, ranked_class
+from riskcert.sklearn.wrappers.search import Search, inner_params, ranked_class
 
 
-class Certified(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
+class Certified(MetaEstimatorMixin, Certifying):  # type: ignore[misc]
     """What the classifier and the regressor share."""
 
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True, "prior_data": True}
-    # The settings that an estimator pickled by version 0.1.0 lacks.
-    metrics: Any = ("error",)
-    pos_label: Any = None
-    n_iter: int | None = None
-    validation_size: float | None = None
-    two_sided, unit = False, "group"
 
     def _prepare(
-        self, X: Any, y: Any, groups: Any, params: Mapping[str, Any]
+        self, X: Any, y: Any, groups: Any, prior_data: Any, params: Mapping[str, Any]
     ) -> tuple[Search, SplitRows]:
         checked_choice("prior", self.prior, "uniform", "learnt")
-        if not (isinstance(self.unit, str) and self.unit.strip() not in ("", "example")):
-            raise InputError(f'unit is {self.unit!r}. Give what a group is, such as "patient".')
-        seeds, classes = Seeds(self.random_state), is_classifier(self)
+        two_sided, classes = checked_switch("two_sided", self.two_sided), is_classifier(self)
         passed = inner_params(self, params, groups)
+        record_features(self, X, y)
+        sample = self._sample(X, y, groups)
         search = Search(
             self.estimator,
             self.param_grid,
             "classifier" if classes else "regressor",
             n_iter=self.n_iter,
-            seed=seeds.training,
+            seed=sample.seeds.training,
             fit_params=passed,
             validation_size=self.validation_size,
             n_jobs=self.n_jobs,
             progress=self.progress,
         )
-        record_features(self, X, y)
-        y = checked_labels(y) if classes else checked_targets(y)
-        sample = SplitRows(X, y, seeds, classes, groups, self.unit)
         if passed:
             sample.findings.record("fit-params-apart")
-        training_size = sample.training_size(self.test_size)
-        if not is_frozen(self.estimator):
-            sample.set_aside(training_size)
+        sample.hold_against(prior_data, search.candidates, warm_start=search.warm_start)
+        frozen, training_size = is_frozen(self.estimator), sample.training_size(self.test_size)
+        sample.set_aside(0 if frozen else training_size, either=frozen and not two_sided)
         return search, sample
 
-    def _certify(
-        self, search: Search, sample: SplitRows, questions: list[Question], prior_data: Any
-    ) -> None:
+    def _certify(self, search: Search, sample: SplitRows, questions: list[Question]) -> None:
         budget = Budget(self.delta, self.attempts)
-        two_sided = checked_switch("two_sided", self.two_sided)
         for question in questions:  # now, before any time is spent on fitting
             require_dealable(question.quantity, sample.cases(sample.units.rows))
-        check_prior_data(prior_data, search.candidates, sample, warm_start=search.warm_start)
+        if any(is_dealt(question.quantity) for question in questions):
+            sample.seed_deals()
         prior = Prior.uniform(len(search.names))
         premises = [needed for question in questions for needed in question.premises]
         if self.prior == "learnt":
@@ -102,31 +83,27 @@ class Certified(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
             premises += origin
         fits = search.fit(sample, sample.training, sample.certifying, ranked_class(questions))
         fitted, outputs = zip(*fits, strict=True)
-        cases = sample.cases(sample.certifying)
+        event = partial(MetricEvent, prior=prior, two_sided=bool(self.two_sided))
         events = [
-            MetricEvent(
-                each.quantity,
-                search.names,
-                cases,
-                outputs,
-                each.delta(budget.available),
-                prior=prior,
-                two_sided=two_sided,
-                losses=each.losses,
-            )
-            for each in questions
+            [
+                event(q.quantity, search.names, cases, outputs, q.delta(budget), losses=q.losses)
+                for cases in sample.counted_cases()
+            ]
+            for q in questions
         ]
-        winner = events[0].leader()
-        arguments = [event.argue(winner, search.family(winner)) for event in events]
-        labels = sample.y if is_classifier(self) else None
-        refuse_training_rows(fitted[winner].estimator, lambda: sample.X, labels)
+        winner = events[0][0].leader()
+        family, predicted = search.family(winner), outputs[winner].predicted
+        arguments = [worse_of(each, winner, family)[1] for each in events]
+        premises += questions[0].cap_premises(sample.y[sample.certifying], predicted)
         model = detached(fitted[winner])
-        self.certificate_ = sample.certificate(
-            arguments, budget, model.estimator, outputs[winner].predicted, premises
+        self._keep(
+            sample, sample.certificate(arguments, budget, model.estimator, predicted, premises)
         )
         self._model: models.Model = model
-        self.estimator_, self.best_params_ = self._model.estimator, search.params[winner]
-        self.certifying_rows_ = sample.certifying
+        self.estimator_, self.best_params_ = model.estimator, search.params[winner]
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(FIRST_WRAPPERS_LACKED | state)
 
     def _own_loss(self) -> Question | None:
         """The loss that this estimator's settings define, if they define one."""
@@ -179,7 +156,8 @@ class CertifiedClassifier(ClassifierMixin, Certified):  # type: ignore[misc]
         param_grid: Candidates, as for `GridSearchCV`. The winner is picked on the certifying rows,
             and the certificate pays for the choice. With `n_iter` it may hold distributions.
         delta: The chance that any claim of the certificate is wrong.
-        random_state: Seeds the split, and each inner `random_state` that is None.
+        random_state: Seeds the split, and each inner `random_state` that is None. With None,
+            sorted rows are split by fresh entropy.
         metrics: What to certify, from "error", "accuracy", "sensitivity", "specificity",
             "precision", "f1", "balanced_accuracy" and "auc". They share δ equally. The first is
             the headline, and picks a grid's winner.
@@ -196,6 +174,11 @@ class CertifiedClassifier(ClassifierMixin, Certified):  # type: ignore[misc]
             and is the first claim, before the metrics.
         per_class: Also bound the error on each class of the training part. With two classes,
             these are the false-positive and false-negative rates.
+        duplicates: What rows with equal inputs are. "independent" counts each, and "copies" keeps
+            one of each before the split. By default a certifying row that was met before counts
+            against the claim, and `fit` asks where there are many.
+        assume: "independent" declares that rows with a time index are separate draws. Otherwise
+            they need blocks of time as `groups`.
         attempts: How many times you may fit on these rows, declared before the first.
         n_jobs: The number of candidates to fit at once.
         progress: Show a bar on a terminal.
@@ -210,8 +193,7 @@ class CertifiedClassifier(ClassifierMixin, Certified):  # type: ignore[misc]
     Examples:
         >>> from sklearn.datasets import load_wine
         >>> from sklearn.naive_bayes import GaussianNB
-        >>> from sklearn.utils import shuffle
-        >>> X, y = shuffle(*load_wine(return_X_y=True), random_state=0)
+        >>> X, y = load_wine(return_X_y=True)
         >>> model = CertifiedClassifier(GaussianNB(), metrics=["error", "auc"], pos_label=0)
         >>> [claim.quantity for claim in model.fit(X, y).certificate_.claims]
         ['risk', 'AUC']
@@ -222,7 +204,7 @@ class CertifiedClassifier(ClassifierMixin, Certified):  # type: ignore[misc]
         estimator: Any,
         param_grid: Any = None,
         delta: float = 0.05,
-        random_state: Any = 0,
+        random_state: Any = None,
         *,
         metrics: Any = ("error",),
         pos_label: Any = None,
@@ -234,6 +216,8 @@ class CertifiedClassifier(ClassifierMixin, Certified):  # type: ignore[misc]
         prior: str = "uniform",
         costs: Any = None,
         per_class: bool = False,
+        duplicates: Duplicates = None,
+        assume: str | None = None,
         attempts: int = 1,
         n_jobs: int | None = None,
         progress: bool = True,
@@ -243,6 +227,7 @@ class CertifiedClassifier(ClassifierMixin, Certified):  # type: ignore[misc]
         self.metrics, self.pos_label, self.two_sided = metrics, pos_label, two_sided
         self.costs, self.per_class, self.unit = costs, per_class, unit
         self.test_size, self.validation_size = test_size, validation_size
+        self.duplicates, self.assume = duplicates, assume
         self.random_state, self.n_jobs, self.progress = random_state, n_jobs, progress
 
     def fit(
@@ -256,8 +241,8 @@ class CertifiedClassifier(ClassifierMixin, Certified):  # type: ignore[misc]
             groups: An id for each row, such as its patient. Groups are then split whole, and each
                 counts once.
             prior_data: Every row that a frozen part was trained or tuned on, as (X, y) or
-                (X, y, groups), or "none" if it saw no row of this source. Shared rows are refused.
-                Without it, a certificate for a frozen model carries a warning.
+                (X, y, groups), or "none" if it saw no row of this source. A frozen model needs it,
+                and with `groups` it needs the groups too.
             **params: For the inner estimator's `fit`, by scikit-learn's metadata routing if that
                 is on. One with an entry for each row is cut to the training rows.
 
@@ -273,7 +258,7 @@ class CertifiedClassifier(ClassifierMixin, Certified):  # type: ignore[misc]
             >>> claim.n, claim.unit
             (20, 'patient')
         """
-        search, sample = self._prepare(X, y, groups, params)
+        search, sample = self._prepare(X, y, groups, prior_data, params)
         if is_frozen(self.estimator):
             known = np.unique(self.estimator.classes_)
         else:
@@ -286,7 +271,7 @@ class CertifiedClassifier(ClassifierMixin, Certified):  # type: ignore[misc]
             *([Question(quantity)] for quantity in metrics),
             class_questions(known, group) if checked_switch("per_class", self.per_class) else [],
         ]
-        self._certify(search, sample, sharing_delta(kinds), prior_data)
+        self._certify(search, sample, sharing_delta(kinds))
         self.classes_ = joined_classes(classes, self._model.classes)
         return self
 
@@ -351,12 +336,13 @@ class CertifiedRegressor(RegressorMixin, Certified):  # type: ignore[misc]
         estimator: Any regressor, or a fitted one in a `FrozenEstimator`.
         param_grid: Candidates, as for `GridSearchCV`. The certificate pays for the choice.
         delta: The chance that the certificate is wrong.
-        random_state: Seeds the split, and each inner `random_state` that is None.
+        random_state: Seeds the split, and each inner `random_state` that is None. With None,
+            sorted rows are split by fresh entropy.
         loss_range: The least and greatest loss of one row, from knowledge of the problem and not
             from these rows. It is required.
         loss: "absolute_error", "squared_error", or a function of the targets and predictions that
             gives each row's loss.
-        clip: Certify the loss clipped to `loss_range`, which may be below the unclipped loss.
+        clip: Certify the loss clipped to `loss_range`, and count the rows that reach its top.
             Without it, a loss outside the range is refused.
         two_sided: Bound the mean loss from below too.
         unit: What the certificate calls a group, if `fit` is given `groups`.
@@ -364,6 +350,8 @@ class CertifiedRegressor(RegressorMixin, Certified):  # type: ignore[misc]
         validation_size: The share of the training part that a booster gets for early stopping.
         n_iter: Try this many random settings from `param_grid`.
         prior: "uniform" over the grid, or "learnt" by cross-validation on the training part.
+        duplicates: What equal rows are, as for `CertifiedClassifier`.
+        assume: "independent" declares that rows with a time index are separate draws.
         attempts: How many times you may fit on these rows, declared before the first.
         n_jobs: The number of candidates to fit at once.
         progress: Show a bar on a terminal.
@@ -381,7 +369,7 @@ class CertifiedRegressor(RegressorMixin, Certified):  # type: ignore[misc]
         estimator: Any,
         param_grid: Any = None,
         delta: float = 0.05,
-        random_state: Any = 0,
+        random_state: Any = None,
         *,
         loss_range: tuple[float, float] | None = None,
         loss: str | Callable[[Values, Values], Values] = "absolute_error",
@@ -392,6 +380,8 @@ class CertifiedRegressor(RegressorMixin, Certified):  # type: ignore[misc]
         validation_size: float | None = None,
         n_iter: int | None = None,
         prior: str = "uniform",
+        duplicates: Duplicates = None,
+        assume: str | None = None,
         attempts: int = 1,
         n_jobs: int | None = None,
         progress: bool = True,
@@ -401,6 +391,7 @@ class CertifiedRegressor(RegressorMixin, Certified):  # type: ignore[misc]
         self.loss_range, self.loss, self.clip = loss_range, loss, clip
         self.two_sided, self.unit = two_sided, unit
         self.test_size, self.validation_size = test_size, validation_size
+        self.duplicates, self.assume = duplicates, assume
         self.random_state, self.n_jobs, self.progress = random_state, n_jobs, progress
 
     def fit(
@@ -427,7 +418,7 @@ class CertifiedRegressor(RegressorMixin, Certified):  # type: ignore[misc]
             80
         """
         question = self._own_loss("example" if groups is None else self.unit)
-        self._certify(*self._prepare(X, y, groups, params), [question], prior_data)
+        self._certify(*self._prepare(X, y, groups, prior_data, params), [question])
         return self
 
     def _own_loss(self, unit: str = "example") -> Question:

@@ -9,12 +9,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from riskcert.bounds.rounding import share_of
+from riskcert.certificate.families import Family
 from riskcert.certificate.premises import Premise, premise
 from riskcert.certificate.quantities import AnyQuantity, Mean, OnClass
 from riskcert.errors import InputError
 from riskcert.evidence.blocks import checked_scale
 from riskcert.evidence.predictions import RowLosses
-from riskcert.rules.metrics import error_rate
+from riskcert.rules.budget import Budget
+from riskcert.rules.claims import Argument
+from riskcert.rules.metrics import MetricEvent, error_rate
 from riskcert.sklearn.checks import Labels, as_input_error, checked_choice, class_positions
 from riskcert.sklearn.models import predicted_positions
 
@@ -34,9 +37,23 @@ class Question:
     losses: RowLosses = np.not_equal
     share: Fraction = Fraction(1)
     premises: tuple[Premise, ...] = ()
+    cap: float | None = None
 
-    def delta(self, whole: float) -> float:
-        return share_of(whole, self.share.numerator, self.share.denominator)
+    def delta(self, budget: Budget) -> float:
+        return share_of(budget.available, self.share.numerator, self.share.denominator)
+
+    def cap_premises(self, y: Values, predicted: Values) -> list[Premise]:
+        """How much a clipped loss may hide."""
+        if self.cap is None:
+            return []
+        count = int((self.losses(y, predicted) >= self.cap).sum())
+        return [premise("rows-at-cap", count=count, rows=len(y), cap=self.cap)]
+
+
+def worse_of(events: Sequence[MetricEvent], model: int, family: Family) -> tuple[int, Argument]:
+    """Of one event for each way to count the rows, the place and argument with the worse bound."""
+    arguments = enumerate(event.argue(model, family) for event in events)
+    return max(arguments, key=lambda each: each[1].claims[0].upper)
 
 
 def sharing_delta(kinds: Sequence[Sequence[Question]]) -> list[Question]:
@@ -92,9 +109,8 @@ def _in_label_order(costs: Any, classes: Labels) -> tuple[Any, Labels]:
         raise InputError(wanted) from error
     if not complete or any(label != label for label in named):  # NaN has no place in an order
         raise InputError(wanted)
-    return costs.iloc[list(map(rows.index, named)), list(map(columns.index, named))], np.array(
-        named
-    )
+    ordered = costs.iloc[list(map(rows.index, named)), list(map(columns.index, named))]
+    return ordered, np.array(named)
 
 
 def regression_question(loss: Any, loss_range: Any, clip: bool, unit: str = "example") -> Question:
@@ -133,4 +149,6 @@ def regression_question(loss: Any, loss_range: Any, clip: bool, unit: str = "exa
     if clip:
         name = f"{'loss' if callable(loss) else name} clipped to {span}"
     fixed = premise("loss-clipped" if clip else "loss-range", low=scale.low, high=scale.high)
-    return Question(Mean(name, scale, unit), losses, premises=(fixed,))
+    return Question(
+        Mean(name, scale, unit), losses, premises=(fixed,), cap=scale.high if clip else None
+    )

@@ -1,12 +1,17 @@
 """Fitting a grid of candidates on one part of the rows, and picking the winner on the other."""
 
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from copy import deepcopy
 from functools import partial
 from typing import Any
 
 import numpy as np
+from sklearn import get_config
 from sklearn.base import clone, is_classifier
 from sklearn.model_selection import ParameterGrid, ParameterSampler
+from sklearn.utils import _safe_indexing
+from sklearn.utils.metadata_routing import process_routing
 from sklearn.utils.parallel import Parallel, delayed
 
 from riskcert.certificate.families import Family
@@ -14,20 +19,20 @@ from riskcert.certificate.premises import Premise
 from riskcert.certificate.quantities import Auc
 from riskcert.errors import InputError
 from riskcert.evidence.predictions import Outputs, rows_follow_predictions, summarise_outputs
-from riskcert.evidence.tally import blunt_sharpness
 from riskcert.progress import progress_bar
 from riskcert.rules.budget import checked_count
 from riskcert.rules.selection.priors import Prior
-from riskcert.sklearn.checks import Positions
+from riskcert.sklearn.checks import Positions, as_input_error
 from riskcert.sklearn.description import settings_line
-from riskcert.sklearn.early_stopping import validation_share
-from riskcert.sklearn.frozen.finding import is_frozen, thawed
+from riskcert.sklearn.early_stopping import VALIDATION_PARAMETERS, validation_share
+from riskcert.sklearn.frozen import is_frozen, thawed
 from riskcert.sklearn.models import Model, check_kind, fit_model
 from riskcert.sklearn.sample import SplitRows
-from riskcert.sklearn.wrappers.fit_params import for_rows, starts_warm
 from riskcert.sklearn.wrappers.questions import Question, Values
 
 _FOLDS = 3
+# These take a file or bare weights too, which nothing else would show to be a fitted model.
+_STARTS = ("init_model", "xgb_model", "coef_init", "intercept_init")
 
 
 class Search:
@@ -68,13 +73,12 @@ class Search:
         for candidate in self.candidates:
             check_kind(candidate, kind)
         self._title = type(thawed(estimator)).__name__
-        self.names = [self._title]
-        if len(self.params) > 1:
-            self.names = [
-                f"{index}: {settings_line(each)}" for index, each in enumerate(self.params)
-            ]
+        self._lines = list(map(settings_line, self.candidates, self.params))
+        self.names = [f"{index}: {line}" for index, line in enumerate(self._lines)]
+        if len(self.params) == 1:
+            self.names = [self._title]
         self._n_jobs, self._progress, self._fit_params = n_jobs, progress, fit_params
-        self.warm_start = starts_warm(fit_params)
+        self.warm_start = _starts_warm(fit_params)
         self._validation_shares = [
             0.0 if is_frozen(each) else validation_share(each, fit_params, validation_size)
             for each in self.candidates
@@ -112,11 +116,12 @@ class Search:
             )
         losses = sum(summaries[1:], summaries[0]).losses
         share = sample.training_units / len(sample.units)
-        prior = Prior.learnt(losses, share, sample.seeds.split, blunt_sharpness(losses.n))
+        # Milder than a table's prior, since the folds score other fits than those that compete.
+        prior = Prior.learnt(losses, share, sample.seeds.split, 3 / math.sqrt(max(losses.n, 1)))
         return prior, [Premise("grid-prior-apart")]
 
     def family(self, winner: int) -> Family:
-        settings = f" with {settings_line(self.params[winner])}" if self.params[winner] else ""
+        settings = f" with {self._lines[winner]}" if self.params[winner] else ""
         return Family("estimator", {"model": self._title + settings})
 
     def _fitting(
@@ -129,14 +134,61 @@ class Search:
             if is_classifier(candidate):  # boosters refuse a class that they were not taught
                 watched = watched[np.isin(sample.y[watched], sample.y[rows])]
             validation = sample.take(watched) if len(watched) else None
-        params = for_rows(self._fit_params, rows, len(sample.y))
+        params = _for_rows(self._fit_params, rows, len(sample.y))
         seed = sample.seeds.training
         return partial(fit_model, candidate, *sample.take(rows), seed, params, validation)
+
+
+def inner_params(wrapper: Any, params: Mapping[str, Any], groups: Any) -> dict[str, Any]:
+    """By scikit-learn's routing if that is on, and otherwise all of them, as a search does."""
+    given = {name: value for name, value in params.items() if value is not None}
+    for name in given:
+        if name.rpartition("__")[2] in VALIDATION_PARAMETERS:
+            raise InputError(
+                f"fit does not take {name}, whose rows might be among those that certify. Leave "
+                "it out, and set validation_size to take them from the training part."
+            )
+        if is_frozen(wrapper.estimator):
+            raise InputError(f"fit was given {name}, but a FrozenEstimator is not fitted again.")
+    if get_config()["enable_metadata_routing"]:
+        given |= {} if groups is None else {"groups": groups}
+        with as_input_error():
+            return (
+                dict(process_routing(wrapper, "fit", **given)["estimator"]["fit"]) if given else {}
+            )
+    if "sample_weight" in given:
+        raise InputError(
+            "sample_weight cannot weight the certificate, which counts each row as one independent "
+            "draw. To weight the training rows alone, turn on scikit-learn's metadata routing and "
+            "call set_fit_request(sample_weight=True) on the inner estimator."
+        )
+    return given
 
 
 def ranked_class(questions: Sequence[Question]) -> str | None:
     """The class whose scores an AUC needs."""
     return next((q.quantity.positive for q in questions if isinstance(q.quantity, Auc)), None)
+
+
+def _starts_warm(params: Mapping[str, Any]) -> bool:
+    """Whether training goes on from a fitted model, which brings all that it has seen."""
+    return any(
+        name.rpartition("__")[2] in _STARTS or hasattr(value, "predict")
+        for name, value in params.items()
+    )
+
+
+def _for_rows(params: Mapping[str, Any], rows: Positions, count: int) -> dict[str, Any]:
+    """Those with an entry for each of the `count` rows are cut. Callbacks keep state, so copy."""
+
+    def has_rows(value: Any) -> bool:
+        shape = (len(value),) if isinstance(value, list | tuple) else getattr(value, "shape", ())
+        return bool(shape[:1] == (count,))
+
+    return {
+        name: _safe_indexing(value, rows) if has_rows(value) else deepcopy(value)
+        for name, value in params.items()
+    }
 
 
 def _settings(param_grid: Any, n_iter: int | None, seed: int) -> list[dict[str, Any]]:

@@ -1,11 +1,11 @@
 """A classifier with a threshold on its confidence, chosen and certified on the same rows."""
 
 import math
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
+from sklearn.base import ClassifierMixin, MetaEstimatorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from riskcert.bounds.rounding import Array
@@ -14,24 +14,24 @@ from riskcert.certificate.records import Scale
 from riskcert.errors import InputError
 from riskcert.evidence.blocks import to_block
 from riskcert.evidence.cuts import Cuts
-from riskcert.rules.assembly import with_gate
+from riskcert.evidence.predictions import Cases, at_worst
+from riskcert.evidence.rows.duplicates import Duplicates
+from riskcert.evidence.rows.findings import warn
+from riskcert.rules.assembly import with_gate, with_notes
 from riskcert.rules.budget import Budget
 from riskcert.rules.thresholds import argue_threshold, checked_targets
 from riskcert.sklearn import models
 from riskcert.sklearn.checks import (
     Labels,
-    checked_labels,
     columns_for,
     joined_classes,
     record_features,
 )
-from riskcert.sklearn.frozen.finding import detached, is_frozen, thawed
-from riskcert.sklearn.frozen.leaks import refuse_training_rows
-from riskcert.sklearn.frozen.prior_data import check_prior_data
-from riskcert.sklearn.sample import Seeds, SplitRows
+from riskcert.sklearn.frozen import detached, is_frozen, thawed
+from riskcert.sklearn.sample import Certifying
 
 
-class CertifiedThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
+class CertifiedThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, Certifying):  # type: ignore[misc]
     """Fit a classifier on one part of the rows, and pick a certified threshold on the other.
 
     With `max_risk`, the threshold is on the confidence in the predicted class, and `accepts` says
@@ -45,13 +45,16 @@ class CertifiedThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEsti
         estimator: Any classifier. With one in a `FrozenEstimator`, all the rows certify, and it
             must never have seen them.
         delta: The chance that any claim of the certificate is wrong.
-        random_state: Seeds the split, and each inner `random_state` that is None.
+        random_state: Seeds the split, and each inner `random_state` that is None. With None,
+            sorted rows are split by fresh entropy.
         max_risk: The most error among the accepted rows.
         min_precision: The least precision. It and the next two may be combined, and share δ.
         min_recall: The least recall.
         max_fpr: The greatest false-positive rate.
         pos_label: The positive class, by default the second of `classes_`.
         test_size: The share of rows that certify.
+        duplicates: What equal rows are, as for `CertifiedClassifier`.
+        assume: "independent" declares that rows with a time index are separate draws.
         attempts: How many times you may fit on these rows, declared before the first.
 
     Attributes:
@@ -69,13 +72,11 @@ class CertifiedThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEsti
         True
     """
 
-    __metadata_request__fit: ClassVar[dict[str, bool]] = {"prior_data": True}
-
     def __init__(
         self,
         estimator: Any,
         delta: float = 0.05,
-        random_state: Any = 0,
+        random_state: Any = None,
         *,
         max_risk: float | None = None,
         min_precision: float | None = None,
@@ -83,12 +84,15 @@ class CertifiedThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEsti
         max_fpr: float | None = None,
         pos_label: Any = None,
         test_size: float = 0.2,
+        duplicates: Duplicates = None,
+        assume: str | None = None,
         attempts: int = 1,
     ) -> None:
         self.estimator, self.delta, self.random_state = estimator, delta, random_state
         self.max_risk, self.min_precision = max_risk, min_precision
         self.min_recall, self.max_fpr, self.pos_label = min_recall, max_fpr, pos_label
         self.test_size, self.attempts = test_size, attempts
+        self.duplicates, self.assume = duplicates, assume
 
     def fit(self, X: Any, y: Any, *, prior_data: Any = None) -> Self:
         """Fit on the training part, and pick the threshold on the rest.
@@ -120,32 +124,29 @@ class CertifiedThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEsti
         )
         models.check_kind(self.estimator, "classifier")
         record_features(self, X, y)
-        sample = SplitRows(X, checked_labels(y), Seeds(self.random_state))
-        training_size = sample.training_size(self.test_size)
-        if not is_frozen(self.estimator):
-            sample.set_aside(training_size)
-        check_prior_data(prior_data, [self.estimator], sample)
+        sample = self._sample(X, y)
+        sample.hold_against(prior_data, self.estimator)
+        sample.set_aside(sample.training_size(self.test_size) * (not is_frozen(self.estimator)))
         model = models.fit_model(
             self.estimator, *sample.take(sample.training), sample.seeds.training
         )
-        refuse_training_rows(model.estimator, lambda: sample.X, sample.y)
         classes = joined_classes(sample.y, model.classes)
         positive = self._positive_of(classes) if targets[0].quantity.of_labels else None
 
         X, y = sample.take(sample.certifying)
         predicted = model.outputs(X, y).predicted
         family = Family("estimator", {"model": type(thawed(self.estimator)).__name__})
-        cuts = cuts_of(model, X, y, predicted, positive)
-        arguments, guide = argue_threshold(cuts, targets, budget.available, family)
-        for text in guide:
-            sample.findings.doubt(f"No threshold passes, so no row is accepted. {text}")
+        cuts = cuts_of(model, X, sample.counted_cases()[0], predicted, positive)
+        arguments, advice = argue_threshold(cuts, targets, budget.available, family)
+        for text in advice.values():
+            warn(f"No threshold passes, so no row is accepted. {text}")
         model = detached(model)
         issued = sample.certificate(arguments, budget, model.estimator, predicted)
-        self.certificate_ = with_gate(issued, targets[0].limit)
+        self._keep(sample, with_gate(with_notes(issued, advice), targets[0].limit))
         found = self.certificate_.predictor.threshold
         self.threshold_ = found if isinstance(found, float) else math.inf
         self._model, self._positive, self.classes_ = model, positive, classes
-        self.estimator_, self.certifying_rows_ = model.estimator, sample.certifying
+        self.estimator_ = model.estimator
         return self
 
     def _positive_of(self, classes: Labels) -> Labels:
@@ -216,11 +217,11 @@ class CertifiedThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEsti
 
 
 def cuts_of(
-    model: models.Model, X: Any, y: Labels, predicted: Labels, positive: Labels | None
+    model: models.Model, X: Any, cases: Cases, predicted: Labels, positive: Labels | None
 ) -> Cuts:
-    losses = y != (predicted if positive is None else positive[0])
-    confidences = _confidences(model, X, positive) if len(y) else np.zeros(0)
-    return Cuts.of_rows(confidences, to_block(losses[:, None], Scale()))
+    losses = cases.y != (predicted if positive is None else positive[0])
+    confidences = _confidences(model, X, positive) if len(losses) else np.zeros(0)
+    return Cuts.of_rows(confidences, at_worst(to_block(losses[:, None], Scale()), cases.against))
 
 
 def _confidences(model: models.Model, X: Any, positive: Labels | None) -> Array:

@@ -5,15 +5,16 @@ from typing import Any
 
 import numpy as np
 from sklearn.pipeline import Pipeline
-from sklearn.utils import indexable
+from sklearn.utils import check_array, indexable
 from sklearn.utils.validation import check_is_fitted
 
 from riskcert.bounds.rounding import ratio_up
 from riskcert.certificate.document import Certificate
 from riskcert.errors import InputError
+from riskcert.evidence.rows.duplicates import Counting, Duplicates, checked_duplicates, countings
 from riskcert.evidence.rows.findings import Findings
+from riskcert.evidence.rows.groups import require_timeless
 from riskcert.evidence.rows.keys import RowKeys
-from riskcert.evidence.rows.overlap import note_equal_rows, require_no_copies
 from riskcert.progress import progress_bar
 from riskcert.rules.budget import Budget
 from riskcert.rules.out_of_bag import argue_out_of_bag
@@ -26,10 +27,9 @@ from riskcert.sklearn.checks import (
     class_positions,
     joined_classes,
 )
-from riskcert.sklearn.forest import versions
-from riskcert.sklearn.forest.pairs import PairCounts, packed
-from riskcert.sklearn.frozen.finding import thawed
+from riskcert.sklearn.frozen import thawed
 from riskcert.sklearn.sample import issue_on_rows
+from riskcert.sklearn.voter_pairs import PairCounts, packed
 from riskcert.sklearn.voters import TreeVoters, tally
 
 _INSTEAD = "CertifiedClassifier can certify it on held-out rows instead."
@@ -41,6 +41,8 @@ def certify_forest(
     y: Any,
     delta: float = 0.05,
     *,
+    duplicates: Duplicates = None,
+    assume: str | None = None,
     attempts: int = 1,
     progress: bool = True,
 ) -> Certificate:
@@ -55,6 +57,9 @@ def certify_forest(
         X: The training rows, in their order.
         y: Their labels.
         delta: The chance that the certificate is wrong.
+        duplicates: "independent" or "copies", for equal rows. Unless they are independent they
+            count as errors, so drop any copies before the forest is fitted.
+        assume: "independent" declares that rows with a time index are separate draws.
         attempts: How many forests you may try on these rows, declared before the first.
         progress: Show a bar on a terminal.
 
@@ -69,19 +74,27 @@ def certify_forest(
         >>> certify_forest(forest, X, y).upper < 0.3
         True
     """
-    budget = Budget(delta, attempts)
+    budget, findings = Budget(delta, attempts), Findings()
+    require_timeless((X, y), None, assume, findings)
     with as_input_error():
         X, y = indexable(X, checked_labels(y))
-    rates, vote, vote_error = out_of_bag_evidence(fitted_forest, X, y, progress=progress)
-    keys, findings = RowKeys.of_table(X, y), Findings()
-    require_no_copies(keys)
-    note_equal_rows(keys, RowKeys(), findings)
+    keys = RowKeys.of_table(X, y)
+    rates, vote, vote_error = out_of_bag_evidence(
+        fitted_forest, X, y, keys, checked_duplicates(duplicates), findings, progress=progress
+    )
     argument = argue_out_of_bag(rates, len(fitted_forest.estimators_), vote_error, budget.available)
-    return issue_on_rows([argument], budget, keys, fitted_forest, vote, findings, {})
+    return issue_on_rows([argument], budget, keys, fitted_forest, vote, findings)
 
 
 def out_of_bag_evidence(
-    fitted_forest: Any, X: Any, y: Labels, *, progress: bool
+    fitted_forest: Any,
+    X: Any,
+    y: Labels,
+    keys: RowKeys,
+    duplicates: Duplicates,
+    findings: Findings,
+    *,
+    progress: bool = False,
 ) -> tuple[Mapping[str, tuple[int, float]], Positions, float]:
     """Each event's fewest rows and rate, each row's out-of-bag vote, and that vote's error."""
     forest = _checked_forest(fitted_forest)
@@ -90,13 +103,16 @@ def out_of_bag_evidence(
     if len(joined_classes(y, forest.classes_)) > len(forest.classes_):
         raise _other_rows("y has a label that the forest does not know")
     with as_input_error():
-        versions.check_nan_is_safe(X)
+        _check_nan_is_safe(X)
+    # A tree that left a row out may have drawn its twin.
+    inputs, counts = np.unique(keys.inputs, return_counts=True)
+    (counting,) = countings(keys, RowKeys(inputs[counts > 1]), duplicates, findings)
 
     labels = class_positions(forest.classes_, y)
-    counts, vote = _out_of_bag(forest, X, labels, progress)
+    rates, vote = _out_of_bag(forest, X, labels, counting, progress)
     voted = vote >= 0
-    errors = int((vote != labels)[voted].sum())
-    return counts.rates(), vote, ratio_up(errors, int(voted.sum())) if voted.any() else 1.0
+    errors = int(((vote != labels) | counting.against)[voted].sum())
+    return rates, vote, ratio_up(errors, int(voted.sum())) if voted.any() else 1.0
 
 
 def hard_vote(fitted_forest: Any, X: Any) -> Labels:
@@ -154,7 +170,8 @@ def _checked_forest(fitted_forest: Any) -> Any:
         flaw = "uses warm_start, so its bags cannot be recovered and its size may follow the data"
     elif (
         private.was_weighted(forest)
-        or versions.has_fractional_bags(forest)
+        # Before 1.9 sample weights went unrecorded, but multiplied the bags.
+        or any((tree.tree_.weighted_n_node_samples % 1).any() for tree in members)
         or any(getattr(each, "class_weight", None) is not None for each in [forest, *members])
     ):
         flaw = "was fitted with class or sample weights, so its trees depend on every label"
@@ -167,18 +184,29 @@ def _checked_forest(fitted_forest: Any) -> Any:
     raise InputError(f"No out-of-bag bound holds for this forest: it {flaw}. {_INSTEAD}")
 
 
+def _check_nan_is_safe(X: Any) -> None:
+    """NaN out of the bag changed random splits, and other trees' leaves lost track of theirs."""
+    if private.BEFORE_1_9:
+        values = check_array(X, accept_sparse="csr", ensure_all_finite=False)
+        if (values != values).sum():
+            raise InputError(
+                "Before scikit-learn 1.9, no out-of-bag bound holds for trees that were fitted on "
+                "rows with NaN. Upgrade it and fit again, or use CertifiedClassifier."
+            )
+
+
 def _other_rows(sign: str) -> InputError:
     return InputError(
         f"These are not the forest's training rows in their order: {sign}. Pass the very X and y "
         "of its one call to fit, which took no weights. For new rows, use "
-        "CertifiedClassifier(FrozenEstimator(forest))."
+        "CertifiedClassifier(FrozenEstimator(forest)), with these as prior_data."
     )
 
 
 def _out_of_bag(
-    forest: Any, X: Any, labels: Positions, progress: bool
-) -> tuple[PairCounts, Positions]:
-    """The counts, and each row's vote among the trees that left it out (−1 if none did)."""
+    forest: Any, X: Any, labels: Positions, counting: Counting, progress: bool
+) -> tuple[Mapping[str, tuple[int, float]], Positions]:
+    """The rates, and each row's vote among the trees that left it out (−1 if none did)."""
     n, size = len(labels), len(forest.estimators_)
     left_out, wrong = np.zeros((2, size, -(-n // 64)), dtype=np.uint64)
     scores = np.zeros((n, len(forest.classes_)), dtype=np.min_scalar_type(size))
@@ -189,9 +217,12 @@ def _out_of_bag(
             own_labels = class_positions(tree.classes_, np.arange(scores.shape[1]))[labels]
             if bag is None or not trees.grew_on(tree, leaves, own_labels, bag):
                 raise _other_rows(f"the bag of tree {index} does not reproduce its leaves")
-            votes, unseen = trees.leaf_votes(tree, leaves), bag == 0
-            left_out[index], wrong[index] = packed(unseen), packed(unseen & (votes != labels))
+            votes, unseen = trees.leaf_votes(tree, leaves), (bag == 0) & counting.kept
+            left_out[index] = packed(unseen)
+            wrong[index] = packed(unseen & ((votes != labels) | counting.against))
             rows = np.flatnonzero(unseen)
             scores[rows, votes[rows]] += 1
             advance(1)
-    return PairCounts.of(left_out, wrong), np.where(scores.any(axis=1), scores.argmax(axis=1), -1)
+    unknown = np.bitwise_count(left_out & packed(counting.against)).sum(axis=1, dtype=np.int64)
+    rates = PairCounts.of(left_out, wrong).rates(unknown)
+    return rates, np.where(scores.any(axis=1), scores.argmax(axis=1), -1)

@@ -1,4 +1,4 @@
-"""Models in a `FrozenEstimator`, at any depth: finding, declaring and copying them."""
+"""Models in a `FrozenEstimator`, at any depth: finding and copying them, and what they saw."""
 
 from collections.abc import Iterator
 from copy import Error as CopyError
@@ -7,12 +7,16 @@ from pickle import PicklingError
 from typing import Any, TypeVar
 
 import numpy as np
+from scipy import sparse
 from sklearn.frozen import FrozenEstimator
 
 from riskcert.errors import InputError
+from riskcert.evidence.rows.keys import RowKeys, table_keys
 from riskcert.sklearn.private import TreeNodes
 
 Held = TypeVar("Held")
+
+PRIOR_DATA_FORMS = 'as (X, y) or (X, y, groups), or "none" if they saw no row of this source'
 
 
 def is_frozen(estimator: Any) -> bool:
@@ -44,6 +48,46 @@ def detached(held: Held) -> Held:
             f"A frozen model cannot be copied ({error}), so it could change after it is certified. "
             "Give it a __deepcopy__ method, or give riskcert.certify its losses."
         ) from error
+
+
+def compared(prior_data: Any, X: Any, y: Any) -> tuple[RowKeys, RowKeys, Any]:
+    """Comparable keys of these rows and of `prior_data`, and its groups."""
+    if not (isinstance(prior_data, tuple) and len(prior_data) in (2, 3)):
+        raise InputError(
+            f"prior_data is a {type(prior_data).__name__}. Give the rows that the frozen models "
+            f"were trained or tuned on, {PRIOR_DATA_FORMS}."
+        )
+    theirs, labels, *groups = prior_data
+    names = list(getattr(X, "columns", ()))
+    if names and set(names) <= set(getattr(theirs, "columns", ())):
+        theirs = theirs[names]
+    theirs, ours = _comparable(theirs), _comparable(X)
+    if _form(theirs) != _form(ours):
+        raise InputError(
+            f"A row of prior_data holds {_form(theirs)}, but a row of X holds {_form(ours)}, so "
+            "shared rows could not be found. Give prior_data in the same form as X."
+        )
+    rows, seen = (RowKeys(keys, keys) for keys in map(table_keys, (ours, theirs)))
+    if labels is not None:
+        if np.size(labels) != len(seen):
+            raise InputError(f"prior_data has {len(seen)} rows, but {np.size(labels)} labels.")
+        rows, seen = rows.labelled(y), seen.labelled(np.ravel(labels))
+    return rows, seen, groups[0] if groups else None
+
+
+def _comparable(X: Any) -> Any:
+    """Numbers in single precision, which is all that many models keep."""
+    values = X if sparse.issparse(X) else np.asarray(X, object if isinstance(X, list) else None)
+    try:
+        with np.errstate(over="ignore"):
+            return values.astype(np.float32)
+    except (TypeError, ValueError):
+        return values
+
+
+def _form(values: Any) -> str:
+    kind = "numbers" if values.dtype == np.float32 else "cells with text"
+    return f"{int(np.prod(values.shape[1:]))} {kind}"
 
 
 def _contents(held: Any) -> Iterator[Any]:

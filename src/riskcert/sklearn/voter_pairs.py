@@ -38,13 +38,17 @@ class PairCounts(NamedTuple):
             _overlaps(wrong, left_out.take(erring, axis=1)),
         )
 
-    def rates(self) -> dict[str, tuple[int, float]]:
-        """The fewest rows and the mean rate of each event, under the names that the proof uses."""
+    def rates(self, unknown: Counts | int = 0) -> dict[str, tuple[int, float]]:
+        """The fewest rows and the mean rate of each event, under the names that the proof uses.
+
+        Each voter has so many `unknown` rows, which every voter was given as wrong. They count in
+        every event, since all four are bounded from above.
+        """
         own_rows, own_wrong = self.rows.diagonal(), self.both_wrong.diagonal()
         one_wrong = self.first_wrong + self.first_wrong.T - 2 * self.both_wrong
         return {
             "wrong": _mean_rate(own_wrong, own_rows),
-            "right": _mean_rate(own_rows - own_wrong, own_rows),
+            "right": _mean_rate(own_rows - own_wrong + unknown, own_rows),
             "both_wrong": _mean_rate(self.both_wrong, self.rows),
             "alike": _mean_rate(self.rows - one_wrong, self.rows),
         }

@@ -1,1 +1,0 @@
-"""Models that were fitted elsewhere, and the signs that they saw the certifying rows."""

@@ -1,0 +1,54 @@
+"""Estimators that the last release pickled."""
+
+import json
+from pathlib import Path
+
+import joblib
+import numpy as np
+import pytest
+from sklearn.base import clone
+from sklearn.naive_bayes import GaussianNB
+
+import riskcert
+from riskcert.sklearn import CertifiedClassifier
+from tests.sklearn.worlds import fresh_rows
+
+FOLDER = Path(__file__).parents[1] / "fixtures" / "stored_with_version2" / "estimators"
+EXPECTED = json.loads((FOLDER / "expected.json").read_text())
+ROWS = np.loadtxt(FOLDER / "rows.csv", delimiter=",", skiprows=1)
+X, LABELS, TARGETS, GROUPS = ROWS[:, :3], ROWS[:, 3].astype(int), ROWS[:, 4], ROWS[:, 5].astype(int)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+@pytest.mark.parametrize("name", EXPECTED)
+def test_a_released_estimator_predicts_verifies_and_refits(name):
+    model, expected = joblib.load(FOLDER / f"{name}.joblib"), EXPECTED[name]
+    rows, extra = (X, TARGETS if name == "regressor" else LABELS), {}
+    if name == "frozen":
+        rows, extra = (X[100:], LABELS[100:]), {"prior_data": (X[:100], LABELS[:100])}
+    elif name == "groups":
+        extra = {"groups": GROUPS}
+    assert model.predict(X[:20]).tolist() == pytest.approx(expected["predictions"])
+    assert model.certificate_.upper == expected["upper"]
+    assert repr(clone(model)) == repr(model)
+    data = (*rows, GROUPS) if name == "groups" else rows
+    assert (
+        "running the model"
+        in riskcert.verify(model.certificate_, data=data, model=model).recomputed[-1]
+    )
+
+    if "draw" in model.certificate_.seeds:
+        model.set_params(draw_seed=model.certificate_.seeds["draw"])
+    refitted = model.fit(*rows, **extra).certificate_
+    assert refitted.upper == pytest.approx(expected["upper"], rel=1e-6)
+    riskcert.verify(refitted, data=data, model=model)
+
+
+def test_a_wrapper_from_before_metrics_gets_their_defaults():
+    state = CertifiedClassifier(GaussianNB()).__getstate__()
+    for name in ("metrics", "pos_label", "n_iter", "validation_size", "two_sided", "unit"):
+        del state[name]
+    model = CertifiedClassifier.__new__(CertifiedClassifier)
+    model.__setstate__(state)
+    assert repr(model) == "CertifiedClassifier(estimator=GaussianNB())"
+    assert model.fit(*fresh_rows(50)).certificate_.n == 10
