@@ -123,7 +123,7 @@ class TestPooling:
         for row in tasks["diamond"]:
             row["doc"]["answer"] = "B"
         write_lm_eval(cli, "out", tasks)
-        assert "same questions in other words" in cli.refusal("out", "--task", "*")
+        assert "seem to ask the same" in cli.refusal("out", "--task", "*")
         assert cli.certify("out", "--task", "*", *INDEPENDENT)["n"] == 42
         assert cli.certify("out", "--task", "*", "--id", "q")["n"] == 30
 
@@ -133,7 +133,7 @@ class TestPooling:
             for sample in log["samples"]:
                 sample["target"] = str(sample["id"] ** 2)
             cli.write(f"logs/{task}.json", log)
-        assert "same questions in other words" in cli.refusal("logs", "--task", "*")
+        assert "seem to ask the same" in cli.refusal("logs", "--task", "*")
         assert (cli.certify("logs", "--id", "id")["n"], cli.names) == (
             20,
             ("task=cot", "task=plain"),

@@ -54,6 +54,14 @@ class TestHelm:
         assert cli.certify("runs", "--task", "exam:*")["n"] == 6
         assert cli.names == ("method=joint", "method=separate")
 
+    def test_scenarios_that_ask_the_same_are_not_pooled(self, cli):
+        states = [{"instance": {"id": f"id{at}", "input": {"text": f"q{at}"}}} for at in range(12)]
+        for subject in ("law", "legal"):
+            write_helm(cli, f"runs/{subject}", [[1]] * 12, subject=subject)
+            cli.write(f"runs/{subject}/scenario_state.json", {"request_states": states})
+        assert "seem to ask the same" in cli.refusal("runs", "--task", "*")
+        assert cli.certify("runs", "--task", "*", "--id", "input")["n"] == 12
+
     def test_sub_splits_add_up(self, cli):
         def stat(name, mean, part):
             return {"name": {"name": name, "split": "test", "sub_split": part}, "mean": mean}
@@ -197,7 +205,7 @@ class TestOpenAiEvals:
         lines = [{"spec": {"completion_fns": [name], "eval_name": f"{name}.dev.v0"}}, *report]
         for at, verdicts in enumerate(matches):
             sample = {"sample_id": f"{name}.dev.{at}"}
-            lines.append(sample | {"type": "sampling", "data": {"sampled": ["a"]}})
+            lines.append(sample | {"type": "sampling", "data": {"prompt": f"q{at}"}})
             lines += [sample | {"type": "match", "data": {"correct": each}} for each in verdicts]
         return lines
 
@@ -208,6 +216,14 @@ class TestOpenAiEvals:
         assert cli.certify("log.jsonl")["upper"] == pytest.approx(exact_limit(1, 4))
         assert (cli.names, cli.warnings) == ((name,), ())
         assert "as the harness reports" in cli.notes
+
+    def test_evals_that_ask_the_same_are_not_pooled(self, cli):
+        for name in ("short", "long"):
+            lines = self.events(name, [[True]] * 12, [{"final_report": {}}])
+            lines[0]["spec"]["completion_fns"] = ["m"]
+            cli.write(f"logs/{name}.jsonl", lines)
+        assert "seem to ask the same" in cli.refusal("logs", "--task", "*")
+        assert cli.certify("logs", "--task", "*", "--id", "input")["n"] == 12
 
     def test_a_run_that_did_not_finish(self, cli):
         cli.write("log.jsonl", self.events("m", [[True], [True, False], []], []))

@@ -73,9 +73,13 @@ def _run(seen: Glance, spec: Any, arguments: dict[str, str], task: str) -> Run:
         for name in scores
         if not re.fullmatch(_BOOKKEEPING, name)
     }
+    states = runs.record_beside(source, "scenario_state.json").get("request_states") or ()
+    instances = (each["instance"] for each in states if not each["instance"].get("perturbation"))
+    inputs = {str(each["id"]): runs.digest(each["input"]) for each in instances}
     outcomes = [
-        Outcome(instance, f"instance {instance}, trial {trial}", scores, fields={"sub_split": part})
+        Outcome(instance, f"instance {instance}, trial {trial}", scores, fields=fields)
         for (instance, trial, part), scores in splits[chosen].items()
+        for fields in [{"sub_split": part, "input": inputs.get(instance)}]
     ]
     return Run(
         source,
@@ -85,5 +89,6 @@ def _run(seen: Glance, spec: Any, arguments: dict[str, str], task: str) -> Run:
         filter=chosen,
         settings=[arguments, spec["adapter_spec"]],
         absent=max(0, size - len({each.example for each in outcomes})),
+        clues=[set(inputs.values())],
         notes=[f"The split {each} is left out." for each in splits if each != chosen],
     )

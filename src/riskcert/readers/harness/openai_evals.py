@@ -4,7 +4,15 @@ from typing import Any
 
 from riskcert.readers.formats.documents import json_values
 from riskcert.readers.formats.recognition import Format, Glance
-from riskcert.readers.harness.runs import Log, Metric, Outcome, Run, has_keys, unless_assumed
+from riskcert.readers.harness.runs import (
+    Log,
+    Metric,
+    Outcome,
+    Run,
+    digest,
+    has_keys,
+    unless_assumed,
+)
 
 
 def _recognises(seen: Glance) -> bool:
@@ -21,6 +29,7 @@ FORMAT = Format("OpenAI evals", _recognises, _open)
 
 def _run(seen: Glance) -> Run:
     samples: dict[str, dict[str, Any]] = {}
+    inputs: dict[str, str] = {}
     report, matches = None, 0
     for event in json_values(seen.source, seen.options.encoding):
         report = event.get("final_report", report)
@@ -30,6 +39,9 @@ def _run(seen: Glance) -> Run:
         if event["type"] == "match":  # a sample with several is right only if all are
             scores["correct"] = scores.get("correct", True) and event["data"]["correct"]
             matches += 1
+        elif event["type"] == "sampling" and (prompt := event["data"].get("prompt")):
+            last = prompt[-1] if isinstance(prompt, list) else prompt
+            inputs.setdefault(str(event["sample_id"]), digest(last))
         elif event["type"] == "metrics":
             scores |= {k: v for k, v in event["data"].items() if isinstance(v, int | float)}
     metrics = {name: Metric(None) for scores in samples.values() for name in scores}
@@ -41,9 +53,15 @@ def _run(seen: Glance) -> Run:
     return Run(
         seen.source,
         "+".join(seen.first_value["spec"]["completion_fns"]),
-        [Outcome(each, f"sample {each}", scores, asked=each) for each, scores in samples.items()],
+        [
+            Outcome(
+                each, f"sample {each}", scores, fields={"input": inputs.get(each, each)}, asked=each
+            )
+            for each, scores in samples.items()
+        ],
         metrics,
         "correct" if matches else "",
         stamp=seen.source.stem,
+        clues=[set(inputs.values())],
         doubts=unfinished * (report is None),
     )

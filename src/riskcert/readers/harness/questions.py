@@ -140,8 +140,8 @@ def joined(runs: list[Run], options: ReadOptions) -> tuple[list[Run], list[Doubt
         )
         doubts.append(Doubt(say(text, shared=counted(shared, "question"))))
     for one, other in _alike(runs) if options.by != "task" and not options.id else ():
-        cause = f"The tasks {listed([one, other])} seem to put the same questions in other words."
-        remedy = say("Name the field that identifies a question with {id=}")
+        cause = f"The tasks {listed([one, other])} seem to ask the same, perhaps in other words."
+        remedy = say("Name the field that identifies a question, as in {id='input'}")
         doubts += unless_assumed("independent", options, cause, remedy)
 
     def renamed(run: Run, own: dict[str, str]) -> Run:
