@@ -41,7 +41,7 @@ def test_an_order_is_judged_alike_whole_and_in_blocks(columns, looks_random):
     assert (Succession.of(rows[:17]) + Succession.of(rows[17:])).looks_random == looks_random
 
 
-@pytest.mark.parametrize("question", [{"learn_prior": 0.3}, {"macro": "task"}])
+@pytest.mark.parametrize("question", [{"learn_prior": 0.3}, {"macro": "category"}])
 @pytest.mark.parametrize(
     ("losses", "ids", "is_fresh"),
     [
@@ -52,7 +52,7 @@ def test_an_order_is_judged_alike_whole_and_in_blocks(columns, looks_random):
     ],
 )
 def test_entropy_is_fresh_just_where_the_order_follows_the_results(question, losses, ids, is_fresh):
-    table = {"task": ["a", "b", "b", "b"] * 100, "loss": losses} | ({"id": ids} if ids else {})
+    table = {"category": ["a", "b", "b", "b"] * 100, "loss": losses} | ({"id": ids} if ids else {})
     first, second = (riskcert.certify(table, **question) for _ in range(2))
     assert ("fresh-seed" in codes(first), first.seeds != second.seeds) == (is_fresh, is_fresh)
     riskcert.verify(first, data=table)
@@ -63,8 +63,8 @@ def test_entropy_is_fresh_just_where_the_order_follows_the_results(question, los
 def test_a_deal_follows_which_ids_have_which_results_and_not_only_their_counts():
     seeds = {
         riskcert.certify(
-            {"id": SERIAL_IDS, "task": ["a"] * 100 + ["b"] * 300, "loss": [*SHUFFLED[:100], *rest]},
-            macro="task",
+            {"id": SERIAL_IDS, "category": ["a"] * 100 + ["b"] * 300, "loss": [*SHUFFLED[:100], *rest]},
+            macro="category",
         ).seeds["deal"]
         for rest in (SHUFFLED[100:], SHUFFLED[:99:-1])
     }

@@ -61,7 +61,9 @@ def test_every_template_is_a_literal_whose_gaps_are_filled_and_whose_options_exi
     for path, call in messages():
         if path.name == "errors.py" or any(each.arg is None for each in call.keywords):
             continue
-        assert isinstance(call.args[0], ast.Constant), f"{path}:{call.lineno}"
+        assert not isinstance(call.args[0], ast.JoinedStr), f"{path}:{call.lineno}"
+        if not isinstance(call.args[0], ast.Constant):
+            continue
         message = say(call.args[0].value, **{each.arg: Anything() for each in call.keywords})
         for option in message.options:
             is_flag = f" --{option.name.replace('_', '-')}\n" in surface

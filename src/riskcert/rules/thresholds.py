@@ -185,8 +185,7 @@ def _guide(cuts: Cuts, targets: list[RateTarget], passing: list[Passing], delta:
     beside = ", with the other targets as they are" * (len(targets) > 1)
     return (
         f"As a guide, not a claim: these {cuts.rows:,} rows might support "
-        f"{', or '.join(offers)}{beside}. A target picked from this guide needs fresh rows, or "
-        "attempts that were declared first."
+        f"{', or '.join(offers)}{beside}. A target picked from this guide needs fresh rows."
     )
 
 
