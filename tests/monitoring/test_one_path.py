@@ -192,6 +192,12 @@ def test_a_key_that_comes_late_is_no_candidate_that_goes_unpaid(run):
     assert run("monitor", "in.jsonl", "--scores").exit_code == 2
 
 
+def test_a_numbered_stream_verifies_against_its_file(run):
+    Path("in.csv").write_text(table("seq,a", "{i},{a}"))
+    run("monitor", "in.csv", "--scores", "-o", "c.json")
+    assert riskcert.verify("c.json", data="in.csv").certificate.n == 200
+
+
 def test_the_certificate_and_the_verdict_carry_the_doubt(run):
     Path("in.csv").write_text(table("id,problem,a", "{i},What is {q}?,{a}"))
     flags = "--scores", "--min-score", 0.4, "--note", "commit=9f2c", "-o", "c.json"

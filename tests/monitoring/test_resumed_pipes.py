@@ -50,7 +50,7 @@ def test_a_refusal_stands_until_it_is_answered(send, ending):
     assert send(content).exit_code == 2
     with pytest.raises(InputError, match="doubt open"):
         Monitor.load("state").certify()
-    assert send("100,1,true\n", "--only", "a", "--only", "finished").exit_code == 0
+    assert send("100,1,true\n", "--keep", "finished").exit_code == 0
 
 
 def test_other_candidates_are_refused(send):

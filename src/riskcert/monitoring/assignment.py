@@ -43,7 +43,7 @@ class Assignment:
         now = asdict(self.saved_reading) | asdict(self.settings)
         if isinstance(bookmark.place, PipeMark):
             layout = bookmark.place.layout
-            before["sequence"] = layout.columns[layout.sequence or 0]
+            before["sequence"] = layout.numbered_by
             now["sequence"] = self.sequence or before["sequence"]
             if not layout.fits(self.reading):
                 raise self.started_otherwise("only", saved.names)

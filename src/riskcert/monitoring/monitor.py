@@ -123,6 +123,7 @@ class Monitor:
             direction="scores" if scale.scores else "losses",
             loss_range=(scale.low, scale.high),
             missing="worst" if self._tracker.summary.missing else "refuse",
+            only=() if list(self.names) == _names(len(self.names)) else self.names,
         )
         return self._tracker.certificate(headline, reading=reading)
 

@@ -43,12 +43,7 @@ class Review:
     def table(self, options: ReadOptions) -> LossTable:
         """The settled table, or a refusal if `certify` would count its rows in any other way."""
         layout, name = self._layout, self._name
-        numbering = () if layout.sequence is None else (layout.columns[layout.sequence],)
-        options = replace(
-            options,
-            header=layout.header if layout.separator else None,
-            ignore=(*options.ignore, *numbering),
-        )
+        options = replace(options, header=layout.header if layout.separator else None)
         sheet = open_sheet(Glance(Source(self._path, name), options))
         table = sheets_table([sheet], options, scheduler=None, progress=False)
         refuse_if_due(table.doubts, strict=options.strict)

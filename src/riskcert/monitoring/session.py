@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from riskcert.api.pipeline import refuse_unpaid_rivals
 from riskcert.certificate.document import Certificate, headline
 from riskcert.certificate.gate import Required
+from riskcert.certificate.reading import ReadOptions
 from riskcert.errors import InputError, refusal
 from riskcert.messages import as_flag
 from riskcert.monitoring.assignment import Assignment
@@ -149,16 +150,8 @@ class Session:
         if not counter.review.rows or self._reviewed == self.n:
             return
         self._reviewed, self._saved = self.n, -1
-        named = (
-            asked.settings.baseline,
-            *tracker.dropped,
-            *(() if isinstance(require, str) else require),
-        )
-        options = replace(
-            asked.reading,
-            missing="worst" if tracker.summary.missing else "refuse",
-            named=tuple(filter(None, named)),
-        )
+        named = (asked.settings.baseline, *(() if isinstance(require, str) else require))
+        options = replace(self._reading(counter), named=tuple(filter(None, named)))
         if self._rows_gone >= _TELLING_ROWS and not options.value:
             options = replace(options, only=tracker.terms.names)
         try:
@@ -170,6 +163,16 @@ class Session:
             unsettled = tuple(each.name for each in error.options)
             tracker.findings, self._doubt = replace(self._kept, unsettled=unsettled), error
 
+    def _reading(self, counter: Counter) -> ReadOptions:
+        """The options under which `certify` reads the same rows. The dropped have gaps."""
+        reading, tracker = self._asked.reading, counter.tracker
+        return replace(
+            reading,
+            missing="worst" if tracker.summary.missing else "refuse",
+            keep=tuple(dict.fromkeys([*reading.keep, *tracker.dropped])),
+            ignore=(*reading.ignore, *filter(None, [counter.read.stream.numbered_by])),
+        )
+
     def _report(self, tracker: Tracker) -> None:
         if self._feed.paused and not self._doubt:
             first = headline(tracker.certificate(self.target.predictor, listed=0))
@@ -178,7 +181,7 @@ class Session:
             self._note(f"{self.n} rows are counted.")
 
     def _conclude(self, *, cut_short: bool) -> Certificate:
-        feed, reading = self._feed, self._asked.reading
+        feed = self._feed
         if cut_short and not feed.paused:
             raise InputError(
                 f"The monitor was stopped among rows that were already in {feed.name}, and the "
@@ -199,7 +202,6 @@ class Session:
         if counter.bad_lines:
             self._note(f"Counted {counter.bad_lines} bad or incomplete lines as the worst result.")
         tracker = counter.tracker
-        reading = replace(reading, missing="worst") if tracker.summary.missing else reading
 
         def issuing(require: Required) -> Certificate:
             # Ruling a target out takes a lower bound for every candidate.
@@ -207,7 +209,7 @@ class Session:
             return tracker.certificate(
                 self.target.predictor,
                 listed=LEADERS_LISTED if only_leaders else len(tracker.contenders),
-                reading=reading.as_saved(),
+                reading=self._reading(counter),
                 columns=counter.read.stream.used,
             )
 

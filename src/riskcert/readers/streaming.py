@@ -59,6 +59,10 @@ class StreamLayout(Record, frozen=True, kw_only=True):
             raise ValueError("its layout names a column that it does not have")
 
     @property
+    def numbered_by(self) -> str | None:
+        return None if self.sequence is None else tidy_header(self.columns)[self.sequence]
+
+    @property
     def heading(self) -> bytes:
         """The header's line, for rows that come without it."""
         text = io.StringIO()
@@ -92,8 +96,8 @@ class StreamLayout(Record, frozen=True, kw_only=True):
         text = f"Monitoring {counted(len(names), 'column')} of {source}: {listed(names)}."
         if self.separator and not self.header:
             text += " The first line is taken as results, not names."
-        if self.sequence is not None:
-            text += f" Rows are numbered by {self.columns[self.sequence]!r}."
+        if self.numbered_by:
+            text += f" Rows are numbered by {self.numbered_by!r}."
         if self.id:
             text += f" Examples are told apart by {listed(self.columns[at] for at in self.id)}."
         return f"{text} Not used: {listed(others)}." if others else text
