@@ -1,22 +1,22 @@
-"""Everything that the audit knows: each method that riskcert offers, then the pitfalls."""
+"""What the audit knows: each method that riskcert offers, the pitfalls, or a function of yours."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
+from typing import Any
+
+import numpy as np
 
 from riskcert import bounds
 from riskcert.audit.adversary import Contender
-from riskcert.audit.choices import chosen_on_the_rows, unpaid_threshold
-from riskcert.audit.derandomised import derandomised_methods
-from riskcert.audit.gates import gate_pitfalls, gates
-from riskcert.audit.graded import graded_problems
-from riskcert.audit.judges import judged
+from riskcert.audit.arrangements import arranged_methods, constant_seeds
+from riskcert.audit.gates import gates
+from riskcert.audit.models import model_methods
 from riskcert.audit.pitfalls import pitfalls
-from riskcert.audit.posteriors import posterior_methods
-from riskcert.audit.problems import Subject
+from riskcert.audit.problems import Floats, Subject
 from riskcert.audit.public_calls import public_calls
-from riskcert.audit.stages import staged_methods
 from riskcert.audit.stopping import watched_candidates, watched_coin
-from riskcert.audit.tables import fixed_size_problems
+from riskcert.audit.tables import fixed_size_problems, graded_problems
+from riskcert.errors import InputError
 from riskcert.monitoring.tracker import anytime_method
 from riskcert.rules.methods.table import BOUNDS
 
@@ -26,16 +26,12 @@ def subjects() -> list[Subject]:
         *_table_bounds(),
         *_functions(),
         *_watched(),
-        *posterior_methods(),
-        *staged_methods(),
-        *derandomised_methods(),
+        *model_methods(),
         *public_calls(),
-        *chosen_on_the_rows(),
-        judged(),
         *gates(),
+        *arranged_methods(),
         *pitfalls(),
-        *gate_pitfalls(),
-        unpaid_threshold(),
+        *constant_seeds(),
     ]
 
 
@@ -70,3 +66,35 @@ def _watched() -> Iterator[Subject]:
         "anytime-kl": partial(bounds.pac_bayes_kl, moment="2sqrt(n)"),
     }.items():
         yield Subject(name, [watched_coin(Contender.of_function(function), 10000)])
+
+
+def subject_of(function: Callable[..., Any], *, anytime: bool) -> Subject:
+    name = getattr(getattr(function, "func", function), "__name__", "function")
+
+    def upper(**arguments: Any) -> Floats:
+        try:
+            found = np.asarray(function(**arguments), dtype=np.float64)
+            if found.shape == arguments["risk"].shape:
+                return found
+        except Exception:
+            pass  # Most likely it was written for single numbers. If not, it fails again below.
+        columns = (column.tolist() for column in np.broadcast_arrays(*arguments.values()))
+        rows = (dict(zip(arguments, row, strict=True)) for row in zip(*columns, strict=True))
+        return np.array([_called(function, name, row) for row in rows])
+
+    bound = Contender.of_function(upper)
+    problems = fixed_size_problems(bound)
+    if anytime:
+        problems += [watched_coin(bound, 1000), watched_candidates(bound)]
+    return Subject(name, problems)
+
+
+def _called(function: Callable[..., Any], name: str, arguments: dict[str, float]) -> float:
+    try:
+        return float(function(**arguments))
+    except Exception as error:
+        shown = ", ".join(f"{key}={value!r}" for key, value in arguments.items())
+        raise InputError(
+            f"{name}({shown}) gave no bound: {type(error).__name__}: {error}. It must take these "
+            "four keywords and return one number, an upper bound on the risk."
+        ) from error

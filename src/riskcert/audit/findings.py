@@ -10,11 +10,10 @@ from typing import Any
 import numpy as np
 from scipy.stats import binomtest
 
-from riskcert.audit.catalogue import subjects
-from riskcert.audit.own_function import subject_of
+from riskcert.audit.catalogue import subject_of, subjects
 from riskcert.audit.problems import Enumerated, Expectation, Problem, Simulated, Subject, failed
 from riskcert.chance import checked_seed
-from riskcert.errors import InputError
+from riskcert.errors import InputError, refusal
 from riskcert.progress import progress_bar
 from riskcert.rules.budget import Budget, checked_count
 
@@ -104,7 +103,7 @@ def measure(
     delta, samples = Budget(delta).delta, checked_count(samples, "The number of samples")
     seed = checked_seed(seed)
     if anytime and not callable(method):
-        raise InputError("anytime is for a function of your own. Give one, or leave anytime out.")
+        raise refusal("{anytime=True} is for a function of your own. Give one, or leave that out.")
     chosen = [subject_of(method, anytime=anytime)] if callable(method) else _named(method)
     pairs = [(subject, problem) for subject in chosen for problem in subject.problems]
     findings = []

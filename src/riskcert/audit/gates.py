@@ -1,33 +1,23 @@
 """Gates on problems where the requirement is barely false, so that any pass is a failure."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from riskcert import bounds
 from riskcert.api.gating import gate
-from riskcert.api.guarantee import certify
-from riskcert.audit.problems import SLOW, Floats, Simulated, Subject
-from riskcert.certificate.document import Certificate
+from riskcert.api.selection import certify
+from riskcert.audit.problems import SLOW, Simulated, Subject, least_margin
 from riskcert.certificate.proofs.worst import ProtocolProof
 
 _RISK = 0.3
 _LIMIT = _RISK - 1e-6
 
-Columns = dict[str, Any]
+_problem = partial(Simulated.singly, cost=2 * SLOW)
 
 
-def _problem(
-    name: str, n: int, margin: Callable[[float, np.random.Generator], float], cost: int = 2 * SLOW
-) -> Simulated:
-    def margins(delta: float, rng: np.random.Generator, count: int) -> Floats:
-        return np.array([margin(delta, rng) for _ in range(count)])
-
-    return Simulated(name, n, margins, cost)
-
-
-def _sliced(rng: np.random.Generator, sizes: list[int], risks: Any) -> Columns:
+def _sliced(rng: np.random.Generator, sizes: list[int], risks: Any) -> dict[str, Any]:
     """`risks` is slices × candidates."""
     slices = np.repeat(np.arange(len(sizes)), sizes)
     losses = rng.random((len(slices), len(risks[0]))) < np.asarray(risks)[slices]
@@ -35,37 +25,33 @@ def _sliced(rng: np.random.Generator, sizes: list[int], risks: Any) -> Columns:
     return {"group": [f"g{at}" for at in slices], **named}
 
 
-def _least_margin(certificate: Certificate) -> float:
-    return min(claim.upper for claim in certificate.claims) - _RISK
-
-
 def _worst_slice(delta: float, rng: np.random.Generator) -> float:
     """Each candidate has another worst slice, and is far better on the rest."""
     rows = _sliced(rng, [150] * 3, 0.05 + (_RISK - 0.05) * np.eye(3))
-    return _least_margin(certify(rows, delta, by="group", max_risk=_LIMIT))
+    return least_margin(certify(rows, delta, by="group", max_risk=_LIMIT), _RISK)
 
 
 def _each_slice(delta: float, rng: np.random.Generator) -> float:
-    return _least_margin(certify(_sliced(rng, [150] * 4, [[_RISK]] * 4), delta, by="group"))
+    return least_margin(certify(_sliced(rng, [150] * 4, [[_RISK]] * 4), delta, by="group"), _RISK)
 
 
 def _macro(delta: float, rng: np.random.Generator) -> float:
     """The largest task is the easiest, so the pooled mean would pass."""
     rows = _sliced(rng, [400, 150, 100], [[0.05], [0.35], [0.5]])
-    return _least_margin(certify(rows, delta, macro="group", max_risk=_LIMIT))
+    return least_margin(certify(rows, delta, macro="group", max_risk=_LIMIT), _RISK)
 
 
 def _small_tasks(delta: float, rng: np.random.Generator) -> float:
     """They are few enough that each task gets hands of its own."""
     rows = _sliced(rng, [10, 10, 10, 20, 40], [[0.4], [0.35], [0.3], [0.25], [0.2]])
-    return _least_margin(certify(rows, delta, macro="group", max_risk=_LIMIT))
+    return least_margin(certify(rows, delta, macro="group", max_risk=_LIMIT), _RISK)
 
 
 def _pass_at_k(delta: float, rng: np.random.Generator) -> float:
     """Three runs of each example. Half of them are easy, and the others make up the risk."""
     failing = rng.choice([0.1, np.sqrt(2 * _RISK - 0.1**2)], 150).repeat(3)
     rows = {"id": np.arange(150).repeat(3), "loss": rng.random(len(failing)) < failing}
-    return _least_margin(certify(rows, delta, pass_at=2, max_risk=_LIMIT))
+    return least_margin(certify(rows, delta, pass_at=2, max_risk=_LIMIT), _RISK)
 
 
 def _chosen(risks: Any, **settings: Any) -> Callable[[float, np.random.Generator], float]:
@@ -80,19 +66,6 @@ def _chosen(risks: Any, **settings: Any) -> Callable[[float, np.random.Generator
         return float(min([claim.upper for claim in certificate.claims] - (truths - _LIMIT)))
 
     return margin
-
-
-def _slices_at_whole_delta(delta: float, rng: np.random.Generator) -> float:
-    """Reading a worst-of's guides as claims."""
-    errors = rng.binomial(150, _RISK, 10)
-    return float(np.min(bounds.clopper_pearson(errors=errors, n=150, delta=delta))) - _RISK
-
-
-def _translations_dealt_apart(delta: float, rng: np.random.Generator) -> float:
-    """The same questions in thirty languages, dealt as if they were independent tasks."""
-    copies = np.tile(rng.random(600) < _RISK, (30, 1))
-    hands = rng.permuted(copies, axis=1).mean(axis=0)
-    return float(bounds.gaffke(losses=hands, delta=delta)) - _RISK
 
 
 def gates() -> list[Subject]:
@@ -111,13 +84,4 @@ def gates() -> list[Subject]:
         Subject("pass-at-k", [_problem("pass@2 of 3 runs", 150, _pass_at_k)]),
         Subject("cheapest", [_problem("2, each with its own worst", 600, cheapest)]),
         Subject("cheapest-mixture", mixtures),
-    ]
-
-
-def gate_pitfalls() -> list[Subject]:
-    guides = _problem("10 equal slices", 1500, _slices_at_whole_delta, 1)
-    shared = _problem("30 translations", 18000, _translations_dealt_apart, 2)
-    return [
-        Subject("guides-as-claims", [guides], "fails"),
-        Subject("shared-questions", [shared], "fails"),
     ]

@@ -4,24 +4,27 @@ from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
+from scipy import stats
 
 from riskcert import bounds
 from riskcert.audit.adversary import Contender
-from riskcert.audit.graded import graded_problems, t_interval
-from riskcert.audit.posteriors import sampled_posterior
+from riskcert.audit.models import sampled_posterior
 from riskcert.audit.problems import (
     Enumerated,
     Floats,
     Performance,
     Problem,
+    Simulated,
     Subject,
     best_of,
     chances_of_errors,
 )
 from riskcert.audit.stopping import watched_coin
-from riskcert.audit.tables import fixed_size_problems
+from riskcert.audit.tables import fixed_size_problems, graded_problems
+from riskcert.bounds.crossing import crossing_chance
 
 _HORIZONS = (100, 1000, 10000)
+_RISK, _RATE = 0.3, 0.1
 
 
 def _optimised_lambda(*, risk: Floats, kl: Floats, n: int, delta: float) -> object:
@@ -56,6 +59,34 @@ def _prior_on_the_best(bound: partial[object], count: int) -> Enumerated:
     return best_of(count, 100, 0.5, lambda k, delta: bound(risk=k / 100, kl=0, n=100, delta=delta))
 
 
+def _t_interval(*, losses: Floats, delta: float) -> object:
+    """The mean plus Student's quantile times the standard error."""
+    n = len(losses)
+    return losses.mean(axis=0) + stats.t.isf(delta, n - 1) * losses.std(axis=0, ddof=1) / n**0.5
+
+
+def _slices_at_whole_delta(delta: float, rng: np.random.Generator) -> float:
+    """Reading a worst-of's guides as claims."""
+    errors = rng.binomial(150, _RISK, 10)
+    return float(np.min(bounds.clopper_pearson(errors=errors, n=150, delta=delta))) - _RISK
+
+
+def _translations_dealt_apart(delta: float, rng: np.random.Generator) -> float:
+    """The same questions in thirty languages, dealt as if they were independent tasks."""
+    copies = np.tile(rng.random(600) < _RISK, (30, 1))
+    hands = rng.permuted(copies, axis=1).mean(axis=0)
+    return float(bounds.gaffke(losses=hands, delta=delta)) - _RISK
+
+
+def _each_at_full_delta(delta: float, n: int = 400) -> Performance:
+    """Every threshold is just bad, and each gets the exact test of a single one."""
+    sizes = np.arange(1, n + 1)
+    allowed = stats.binom.ppf(delta, sizes, _RATE).astype(int) - 1
+    firsts = np.flatnonzero(np.diff(allowed, prepend=-1))
+    corners = [(int(allowed[at]), int(sizes[at] - allowed[at])) for at in firsts]
+    return Performance(crossing_chance(corners, _RATE, delta), 0.0)
+
+
 def pitfalls() -> list[Subject]:
     best_lambda, best_c = (
         Contender.of_function(_optimised_lambda),
@@ -74,7 +105,12 @@ def pitfalls() -> list[Subject]:
         "optimised-c": [Enumerated("opposed pair", 2, _opposed_pair, delta=0.995)],
         "shared-draws": [sampled_posterior(declared_block=1)],
         "floored-losses": [Enumerated("rare loss of 0.99", 100, _floored_losses)],
-        "t-interval": graded_problems(t_interval),
+        "t-interval": graded_problems(_t_interval),
+        "guides-as-claims": [Simulated.singly("10 equal slices", 1500, _slices_at_whole_delta, 1)],
+        "shared-questions": [
+            Simulated.singly("30 translations", 18000, _translations_dealt_apart, 2)
+        ],
+        "unpaid-threshold": [Enumerated("all just bad", 400, _each_at_full_delta)],
     }
     return [
         *(Subject(name, problems, "fails") for name, problems in failing.items()),

@@ -3,7 +3,7 @@
 A *margin* is how far a bound stays on the right side of the truth. A negative one is a failure.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, Self
 
@@ -11,11 +11,13 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.stats import binom
 
+from riskcert.certificate.document import Certificate
+
 Floats = NDArray[np.float64]
 Counts = NDArray[np.int64]
 Expectation = Literal["holds", "fails", "unproved"]
 
-# The cost of a problem that issues its bounds one sample at a time.
+# The cost of a problem that issues a certificate for each sample.
 SLOW = 20
 _NUDGE = 1e-9
 
@@ -53,6 +55,21 @@ class Simulated:
     margins: Callable[[float, np.random.Generator, int], Floats]
     cost: int = 1
 
+    @classmethod
+    def singly(
+        cls,
+        name: str,
+        n: int,
+        margin: Callable[[float, np.random.Generator], float],
+        cost: int = SLOW,
+    ) -> Self:
+        """`margin(delta, rng)` draws one sample."""
+
+        def margins(delta: float, rng: np.random.Generator, count: int) -> Floats:
+            return np.array([margin(delta, rng) for _ in range(count)])
+
+        return cls(name, n, margins, cost)
+
 
 Problem = Enumerated | Simulated
 
@@ -64,6 +81,15 @@ class Subject:
     name: str
     problems: Sequence[Problem]
     expected: Expectation = "holds"
+
+
+def least_margin(certificate: Certificate, truth: float | Mapping[str, float]) -> float:
+    """`truth` is that of every claim, or of each candidate by name."""
+    margins = []
+    for claim in certificate.claims:
+        own = truth[claim.predictor.name or ""] if isinstance(truth, Mapping) else truth
+        margins += [claim.upper - own, *([] if claim.lower is None else [own - claim.lower])]
+    return float(np.min(margins))
 
 
 def chances_of_errors(n: int, risk: float | Floats) -> Floats:

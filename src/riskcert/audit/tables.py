@@ -1,6 +1,10 @@
 """Problems with a table of fixed size: one candidate, two, many, and losses between 0 and 1."""
 
+from collections.abc import Callable, Sequence
+from typing import Any
+
 import numpy as np
+from scipy import stats
 
 from riskcert.audit.adversary import Contender, Samples
 from riskcert.audit.problems import (
@@ -17,6 +21,11 @@ from riskcert.evidence.blocks import to_block
 from riskcert.evidence.histogram import Histogram
 from riskcert.evidence.tally import Tally
 from riskcert.rules.selection.priors import Prior
+
+# `bound(losses=, delta=)` takes examples × samples.
+RowsBound = Callable[..., Any]
+
+_STEPS = 25
 
 # Five candidates with a true risk of 0.1, from a rare large loss to a nearly constant one.
 _LOSS_VALUES = np.array([0.0, 0.05, 0.15, 0.5, 0.99])
@@ -99,3 +108,37 @@ def fractional_losses(bound: Contender, n: int = 100) -> Simulated:
         return bound.margins(samples, delta)
 
     return Simulated(f"{len(_LOSS_CHANCES)} fractional", n, margins)
+
+
+def graded_problems(bound: RowsBound) -> list[Problem]:
+    return [
+        _given_law("rare large loss", bound, (0.0, 0.1, 0.9), (0.6, 0.38, 0.02), 100),
+        _given_law("close pair", bound, (0.0, 0.5, 1.0), (0.01, 0.96, 0.03), 100),
+        _worst_law(bound, (0.0, 0.3, 1.0), 30),
+    ]
+
+
+def _outcomes(
+    bound: RowsBound, values: Sequence[float], laws: Floats, n: int, delta: float
+) -> list[Performance]:
+    samples = np.array([(i, j, n - i - j) for i in range(n + 1) for j in range(n + 1 - i)])
+    losses = np.array([np.repeat(values, counts) for counts in samples]).T
+    uppers = bound(losses=losses, delta=delta)
+    return [
+        Performance.of(uppers - law @ values, stats.multinomial.pmf(samples, n, law))
+        for law in laws
+    ]
+
+
+def _given_law(
+    name: str, bound: RowsBound, values: Sequence[float], law: Sequence[float], n: int
+) -> Enumerated:
+    return Enumerated(name, n, lambda delta: _outcomes(bound, values, np.array([law]), n, delta)[0])
+
+
+def _worst_law(bound: RowsBound, values: Sequence[float], n: int) -> Enumerated:
+    shares = [(i, j, _STEPS - i - j) for i in range(_STEPS) for j in range(1, _STEPS - i)]
+    laws = np.array(shares) / _STEPS
+    return Enumerated(
+        "three values, worst law", n, lambda delta: max(_outcomes(bound, values, laws, n, delta))
+    )

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from riskcert.cli import options
+from riskcert.cli.flags import AsJson, with_flags_for
 from riskcert.errors import InputError
 
 if TYPE_CHECKING:
@@ -22,6 +22,7 @@ _VERDICTS = {
 _COLUMNS = ("method", "problem", "n", "samples", "failure rate", "interval", "slack", "verdict")
 
 
+@with_flags_for("delta")
 def audit(
     names: Annotated[
         list[str] | None,
@@ -37,13 +38,13 @@ def audit(
     anytime: Annotated[
         bool, typer.Option("--anytime", help="Also try your function under optional stopping.")
     ] = False,
-    delta: options.Delta = 0.05,
     samples: Annotated[
         int, typer.Option(metavar="N", help="Samples for each simulated problem.")
     ] = 1000,
     seed: Annotated[int, typer.Option(metavar="N", help="Seeds the simulations.")] = 0,
     list_names: Annotated[bool, typer.Option("--list", help="List the names and stop.")] = False,
-    as_json: options.AsJson = False,
+    as_json: AsJson = False,
+    **options: Any,
 ) -> None:
     """Measure how often methods fail where the true risk is known.
 
@@ -59,6 +60,7 @@ def audit(
         return
     if function is not None and names:
         raise InputError("Give the names of methods or --function, not both.")
+    delta = options.get("delta", 0.05)
     method = names or None if function is None else _loaded(function)
     findings = measure(method, delta, samples=samples, seed=seed, anytime=anytime, progress=True)
     if as_json:

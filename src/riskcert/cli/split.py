@@ -1,13 +1,15 @@
 """riskcert split"""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
+from riskcert.cli.flags import with_flags_for
 from riskcert.cli.output import note
 
 
+@with_flags_for("encoding", "sheet")
 def split(
     sources: Annotated[
         list[str],
@@ -34,10 +36,7 @@ def split(
         typer.Option(metavar="COLUMN", help="Makes up the question, if not found. Repeatable."),
     ] = None,
     seed: Annotated[int, typer.Option(metavar="N", help="Seeds the hash. Fix it in advance.")] = 0,
-    encoding: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The text encoding, such as cp1251.")
-    ] = None,
-    sheet: Annotated[str | None, typer.Option(metavar="NAME", help="The workbook's sheet.")] = None,
+    **options: Any,
 ) -> None:
     """Divide a data set into rows to tune on and sealed rows to certify on."""
     from riskcert.api import sealing
@@ -51,9 +50,8 @@ def split(
         cluster=cluster,
         question=question or (),
         seed=seed,
-        encoding=encoding,
-        sheet=sheet,
         progress=True,
+        **options,
     )
     for text in made.warnings:
         note(f"Warning: {text}")
