@@ -7,6 +7,7 @@ import pytest
 
 import riskcert
 from riskcert import VerificationError
+from riskcert.certificate.document import MIRRORED
 from riskcert.certificate.ledger import assumptions_of, purpose_of
 from riskcert.certificate.loading import parse
 from riskcert.certificate.premises import premise
@@ -128,13 +129,25 @@ def test_a_recorded_premise_must_agree_with_the_proof(name, added):
         verify(document)
 
 
-def test_the_data_bring_back_a_declaration_that_was_left_out(tmp_path):
-    (path := tmp_path / "runs.csv").write_text("id,run,a\nx,1,1\nx,2,0\ny,1,1\ny,2,1\n")
-    document = json.loads(riskcert.certify(riskcert.read(path, direction="scores")).to_json())
-    text = premise("runs-first").worded().text
-    document["premises"].remove({"code": "runs-first"})
-    document["assumptions"].remove({"status": "declared", "text": text})
-    assert text in verify(document, data=path).declared
+def test_the_worst_run_cannot_pass_for_the_mean():
+    rows = results.runs(n=30)
+    document = json.loads(riskcert.certify(scores=rows, repeats="all").to_json())
+    document["proofs"][0]["quantity"]["worst_run"] = False
+    with pytest.raises(VerificationError, match="worst run"):
+        verify(reworded(document))
+    document["premises"].remove({"code": "repeats-worst"})
+    with pytest.raises(VerificationError, match="runs are reduced otherwise"):
+        verify(reworded(document), data=rows)
+
+
+def test_a_deleted_warning_is_declared_without_the_data_and_found_with_them():
+    rows = {"patient_id": [f"p{at // 20}" for at in range(240)], "correct": [1, 1, 0] * 80}
+    rows["id"] = list(range(240))
+    document = json.loads(riskcert.certify(scores=rows).to_json())
+    assert document["warnings"]
+    assert any("the warnings" in text for text in verify(document | {"warnings": []}).declared)
+    with pytest.raises(VerificationError, match="other warnings"):
+        verify(document | {"warnings": []}, data=rows)
 
 
 def reworded(document):
@@ -143,12 +156,16 @@ def reworded(document):
     proofs, attempts = certificate.proofs, certificate.attempts
     outlines = [(proof.about(), each) for proof in proofs for each in proof.outlines()]
     for claim, (quantity, outline) in zip(document["claims"], outlines, strict=True):
-        predictor = msgspec.to_builtins(outline.predictor)
-        claim.update(loss=quantity.mean.loss, unit=quantity.mean.unit, predictor=predictor)
+        words = {name: getattr(quantity.mean, name) for name in ("loss", "unit", "scale")}
+        words |= {name: getattr(outline, name) for name in ("predictor", "bound", "n")}
+        claim.update(
+            msgspec.to_builtins(words), quantity=quantity.claimed_as(), subject=quantity.subject
+        )
     for entry in (each for each in document["ledger"] if each["proof"] is not None):
         entry["purpose"] = purpose_of(entry["key"], proofs[entry["proof"]], attempts)
     assumptions = msgspec.to_builtins(assumptions_of(proofs, certificate.premises, attempts))
-    return document | {"assumptions": assumptions, "predictor": document["claims"][0]["predictor"]}
+    first = document["claims"][0]
+    return document | {"assumptions": assumptions} | {name: first[name] for name in MIRRORED}
 
 
 def renamed(kind, **names):

@@ -1,5 +1,6 @@
 """Each field of each kind of certificate is changed in turn. No reader may be told anything new."""
 
+import contextlib
 import copy
 import json
 from collections import defaultdict
@@ -14,7 +15,9 @@ from riskcert.certificate.proofs import KNOWN_RULES
 from riskcert.certificate.quantities import AnyQuantity
 from riskcert.report import render
 from riskcert.verifier import frame, gates, ledger
+from tests.api import results
 from tests.verifier.kinds import KINDS, issued
+from tests.verifier.test_edits import reworded, verify
 
 # Only the data can confirm these, and the notes are the issuer's own. The version has a test.
 EXEMPT = {"data_hash", "model_hash", "seeds", "reading", "columns", "warnings", "notes"}
@@ -128,3 +131,32 @@ def test_every_rule_and_quantity_is_among_the_kinds():
     fields = [place for kind in KINDS for place in places(json.loads(issued(kind).to_json()))]
     assert {value for path, value in fields if path[-1] == "rule"} == KNOWN_RULES
     assert {value for path, value in fields if path[-1] == "kind"} >= quantities
+
+
+RUNS, WIDE = results.runs(n=20, each=2), results.wide(n=60)
+WITH_DATA = {
+    "worst run": (RUNS, riskcert.certify, {"repeats": "all"}),
+    "slices": (RUNS, riskcert.certify, {"by": "topic", "pass_at": 2}),
+    "macro": (results.wide(n=900), riskcert.certify, {"macro": "language"}),
+    "learnt prior": (WIDE, riskcert.certify, {"learn_prior": 0.3}),
+    "comparison": (WIDE, riskcert.compare, {"baseline": "current"}),
+}
+
+
+@pytest.mark.parametrize("kind", WITH_DATA)
+def test_with_the_data_no_mutation_verifies_even_if_the_words_are_made_to_match(kind):
+    rows, call, options = WITH_DATA[kind]
+    document = json.loads(call(scores=rows, **options).to_json())
+    expected, verified = told(verify(reworded(document), data=rows).certificate), []
+    for path, replacement, mutant in mutants(document):
+        # A 0-1 loss is a bounded one too, so to call it that is only to say less.
+        if path[0] not in EVIDENCE or "bounded" in str(replacement):
+            continue
+        try:
+            mutant = reworded(mutant)
+        except (riskcert.RiskcertError, ValueError, IndexError):  # its words cannot be derived
+            continue
+        with contextlib.suppress(riskcert.RiskcertError):
+            verified.append((path, replacement, told(verify(mutant, data=rows).certificate)))
+    assert verified, "a lone candidate's weight, for one, changes nothing"
+    assert [each[:2] for each in verified if each[2] != expected] == []

@@ -10,7 +10,7 @@ from riskcert.certificate.ledger import assumptions_of
 from riskcert.certificate.premises import RECORDED, Premise
 from riskcert.certificate.proofs.base import Direct
 from riskcert.certificate.proofs.posterior import PosteriorProof
-from riskcert.certificate.proofs.selection import SelectionProof
+from riskcert.certificate.proofs.selection import LearntPrior, SelectionProof
 from riskcert.certificate.proofs.thresholds import ThresholdProof
 from riskcert.certificate.quantities import Judged, Macro, Measured, OnSlice
 from riskcert.migrations.certificates import habits_of
@@ -46,17 +46,26 @@ def check_top_level(certificate: Certificate) -> None:
 
 
 def check_deals(certificate: Certificate) -> None:
-    """A deal by a constant seed may follow the results. Only an old certificate has one."""
-    quantities = [leaf.quantity for leaf in leaves_of(certificate)]
-    deals = [each for q in quantities for each in (q.layer(Macro), q.layer(Judged)) if each]
-    require(
-        habits_of(certificate).constant_seeds or all(each.keyed for each in deals),
-        "its rows were dealt by a constant seed, which this format does not allow",
-    )
-    require(
-        all(each.seed in certificate.seeds.values() for each in deals),
-        "its rows were dealt by another seed than it records",
-    )
+    """A deal or split has the seed on record. A seed that could have been picked is declared."""
+    leaves, is_old = leaves_of(certificate), habits_of(certificate).constant_seeds
+    is_declared = any(each.code in ("fresh-seed", "own-seed") for each in certificate.premises)
+    for leaf in leaves:
+        macro = leaf.quantity.layer(Macro)
+        require(not macro or len({*macro.tasks}) == len(macro.tasks), "it lists a task twice")
+        seeds = []
+        for deal in filter(None, (macro, leaf.quantity.layer(Judged))):
+            require(is_old or deal.keyed, "its rows were dealt by a constant seed")
+            seeds.append(deal.seed)
+        if isinstance(leaf, SelectionProof) and isinstance(leaf.prior, LearntPrior):
+            require(
+                is_old or is_declared or leaf.family.code != "candidates" or not leaf.prior.seed,
+                "it does not say where the seed of its split came from",
+            )
+            seeds.append(leaf.prior.seed)
+        require(
+            {*seeds} <= {*certificate.seeds.values()},
+            "its rows were dealt or split by another seed than it records",
+        )
 
 
 def check_names(certificate: Certificate) -> list[str]:
@@ -138,6 +147,8 @@ def _fits(recorded: Premise, certificate: Certificate) -> bool:
         case "loss-range" | "loss-clipped":
             ranges = [(mean.scale.low, mean.scale.high) for mean in means if mean.scale]
             return (values["low"], values["high"]) in ranges
+        case "fresh-seed":
+            return values["seed"] in certificate.seeds.values()
         case "zero-one":
             return any(mean.loss == "0-1" for mean in means)
         case "c-first" | "c-apart":

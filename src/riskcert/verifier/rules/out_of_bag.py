@@ -6,8 +6,9 @@ from flint import arb
 
 from riskcert.certificate.proofs.votes import OutOfBagMean, OutOfBagProof
 from riskcert.certificate.quantities import ERROR_RATE
-from riskcert.verifier.arithmetic import at_most_one, least_refuted
+from riskcert.verifier.arithmetic import at_most_one
 from riskcert.verifier.defaults import bets_out_of_bag
+from riskcert.verifier.methods.bets import on_mean_loss
 from riskcert.verifier.replay import Proved, Replay, Shares, require, require_default
 
 _PERCENT_OF_DELTA = {"wrong": 40, "right": 15, "both_wrong": 30, "alike": 15}
@@ -64,15 +65,4 @@ def _vote(shift: arb, wrong: arb, right: arb, tandem: arb, alike: arb) -> dict[s
 
 
 def _upper(mean: OutOfBagMean, delta: arb) -> arb:
-    """The least risk at which the bets' mean wealth is proved to pass 1/δ."""
-    if mean.n == 0:
-        return arb(1)
-    bets = [(arb(bet), (-arb(bet)).log1p() * mean.rate) for bet in mean.bets]
-
-    def refuted(risk: arb) -> bool:
-        wealth = sum(
-            ((mean.n * (lost - (-bet * risk).log1p())).exp() for bet, lost in bets), arb(0)
-        )
-        return bool(wealth * delta > len(bets))
-
-    return least_refuted(refuted, arb(0))
+    return on_mean_loss(arb(mean.rate), mean.n, mean.bets, -delta.log()) if mean.n else arb(1)
