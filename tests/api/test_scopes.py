@@ -261,5 +261,5 @@ def test_slices_cannot_be_given_shares_of_delta_that_suit_them():
             fields[name][2] = other[name][2]
         fields["delta"] = 0.05
 
-    with pytest.raises(VerificationError, match="equal shares"):
+    with pytest.raises(VerificationError, match="equal or fixed shares"):
         riskcert.verify(edited(small, splice))

@@ -86,7 +86,7 @@ def test_a_crash_is_not_a_failed_gate(fault, words):
     before = (
         "import riskcert.cli.app\n"
         f"def crash(arguments): raise {fault}\n"
-        "riskcert.cli.app.refuse_overwriting_input = crash"
+        "riskcert.cli.app.check_output = crash"
     )
     result = launch("certify", "runs", "--losses", before=before)
     assert result.returncode == 2

@@ -2,7 +2,8 @@ import hashlib
 
 import numpy as np
 
-from riskcert.evidence.dealing import deal, mean_by_hand
+from riskcert.chance import deal
+from riskcert.evidence.dealing import mean_by_hand
 
 KEYS = np.arange(23, dtype=np.uint64)
 

@@ -118,6 +118,11 @@ def issue_for_table(
 ) -> Certificate:
     asked = [leaf.quantity for argument in arguments for leaf in argument.proof.leaves()]
     table = provenance(table, answers, asked).settled(strict=strict)
+    reading = table.options.as_saved()
+    if reading.manifest:
+        from riskcert.readers.manifest import published_path
+
+        reading = replace(reading, manifest=published_path(reading.manifest))
     return issue(
         arguments,
         budget,
@@ -125,6 +130,6 @@ def issue_for_table(
         warnings=table.warnings,
         data_hash=answers.data_hash,
         seeds=seeds,
-        reading=table.options.as_saved(),
+        reading=reading,
         columns=table.columns,
     )

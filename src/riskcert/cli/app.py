@@ -11,7 +11,7 @@ from riskcert.cli.bound import bound
 from riskcert.cli.flags import GroupedHelp
 from riskcert.cli.monitor import monitor
 from riskcert.cli.output import note
-from riskcert.cli.overwriting import refuse_overwriting_input
+from riskcert.cli.overwriting import check_output
 from riskcert.cli.plan import plan
 from riskcert.cli.report import report
 from riskcert.cli.split import split
@@ -54,7 +54,7 @@ def _with_exit_status(command: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(command)
     def run(**arguments: Any) -> None:
         try:
-            refuse_overwriting_input(arguments)
+            check_output(command.__name__, arguments.get("output"))
             command(**arguments)
         except VerificationError as error:
             note(f"The certificate does not hold: {error.spelled(as_flag)}.")

@@ -9,8 +9,6 @@ unit that spans two sources.
 import numpy as np
 from numpy.typing import NDArray
 
-from riskcert.chance import deal as deal
-
 Hands = NDArray[np.intp]
 
 

@@ -22,11 +22,6 @@ _PACKED_ROWS = 1 << 19
 _COUNT_SHIFT = _ROW_MASS_BITS + 19
 
 
-def blunt_sharpness(rows: int) -> float:
-    """Like `Tally.sharpness`, from the number of rows alone."""
-    return 3 / math.sqrt(max(rows, 1))
-
-
 @dataclass(frozen=True)
 class Tally:
     """`masses[h, j]` is candidate h's mass at the j-th of evenly spaced knots from 0 to 1.

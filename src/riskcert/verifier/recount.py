@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 
 from riskcert.certificate.document import Certificate
-from riskcert.certificate.premises import Premise
+from riskcert.certificate.premises import Premise, premise
 from riskcert.certificate.proofs.base import Direct
 from riskcert.certificate.proofs.methods import WHOLE_COUNTS
 from riskcert.certificate.proofs.ranks import RankProof
@@ -21,8 +21,9 @@ from riskcert.certificate.proofs.selection import (
 )
 from riskcert.certificate.proofs.thresholds import ThresholdProof
 from riskcert.certificate.proofs.worst import ProtocolProof
-from riskcert.certificate.quantities import Judged, Measured, Quantity
+from riskcert.certificate.quantities import Judged, Macro, Measured, Quantity
 from riskcert.certificate.records import Scale
+from riskcert.chance import Seed
 from riskcert.errors import InputError, VerificationError
 from riskcert.evidence.cuts import Cuts, cuts_of_block
 from riskcert.evidence.grouping import GroupQuery, Groups
@@ -92,7 +93,24 @@ def recount(certificate: Certificate, data: Any) -> LossTable:
             )
     if not habits.unsettled_doubts:
         _check_caution(certificate, leaves, _settled(table))
+    if not habits.constant_seeds:
+        _check_deals(certificate, groups)
     return table
+
+
+def _check_deals(certificate: Certificate, groups: Mapping[Quantity, Groups]) -> None:
+    """A seed that was searched for must not pass for one that the rows gave."""
+    own = next((int(e.values["seed"]) for e in certificate.premises if e.code == "own-seed"), None)
+    due: dict[int, Seed] = {}
+    for quantity, found in groups.items():
+        if dealt := quantity.layer(Macro) or quantity.layer(Judged):
+            seed = due[id(found)] = due.get(id(found)) or found.deal_seed(own)
+            require(
+                premise("fresh-seed", seed=dealt.seed) in certificate.premises
+                if seed.origin == "fresh"
+                else dealt.seed == seed.value,
+                "the data, in the order of their ids or rows, do not give its deal",
+            )
 
 
 def _check_caution(certificate: Certificate, leaves: Sequence[Direct], table: LossTable) -> None:
@@ -129,6 +147,10 @@ def _table(data: Any, certificate: Certificate) -> LossTable:
     assert reading is not None
     reading = msgspec.structs.replace(reading, named=_named(certificate))
     if not isinstance(data, LossTable):
+        if reading.manifest:
+            from riskcert.readers.manifest import find_manifest
+
+            reading = msgspec.structs.replace(reading, manifest=find_manifest(certificate, data))
         table = open_table(data, as_issued(reading, certificate))
     else:
         needs = {name: getattr(reading, name) for name in ("labels", "measures", "by", "named")}

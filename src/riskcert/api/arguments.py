@@ -1,5 +1,0 @@
-"""Moving to `riskcert.options`."""
-
-from typing import Literal
-
-Missing = Literal["refuse", "worst"]
