@@ -1,10 +1,8 @@
 """Ordinary tables whose likely reading is false. Each kind is tried under two sets of names."""
 
-import dataclasses
 import io
 import json
 
-import numpy as np
 import openpyxl
 import pandas as pd
 import polars as pl
@@ -12,8 +10,8 @@ import pytest
 from scipy.stats import beta
 
 import riskcert
-from riskcert.errors import InputError, with_flags
-from riskcert.readers.opening import open_table
+from riskcert.errors import InputError
+from riskcert.messages import as_flag
 
 
 def rows(header, row, count=60):
@@ -52,7 +50,7 @@ def refusal(read):
     def message(*arguments, **options):
         with pytest.raises(InputError) as raised:
             read(*arguments, **options)
-        return with_flags(raised.value)
+        return raised.value.spelled(as_flag)
 
     return message
 
@@ -69,11 +67,18 @@ def figures(table):
         rows("id,subject,question,small,large", "{i},law {two},Why {i}?,{f},{g}"),
         rows("id,area,small,large,note", "{i},north{run},{a},{f},fine"),
         rows("id,model,score,latency", "{half},m{two},{a},{f}"),
-        rows("id,kind,day,small", "{i},no hint{two},1/1{i},{a}"),
+        rows("id,kind,day,small", "{i},no hint{run},1/1{i},{a}"),
         rows("id,run,correct", "{q},{run},{a}"),
         rows("id,perfect", "{i},1"),
         rows("id,never,small", "{i},0.0,{a}"),
         rows("id,gpt-3.5,gpt-4.1,llama", "{i},{b},{a},{a}"),
+        rows("id,model_1,model_2", "{i},{a},1"),
+        rows("id,one,other", "{i},1,1"),
+        rows("id,old_correct,new_correct,status", "{i},{a},{b},ok{two}"),
+        rows("id,baseline,focal_loss", "{i},{b},{a}"),
+        rows("id,question,gpt4,claude,output", "{i},Why {i}?,{a},{b},Because"),
+        rows("id,correct,confidence,age,finished", "{i},{a},{f},2{i},{b}"),
+        rows("id,weight,correct", "{i},1.0,{a}"),
         rows("id,small_f1,large_f1", "{i},{f},{g}"),
     ],
 )
@@ -93,7 +98,7 @@ def test_a_clean_table_has_no_warning(read, lines):
 )
 def test_a_constant_unlike_its_rivals_never_wins(read, refusal, name, cell, direction):
     lines = rows(f"id,{name},small,large", "{i}," + cell + ",{a},{b}")
-    assert f"'{name}', may be a status" in refusal(lines, direction=direction)
+    assert f"'{name}' may be a status" in refusal(lines, direction=direction)
     for flags in ({"ignore": name}, {"only": ["small", "l*"]}):
         table = read(lines, direction=direction, strict=True, **flags)
         assert table.names == table.columns.used == ("small", "large")
@@ -103,7 +108,7 @@ def test_a_constant_unlike_its_rivals_never_wins(read, refusal, name, cell, dire
 
 @pytest.mark.parametrize(("group", "setting"), [("config", "temperature"), ("how", "shots")])
 def test_a_nested_setting_never_wins(read, refusal, group, setting):
-    lines = records(lambda i: {"id": i, "out": {"right": i % 2}, group: {setting: 1}})
+    lines = records(lambda i: {"id": i, "out": {"right": i % 2}, group: {setting: int(i > 0)}})
     assert f"nested under '{group}'" in refusal(lines, "t.jsonl")
     assert figures(read(lines, "t.jsonl", value="right")) == (60, 0.5)
 
@@ -111,21 +116,31 @@ def test_a_nested_setting_never_wins(read, refusal, group, setting):
 @pytest.mark.parametrize(
     ("lines", "sign"),
     [
-        (rows("id,ok,small,large", "{i},1,{a},{b}"), "same value in every row"),
-        ([*rows("id,done,small", "{i},yes,{a}"), "x,no,1"], "written in words"),
-        (rows("id,sure,small,large", "{i},0.9{i},{a},{b}"), "written in decimals"),
+        (rows("id,ok,small,large", "{i},1,{a},{b}"), "same result in every row"),
+        ([*rows("id,ran,small", "{i},yes,{a}"), "x,no,1"], "holds words"),
+        (rows("id,sure,small", "{i},0.9{i},{a}"), "holds decimals"),
+        ([*rows("id,finished,small", "{i},1,{a}"), "x,0,1"], "named like one"),
+        (rows("id,json_valid,small,large", "{i},{b},{a},{two}"), "named like one"),
     ],
 )
-def test_a_winner_with_one_odd_sign_is_in_doubt(read, refusal, lines, sign):
-    (warning,) = read(lines).warnings
-    assert sign in warning
-    assert warning in refusal(lines, strict=True)
+def test_a_leader_unlike_its_rivals_is_refused(read, refusal, lines, sign):
+    assert sign in refusal(lines)
+    assert sign in refusal(lines, keep="small")
     assert read(lines, only="*").warnings == ()
+
+
+@pytest.mark.parametrize("name", ["new", "ok"])
+def test_a_candidate_that_the_user_names_is_no_status(cli, name):
+    cli.write("t.csv", rows(f"id,old,{name}", "{i},{a},1"))
+    assert cli.certify("t.csv", "--scores", "--min-score", 0.9, "--require", name)["n"] == 60
+    assert cli.run("compare", "t.csv", "--scores", "--baseline", name).exit_code == 0
+    cli.write("t.csv", rows(f"id,old,{name},ran", "{i},{a},1,1"))
+    assert "'ran' may be" in cli.refusal("t.csv", "--scores", "--min-score", 0.9, "--require", name)
 
 
 def test_a_winner_is_constant_only_if_all_its_rows_are(read):
     lines = [*rows("id,best_yet,small", "{i},1.0,{a}", 1500), "x,0.0,1"]
-    assert "same value" not in " ".join(read(lines).warnings)
+    assert read(lines, strict=True).names == ("best_yet", "small")
 
 
 @pytest.mark.parametrize(
@@ -133,6 +148,7 @@ def test_a_winner_is_constant_only_if_all_its_rows_are(read):
     [
         ("judge_score,success", "{a},True", "scores", 0.7),
         ("similarity,passed", "{a},{b}", "scores", 0.7),
+        ("human_ok,score", "{a},{b}", "scores", 0.7),
         ("wer,error", "{a},false", "losses", 0.3),
         ("distance,loss", "{a},0", "losses", 0.3),
     ],
@@ -144,33 +160,56 @@ def test_a_second_column_could_be_the_value(read, refusal, header, cells, direct
     assert figures(table) == (60, mean)
 
 
-def test_a_plainly_named_value_beside_another_is_only_in_doubt(read):
-    table = read(rows("id,model,correct,margin", "{i},m,{a},{f}"))
-    assert figures(table) == (60, 0.7)
-    assert "'margin' could hold them too" in table.warnings[0]
+@pytest.mark.parametrize(
+    ("header", "row", "direction"),
+    [
+        ("id,model,score", "{i},m,{a}", "losses"),
+        ("id,isCorrect", "{i},{a}", "losses"),
+        ("id,old_acc,new_acc", "{i},{a},{a}", "losses"),
+        ("id,error", "{i},{a}", "scores"),
+        ("id,model,Test loss", "{i},m,{a}", "scores"),
+    ],
+)
+def test_a_name_against_the_direction_is_refused(read, refusal, header, row, direction):
+    lines, results = rows(header, row), header.removeprefix("id,").removeprefix("model,").split(",")
+    for options in ({}, {"value": results[0]}):
+        assert f"would be read as {direction}" in refusal(lines, direction=direction, **options)
+    mean = 0.7 if direction == "scores" else 0.3
+    assert figures(read(lines, direction=direction, keep=results, strict=True)) == (60, mean)
+
+
+def test_scores_are_not_taken_for_losses_in_python_or_in_a_protocol(cli):
+    cli.write("t.csv", rows("id,model,score,error_rate", "{half},m{two},{a},{f}"))
+    with pytest.raises(InputError, match='direction="scores"'):
+        riskcert.compare("t.csv", baseline="m0", value="score", max_risk=0)
+    lines = ["[read]", 'direction = "scores"', 'value = "score"', "[[require]]", 'candidate = "m0"']
+    cli.write("p.toml", [*lines, 'value = "error_rate"', "min_score = 0.1"])
+    assert "'error_rate' would be read as scores" in cli.run("gate", "p.toml", "t.csv").stderr
 
 
 @pytest.mark.parametrize(
-    ("header", "row", "column"),
+    ("header", "row"),
     [
-        ("id,problem,a", "{i},What is {q}?,{a}", "problem"),
-        ("id,aufgabe,a", "{i},Sort list {q},{a}", "aufgabe"),
-        ("id,puzzle,a", "{i},p{q},{a}", "puzzle"),
-        ("problem,llm_answer,correct", "What is {q}?,It is {i},{a}", "problem"),
-        ("reply,ticket,correct", "Try {i},Broken part {q},{a}", "ticket"),
+        ("id,weight,correct", "{i},{run},{a}"),
+        ("id,sampleWeight,small,large", "{i},{f},{a},{a}"),
+        ("id,model,score,frequency", "{i},m,{a},1{q}"),
     ],
 )
-def test_unused_text_that_repeats_like_a_question(read, header, row, column):
-    (warning,) = read(rows(header, row)).warnings
-    assert f"--id '{column}'" in warning
-    assert figures(read(rows(header, row), id=column, repeats="mean", strict=True)) == (20, 0.7)
-    assert figures(read(rows(header, row), ignore=column, strict=True)) == (60, 0.7)
+def test_weights_are_never_dropped(read, refusal, header, row):
+    (name,) = {*header.split(",")} & {"weight", "sampleWeight", "frequency"}
+    assert f"'{name}' looks like weights" in refusal(rows(header, row))
+    assert figures(read(rows(header, row), ignore=name, strict=True)) == (60, 0.7)
+
+
+def test_weights_that_differ_only_late_are_seen(refusal):
+    lines = [*rows("id,weight,correct", "{i},1,{a}", 1200), "x,900,0"]
+    assert "looks like weights" in refusal(lines, value="correct")
 
 
 @pytest.mark.parametrize(("key", "kind"), [("traceId", "name"), ("call_id", "check")])
 def test_two_measures_of_each_trace_are_not_pooled(read, refusal, key, kind):
     lines = rows(f"id,{key},{kind},value", "s{i},t{half},m{two},{two}")
-    assert f"--id '{key}' --candidate '{kind}'" in refusal(lines)
+    assert f"--id {key} --candidate {kind}" in refusal(lines)
     assert figures(read(lines, id=key, candidate=kind, only="m0")) == (30, 0)
 
 
@@ -210,11 +249,10 @@ def test_an_absent_run_is_missing(read, refusal, header, repeats, mean):
 @pytest.mark.parametrize(("judge", "human"), [("judge", "human"), ("auto", "checked")])
 def test_a_judge_beside_a_few_labels(read, refusal, judge, human):
     lines = rows(f"id,{judge},{human}", "{i},{b},{a}", 10) + rows("", "x{i},{b},")
-    message = refusal(lines)
-    assert f"If '{judge}' is a judge" in message
-    assert f"--value '{human}'" in message
-    assert "--missing" not in message
-    assert f"If '{judge}' is a judge" in read(lines, missing="worst").warnings[0]
+    for missing in ("refuse", "worst"):
+        assert "--judge" in refusal(lines, missing=missing)
+        assert "--missing" not in refusal(lines, missing=missing)
+    assert len(read(lines, missing="worst", only="*").names) == 2
 
 
 @pytest.mark.parametrize(("header", "gap"), [("id,text,a", "\t"), ("key,utterance,m", ",")])
@@ -232,6 +270,7 @@ def test_stray_quotes_do_not_swallow_rows(read, refusal, header, gap):
     [
         ("a", ["Yes.", "No."], None),
         ("mistral", ["**pass**", "FAIL (0.2)"], None),
+        ("old", ["hit", "miss"], None),
         ("a", ["1/5", "4/5"], (1, 5)),
         ("mistral", ["2 stars", "5 stars"], (1, 5)),
     ],
@@ -242,6 +281,13 @@ def test_a_rival_in_another_spelling_is_not_dropped(read, refusal, name, cells, 
     assert read(lines, loss_range=loss_range, ignore=name, strict=True).names == ("b",)
 
 
+@pytest.mark.parametrize("cells", [("solved it", "gave up"), ("bon", "mauvais")])
+def test_text_with_two_values_is_paid_for_as_a_rival(read, cells):
+    lines = ["id,old,new", *(f"{i},{cells[i % 2]},{int(i > 1)}" for i in range(20))]
+    assert riskcert.certify(read(lines)).upper == pytest.approx(beta.ppf(1 - 0.05 / 2, 3, 18))
+    assert riskcert.certify(read(lines, ignore="old", strict=True)).upper == EIGHTEEN_OF_TWENTY
+
+
 @pytest.mark.parametrize(("label", "absent"), [("label", "N/A"), ("truth", "nan")])
 def test_no_label_is_not_predicted_by_no_answer(read, refusal, label, absent):
     lines = rows(f"id,{label},a", "{i},cat,cat", 7) + rows("", f"x{{i}},{absent},{absent}", 3)
@@ -250,10 +296,10 @@ def test_no_label_is_not_predicted_by_no_answer(read, refusal, label, absent):
     assert figures(read(lines, label=label, keep=label)) == (10, 1)
 
 
-def test_a_label_that_may_mean_none_is_in_doubt(read):
-    lines = ["id,y,a", "1,cat,cat", "2,None,None"]
-    assert "--keep 'y'" in read(lines, label="y").warnings[0]
-    assert read(lines, label="y", keep="y").warnings == ()
+def test_a_label_that_may_mean_none_is_refused_however_late(read, refusal):
+    lines = [*rows("id,y,a", "{i},cat,cat", 1200), "x,None,None"]
+    assert "--label y --keep y" in refusal(lines, label="y")
+    assert figures(read(lines, label="y", keep="y", strict=True)) == (1201, 1)
 
 
 @pytest.mark.parametrize(
@@ -285,7 +331,7 @@ def test_one_record_is_one_example(read, name, value, nested):
     assert figures(table) == (1, 0)
 
 
-@pytest.mark.parametrize(("name", "style"), [("loss", "0%"), ("small", "0.000%")])
+@pytest.mark.parametrize(("name", "style"), [("score", "0%"), ("small", "0.000%")])
 def test_percentages_in_a_workbook_are_not_taken_for_hundredths(read, refusal, name, style):
     book = openpyxl.Workbook()
     for row in [["id", name], *([f"q{i}", 0.4] for i in range(9))]:
@@ -300,7 +346,10 @@ def test_percentages_in_a_workbook_are_not_taken_for_hundredths(read, refusal, n
     "header",
     [
         "user_input,response,faithfulness,answer_relevancy",
-        "question,output,groundedness,tone",
+        "question,output,depth,tone",
+        "case,notes,route_correct,answer_correct",
+        "case,notes,top1,top5",
+        "case,notes,gpt4_acc,gpt4_f1",
         "inputs,notes,relevance/v1/score,safety/v1/score",
     ],
 )
@@ -310,9 +359,9 @@ def test_measures_of_one_model_are_no_rivals(read, refusal, header):
     assert figures(read(lines, value=header.split(",")[-1], strict=True)) == (60, 0.75)
 
 
-def test_measures_under_unknown_names_are_in_doubt(read):
-    (warning,) = read(rows("ask,reply,depth,tone", "Why {i}?,Because {i},{f},{g}")).warnings
-    assert "--value" in warning
+def test_melted_measures_are_no_rivals(refusal):
+    lines = rows("id,variable,value", "{i},recall,{f}") + rows("", "{i},precision,{g}")
+    assert "different measures" in refusal(lines)
 
 
 EIGHTEEN_OF_TWENTY = pytest.approx(beta.ppf(0.95, 3, 18))
@@ -353,9 +402,8 @@ def test_a_struct_beside_the_results_is_left_out(read, result, details, options)
 
 def test_a_struct_beside_the_results_may_hold_rivals_or_repeats():
     lines = records(lambda i: {"id": i, "old": i % 2, "new": {"a": i % 3 // 2, "b": i % 5 // 4}})
-    table = riskcert.read(pl.DataFrame(lines), direction="scores")
-    assert table.names == ("old",)
-    assert "nested 'new.a', 'new.b' could hold results" in table.warnings[0]
+    with pytest.raises(InputError, match=r"in 'old' or in 'new\.a', 'new\.b'"):
+        riskcert.read(pl.DataFrame(lines), direction="scores")
     table = riskcert.read(pl.DataFrame(lines), direction="scores", only="new.*", strict=True)
     assert table.names == ("new.a", "new.b")
     lines = records(lambda i: {"id": i, "old": i % 2, "doc": {"text": f"Why {i % 20}?"}})
@@ -366,7 +414,12 @@ def lighteval(path, metrics, ids=True):
     path.parent.mkdir(parents=True, exist_ok=True)
     details = records(
         lambda i: {
-            "doc": {"id": str(i) * ids, "query": f"Why {i}?", "gold_index": 1, "num_samples": 1},
+            "doc": {
+                "id": str(i) * ids,
+                "query": f"Why {i} in {path.name}?",
+                "gold_index": 1,
+                "num_samples": 1,
+            },
             "model_response": {"text": ["Because"], "truncated_tokens_count": 0},
             "metric": {name: int(i >= errors) for name, errors in metrics.items()},
         },
@@ -410,17 +463,8 @@ def test_only_chooses_among_files(cli):
 
 def test_the_flags(cli):
     cli.write("t.csv", rows("id,ok,small,large", "{i},1,{a},{b}"))
-    assert "--strict allows no cautious reading" in cli.refusal("t.csv", "--scores", "--strict")
+    assert "--keep ok" in cli.refusal("t.csv", "--scores")
     chosen = cli.certify("t.csv", "--scores", "--strict", "--only", "small", "--only", "large")
     assert chosen["predictor"]["name"] == "large"
     cli.write("c.json", json.dumps(chosen))
     assert cli.run("verify", "c.json", "--data", "t.csv").exit_code == 0
-
-
-def test_a_certificate_from_before_a_refusal_can_still_be_checked(cli):
-    frame = pd.DataFrame({"perfect": np.zeros(30), "small": np.arange(30) % 2})
-    options = riskcert.read(frame, direction="losses", only="*").options
-    table = open_table(frame, type(options)(direction="losses"))
-    assert any(doubt.grave for doubt in table.doubts)
-    earlier = riskcert.certify(dataclasses.replace(table, refusals=()))
-    assert riskcert.verify(earlier, data=frame).certificate.n == 30

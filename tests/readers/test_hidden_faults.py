@@ -73,15 +73,12 @@ def test_predictions_are_told_from_copies_of_the_label(cli):
 @pytest.mark.parametrize("examples", [20, 1200])
 def test_an_id_for_each_row_does_not_hide_repeats(cli, header, column, examples):
     cli.write("t.csv", [header, *(f"r{i},q{i % examples},{i % 2}" for i in range(2 * examples))])
-    assert f"--id '{column}'" in cli.refusal("t.csv", "--scores")
+    if examples < 1000 or header.startswith(("id", "sample_id")):
+        assert cli.certify("t.csv", "--scores")["n"] == examples
+    else:  # the first rows made it the id
+        assert f"--id {column}" in cli.refusal("t.csv", "--scores")
     for flag, n in (("--id", examples), ("--cluster", examples), ("--ignore", 2 * examples)):
         assert cli.certify("t.csv", "--scores", flag, column)["n"] == n
-
-
-def test_a_few_equal_questions_are_only_noted(cli):
-    table = read(cli, rows("id,question,a", "{i},q{q},{b}", 25))
-    assert "share values of 'question'" in " ".join(table.notes)
-    assert riskcert.certify(table).n == 25
 
 
 @pytest.mark.parametrize("first", ["", "id", "day"])
@@ -187,14 +184,3 @@ def test_masks_survive_in_a_list_of_rows():
     with pytest.raises(riskcert.InputError, match='missing="worst"'):
         riskcert.certify(rows)
     assert riskcert.certify(rows, missing="worst").upper == 1
-
-
-def test_an_unused_column_of_clusters_gets_a_warning():
-    frame = {
-        "id": list(range(40)),
-        "passage": [f"p{row // 4}" for row in range(40)],
-        "loss": [0] * 40,
-    }
-    for cluster, noted in ((None, True), ("passage", False)):
-        warnings = riskcert.read(frame, direction="losses", cluster=cluster).warnings
-        assert any("--cluster 'passage'" in each for each in warnings) == noted

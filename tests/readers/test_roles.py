@@ -30,7 +30,7 @@ def test_serial_numbers_under_any_name_are_not_a_candidate(cli, loss_range):
 
 def test_a_model_may_have_a_suggestive_name(cli):
     header = ("gpt-max", "run_1", "seed_0", "model", "^a.*$")
-    assert names(cli, rows("id," + ",".join(header), "{i},{b},0,1,{b},1")) == header
+    assert names(cli, rows("id," + ",".join(header), "{i},{b},{b},1,{b},1")) == header
 
 
 def test_hashes_that_read_as_numbers_are_ids(cli):
@@ -45,17 +45,16 @@ def test_hashes_that_read_as_numbers_are_ids(cli):
         (rows("id,label,a", "{i},{b},{b}"), "", "--label label", 12),
         (rows("id,llama_index,a", "{i},{b},{b}"), "", "--keep llama_index", 12),
         (rows("id,loss,accuracy", "{i},{b},{b}"), "", "--value loss", 12),
-        (rows("passage,a", "p{c},{b}"), "", "--cluster passage", 3),
-        (rows("passage,a", "p{c},{b}"), "", "--ignore passage", 12),
+        (rows("book,a", "p{c},{b}"), "", "--cluster book", 3),
+        (rows("book,a", "p{c},{b}"), "", "--ignore book", 12),
         (rows(",a", "{c},{b}"), "", "--id Unnamed_0", 3),
-        (rows("id,brand,score", "{c},m{b},{b}"), "", "--candidate brand", 3),
+        (rows("id,brand,loss", "{c},m{b},{b}"), "", "--candidate brand", 3),
         (rows("task,doc_id,a", "t{b},{c},{b}"), "", "--id task --id doc_id", 6),
         (rows("id,day,a", "{c},d{b},{b}"), "", "--repeats mean", 3),
         (rows("doc_id,item_id,a", "{i},{i},{b}"), "", "--id item_id", 12),
         (rows("a,b,ticket", "{b},1,t{c}"), "", "--id ticket", 3),
         (rows("run,a", "{c},{b}"), "", "--ignore run", 12),
         (rows("id,a,best", "{i},{b},0"), "", "--keep best", 12),
-        (rows("id,y,p,a", "{i},{b},0.9,{b}"), "--label y", "--ignore p", 12),
         ([*rows("a,b", "{b},1"), "6,12"], "--range 0 100", "--totals skip", 12),
         (["0,1", "1,1", "0,0"], "", "--no-header", 3),
         (["0.1,0.01", "1,1", "0,0"], "", "--header", 2),

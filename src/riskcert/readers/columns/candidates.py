@@ -6,14 +6,16 @@ A name alone neither admits a column nor leaves it out: where the cells disagree
 import re
 from dataclasses import dataclass
 
-from riskcert.errors import InputError
-from riskcert.messages import listed, quoted
-from riskcert.readers.cells import as_answer
+from riskcert.errors import InputError, refusal
+from riskcert.messages import Message, listed, quoted, say
 from riskcert.readers.columns.contents import Column, summarises
 from riskcert.readers.columns.names import Role, may_be_expense, plain
+from riskcert.readers.columns.predictions import predicts
 
 _KEYS = (Role.INDEX, Role.EXAMPLE_ID, Role.PLAIN_ID, Role.OTHER_ID, Role.RUN)
-_BESIDE_RESULTS = (Role.MEASUREMENT, Role.REMARK, Role.CONTENT, Role.GROUP, Role.SUMMARY)
+# Of the example or the run, as a difficulty or a latency is. These are often numbers.
+_TRAITS = (Role.MEASUREMENT, Role.GROUP, Role.CONFIDENCE, Role.WEIGHT)
+_NO_RESULTS = (*_KEYS, *_TRAITS, Role.REMARK, Role.CONTENT, Role.SUMMARY)
 
 
 @dataclass(frozen=True)
@@ -24,34 +26,27 @@ class CandidateTest:
     label: Column | None
 
     def predicts(self, column: Column) -> bool:
-        """Whether the column ever gives one of the labels, other than by counting through them."""
-        if (label := self.label) is None:
-            return False
-        fractional = len(column.present) and not column.is_whole and not column.is_mostly_text
-        if label.is_whole and fractional:
-            raise InputError(
-                f"In {self.sheet}, the column {quoted(column.name)} holds fractions, but the "
-                "labels are whole numbers. Give predicted labels, or leave it out with --ignore."
-            )
-        if column.counts_rows(first=True) and not label.counts_rows(first=True):
-            return False
-        return column.is_empty or bool(_answers(column) & _answers(label))
+        return self.label is not None and predicts(column, self.label)
 
     def could_be_result(self, column: Column, *, has_named: bool) -> bool:
-        if column.role in _KEYS or column.role in _BESIDE_RESULTS:
+        """If the table `has_named` results, a column in doubt is plainly something else."""
+        if column.role in _NO_RESULTS:
             return False
+        if self.label and column.role is Role.PREDICTION:
+            return not (self.label.is_whole and column.is_fractional)
         if self.label:
-            return column.role is Role.PREDICTION or (
-                column.role not in (Role.LABEL, Role.VALUE) and self.predicts(column)
-            )
-        if column.role is Role.VALUE:
-            return not column.is_text
-        if column.is_text or (column.role is not Role.UNKNOWN and column.is_mostly_text):
+            is_other = has_named or column.role in (Role.LABEL, Role.VALUE)
+            return not is_other and self.predicts(column)
+        if column.is_text or (
+            column.role not in (Role.UNKNOWN, Role.VALUE) and column.is_mostly_text
+        ):
             return False
         if column.role in (Role.LABEL, Role.PREDICTION):
             if has_named or not column.in_range.all():
                 return False
-            raise self._in_doubt(column, "labels or predictions", "give the labels with --label")
+            raise self._in_doubt(
+                column, "labels or predictions", say("name the labels with {label=}")
+            )
         if may_be_expense(column.name) and not column.is_two_valued:
             if has_named or (len(column.present) and not column.in_range.any()):
                 return False
@@ -64,20 +59,20 @@ class CandidateTest:
         if counter is None or (
             column.is_whole and re.search("_(idx|index|no|nr|number)$", plain(column.name))
         ):
-            raise self._in_doubt(column, "serial numbers", "make it the id with --id")
+            raise self._in_doubt(column, "serial numbers", say("make it the id with {id=}"))
         return not counter
 
     def check_left_out(self, column: Column, results: list[Column]) -> None:
         """A rival called "reasoning" or "median" was tried too, so it has to be paid for."""
-        if column.role in (Role.UNKNOWN, Role.RUN, Role.LABEL):
+        if column.role in (Role.UNKNOWN, Role.RUN, Role.LABEL, Role.PREDICTION):
             return
         if self.label:
-            answers = _answers(column)
-            resembles = len(answers) > 1 and answers <= _answers(self.label)
-            resembles = resembles and not (column.role in _KEYS or _is_a_trait(column))
+            answers = {*column.answers} - {""}
+            resembles = len(answers) > 1 and answers <= {*self.label.answers}
+            resembles = resembles and column.role not in (*_KEYS, *_TRAITS)
         elif column.role is Role.SUMMARY:
             resembles = column.looks_like_results and not summarises(column, results)
-        elif _is_a_trait(column):
+        elif column.role in _TRAITS:
             resembles = column.is_two_valued
         elif column.role in _KEYS:
             resembles = column.looks_like_results and (
@@ -88,18 +83,15 @@ class CandidateTest:
         if resembles:
             raise self._in_doubt(column, "what its name says")
 
-    def _in_doubt(self, column: Column, what: str, remedy: str = "rename it") -> InputError:
-        return InputError(
-            f"In {self.sheet}, the column {quoted(column.name)} ({listed(column.keys.head(3))}) "
-            f"could hold results, or {what}. Take it for a candidate with --keep, leave it out "
-            f"with --ignore, or {remedy}."
+    def _in_doubt(
+        self, column: Column, what: str, remedy: Message | str = "rename it"
+    ) -> InputError:
+        return refusal(
+            "In {sheet}, the column {name} ({cells}) could hold results, or {what}. Take it for a "
+            "candidate with {keep=}, leave it out with {ignore=}, or {remedy}.",
+            sheet=self.sheet,
+            name=quoted(column.name),
+            cells=listed(column.keys.head(3)),
+            what=what,
+            remedy=remedy,
         )
-
-
-def _is_a_trait(column: Column) -> bool:
-    """Of the example or the run, as a difficulty or a latency is. These are often numbers."""
-    return column.role in (Role.MEASUREMENT, Role.GROUP)
-
-
-def _answers(column: Column) -> set[str]:
-    return {*as_answer(column.cells)} - {""}

@@ -9,7 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from riskcert.certificate.records import Scale
-from riskcert.readers.cells import Notation, as_key, as_text
+from riskcert.readers.cells import Notation, as_answer, as_key, as_text
 from riskcert.readers.columns.names import Role, role_of
 from riskcert.readers.sheets import Request, Sheet
 
@@ -39,13 +39,16 @@ class Column:
         return as_key(self.cells)
 
     @cached_property
-    def spelling(self) -> tuple[str, str]:
-        """The kind of its results: by their values, and by how the first is written."""
-        first = self.cells[int(np.argmin(np.isnan(self.numbers)))]
-        if not re.search(r"\d", first):
-            return "words", "words"
-        kind = "whole numbers" if self.is_whole else "decimals"
-        return kind, "decimals" if re.search("[.,]", first) else kind
+    def answers(self) -> pl.Series:
+        """The cells as labels or predictions."""
+        return as_answer(self.cells)
+
+    @cached_property
+    def spelling(self) -> str:
+        """Graded results often reach a whole number, where a confidence or a setting does not."""
+        if not re.search(r"\d", self.cells[int(np.argmin(np.isnan(self.numbers)))]):
+            return "words"
+        return "decimals" if np.mean(self.present == np.floor(self.present)) < 0.1 else "numbers"
 
     @cached_property
     def path(self) -> tuple[str, str]:
@@ -64,9 +67,17 @@ class Column:
     def is_varying_number(self) -> bool:
         return not (self.is_mostly_text or self.is_constant or self.is_empty)
 
-    @property
+    @cached_property
     def is_prose(self) -> bool:
-        return bool(self.keys.str.contains(" ").sum() * 2 > len(self.keys))
+        """Most cells are sentences: four words, or a dozen letters of another script."""
+        return self.mostly(r"(\S+ ){3}|[^\x00-\x7f]{12}|[?？]")
+
+    def mostly(self, pattern: str) -> bool:
+        return bool(self.keys.str.contains(pattern).sum() * 2 > (self.keys != "").sum())
+
+    @property
+    def is_fractional(self) -> bool:
+        return bool(len(self.present)) and not (self.is_whole or self.is_mostly_text)
 
     @property
     def is_empty(self) -> bool:

@@ -1,32 +1,40 @@
 """Where the cells speak against the roles that the columns were given.
 
-The first rows raise some doubts outright, and mark the columns that all the rows must settle: text
-that may hide repeats, and a column unlike its rivals, which matters only if it wins.
+The first rows raise some doubts outright, and mark the columns that all the rows must settle: the
+clues of `rows/hidden_repeats.py`, and a column unlike its rivals, which matters only if it leads.
 """
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from riskcert.certificate.records import Record
 from riskcert.evidence.doubts import Doubt
 from riskcert.evidence.summary import Summary
-from riskcert.messages import listed, quoted
-from riskcert.readers.cells import ANY_RESULT, as_answer
+from riskcert.messages import Message, listed, quoted, say
+from riskcert.readers.cells import ANY_RESULT
+from riskcert.readers.columns import names
 from riskcert.readers.columns.contents import Column
-from riskcert.readers.columns.names import Role, may_be_cluster, measure_in, plain, role_of
+from riskcert.readers.columns.names import Role, measure_in, names_a_model, plain, role_of
+from riskcert.readers.columns.predictions import hits, holds_classes, predicts
 
 _FEWEST_ROWS = 10
-_MAY_HIDE_REPEATS = (Role.UNKNOWN, Role.SETTING)
+_VERDICTS = "y|n|t|f|hit|miss|win|lose|loss|tie|right|good|bad|ok|match|mismatch|partial"
+# As p07, U-1234 and the start of a hash or a UUID are.
+_SERIAL = r"^\pL{1,12}[-_ #]?\d+$|^[\da-f]{8}"
 
 
 class Clue(Record, frozen=True):
-    """An unused column whose recurring values may show repeats that the ids hide."""
+    """A column whose values all the rows must show.
+
+    A "key" is named for a sampled thing, a "phrase" only looks like one, and a "code" could be any.
+    """
 
     at: int
-    kind: Literal["run", "named question", "question", "key", "phrase", "code"]
+    kind: Literal["run", "key", "phrase", "code", "weight", "label"]
 
 
 class Oddity(Record, frozen=True):
@@ -43,179 +51,251 @@ class ColumnFindings(Record, frozen=True):
     oddities: tuple[Oddity, ...] = ()
 
 
-def clues(unused: list[Column]) -> Iterator[Clue]:
-    for column in unused:
-        name, role = plain(column.name), column.role
-        if role is Role.RUN:
-            yield Clue(column.at, "run")
-        elif role is Role.CONTENT or name in ("prompt", "task_id"):
-            yield Clue(column.at, "named question")
-        elif role is Role.PLAIN_ID or re.search("_(uu)?id$", name) or may_be_cluster(name):
-            yield Clue(column.at, "key")
-        elif role in _MAY_HIDE_REPEATS and column.is_mostly_text:
-            asks = column.keys.str.contains("[?？]").sum() * 2 > len(column.keys)
-            yield Clue(column.at, "question" if asks else "phrase" if column.is_prose else "code")
-        elif role in _MAY_HIDE_REPEATS and column.is_whole and column.keys.n_unique() >= 10:
-            yield Clue(column.at, "code")
+def _refused(template: str, /, **values: object) -> Doubt:
+    return Doubt(say(template, **values), grave=True)
 
 
-def crossed(unused: list[Column], found: tuple[Clue, ...]) -> Iterator[Doubt]:
+def _listed(columns: Sequence[Column]) -> str:
+    return listed(each.name for each in columns)
+
+
+def clue_in(column: Column) -> Clue | None:
+    """Outputs and remarks are none: they recur because of the results, not of the sampling."""
+    name = column.name if column.role is not Role.UNKNOWN else column.path[1]
+    role = role_of(name)
+    if role is Role.RUN:
+        return Clue(column.at, "run")
+    if role is Role.WEIGHT and not column.is_mostly_text:
+        return Clue(column.at, "weight")
+    if column.is_fractional or column.is_two_valued:
+        return None
+    is_open = role is Role.UNKNOWN or plain(name) in ("prompt", "subject", "group")
+    if names.names_a_sampled_thing(name) or (is_open and column.mostly("[?？]")):
+        return Clue(column.at, "key")
+    if is_open and (column.mostly(_SERIAL) or (role is not Role.GROUP and column.is_prose)):
+        return Clue(column.at, "phrase")
+    if is_open and role is not Role.GROUP and (column.is_mostly_text or column.is_whole):
+        return Clue(column.at, "code")
+    return None
+
+
+def is_sampled(clue: str, sizes: NDArray[np.int64], owners: int = 1) -> bool:
+    """Whether groups of these sizes are patients or questions, and no categories.
+
+    The less the column's name says, the more the sizes must. `owners` have each group once.
+    """
+    values = len(sizes) / owners
+    if clue == "key" or not len(sizes):
+        return bool(values > 1 and sizes.max() > 1)
+    if clue == "phrase":
+        return bool(values > 5 and np.mean(sizes > 1) >= 1 / 3)
+    is_regular = np.median(sizes) > 1 and np.mean(sizes == np.median(sizes)) > 0.8
+    return bool(values >= 10 and is_regular and sizes.mean() <= min(32, values))
+
+
+def crossed(unused: list[Column]) -> Iterator[Doubt]:
     """Each trace has a row for each measure, say, though every row has an id of its own."""
-    suspects = {clue.at for clue in found if clue.kind in ("key", "question")}
-    factors = [each for each in unused if each.is_text and each.role is not Role.RUN]
-    for key in (each for each in unused if each.at in suspects):
+    factors = [each for each in unused if each.is_text and each.role is Role.UNKNOWN]
+    factors += [each for each in unused if plain(each.name) == "metric"]
+    for key in (each for each in unused if clue_in(each) == Clue(each.at, "key")):
         times = key.keys.unique_counts().to_numpy()
         for factor in factors if len(times) >= 5 and times.max() > 1 else ():
             complete = np.mean(times == factor.keys.n_unique()) > 0.8
             if complete and key.pairs_with(factor) == len(key.keys):
-                one, other = quoted(key.name), quoted(factor.name)
-                text = (
-                    f"Each {one} has a row for each {other} ({listed(sorted({*factor.keys}))}), "
-                    f"and those would be pooled as different examples. Say --id {one} --candidate "
-                    f"{other}, and choose a measure with --only; or if the rows are independent "
-                    f"results of one measure, say --ignore {one}."
+                yield _refused(
+                    "Each {key!r} has a row for each {factor!r}. If that names models or measures, "
+                    "give {id=key} {candidate=factor}, and choose a measure with {only=}. If the "
+                    "rows are results of one kind, give {cluster=key}.",
+                    key=key.name,
+                    factor=factor.name,
                 )
-                yield Doubt(text, grave=True)
 
 
-def second_value(value: Column, unused: list[Column]) -> Iterator[Doubt]:
-    """A long table's results were taken from one column for its name alone."""
-    others = [
-        each.name
+def wrong_direction(results: list[Column], *, scores: bool) -> Iterator[Doubt]:
+    if found := names.against_direction([each.name for each in results], scores=scores):
+        kinds = ("scores", "losses") if scores else ("losses", "scores")
+        yield _refused(
+            "{found} would be read as {ours}, but the name says {theirs}. Give {direction=theirs}, "
+            "or if {better} is better there after all, add {keep=kept}.",
+            found=listed(found),
+            ours=kinds[0],
+            theirs=kinds[1],
+            better="higher" if scores else "lower",
+            kept=tuple(found) if len(found) > 1 else found[0],
+        )
+
+
+def other_results(results: list[Column], unused: list[Column]) -> Iterator[Doubt]:
+    """The results were chosen for their name or their place, and an unused column is as likely."""
+    may_be_status = all(
+        each.is_constant or plain(each.name) in ("error", "success") for each in results
+    )
+    if others := [
+        each
         for each in unused
-        if each.role is Role.UNKNOWN
-        and (each.looks_like_results or (value.is_constant and each.is_varying_number))
-    ]
-    if others:
-        may_be_status = re.search("error|success|pass|result|outcome", plain(value.name))
-        text = (
-            f"The results were taken from the column {quoted(value.name)}, but {listed(others)} "
-            "could hold them too. Name the right one with --value."
+        if role_of(each.path[1]) in (Role.UNKNOWN, Role.VALUE)
+        and not (names.names_a_status(each.name) or names.may_be_expense(each.name))
+        and (each.is_varying_number or (each.is_constant and measure_in(each.name)))
+        and (may_be_status or each.in_range.mean() > 0.9)
+    ]:
+        yield _refused(
+            "The results could be in {results} or in {others}. Name the one column with {value=}, "
+            "or if several are candidates, name those with {only=}.",
+            results=_listed(results),
+            others=_listed(others),
         )
-        yield Doubt(text, grave=value.is_constant or bool(may_be_status))
 
 
-def measures(results: list[Column], unused: list[Column]) -> Iterator[Doubt]:
+def confidences(results: list[Column], unused: list[Column]) -> Iterator[Doubt]:
+    """Fractions beside a class may be how sure the model was of it."""
+    classes = [e for e in unused if e.role in (Role.LABEL, Role.PREDICTION) and holds_classes(e)]
+    if classes and all(
+        each.is_fractional and measure_in(each.name) in (None, "score", "scores")
+        for each in results
+    ):
+        yield _refused(
+            "Beside {classes}, the fractions in {results} may be confidences, which say nothing of "
+            "being right. Name the right answers with {label=} and the predicted ones with "
+            "{value=}. If the fractions are results, name them with {only=}.",
+            classes=_listed(classes),
+            results=_listed(results),
+        )
+
+
+def checks(rivals: Sequence[str], unused: list[Column]) -> Iterator[Doubt]:
     """Measures of one model are no rivals: the easiest would pass the gate."""
-    if len(results) < 2:
-        return
+    measures = [each for each in map(measure_in, rivals) if each]
+    are_named = 2 * len(measures) >= len(rivals)
     texts = [each for each in unused if each.is_mostly_text]
-    answers = [each for each in texts if each.role is Role.PREDICTION]
-    references = [each for each in texts if each.role is Role.LABEL and each.is_prose]
-    replies = [each for each in texts if each.role is Role.UNKNOWN and each.is_prose]
-    named = {measure_in(each.name) for each in results} - {None}
-    fractional = not any(each.is_whole for each in results)
-    grave = len(named) > 1 or (fractional and (len(answers) == 1 or len(references) == 2))
-    if grave or len(answers) == 1 or (fractional and len(replies) == 1):
-        text = (
-            f"The columns {listed(each.name for each in results)} look like different measures of "
-            "one model rather than rivals, and the easiest would be certified. Name one with "
-            "--value, or the candidates with --only."
+    has_one_answer = sum(each.role is Role.PREDICTION for each in texts) == 1
+    has_reference = any(each.role is Role.LABEL and each.is_prose for each in texts)
+    if len(rivals) > 1 and (
+        (are_named and len({*measures}) > 1)
+        or ((are_named or has_one_answer or has_reference) and not any(map(names_a_model, rivals)))
+    ):
+        yield _refused(
+            "{rivals} look like different measures of one model, and the easiest would be "
+            "certified. Name one with {value=}, or the candidates with {only=}.{judge}",
+            rivals=listed(rivals),
+            judge=say(" Name a judge of trusted labels with {judge=}.")
+            if "judge" in measures
+            else "",
         )
-        yield Doubt(text, grave)
 
 
-def dropped(results: list[Column], unused: list[Column]) -> Iterator[Doubt]:
-    """A rival that is spelled in some other way was tried too, so it has to be paid for."""
-    for column in unused:
-        if column.role is not Role.UNKNOWN or not column.is_text:
-            continue
-        filled = column.keys.filter(column.keys != "")
+def verdicts_as_text(unused: list[Column]) -> Iterator[Doubt]:
+    """Results in a spelling that cannot be read may be the very ones that the user meant."""
+    for column in filter(_may_be_rival_text, unused):
+        filled = column.answers.filter(column.answers != "")
         # What is left of "Yes.", "**3**", "PASS (0.9)" or, on a wider range, "4 stars".
         unit = r"|^(\d+) \pL+$" if column.scale.high > 1 else ""
         cores = filled.str.replace(rf"^\W*(\d+(?:\.\d+)?|\pL+)(?:\W*$| [(\[].*){unit}", "$1$2")
         numbers, _ = ANY_RESULT.parse(cores)
-        in_range = (numbers >= column.scale.low) & (numbers <= column.scale.high)
+        fits = (numbers >= column.scale.low) & (numbers <= column.scale.high)
+        fits |= cores.str.contains(f"^({_VERDICTS})$").to_numpy()
         out_of = filled.str.extract(r"^[\d.]+ ?/ ?(\d+)$")
-        grave = bool(in_range.mean() > 0.9 or (out_of[0] and out_of.n_unique() == 1))
-        values = {*filled.str.to_lowercase()}
-        among = results[0].at < column.at < results[-1].at
-        if grave or (len(values) == 2 and (among or values <= {*"yntf"})):
-            text = (
-                f"The column {quoted(column.name)} ({listed(filled.head(3))}) is left out as text, "
-                "but looks like a candidate's results. Write them as plain numbers, or if they "
-                f"are none, say --ignore {quoted(column.name)}."
+        if filled.n_unique() > 1 and (fits.mean() > 0.9 or (out_of[0] and out_of.n_unique() == 1)):
+            yield _refused(
+                "The column {name!r} ({cells}) is text, but looks like results. Write them as "
+                "plain numbers, or if they are none, give {ignore=name}.",
+                name=column.name,
+                cells=listed(filled.head(3)),
             )
-            yield Doubt(text, grave and len(values) > 1)
 
 
-def nested_results(results: list[Column], fields: list[Column]) -> Iterator[Doubt]:
-    """Structs beside the results hold details such as token counts, unless they hold rivals."""
-    if names := [
-        each.name
-        for each in fields
-        if each.looks_like_results and role_of(each.path[1]) in (Role.UNKNOWN, Role.VALUE)
-    ]:
-        text = (
-            f"The results were taken from {listed(each.name for each in results)}, but the nested "
-            f"{listed(names)} could hold results too. Name the candidates with --only, or the one "
-            "column of results with --value."
+def _may_be_rival_text(column: Column) -> bool:
+    return column.role is Role.UNKNOWN and column.is_text and not names.names_a_status(column.name)
+
+
+def unpaid_rivals(unused: list[Column], label: Column | None) -> Iterator[Doubt]:
+    """A rival that is left out was tried too, and paying for it is true whatever it is."""
+    if label:
+        rivals = [e for e in unused if e.role is Role.UNKNOWN and len({*e.answers}) > 1]
+        rivals = [each for each in rivals if predicts(each, label)]
+    else:
+        rivals = [e for e in filter(_may_be_rival_text, unused) if len({*e.answers} - {""}) == 2]
+    if rivals:
+        text = say(
+            "What was left out may hold other candidates, so the bound pays for it: {rivals}. If "
+            "it holds none, name it in {ignore=}.",
+            rivals=_listed(rivals),
         )
-        yield Doubt(text, grave=all(each.is_constant for each in results))
+        yield Doubt(text, rivals=len(rivals))
 
 
-def absent_labels(label: Column) -> Iterator[Doubt]:
-    if words := sorted({*as_answer(label.cells)} & {"none", "error", "timeout", "missing"}):
-        yield Doubt(
-            f"The labels include {listed(words)}, and a prediction that says the same counts as "
-            "right. If that means no label, empty those cells and say --missing worst. If it is a "
-            f"class, say --keep {quoted(label.name)}."
-        )
-
-
-def oddities(results: list[Column], settled: list[Column]) -> Iterator[Oddity]:
-    filled = [each for each in results if len(each.present)]
+def oddities(
+    results: list[Column], vouched: list[Column], label: Column | None
+) -> Iterator[Oddity]:
+    filled = [each for each in results if len(each.present) or label]
     # A few rivals show whether they all agree, and a wide table has thousands.
     rivals = ([each for each in filled if not each.is_constant] or filled)[:20]
-    alike = len({(each.spelling, each.path[0]) for each in filled}) == 1
+    sweep = {_unnumbered(each) for each in rivals if not each.is_constant}
     for column in filled if len(results) > 1 else ():
-        unlike = "" if alike else _unlike(column, [each for each in rivals if each is not column])
-        if (column.is_constant or unlike) and column not in settled:
-            yield Oddity(column.at, column.is_constant, unlike)
+        if label:  # a copy of the label predicts it perfectly
+            constant, unlike = column.role is not Role.PREDICTION and all(hits(column, label)), ""
+        else:
+            others = [each for each in rivals if each is not column]
+            constant, unlike = column.is_constant, _unlike(column, others) if others else ""
+        is_numbered = column.is_constant and _unnumbered(column) in sweep
+        if (constant or unlike) and not (is_numbered or column in vouched):
+            yield Oddity(column.at, constant, unlike)
+
+
+def _unnumbered(column: Column) -> str:
+    """Beside model_1 and model_2, even a perfect model_3 is a model."""
+    return re.sub(r"[\d.]+", "#", column.name)
 
 
 def _unlike(column: Column, rivals: list[Column]) -> str:
-    """1 and 1.0 are told apart only in a constant, where nothing else gives a setting away."""
-    own, *theirs = (each.spelling[column.is_constant] for each in (column, *rivals))
-    agree = column.is_constant or (len(theirs) > 1 and len({*theirs}) == 1)
-    if rivals and own not in theirs and (agree or (own == "words" and rivals[0].is_whole)):
-        return f"it is written in {own} and its rivals are not"
+    spellings = {each.spelling for each in rivals}
+    if column.spelling not in spellings and len(spellings) == 1 and not names_a_model(column.name):
+        return f"holds {column.spelling}, and its rivals hold {spellings.pop()}"
+    if _is_named_as_check(column.name) and not any(_is_named_as_check(e.name) for e in rivals):
+        return "is named like one, and its rivals are not"
     (parent, leaf), *others = (each.path for each in (column, *rivals))
-    nested = column.is_constant or any(each for each, _ in others)
-    if parent and rivals and nested and not any(parent == a or leaf == b for a, b in others):
-        return f"it is nested under {quoted(parent)} and its rivals are not"
+    if parent and all(a and parent != a and leaf != b for a, b in others):
+        return f"is nested under {quoted(parent)}, and its rivals are not"
     return ""
 
 
+def _is_named_as_check(name: str) -> bool:
+    return bool(names.names_a_status(name) or measure_in(name)) and not names_a_model(name)
+
+
 def winner_doubts(
-    odd: Mapping[str, Oddity], summary: Summary, *, seek_judge: bool
+    odd: Mapping[str, Oddity], summary: Summary, *, seek_judge: bool, named: Sequence[str] = ()
 ) -> Iterator[Doubt]:
-    """What only all the rows can show: which candidate wins, and how much is missing."""
+    """What only all the rows can show: which candidates lead, and how much is missing."""
     losses, n = summary.losses.totals(), summary.n
+    leading = np.sort(losses)[int(len(losses) > 2)]  # the best may be a baseline
+    signs = {}
     for at, name in enumerate(summary.names):
-        if (oddity := odd.get(name)) and losses[at] <= losses.min():
+        if (oddity := odd.get(name)) and losses[at] <= leading and losses[at] < losses.max():
             knots = np.flatnonzero(summary.tallies[0].masses[at])
-            spread = np.ptp(knots) if len(knots) else 0
-            constant = oddity.constant and spread <= (0 if summary.losses.is_zero_one else 1)
-            signs = ["it has the same value in every row"] * bool(constant and n >= _FEWEST_ROWS)
-            if signs := signs + [oddity.unlike] * bool(oddity.unlike):
-                text = (
-                    f"The best column, {quoted(name)}, may be a status or a setting: "
-                    f"{'; '.join(signs)}. Leave it out with --ignore, or name the candidates with "
-                    "--only."
-                )
-                yield Doubt(text, grave=len(signs) == 2)
-    missing = losses + summary.tallies[1].totals() - n
-    if seek_judge and 2 * missing.max() > n > 0 and missing.min() < 1:
-        yield Doubt(
-            partly_labelled(*(summary.names[at] for at in (missing.argmax(), missing.argmin())))
+            is_even = not len(knots) or np.ptp(knots) <= (0 if summary.losses.is_zero_one else 1)
+            is_constant = oddity.constant and is_even and n >= _FEWEST_ROWS
+            signs[name] = "has the same result in every row" if is_constant else oddity.unlike
+    if found := [name for name, sign in signs.items() if sign]:
+        yield _refused(
+            "{found} may be a status, a setting or a check, and would beat the candidates: "
+            "{first!r} {sign}. Leave out what is no candidate with {ignore=}, or give {keep=kept}.",
+            found=listed(found),
+            first=found[0],
+            sign=signs[found[0]],
+            kept=tuple(found) if len(found) > 1 else found[0],
         )
+    missing = losses + summary.tallies[1].totals() - n
+    if seek_judge and n >= _FEWEST_ROWS and n / 2 < missing.max() < n and missing.min() < 1:
+        sparse, full = (summary.names[at] for at in (missing.argmax(), missing.argmin()))
+        if sparse not in named and full not in named:
+            yield Doubt(partly_labelled(sparse, full), grave=True)
 
 
-def partly_labelled(sparse: str, full: str) -> str:
-    return (
-        f"The column {quoted(sparse)} is empty in most rows, and {quoted(full)} in none. If "
-        f"{quoted(full)} is a judge, certifying it says nothing of the true labels: say "
-        f"--value {quoted(sparse)} --judge {quoted(full)}. If both are candidates, name the "
-        "complete ones with --only."
+def partly_labelled(sparse: str, full: str) -> Message:
+    return say(
+        "The column {sparse!r} is empty in most rows, and {full!r} in none. If {full!r} is a "
+        "judge, certifying it says nothing of the true labels: give {value=sparse} {judge=full}. "
+        "If both are candidates, name them with {only=}.",
+        sparse=sparse,
+        full=full,
     )

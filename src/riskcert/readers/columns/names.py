@@ -6,15 +6,34 @@ from collections.abc import Sequence
 from enum import Enum
 from fnmatch import fnmatchcase
 
-from riskcert.errors import InputError
-from riskcert.messages import listed
+from riskcert.errors import InputError, refusal
+from riskcert.messages import Option, listed
 
 _EXAMPLES = "example|sample|instance|question|item|input|test_case|case|doc|document|problem|query"
 _CALLS = "trace|span|request|response|completion|generation|prediction|output|result|log"
 _EXPENSES = "latency|cost|tokens|token_count|time|duration|runtime|elapsed"
-_CLUSTERS = "cluster|group|passage|article|conversation|session|repo|repository|patient|user"
-_MEASURES = "accuracy|precision|recall|f1|bleu|rouge.?|faithfulness|relevanc[ey]"
 _UNITS = "s|ms|sec|seconds|usd"
+_PREDICTED = "pred|preds|predict|predicted|prediction|predictions|hat|yhat"
+_SAMPLED = (
+    "cluster|passage|article|doc|document|problem|stem|story|conversation|dialog(ue)?|thread"
+    "|session|episode|repo|repository|patient|participant|person|user|customer|client|student"
+    "|speaker|author|household|hospital|clinic|school|video|recording|scene|slide"
+)
+_GOOD = (
+    "scores?|acc|accuracy|correct|correctness|pass|passed|success|resolved|solved|reward|match|f1"
+    "|precision|recall|bleu|rouge.?"
+)
+_BAD = "loss|losses|errors?|err|wrong|incorrect|fail|failed|failure|wer|cer|mse|mae|rmse|nll|brier"
+_CHECKS = (
+    "ok|valid|validity|check|compiles|faithful(ness)?|relevan(t|ce|cy)|grounded(ness)?|coherence"
+    "|fluency|helpful(ness)?|harmless(ness)?|safe(ty)?|toxic(ity)?|hallucinat(ed|ion)|similarity"
+    "|human|judge"
+)
+_MODELS = (
+    r"[a-oq-z]|.*\d.*|old|new|base(line)?|ours|before|after|control|treatment|current|prod(uction)?"
+    "|candidate|champion|challenger|small|medium|large|big|mini|model|system|prompt|(fine)?tuned"
+    "|gpt|claude|haiku|sonnet|opus|gemini|gemma|llama|mistral|qwen|deepseek|.*bert.*|svm|rf|xgb.*"
+)
 
 
 class Role(Enum):
@@ -40,23 +59,33 @@ class Role(Enum):
         r"(is_)?(correct|error|wrong)|scores?|loss(es)?|value|result|acc|accuracy|pass(ed)?"
         r"|success|resolved|solved|reward|exact_match|outcome|grade"
     )
-    LABEL = (
-        r"((true|gold|actual|expected|correct|reference)_)?(label|answer)s?|label_(name|text)|gold"
-        r"|targets?|y|y_(true|test)|(true|actual)_class|(ground_)?truth|actual|expected|reference"
+    CONFIDENCE = (
+        r"(.+_)?((log_?)?prob(as?|s|ability|abilities)?|confidences?|logits?|softmax)(_.+|\d+)?"
+        rf"|(.+_)?(conf|certainty)|(y|{_PREDICTED})_scores?|p_[a-z]{{2,}}"
     )
+    WEIGHT = r"(.+_)?(weight|weights|wt)|importance|ipw|count|freq|frequency|multiplicity"
     PREDICTION = (
-        r"(y_|model_)?(pred|prediction|predicted|output|response|completion|generation)s?(_label)?"
+        rf"(.+_)?({_PREDICTED})(_.+|\d+)?|ypred|(model|llm|generated|extracted)_(answer|label)"
+        r"|((y|model|llm|raw)_)?(output|response|reply|completion|generation)s?(_label)?"
+    )
+    LABEL = (
+        r"((correct|reference|target|class)_)?(label|answer)s?|label_(name|text)|gold|targets?|y"
+        r"|y_?(true|test)|(ground_?)?truth|gt|actual|expected|reference"
+        r"|(true|actual|gold|expected|ground_truth)_.+|.+_(actual|gold|truth)"
     )
     MEASUREMENT = (
         r"((total|input|output|prompt|completion|response|inference|num|n)_)?"
-        rf"({_EXPENSES}|length|confidence|weight|timestamp|date)(_({_UNITS}))?"
+        rf"({_EXPENSES}|length|timestamp|date)(_({_UNITS}))?"
         r"|(created|started|completed|updated)_at|null_dask_index"
     )
-    REMARK = r"notes?|comments?|remarks?|reason|reasoning|explanation|rationale|error_message"
+    REMARK = (
+        r"notes?|comments?|remarks?|(.+_)?reason|reasoning|explanation|rationale|feedback"
+        r"|error_(message|msg|type)"
+    )
     CONTENT = r"(question|input|text|sentence|context)s?|query|description|frage"
     GROUP = (
         r"category|subject|topic|domain|difficulty|language|lang|split|group|class|dataset"
-        r"|benchmark|source|subset|fold|cluster|temperature|metric|filter"
+        r"|benchmark|source|subset|fold|cluster|temperature|metric|filter|country|region|sex|gender"
     )
     SUMMARY = (
         r"((grand|sub|row|column|overall)_?)?(totals?|sum|mean|average|avg|overall|median|std"
@@ -72,7 +101,7 @@ _ANY_ROLE = re.compile("|".join(f"(?P<{role.name}>{role.value})" for role in Rol
 @functools.lru_cache(maxsize=1 << 14)
 def plain(name: str) -> str:
     """example_id, for "Example ID", "exampleId" and "example-id"."""
-    spaced = re.sub(r"(?<=[a-z])(?=I[Dd]x?$)", "_", name)
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name)
     return re.sub(r"([^\w#]|_)+", "_", spaced.casefold()).strip("_")
 
 
@@ -81,22 +110,75 @@ def role_of(name: str) -> Role:
     return Role[found.lastgroup] if found and found.lastgroup else Role.UNKNOWN
 
 
-def may_be_expense(name: str) -> bool:
-    """As small_latency and cost_large are, but a candidate called low_cost is not."""
-    pattern = rf".+_({_EXPENSES})(_({_UNITS}))?|({_EXPENSES})_[a-z].*"
+def _is(pattern: str, name: str) -> bool:
     return re.fullmatch(pattern, plain(name)) is not None
 
 
-def may_be_cluster(name: str) -> bool:
-    return re.fullmatch(rf"({_CLUSTERS})(_(id|name))?", plain(name)) is not None
+def _has(words: str, name: str) -> bool:
+    return _is(rf"(.+_)?({words})(_.+)?", name)
+
+
+def may_be_expense(name: str) -> bool:
+    """As small_latency and cost_large are, but a candidate called low_cost is not."""
+    return _is(rf".+_({_EXPENSES})(_({_UNITS}))?|({_EXPENSES})_[a-z].*", name)
+
+
+def names_a_status(name: str) -> bool:
+    """It says how a run went, and not whether the answer was right."""
+    return _is(
+        r"(.+_)?(status|state|finished|completed?|done|parsed|answered|cached|truncated|crashed"
+        r"|skipped|refused|timeout|timed_out)",
+        name,
+    )
+
+
+def names_a_prediction(name: str) -> bool:
+    """In so many words. An output or a response may be free text."""
+    return _has(f"{_PREDICTED}|ypred", name)
+
+
+def predicted_name(name: str) -> str:
+    """churn, for churn_pred, "Predicted churn" and churn_true."""
+    return re.sub(rf"(^|_)({_PREDICTED}|true)(_|$)", "", plain(name))
+
+
+def names_a_sampled_thing(name: str) -> bool:
+    """A patient or a question, as against a category, a setting or a part of the machinery."""
+    stem = re.sub(r"_(id|uuid|name|text|title)$|^id_", "", plain(name))
+    if role_of(stem) in (Role.CONTENT, Role.PLAIN_ID) or _is(_SAMPLED, stem):
+        return True
+    is_id = role_of(name) in (Role.EXAMPLE_ID, Role.OTHER_ID) or _is(rf"({_CALLS}|prompt)_id", name)
+    is_kind = role_of(stem) in (Role.GROUP, Role.LABEL) and stem not in ("subject", "group")
+    is_tool = _has("type|intent|batch|shard|job|worker|gpu|judge|model|version", stem)
+    return is_id and not (is_kind or is_tool)
 
 
 def measure_in(name: str) -> str | None:
-    """The measure that a name such as macro_f1 or relevance/v1/score ends in."""
+    """The measure or check that a name such as macro_f1 or relevance/v1/score begins or ends in."""
     if re.search(r"/(v\d+/score|value)$", name):
         return name
-    found = re.search(rf"(?:^|_)({_MEASURES})$", plain(name))
-    return found[1] if found else None
+    if _has(r"(top|pass|hits?|recall|precision|ndcg|at|turn|test|check|criterion)_?\d+", name):
+        return name
+    words = plain(name).split("_")
+    return next((each for each in (words[-1], words[0]) if _is_measure(each)), None)
+
+
+def _is_measure(word: str) -> bool:
+    return re.fullmatch(f"{_GOOD}|{_BAD}|{_CHECKS}", word) is not None
+
+
+def names_a_model(name: str) -> bool:
+    """Some word of it is like those that tell rivals apart: old, large, b, gpt4."""
+    words = (each for each in plain(name).split("_") if not _is_measure(each))
+    return any(re.fullmatch(_MODELS, each) for each in words)
+
+
+def against_direction(names: Sequence[str], *, scores: bool) -> list[str]:
+    """The names that say the opposite of the direction. One rival called focal_loss does not."""
+    theirs, ours = (_BAD, _GOOD) if scores else (_GOOD, _BAD)
+    turned = f"{ours}|no|not|free|risk|anomaly|toxicity|hallucination|bias"
+    found = [name for name in names if _has(theirs, name) and not _has(turned, name)]
+    return found if len(found) == len(names) else [name for name in found if _is(theirs, name)]
 
 
 def matching(header: Sequence[str], wanted: str) -> list[int]:
@@ -104,11 +186,20 @@ def matching(header: Sequence[str], wanted: str) -> list[int]:
     exact = [at for at, name in enumerate(header) if name == wanted]
     if "*" in wanted:
         return exact or [at for at, name in enumerate(header) if fnmatchcase(name, wanted)]
-    alike = exact or [at for at, name in enumerate(header) if plain(name) == plain(wanted)]
+    spellings = plain(wanted), plain(wanted.lower())
+    alike = exact or [
+        at
+        for at, name in enumerate(header)
+        if plain(name) in spellings or plain(name.lower()) in spellings
+    ]
     return alike or [at for at, name in enumerate(header) if name.endswith(f".{wanted}")]
 
 
-def no_such_column(sheet: str, header: Sequence[str], wanted: str, flag: str) -> InputError:
-    return InputError(
-        f"{sheet} has no single column {wanted!r} for {flag}. Choose from {listed(header, 20)}."
+def no_such_column(sheet: str, header: Sequence[str], wanted: str, option: str) -> InputError:
+    return refusal(
+        "{sheet} has no single column {wanted!r} for {option}. Choose from {header}.",
+        sheet=sheet,
+        wanted=wanted,
+        option=Option(option.removeprefix("--")),
+        header=listed(header, 20),
     )

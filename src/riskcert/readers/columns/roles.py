@@ -8,15 +8,16 @@ import numpy as np
 
 from riskcert.certificate.reading import CANDIDATE, ReadOptions
 from riskcert.certificate.records import Scale
-from riskcert.errors import InputError
+from riskcert.errors import InputError, refusal
 from riskcert.evidence.doubts import Doubt
-from riskcert.messages import listed, quoted
+from riskcert.messages import Option, listed, quoted, say
 from riskcert.readers.cells import Notation
 from riskcert.readers.columns import doubts
 from riskcert.readers.columns.candidates import CandidateTest
 from riskcert.readers.columns.contents import Column, ends_in_totals, sample_columns
-from riskcert.readers.columns.doubts import ColumnFindings, Oddity
-from riskcert.readers.columns.names import Role, matching, no_such_column, plain
+from riskcert.readers.columns.doubts import Clue, ColumnFindings, Oddity
+from riskcert.readers.columns.names import Role, matching, measure_in, no_such_column, plain
+from riskcert.readers.columns.predictions import labelled, marks, plain_label
 from riskcert.readers.sheets import Sheet
 
 
@@ -30,7 +31,7 @@ class Layout:
     `guessed_parts` is set where nothing says that files with these columns are not rivals.
     `totals_in` are the columns where a totals row has its label; `totals_row` has none.
     `unused` is None for a harness's log, whose columns are riskcert's own.
-    `chosen` is set where --only named columns, so that it has no candidates left to choose.
+    `chosen` is set where `only` named columns, so that it has no candidates left to choose.
     `labels` and `measures` follow those options. A measure maps each of `values` to its own column.
     `slice_in_id` is set where the last of `id` is there only because ids may recur in slices.
     """
@@ -58,7 +59,7 @@ class Layout:
 
     @property
     def is_open(self) -> bool:
-        """Whether --only is yet to be applied. A log's reader has applied it."""
+        """Whether `only` is yet to be applied. A log's reader has applied it."""
         return self.unused is not None and not self.chosen
 
     @property
@@ -73,6 +74,8 @@ _FREE_TO_VARY = (
     Role.RUN,
     Role.PREDICTION,
     Role.MEASUREMENT,
+    Role.CONFIDENCE,
+    Role.WEIGHT,
     Role.REMARK,
     Role.VALUE,
 )
@@ -81,13 +84,12 @@ _FREE_TO_VARY = (
 def find_layout(sheets: list[Sheet], options: ReadOptions, scale: Scale) -> Layout:
     """The layout that sheets with one header share."""
     name, header = sheets[0].name, sheets[0].header
-    # Verdicts count as results here, so that --losses refuses them instead of passing them over.
+    # Verdicts count as results here, so that as losses they are refused and not passed over.
     notation = Notation(Scale(scale.low, scale.high, scores=True), options.decimal)
     columns, rows, complete = sample_columns(sheets, notation) if header else ([], [], True)
     if not rows:
         raise InputError(f"{name} is empty. Give a table with at least one row of results.")
-    finder = _Finder(sheets, columns, options)
-    layout = finder.layout()
+    layout = _Finder(sheets, columns, options, scale).layout()
     results = [columns[at] for at in layout.values]
     one_part = len(sheets) == len(sheets[0].parts) == 1
     if complete and one_part and options.totals != "keep" and ends_in_totals(results):
@@ -99,9 +101,11 @@ def find_layout(sheets: list[Sheet], options: ReadOptions, scale: Scale) -> Layo
 class _Finder:
     """Gives out roles in turn; `free` holds the columns that have none yet."""
 
-    def __init__(self, sheets: list[Sheet], columns: list[Column], options: ReadOptions) -> None:
+    def __init__(
+        self, sheets: list[Sheet], columns: list[Column], options: ReadOptions, scale: Scale
+    ) -> None:
         self.name, self.header = sheets[0].name, sheets[0].header
-        self.columns, self.options = columns, options
+        self.columns, self.options, self.scale = columns, options, scale
         self.shows_percentages = any(each.shows_percentages for each in sheets)
         self.structs = [columns[at] for at in sheets[0].structs]
         unnamed = [each for each in columns if each.name.startswith("Unnamed: ")]
@@ -112,6 +116,7 @@ class _Finder:
         self._take(self.blank)
         self.kept = self._take(self._matching(options.keep))
         self.only = self._take(self._matching(each for each in options.only if "*" not in each))
+        self.named = [each for each in columns if each.name in options.named]
         self.fields = self._take([each for each in self.free if each.at in sheets[0].fields])
 
     def _matching(self, names: Iterable[str]) -> list[Column]:
@@ -122,11 +127,11 @@ class _Finder:
         self.free = [column for column in self.free if column not in taken]
         return list(dict.fromkeys(columns))
 
-    def _given(self, flag: str, *names: str | None) -> list[Column]:
+    def _given(self, option: str, *names: str | None) -> list[Column]:
         found = []
         for wanted in (name for name in names if name is not None):
             if len(positions := matching(self.header, wanted)) != 1:
-                raise no_such_column(self.name, self.header, wanted, flag)
+                raise no_such_column(self.name, self.header, wanted, option)
             found.append(self.columns[positions[0]])
         self.fields = [each for each in self.fields if each not in found]
         return self._take(found)
@@ -134,33 +139,40 @@ class _Finder:
     def _with_role(self, *roles: Role) -> list[Column]:
         return [column for column in self.free if column.role in roles]
 
-    def _one(self, columns: list[Column], what: str, flag: str) -> list[Column]:
+    def _one(self, columns: list[Column], option: str) -> list[Column]:
         if len(columns) > 1:
             self._check_distinct(columns)
-            raise InputError(
-                f"In {self.name}, any of the columns {listed(each.name for each in columns)} could "
-                f"hold {what}. Name it with {flag}."
+            raise refusal(
+                "In {sheet}, any of the columns {names} could hold the {what}. Name it with "
+                "{option}{more}.",
+                sheet=self.name,
+                names=listed(each.name for each in columns),
+                what={"id": "example's id", "value": "results"}.get(option, option),
+                option=Option(option),
+                more="" if option == "value" else ", or name several to combine them",
             )
         return self._take(columns)
 
     def layout(self) -> Layout:
         options = self.options
-        ids, candidate = (
-            self._given("--id", *options.id),
-            self._given("--candidate", *options.candidate),
+        ids = self._given("id", *options.id)
+        candidate = self._given("candidate", *options.candidate)
+        values, label = self._given("value", options.value), self._given("label", options.label)
+        cluster, labels = (
+            self._given("cluster", options.cluster),
+            self._given("by", *options.labels),
         )
-        values, label = self._given("--value", options.value), self._given("--label", options.label)
-        cluster = self._given("--cluster", options.cluster)
-        labels = self._given("--by or --macro", *options.labels)
         self._take([each for each in self.free if self._is_measure(each)])
-        self.kept = [each for each in self.kept if each not in label]  # its cells are all classes
+        # Keeping a label vouches for its classes, and keeping a measure for its direction.
+        self.kept = [each for each in self.kept if not (each in label or self._is_measure(each))]
         if set(values + self.kept + self.only) & set(ids + candidate + label + cluster + labels):
-            raise InputError("A column of results cannot have another role too. Check the flags.")
+            raise InputError("A column of results cannot have another role too. Check the options.")
 
+        label = label or self._plain_label(values, labels)
         self.test = CandidateTest(self.name, label[0] if label else None)
         candidate = candidate or self._candidate_column(ids)
         ids = ids or self._named_id()
-        guessed = [] if ids else self._guessed_id()
+        guessed = [] if ids else self._guessed_id(long=bool(candidate))
         ids = ids or guessed
         if candidate and not ids and cluster:
             ids = guessed = cluster
@@ -170,11 +182,13 @@ class _Finder:
             self.only += self._take(
                 [each for each in self._matching(options.only) if self._fits(each)]
             )
-        # In a long table, or for files that are a candidate each, --only names no column.
+        # In a long table, or for files that are a candidate each, `only` names no column.
         given = values or self.only
+        named = [each for each in self.named if not (candidate or given) and self._fits(each)]
+        self.vouched = self.kept + self._take(named)
         values = given or self._results(long=bool(candidate))
-        values = sorted({*values, *([] if candidate else self.kept)}, key=lambda each: each.at)
-        self._check_names(self._one(values, "the results", "--value") if candidate else values)
+        values = sorted({*values, *([] if candidate else self.vouched)}, key=lambda each: each.at)
+        self._check_names(self._one(values, "value") if candidate else values)
         unused = {*self.columns} - {*values, *ids, *candidate, *label, *cluster, *self.blank}
         measures = tuple(self._measure(each.value, values) for each in options.measures)
         unused -= {
@@ -183,7 +197,7 @@ class _Finder:
             *self.index,  # which is no column of its frame
             *(self.columns[at] for each in measures for at in each.values()),
         }
-        sliced = [each for each in self._given("--by", options.by) if ids and each not in ids]
+        sliced = [each for each in self._given("by", options.by) if ids and each not in ids]
 
         first = self.columns[:1] if self.columns[0] not in values + candidate else []
         return Layout(
@@ -205,7 +219,7 @@ class _Finder:
             totals_in=_positions(dict.fromkeys(ids[:1] + first + candidate[:1])),
             unused=tuple(sorted(_positions(unused))),
             chosen=bool(self.only),
-            findings=self._findings(values, long=bool(candidate), given=bool(given)),
+            findings=self._findings(values, candidate, given=bool(given)),
             note=self._note(ids, candidate, values),
         )
 
@@ -217,63 +231,110 @@ class _Finder:
         if name is None:
             return {}
         if len(values) > 1 and CANDIDATE not in name:
-            raise InputError(
-                f"In {self.name}, each candidate has a column, so the one column {quoted(name)} "
-                f"cannot measure them all. Name the columns by a pattern such as "
-                f"'{CANDIDATE}_latency', or one candidate's results with --value."
+            raise refusal(
+                "In {sheet}, each candidate has a column, so the one column {name} cannot measure "
+                "them all. Name the columns by a pattern such as {pattern!r}, or one candidate's "
+                "results with {value=}.",
+                sheet=self.name,
+                name=quoted(name),
+                pattern=f"{CANDIDATE}_latency",
             )
         return {
-            each.at: self._given("a measure", name.replace(CANDIDATE, each.name))[0].at
+            each.at: self._given("value", name.replace(CANDIDATE, each.name))[0].at
             for each in values
         }
 
     def _fits(self, column: Column) -> bool:
-        """For a wildcard, which names no id and no text."""
+        """For a wildcard or a candidate's name, which mean no id and no text."""
         is_free = column in self.free or column in self.fields
         return is_free and (self.test.predicts(column) or not column.is_text)
 
-    def _findings(self, values: list[Column], *, long: bool, given: bool) -> ColumnFindings:
-        options, label = self.options, self.test.label
+    def _plain_label(self, values: list[Column], slices: list[Column]) -> list[Column]:
+        """A range, or results that the user names, say that the table holds no mere predictions."""
+        chosen = values + self.only + self.kept + self.named
+        if self.options.loss_range not in (None, (0, 1)) or self.options.judge:
+            return []
+        columns = list(dict.fromkeys(self.free + slices + chosen))
+        label = plain_label(columns)
+        if label is None or not {*chosen} <= {
+            *labelled(columns)[label],
+            *self._with_role(Role.UNKNOWN),
+        }:
+            return []
+        return self._take([label])
+
+    def _findings(
+        self, values: list[Column], candidate: list[Column], *, given: bool
+    ) -> ColumnFindings:
+        label = self.test.label
         passed_over = tuple(f"{each.name}." for each in self.structs if each in self.ignored)
-        fields = [each for each in self.fields if not each.name.startswith(passed_over)]
         unused = [each for each in self.free if each not in self.structs]
-        clues = tuple(doubts.clues(unused + fields))
+        unused += [e for e in self.fields if e not in values and not e.name.startswith(passed_over)]
+        clues = [clue for clue in map(doubts.clue_in, unused) if clue]
+        if label and label not in self._matching(self.options.keep):
+            clues.append(Clue(label.at, "label"))
+        raised = [*self._scale_doubts(values)]
+        if not (candidate or self.options.cluster or "independent" in self.options.assume):
+            raised += doubts.crossed(unused)
+        if given:
+            return ColumnFindings(tuple(raised), tuple(clues))
+        return ColumnFindings(
+            (*raised, *self._choice_doubts(values, candidate, unused)),
+            tuple(clues),
+            tuple(doubts.oddities(values, self.vouched, label)),
+        )
 
-        def raised() -> Iterator[Doubt]:
-            if self.shows_percentages and values[0].scale.high == 100:
-                for column in (each for each in values if 0 < each.present.max(initial=0) <= 1):
-                    text = (
-                        f"The workbook shows percentages, and the column {quoted(column.name)} "
-                        "holds fractions such as 0.4 for 40%. Leave out --range, or save it as CSV."
-                    )
-                    yield Doubt(text, grave=True)
-            if not (long or options.cluster):
-                yield from doubts.crossed(unused + fields, clues)
-            if label and label not in self._matching(options.keep):
-                yield from doubts.absent_labels(label)
-            if not (label or given) and long:
-                yield from doubts.second_value(values[0], self.free)
-            elif not (label or given or self.kept):
-                yield from doubts.measures(values, unused)
-            if not (label or given or long or values[0].role is Role.VALUE):
-                yield from doubts.dropped(values, unused)
-            if not (label or given):
-                yield from doubts.nested_results(values, fields)
+    def _scale_doubts(self, values: list[Column]) -> Iterator[Doubt]:
+        if self.shows_percentages and self.scale.high == 100:
+            for column in (each for each in values if 0 < each.present.max(initial=0) <= 1):
+                text = say(
+                    "The workbook shows percentages, and the column {name!r} holds fractions such "
+                    "as 0.4 for 40%. Leave out {loss_range=}, or save it as CSV.",
+                    name=column.name,
+                )
+                yield Doubt(text, grave=True)
+        kept = self._matching(self.options.keep)
+        directed = [] if self.test.label else [(values, self.scale.scores)]
+        directed += [
+            (self._matching([each.value.replace(CANDIDATE, "*")]), each.direction == "scores")
+            for each in self.options.measures
+            if each.value and each.direction
+        ]
+        for results, scores in directed:
+            yield from doubts.wrong_direction([e for e in results if e not in kept], scores=scores)
 
-        odd = () if given or label else doubts.oddities(values, self.kept)
-        return ColumnFindings(tuple(raised()), clues, tuple(odd))
+    def _choice_doubts(
+        self, values: list[Column], candidate: list[Column], unused: list[Column]
+    ) -> Iterator[Doubt]:
+        """Whether the right columns were taken, where the user did not say which."""
+        label, guessed = self.test.label, [each for each in values if each not in self.vouched]
+        is_alone = bool(candidate) or (len(values) == 1 and values[0].role is Role.VALUE)
+        if not is_alone:
+            yield from doubts.unpaid_rivals(unused, label)
+        if label or not guessed:
+            return
+        if not all(marks(each, labelled(unused)) for each in values):
+            yield from doubts.other_results(values, unused)
+        yield from doubts.confidences(guessed, unused)
+        yield from doubts.verdicts_as_text(unused)
+        if not candidate:
+            yield from doubts.checks([each.name for each in guessed], unused)
+        elif (
+            not (self.options.candidate or self.options.only) and candidate[0].role is Role.SETTING
+        ):
+            yield from doubts.checks(sorted({*candidate[0].keys} - {*self.options.named}), [])
 
     def _candidate_column(self, ids: list[Column]) -> list[Column]:
         """The column that makes the table long, if there is one."""
         ids = ids or self._with_role(Role.EXAMPLE_ID) or self._with_role(Role.PLAIN_ID)
         named = [each for each in self._with_role(Role.CANDIDATE) if not self._is_result(each, ids)]
         if named:
-            return self._one(named, "the candidate", "--candidate (repeat it to combine them)")
+            return self._one(named, "candidate")
         ids = ids or self._with_role(Role.INDEX)
-        if not ids or not (self.options.value or self.options.label or self._with_role(Role.VALUE)):
+        if not ids or not (self.options.value or self.test.label or self._with_role(Role.VALUE)):
             return []
         settings = [each for each in self._with_role(Role.SETTING) if _differs_within(each, ids[0])]
-        return self._one(settings, "the candidate", "--candidate (repeat it to combine them)")
+        return self._one(settings, "candidate")
 
     def _is_result(self, column: Column, ids: list[Column]) -> bool:
         """A wide table may call its one candidate "model"."""
@@ -281,7 +342,7 @@ class _Finder:
             return False
         if ids and ids[0].keys.n_unique() < column.pairs_with(ids[0]) == len(column.keys):
             return False  # it tells all the rows of an example apart, as numbered models do
-        if self.options.label:
+        if self.test.label:
             return self.test.predicts(column)
         return not column.is_mostly_text and bool(column.in_range.any() or len(self.free) <= 2)
 
@@ -294,74 +355,90 @@ class _Finder:
             each for each in self._with_role(Role.SETTING) if plain(each.name).endswith("_id")
         ]
         named = named or self._with_role(Role.PLAIN_ID) or others
-        return self._one(
-            [each for each in named if each.is_whole or not each.looks_like_results],
-            "the example's id",
-            "--id (repeat it for a compound id)",
-        )
+        named = [each for each in named if each.is_whole or not each.looks_like_results]
+        # Of a patient and a visit, the visit is the example. The patient is left as a clue.
+        finest = [
+            e for e in named if all(e.pairs_with(other) == e.keys.n_unique() for other in named)
+        ]
+        return self._one(finest or named, "id")
 
-    def _guessed_id(self) -> list[Column]:
+    def _guessed_id(self, *, long: bool) -> list[Column]:
         """The most varied column of text or serial numbers that has no other role, or an index."""
         others = self._with_role(Role.UNKNOWN, Role.CONTENT, Role.SETTING)
         others = [each for each in others if not self.test.predicts(each)]
         fitting = [each for each in others if each.could_be_id(first=each is others[0])]
+        if not (long or self.options.repeats or self._with_role(Role.RUN)):
+            fitting = [each for each in fitting if not _groups_rows(each)]
         fitting.sort(key=lambda each: -each.keys.n_unique())
         return self._take((fitting or self._with_role(Role.INDEX))[:1])
 
     def _results(self, *, long: bool) -> list[Column]:
+        """The columns named for results, or else all that could hold them."""
         label = self.test.label
         role = Role.PREDICTION if label else Role.VALUE
-        titled = [each for each in self._with_role(role) if label or not each.is_text]
+        titled = [e for e in self._with_role(role) if self.test.could_be_result(e, has_named=True)]
         named = [each for each in titled if not each.is_empty]
-        if long and titled:
-            return self._one(named or titled, "the results", "--value")
+        # Beside the prediction, a model's raw output is no rival.
+        named = [each for each in named if self.test.predicts(each)] or named
+        if named and label:
+            return self._take(named)
+        if (titled and long) or (named and not self.vouched):
+            return self._one(named or titled, "value")
+        has_named = any(each.role is role for each in self.vouched + named) or (
+            not label and any(measure_in(e.name) and e.is_two_valued for e in self.free)
+        )
         usable = [
-            each for each in self.free if self.test.could_be_result(each, has_named=bool(named))
+            each for each in self.free if self.test.could_be_result(each, has_named=has_named)
         ]
         # An empty column of errors says that nothing crashed.
         usable = [each for each in usable if plain(each.name) != "error" or not each.is_empty]
         if long:
-            return self._one(usable + self.kept, "the results", "--value")
-        if named and len(usable) > 1 and not label and not self.kept:
-            raise InputError(
-                f"In {self.name}, the columns {listed(each.name for each in usable)} could be "
-                f"candidates, or different measures of one. Name the results with --value, or if "
-                f"all are candidates, say --keep {quoted(named[0].name)} or list them with --only."
-            )
+            return self._one(usable + self.kept, "value")
         self._take(usable)
-        if not named and (results := usable + self.kept):
+        if not any(each.role is role for each in usable + self.vouched) and (
+            results := usable + self.vouched
+        ):
             for column in self.free:
                 self.test.check_left_out(column, results)
         return usable
 
     def _no_id(self, candidate: list[Column]) -> InputError:
-        return InputError(
-            f"In {self.name}, the column {quoted(candidate[0].name)} names candidates, but none "
-            "identifies the example. Name it with --id. If each row is a candidate, transpose the "
-            "table; if that column names no candidates, leave it out with --ignore."
+        return refusal(
+            "In {sheet}, the column {name!r} names candidates, but none identifies the example. "
+            "Name it with {id=}. If each row is a candidate, transpose the table; if the table has "
+            "one candidate, give {ignore=name}.",
+            sheet=self.name,
+            name=candidate[0].name,
         )
 
     def _check_names(self, values: list[Column]) -> None:
         if not values:
-            raise InputError(
-                f"{self.name} has no column of results among {listed(self.header, 20)}. Name one "
-                "with --value or --keep, or for predictions, name the right answers with --label."
+            raise refusal(
+                "{sheet} has no column of results among {header}. Name one with {value=}. For "
+                "predictions, name the right answers with {label=} too; a probability is no "
+                "result, but `threshold` takes one.",
+                sheet=self.name,
+                header=listed(self.header, 20),
             )
         self._check_distinct(values)
 
     def _check_distinct(self, columns: list[Column]) -> None:
         name, times = Counter(column.name for column in columns).most_common(1)[0]
         if times > 1:
-            raise InputError(
-                f"{self.name} has {times} columns named {quoted(name)}. Give each its own name, "
-                "or if the first row holds results, say --no-header."
+            raise refusal(
+                "{sheet} has {times} columns named {name}. Give each its own name, or if the first "
+                "row holds results, give {header=False}.",
+                sheet=self.name,
+                times=times,
+                name=quoted(name),
             )
 
     def _note(self, ids: list[Column], candidate: list[Column], values: list[Column]) -> str:
         groups = {
             "Id": ids,
             "candidate": candidate,
-            "results": values,
+            "label": [self.test.label] if self.test.label else [],
+            "predictions" if self.test.label else "results": values,
             "not used": self.free + self.ignored,
         }
         roles = [
@@ -374,6 +451,14 @@ class _Finder:
 
 def _positions(columns: Iterable[Column]) -> tuple[int, ...]:
     return tuple(column.at for column in columns)
+
+
+def _groups_rows(column: Column) -> bool:
+    """It recurs as a cluster does, or has a few values with many rows each, as a category does."""
+    sizes, clue = column.keys.unique_counts().to_numpy(), doubts.clue_in(column)
+    if clue and doubts.is_sampled(clue.kind, sizes):
+        return True
+    return len(sizes) < 10 and sizes.mean() >= 5 and not (clue and clue.kind != "code")
 
 
 def _differs_within(column: Column, example: Column) -> bool:

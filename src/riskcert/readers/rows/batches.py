@@ -13,7 +13,7 @@ from riskcert.certificate.reading import ReadOptions
 from riskcert.certificate.records import Scale
 from riskcert.errors import InputError, with_flags
 from riskcert.evidence.blocks import LossBlock, to_block
-from riskcert.messages import quoted
+from riskcert.messages import as_message, quoted
 from riskcert.progress import progress_bar
 from riskcert.readers.cells import (
     Notation,
@@ -243,7 +243,7 @@ class RowBatch:
                 self.layout.header[self.layout.values[each]]
                 for each in (column, int(empty.argmin()))
             )
-            return InputError(f"No value at {place}. {partly_labelled(sparse, full)}")
+            return InputError(as_message(f"No value at {place}. ") + partly_labelled(sparse, full))
         says = f"says {quoted(cell)}" if cell else "is empty or NaN"
         return InputError(
             f"No value at {place}: the cell {says}. Fill it in, delete the row if it is no "

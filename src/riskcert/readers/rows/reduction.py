@@ -124,7 +124,8 @@ def units_table(passes: Passes, notes: list[str], doubts: Sequence[Doubt] = ()) 
     if odd or options.missing == "worst" or (is_small and missing is None):
         summary = rows.total(Summariser(names))
         missing = summary.missing
-        doubts += winner_doubts(odd, summary, seek_judge=bool(layout.names and not layout.chosen))
+        seek_judge = bool(layout.names and not layout.chosen)
+        doubts += winner_doubts(odd, summary, seek_judge=seek_judge, named=options.named)
 
     counts = [
         counted(found.rows, "row"),
@@ -137,6 +138,7 @@ def units_table(passes: Passes, notes: list[str], doubts: Sequence[Doubt] = ()) 
     is_judged = any(each.missing == "refuse" and not each.raw for each in options.measures)
     counts += [] if missing is None else [f"{missing:,} {'empty' if is_judged else 'missing'}"]
     worst_repeat = options.repeats == "all"
+    label = None if layout.label is None else options.label or layout.header[layout.label]
     table = LossTable(
         names=names,
         scale=reading.scale,
@@ -144,7 +146,7 @@ def units_table(passes: Passes, notes: list[str], doubts: Sequence[Doubt] = ()) 
         options=options,
         unit="cluster" if clustered else "example",
         averaged=clustered or (most > 1 and not worst_repeat),
-        premises=tuple(_premises(most > 1, worst_repeat, options.cluster, options.label)),
+        premises=tuple(_premises(most > 1, worst_repeat, options.cluster, label)),
         notes=(*notes, *found.notes, f"Read {', '.join(counts)}."),
         doubts=tuple(dict.fromkeys(doubts)),
         columns=_columns([each.layout for each in passes.readings]),

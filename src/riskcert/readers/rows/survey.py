@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from riskcert.errors import InputError
 from riskcert.evidence.doubts import Doubt
-from riskcert.messages import counted, listed, quoted
+from riskcert.messages import as_message, counted, listed, quoted
 from riskcert.readers.formats.frames import FRAME
 from riskcert.readers.rows.batches import Passes, Reading, RowBatch
 from riskcert.readers.rows.hidden_repeats import Sightings, three_readings
@@ -69,8 +69,8 @@ def survey(passes: Passes) -> Survey:
     notes = [f"Passed over {counted(empty, 'empty row')}."] if empty else []
     if totals:
         notes.append(f"Passed over totals at {'; '.join(totals[:8])}. --totals keep keeps them.")
-    hints, doubts = seen.judged(passes.readings[0].options, has_repeats=bool(len(repeated)))
-    return Survey(rows, repeated, seen.runs(), (*notes, *hints), tuple(doubts))
+    doubts = seen.doubts(passes.readings[0].options, has_repeats=bool(len(repeated)))
+    return Survey(rows, repeated, seen.runs(), tuple(notes), tuple(doubts))
 
 
 def _count(batches: Iterator[RowBatch]) -> Iterator[_Count]:
@@ -149,10 +149,9 @@ def _is_a_factor(pairs: pl.DataFrame) -> bool:
 
 def _unsure_id(batch: RowBatch) -> InputError:
     at = batch.layout.id[0]
-    name = quoted(batch.layout.header[at])
     return InputError(
-        f"The value {quoted(batch.keys((at,))[0])} at {batch.place(0, at)} occurs in other rows "
-        f"too. {three_readings(name)}"
-        + " reset_index(drop=True) drops a frame's index."
-        * (FRAME in batch.part)
+        as_message(f"The value {quoted(batch.keys((at,))[0])} at {batch.place(0, at)} ")
+        + "occurs in other rows too. "
+        + three_readings(batch.layout.header[at])
+        + " reset_index(drop=True) drops a frame's index." * (FRAME in batch.part)
     )

@@ -1,0 +1,83 @@
+"""Files of predictions: a label, what each model said, and often how sure it was."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from riskcert.readers.columns.contents import Column
+from riskcert.readers.columns.names import (
+    Role,
+    measure_in,
+    names_a_prediction,
+    plain,
+    predicted_name,
+)
+
+
+def hits(prediction: Column, label: Column) -> NDArray[np.bool_]:
+    found: NDArray[np.bool_] = (prediction.answers == label.answers).to_numpy()
+    return found
+
+
+def predicts(column: Column, label: Column) -> bool:
+    """Whether the column gives some of the labels, other than as fractions or by counting."""
+    if label.is_whole and column.is_fractional:
+        return False
+    if column.counts_rows(first=True) and not label.counts_rows(first=True):
+        return False
+    return column.is_empty or bool({*column.answers} & {*label.answers} - {""})
+
+
+def labelled(columns: list[Column]) -> dict[Column, list[Column]]:
+    """Each column that is plainly a label, with the columns that plainly predict it.
+
+    Names such as y_pred say so. Without them the cells must: they are classes, and no results.
+    """
+    said = [each for each in columns if each.role is Role.PREDICTION]
+    stems = {predicted_name(each.name) for each in said}
+    found = {}
+    for label in columns:
+        is_named = label not in said and predicted_name(label.name) in stems
+        if (label.role is Role.LABEL or is_named) and holds_classes(label):
+            others = said or [each for each in columns if _shares_classes(each, label)]
+            found[label] = [each for each in others if predicts(each, label) and not each.is_empty]
+    return {label: each for label, each in found.items() if each}
+
+
+def holds_classes(column: Column) -> bool:
+    return not (column.is_empty or column.is_fractional or column.is_prose)
+
+
+def _shares_classes(column: Column, label: Column) -> bool:
+    is_free = column.role in (Role.UNKNOWN, Role.CANDIDATE)
+    could_be_results = not column.is_mostly_text and column.in_range.all()
+    shared = column.answers.is_in([*label.answers]).sum()
+    return bool(is_free and not could_be_results and 2 * shared > len(column.answers))
+
+
+def marks(column: Column, pairs: dict[Column, list[Column]]) -> bool:
+    """Whether the column says, and does no more than say, where a prediction equals its label."""
+    right = (hits(each, label) for label, predictions in pairs.items() for each in predictions)
+    is_high = column.numbers == column.scale.high
+    return column.is_whole and any(
+        (is_high == each).all() or (is_high != each).all() for each in right
+    )
+
+
+def plain_label(columns: list[Column]) -> Column | None:
+    """The label of a file that holds predictions and no results of its own."""
+    pairs = labelled(columns)
+    if len(pairs) != 1:
+        return None
+    ((label, predictions),) = pairs.items()
+    is_named = any(names_a_prediction(each.name) for each in predictions)
+    for column in {*columns} - {label, *predictions}:
+        if column.role not in (Role.VALUE, Role.UNKNOWN) or column.is_text or column.is_empty:
+            continue
+        # Beside a predicted class, a score that is not even full where that is right is a guess.
+        is_confidence = plain(column.name).endswith("score") and column.spelling == "decimals"
+        is_result = column.role is Role.VALUE or measure_in(column.name) or marks(column, pairs)
+        if not (is_named and is_confidence) and (
+            is_result or (column.looks_like_results and not is_named)
+        ):
+            return None
+    return label
