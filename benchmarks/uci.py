@@ -48,6 +48,8 @@ MVB = {
     "adult": (42.0, 48.8),
     "shuttle": (0.37, 0.80),
 }
+# The peers' figures count every row.
+IID = {"duplicates": "independent"}
 GIBBS_TARGETS = {"mushroom": 1.66, "phishing": 9.20, "adult": 16.24}
 
 
@@ -85,7 +87,7 @@ def vote(folder, name, seeds):
     X, X_test, y, y_test = load(folder, name)
     runs = []
     for seed in range(seeds):
-        model = PACBayesVoteClassifier(random_state=seed).fit(X, y)
+        model = PACBayesVoteClassifier(random_state=seed, **IID).fit(X, y)
         forest, rows = model.voters_, model.certifying_rows_
         runs.append(
             (
@@ -111,7 +113,7 @@ def vote(folder, name, seeds):
 
 def wrapper(folder, name, _seeds):
     X, X_test, y, y_test = load(folder, name)
-    model = CertifiedClassifier(RandomForestClassifier()).fit(X, y)
+    model = CertifiedClassifier(RandomForestClassifier(), random_state=0, **IID).fit(X, y)
     rows = model.certifying_rows_
     (upper,), exact = verified(model.certificate_), holdout(model.predict(X[rows]) != y[rows])
     error = percent(model.predict(X_test) != y_test)
@@ -119,10 +121,24 @@ def wrapper(folder, name, _seeds):
     return figures, abs(upper / exact - 1) < 1e-8
 
 
+def duplicates(folder, name, _seeds):
+    """What each reading of equal rows costs. NaN is a refusal."""
+    X, _, y, _ = load(folder, name)
+    figures = {"rows that repeat": 100 * (1 - len(np.unique(X, axis=0)) / len(X))}
+    for reading in (None, "copies", "independent"):
+        model = CertifiedClassifier(RandomForestClassifier(), random_state=0, duplicates=reading)
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                (figures[reading or "default"],) = verified(model.fit(X, y).certificate_)
+        except riskcert.InputError:
+            figures["default"] = np.nan
+    return figures, True
+
+
 def forest(folder, name, _seeds):
     X, X_test, y, y_test = load(folder, name)
     model = RandomForestClassifier(random_state=0).fit(X, y)
-    certificate = certify_forest(model, X, y)
+    certificate = certify_forest(model, X, y, **IID)
     bounds = (claim.bound for claim in certificate.claims)
     uppers = dict(sorted(zip(bounds, verified(certificate), strict=True)))
     first_order, tandem = MVB[name]
@@ -142,10 +158,12 @@ def linear(folder, name, seeds, *, one_hot=True):
     X, X_test, y, y_test = load(folder, name, one_hot=one_hot)
     runs = []
     for seed in range(seeds):
-        model = PACBayesLinearClassifier(random_state=seed).fit(X, y)
+        model = PACBayesLinearClassifier(random_state=seed, **IID).fit(X, y)
         logistic = make_pipeline(StandardScaler(), LogisticRegression(max_iter=1000))
         share = (model.certificate_.n - 0.5) / len(y)
-        baseline = CertifiedClassifier(logistic, random_state=seed, test_size=share).fit(X, y)
+        baseline = CertifiedClassifier(logistic, random_state=seed, test_size=share, **IID).fit(
+            X, y
+        )
         upper, gibbs = verified(model.certificate_)
         runs.append(
             (
@@ -169,6 +187,7 @@ def linear_on_codes(folder, name, seeds):
 PARTS = {
     "vote": (vote, LOWEST_PEER),
     "wrapper": (wrapper, LOWEST_PEER),
+    "duplicates": (duplicates, LOWEST_PEER),
     "forest": (forest, LOWEST_PEER),
     "linear": (linear, LOWEST_PEER),
     "linear-on-codes": (linear_on_codes, ("mushroom", "adult")),
@@ -181,8 +200,6 @@ def main():
     parser.add_argument("--part", choices=PARTS, action="append")
     parser.add_argument("--seeds", type=int, default=10)
     options = parser.parse_args()
-    # Each fit is judged on its own, and none is picked.
-    warnings.filterwarnings("ignore", ".* (equal a training row|repeat another|now had)")
     all_met = True
     for part in options.part or PARTS:
         measure, names = PARTS[part]

@@ -8,7 +8,6 @@ certified on the other half. Figures are median percentages at δ = 0.05.
 
 import argparse
 import sys
-import warnings
 from pathlib import Path
 
 import numpy as np
@@ -42,7 +41,7 @@ def uniform_vote(voters, X, class_count):
 def run(X, X_test, y, y_test, seed):
     X_fit, X_new, y_fit, y_new = train_test_split(X, y, test_size=0.5, random_state=seed)
     voters, class_count = fitted_models(X_fit, y_fit, seed), y.max() + 1
-    vote = PACBayesVoteClassifier(voters, random_state=seed).fit(
+    vote = PACBayesVoteClassifier(voters, random_state=seed, duplicates="independent").fit(
         X_new, y_new, prior_data=(X_fit, y_fit)
     )
     losses = np.column_stack([voter.predict(X_new) != y_new for voter in voters])
@@ -60,7 +59,6 @@ def main():
     parser.add_argument("folder", type=Path)
     parser.add_argument("--seeds", type=int, default=3)
     options = parser.parse_args()
-    warnings.filterwarnings("ignore", ".* (equal a training row|repeat another)")
     print(
         "| set | learnt: error | certificate | uniform: error | hold-out | best single | target |"
     )

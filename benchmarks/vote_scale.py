@@ -19,8 +19,8 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.frozen import FrozenEstimator
 from uci import load
 
+from riskcert.evidence.out_of_bag import PairCounts, packed
 from riskcert.sklearn import PACBayesVoteClassifier, certify_forest
-from riskcert.sklearn.voter_pairs import PairCounts, packed
 
 ROWS, VOTERS, MOST_GIGABYTES = 1_000_000, 200, 2
 
@@ -86,7 +86,7 @@ def at_scale(task):
         seconds, _ = timed(certify_forest, forest.fit(X, y), X, y)
     else:
         vote = PACBayesVoteClassifier(FrozenEstimator(forest.fit(*noisy_rows(10_000, 1))))
-        seconds, _ = timed(vote.fit, X, y)
+        seconds, _ = timed(lambda: vote.fit(X, y, prior_data="none"))
     bytes_in_unit = 1 if sys.platform == "darwin" else 1024
     return seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * bytes_in_unit / 1e9
 

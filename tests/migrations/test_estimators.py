@@ -7,7 +7,9 @@ import joblib
 import numpy as np
 import pytest
 from sklearn.base import clone
+from sklearn.frozen import FrozenEstimator
 from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
 
 import riskcert
 from riskcert.sklearn import CertifiedClassifier
@@ -42,6 +44,27 @@ def test_a_released_estimator_predicts_verifies_and_refits(name):
     refitted = model.fit(*rows, **extra).certificate_
     assert refitted.upper == pytest.approx(expected["upper"], rel=1e-6)
     riskcert.verify(refitted, data=data, model=model)
+
+
+def rule():
+    """A model that is split for, like any other, but that no split changes."""
+    return make_pipeline(FrozenEstimator(GaussianNB().fit(*fresh_rows(30, seed=1))))
+
+
+def awkward_rows(kind):
+    X, y = fresh_rows(200)
+    if kind == "in_turns":
+        return X, np.arange(200) % 10
+    rows = np.arange(400 if kind == "copied" else 208) % 200
+    return (X, np.sort(y)) if kind == "sorted" else (X[rows], y[rows])
+
+
+@pytest.mark.parametrize("kind", ["sorted", "in_turns", "copied", "equal"])
+def test_rows_that_the_release_split_or_counted_otherwise_are_replayed_its_way(kind):
+    path = FOLDER.parents[1] / "version2_splits" / f"{kind}.json"
+    result = riskcert.verify(path, data=awkward_rows(kind), model=rule())
+    assert "running the model" in result.recomputed[-1]
+    assert result.certificate.warnings
 
 
 def test_a_wrapper_from_before_metrics_gets_their_defaults():

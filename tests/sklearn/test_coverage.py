@@ -24,7 +24,6 @@ from riskcert.sklearn import (
     certify_forest,
     hard_vote,
     private,
-    trees,
 )
 from riskcert.sklearn import sample as sklearn_sample
 from riskcert.sklearn.linear import classifier as linear
@@ -232,7 +231,7 @@ def test_a_forest(world, monkeypatch):
     # The control: each tree is scored on the rows that it grew on.
     bags = private.bags_of
     monkeypatch.setattr(private, "bags_of", lambda *given: (1 * (b == 0) for b in bags(*given)))
-    monkeypatch.setattr(trees, "grew_on", lambda *_: True)
+    monkeypatch.setattr("riskcert.sklearn.forest._grew_on", lambda *_: True)
     assert not holds(8)
 
 

@@ -10,7 +10,7 @@ from sklearn.datasets import load_digits
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import Ridge
-from sklearn.naive_bayes import GaussianNB
+from sklearn.naive_bayes import BernoulliNB, GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.tree import DecisionTreeClassifier
 
@@ -241,16 +241,28 @@ def test_digits_are_split_by_position_with_no_warning():
 
 
 @pytest.mark.parametrize("metric", ["auc", "balanced_accuracy"])
-def test_rows_with_few_values_are_dealt_by_recorded_entropy(metric, monkeypatch):
+def test_rows_with_few_values_are_dealt_by_recorded_entropy(metric):
     rng = np.random.default_rng(0)
     X = rng.integers(2, size=(300, 2))
     y = X[:, 0] ^ (rng.random(300) < 0.3)
     model = CertifiedClassifier(GaussianNB(), metrics=[metric], duplicates="independent")
     first, second = (replayed(model, X, y) for _ in range(2))
     assert first.seeds["deal"] != second.seeds["deal"]
-    monkeypatch.setattr(splitting, "_entropy_for", lambda rows: 1)
-    seeded = replayed(model, X, y)
-    monkeypatch.setattr(splitting, "_entropy_for", lambda rows: 2)
-    assert replayed(model, X, y).upper != seeded.upper
-    monkeypatch.undo()
+    assert first.upper != second.upper
     assert "deal" not in replayed(model, *fresh_rows(300)).seeds
+
+
+def test_the_deal_of_a_categorical_feature_fails_at_most_delta_of_the_time(monkeypatch):
+    """All 40 negatives have the feature, and each of 60 positives lacks it with chance 0.485."""
+    frozen = FrozenEstimator(BernoulliNB().fit([[0], [1]] * 5, [0, 1] * 5))
+    model = CertifiedClassifier(frozen, metrics=["auc"], duplicates="independent")
+
+    def holds(trials):
+        rng, y = np.random.default_rng(0), np.arange(100) // 40 > 0
+        samples = (np.c_[~y | (rng.random(100) > 0.485)] * 1.0 for _ in range(trials))
+        uppers = [model.fit(X, 1 * y, prior_data="none").certificate_.upper for X in samples]
+        return within_delta([upper < (1 + 0.485) / 2 for upper in uppers], 0.05)
+
+    assert holds(200)
+    monkeypatch.setattr(splitting, "_entropy_for", lambda rows: None)
+    assert not holds(200)

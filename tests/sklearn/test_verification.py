@@ -9,11 +9,11 @@ from hypothesis import strategies as st
 from sklearn.ensemble import RandomForestClassifier
 
 import riskcert
+from riskcert.evidence.out_of_bag import PairCounts
 from riskcert.rules.assembly import issue
 from riskcert.rules.budget import Budget
 from riskcert.rules.out_of_bag import argue_out_of_bag
 from riskcert.sklearn import PACBayesLinearClassifier, certify_forest
-from riskcert.sklearn.voter_pairs import PairCounts
 from tests.sklearn.worlds import fresh_rows
 
 

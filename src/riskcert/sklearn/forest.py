@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from sklearn.pipeline import Pipeline
 from sklearn.utils import check_array, indexable
 from sklearn.utils.validation import check_is_fitted
@@ -11,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from riskcert.bounds.rounding import ratio_up
 from riskcert.certificate.document import Certificate
 from riskcert.errors import InputError
+from riskcert.evidence.out_of_bag import PairCounts, packed
 from riskcert.evidence.rows.duplicates import Counting, Duplicates, checked_duplicates, countings
 from riskcert.evidence.rows.findings import Findings
 from riskcert.evidence.rows.groups import require_timeless
@@ -18,7 +20,7 @@ from riskcert.evidence.rows.keys import RowKeys
 from riskcert.progress import progress_bar
 from riskcert.rules.budget import Budget
 from riskcert.rules.out_of_bag import argue_out_of_bag
-from riskcert.sklearn import private, trees
+from riskcert.sklearn import private
 from riskcert.sklearn.checks import (
     Labels,
     Positions,
@@ -29,8 +31,15 @@ from riskcert.sklearn.checks import (
 )
 from riskcert.sklearn.frozen import thawed
 from riskcert.sklearn.sample import issue_on_rows
-from riskcert.sklearn.voter_pairs import PairCounts, packed
-from riskcert.sklearn.voters import TreeVoters, tally
+from riskcert.sklearn.voters import (
+    ENSEMBLES,
+    TREES,
+    TreeVoters,
+    is_tree_ensemble,
+    leaf_votes,
+    leaves_of,
+    tally,
+)
 
 _INSTEAD = "CertifiedClassifier can certify it on held-out rows instead."
 
@@ -132,7 +141,7 @@ def hard_vote(fitted_forest: Any, X: Any) -> Labels:
         ['yes', 'no']
     """
     forest = thawed(fitted_forest)
-    if not trees.is_tree_ensemble(forest):
+    if not is_tree_ensemble(forest):
         raise InputError(
             "hard_vote takes a RandomForest, ExtraTrees or Bagging classifier of trees."
         )
@@ -151,7 +160,7 @@ def _checked_forest(fitted_forest: Any) -> Any:
             "A Pipeline's earlier steps saw every row, so no row is out of bag. " + _INSTEAD
         )
     # Exact types, because a subclass may draw its bags by label or let trees see other rows.
-    if type(forest) not in trees.ENSEMBLES:
+    if type(forest) not in ENSEMBLES:
         raise InputError(
             f"Out-of-bag bounds cover scikit-learn's own RandomForest, ExtraTrees and Bagging "
             f"classifiers, not {type(forest).__name__}. In boosting, for one, each tree depends on "
@@ -160,7 +169,7 @@ def _checked_forest(fitted_forest: Any) -> Any:
     with as_input_error():
         check_is_fitted(forest)
     members = forest.estimators_
-    if any(type(member) not in trees.TREES for member in members):
+    if any(type(member) not in TREES for member in members):
         flaw = "bags models other than plain trees, which are handed the out-of-bag rows too"
     elif not forest.bootstrap:
         flaw = "was fitted without bootstrap=True"
@@ -212,12 +221,12 @@ def _out_of_bag(
     scores = np.zeros((n, len(forest.classes_)), dtype=np.min_scalar_type(size))
     bags = private.bags_of(forest, n)
     with progress_bar("Checking trees", size, show=progress) as advance:
-        for index, (tree, leaves) in enumerate(trees.leaves_of(forest, X)):
+        for index, (tree, leaves) in enumerate(leaves_of(forest, X)):
             bag = next(bags, None)
             own_labels = class_positions(tree.classes_, np.arange(scores.shape[1]))[labels]
-            if bag is None or not trees.grew_on(tree, leaves, own_labels, bag):
+            if bag is None or not _grew_on(tree, leaves, own_labels, bag):
                 raise _other_rows(f"the bag of tree {index} does not reproduce its leaves")
-            votes, unseen = trees.leaf_votes(tree, leaves), (bag == 0) & counting.kept
+            votes, unseen = leaf_votes(tree, leaves), (bag == 0) & counting.kept
             left_out[index] = packed(unseen)
             wrong[index] = packed(unseen & ((votes != labels) | counting.against))
             rows = np.flatnonzero(unseen)
@@ -226,3 +235,17 @@ def _out_of_bag(
     unknown = np.bitwise_count(left_out & packed(counting.against)).sum(axis=1, dtype=np.int64)
     rates = PairCounts.of(left_out, wrong).rates(unknown)
     return rates, np.where(scores.any(axis=1), scores.argmax(axis=1), -1)
+
+
+def _grew_on(tree: Any, leaves: Positions, labels: Positions, bag: NDArray[np.intp]) -> bool:
+    """Whether these rows give each leaf the very weight of each class that the tree stored.
+
+    `labels` are places in the tree's own `classes_`, or −1.
+    """
+    nodes, drawn = tree.tree_, np.flatnonzero(bag)
+    if (labels[drawn] < 0).any():
+        return False
+    stored = nodes.value[:, 0] * nodes.weighted_n_node_samples[:, None]
+    cells = leaves[drawn] * stored.shape[1] + labels[drawn]
+    found = np.bincount(cells, bag[drawn], minlength=stored.size).reshape(stored.shape)
+    return bool((np.abs(found - stored)[nodes.children_left < 0] < 0.01).all())

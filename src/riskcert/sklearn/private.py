@@ -20,7 +20,7 @@ def records_its_bags(forest: Any) -> bool:
 
 
 def bags_of(forest: Any, n: int) -> Iterator[NDArray[np.intp]]:
-    """How often scikit-learn says that each tree drew each row. Check it with `grew_on`."""
+    """How often scikit-learn says that each tree drew each row. Check it on the leaves."""
     # `estimators_samples_` lists this generator, which takes gigabytes for a million rows.
     for drawn in forest._get_estimators_indices():
         yield np.bincount(drawn[1] if isinstance(drawn, tuple) else drawn, minlength=n)

@@ -1,1 +1,1 @@
-"""One policy on rows for every model: their identity, splits, copies, attempts and draws."""
+"""One policy on rows for every model: their identity, groups, duplicates and splits."""

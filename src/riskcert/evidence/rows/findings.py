@@ -39,8 +39,6 @@ class Findings:
             if not self.quiet:
                 warn(text)
 
-    doubt = caution
-
 
 def warn(message: str) -> None:
     """A warning that points at the user's own line, however deep in the library it arises."""

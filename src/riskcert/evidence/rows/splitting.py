@@ -17,8 +17,7 @@ from riskcert.certificate.document import Certificate
 from riskcert.chance import deal_seed, fresh_seed, keyed_seed, lottery, shuffled_positions
 from riskcert.evidence.rows.duplicates import Duplicates, declared_duplicates, originals
 from riskcert.evidence.rows.findings import Findings
-from riskcert.evidence.rows.groups import checked_groups as checked_groups
-from riskcert.evidence.rows.groups import group_keys as group_keys
+from riskcert.evidence.rows.groups import group_keys
 from riskcert.evidence.rows.keys import NO_KEYS, RowKeys
 from riskcert.migrations.certificates import habits_of
 from riskcert.migrations.estimators import dropped_copies

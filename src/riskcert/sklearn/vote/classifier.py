@@ -24,7 +24,7 @@ from riskcert.rules.budget import Budget
 from riskcert.rules.claims import Argument
 from riskcert.rules.posterior import argue_posterior
 from riskcert.rules.selection.holdout import argue_holdout
-from riskcert.sklearn import models, trees
+from riskcert.sklearn import models
 from riskcert.sklearn.checks import (
     Labels,
     Positions,
@@ -41,7 +41,7 @@ from riskcert.sklearn.transformers import (
     transformer_premises,
 )
 from riskcert.sklearn.vote.weights import PRIOR_SIGMAS, Votes, learn_log_weights
-from riskcert.sklearn.voters import ModelVoters, TreeVoters, tally
+from riskcert.sklearn.voters import ModelVoters, TreeVoters, is_tree_ensemble, tally
 
 # Learnt weights pay a KL of tens of nats, so their small share costs them little.
 _UNIFORM_PERCENT = 80
@@ -205,7 +205,7 @@ class PACBayesVoteClassifier(ClassifierMixin, Certifying):  # type: ignore[misc]
         self, sample: SplitRows, prior_data: Any
     ) -> tuple[Any, TreeVoters | ModelVoters]:
         members, listed = self._members(), isinstance(self.voters, list | tuple)
-        if not (members and (listed or trees.is_tree_ensemble(thawed(members[0])))):
+        if not (members and (listed or is_tree_ensemble(thawed(members[0])))):
             raise InputError(
                 f"voters is {self.voters!r}. Give a RandomForest, ExtraTrees or Bagging classifier "
                 "of trees, or a list of classifiers. Pass the earlier steps of a Pipeline as "
