@@ -185,15 +185,38 @@ def test_equal_questions_stay_on_one_side_across_files(name):
     assert name.lower() in made.warnings[0]
 
 
-def test_a_template_and_shared_answers_do_not_join_rows():
-    data = questions().with_columns(
-        question=pl.lit("What is in this picture?"),
-        answer="None of the above, " + pl.col("passage"),
-    )
+def test_a_template_joins_only_rows_that_are_alike_in_the_rest():
+    data = questions().with_columns(question=pl.lit("What is in this picture?"), image="answer")
     data.write_csv("data.csv")
     assert riskcert.split("data.csv", "split").warnings == ()
     riskcert.split("data.csv", "split", question=["question", "passage"])
     assert not {*side_of("passage", "tune")} & {*side_of("passage", "sealed")}
+
+
+def test_a_few_questions_with_many_copies_stay_together():
+    number = pl.int_range(200) % 8
+    pl.select(
+        id=pl.int_range(200), query=pl.format("{}?", number), set=pl.int_range(200) % 3
+    ).write_csv("d.csv")
+    riskcert.split("d.csv", "split")
+    assert not {*side_of("query", "tune")} & {*side_of("query", "sealed")}
+
+
+def test_prompts_that_every_example_has_and_shared_answers_join_nothing():
+    number = pl.int_range(300)
+    answer = pl.format("None of the above, but number {}", number // 9)
+    pl.select(id=number // 3, prompt=number % 3, answer=answer).write_csv("d.csv")
+    assert riskcert.split("d.csv", "split").warnings == ()
+
+
+@pytest.mark.parametrize(
+    "cell", [{"question": "What of {}?"}, [{"content": "Tell me about item {}"}]]
+)
+def test_a_nested_question_is_seen(cell):
+    lines = (json.dumps({"id": at, "item": cell}).replace("{}", str(at % 50)) for at in range(100))
+    Path("d.jsonl").write_text("\n".join(lines).replace('"item"', '"messages"'))
+    made = riskcert.split("d.jsonl", "split")
+    assert not {int(each) % 50 for each in made.tune} & {int(each) % 50 for each in made.sealed}
 
 
 def test_a_question_that_was_given_out_is_never_sealed_under_a_new_id(made):

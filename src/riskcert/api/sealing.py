@@ -243,12 +243,18 @@ def _questions(
     else:
         tables = [_texts(file) for file in files]
         texts = pl.concat(tables, how="diagonal")
-        varied = {each.name for each in texts if not _is_category(each, ids)}
+        varied = [each.name for each in texts if each.count() and not _is_category(each, ids)]
         found = {}
         for table in tables:
-            columns = [each for each in table if each.name in varied and each.count()]
-            named = [each for each in columns if _names_question(each.name)]
-            found |= {each.name: texts[each.name] for each in named or columns[:1]}
+            named = [each.name for each in table if each.count() and _names_question(each.name)]
+            long = [each.name for each in table if each.name in varied and _is_long(each)]
+            for name in named + ([] if {*named} & {*varied} else long[:1]):
+                if name in varied:
+                    found[name] = texts[name]
+                elif not _is_setting(texts[name], ids):
+                    # A template asks about whatever tells its rows apart, such as an image.
+                    rest = [texts[each].fill_null("") for each in varied]
+                    found[name] = compound([texts[name], *rest])
     return {
         name: digests(each.fill_null(""), "question").set(each.is_null(), None)
         for name, each in found.items()
@@ -261,22 +267,30 @@ def _is_category(texts: pl.Series, ids: pl.Series) -> bool:
     return pairs["text"].n_unique() ** 2 < len(pairs)
 
 
+def _is_setting(texts: pl.Series, ids: pl.Series) -> bool:
+    """As a prompt is in a table of results, where an example has several."""
+    pairs = pl.DataFrame({"text": texts, "id": ids}).drop_nulls().unique()
+    return pairs["id"].is_duplicated().sum() > len(pairs) / 2
+
+
 def _names_question(name: str) -> bool:
     last = plain(name.rpartition(".")[2]).removesuffix("_text")
     return role_of(last) is Role.CONTENT or last in _ASKS
 
 
+def _is_long(texts: pl.Series) -> bool:
+    is_answer = role_of(texts.name) in (Role.LABEL, Role.PREDICTION, Role.REMARK, Role.GROUP)
+    return not is_answer and (texts.str.len_chars() >= _QUESTION_LENGTH).sum() > len(texts) / 2
+
+
 def _texts(file: _DataFile) -> pl.DataFrame:
-    """The columns that could hold the question, by their plain names."""
-    others = (Role.LABEL, Role.PREDICTION, Role.REMARK, Role.GROUP, Role.INDEX)
+    """The columns that could be part of a question, by name. Empty cells are null."""
     ids = file.id_columns()
-    columns = {"": pl.repeat(None, len(file.cells), eager=True)}  # keeps the number of rows
+    columns = {"": pl.repeat(None, len(file.cells), dtype=pl.String, eager=True)}  # keeps the rows
     for at, name in enumerate(file.sheet.header):
-        if role_of(name) not in others and (at not in ids or _names_question(name)):
-            texts = file.wording(at).replace("", None)
-            is_long = (texts.str.len_chars() >= _QUESTION_LENGTH).sum() > len(texts) / 2
-            if is_long or _names_question(name):
-                columns[plain(name)] = texts
+        is_label = at in ids or role_of(name) in (Role.INDEX, Role.MEASUREMENT)
+        if _names_question(name) or not is_label:
+            columns[name.casefold()] = file.wording(at).replace("", None)
     return pl.DataFrame(columns)
 
 

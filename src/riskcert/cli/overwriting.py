@@ -2,9 +2,18 @@
 
 import re
 from pathlib import Path
-from typing import Any
 
 from riskcert.errors import InputError
+
+# The mark, or the first lines of a report from before there was one.
+_REPORT = re.compile(
+    r"<!-- riskcert report -->"
+    r"|## Risk certificate\s+\*\*"
+    r"|### (Risk certificate|✅ Gate passed|❌ Gate failed)\s+With probability"
+    r"|\s*<!DOCTYPE html>.*(<!-- riskcert report -->|<title>Risk certificate: )"
+    r'|<\?xml [^>]*>\s*<testsuites name="riskcert"',
+    re.DOTALL,
+)
 
 
 def check_output(command: str, output: Path | None) -> None:
@@ -28,18 +37,3 @@ def _is_report(path: Path) -> bool:
     with path.open("rb") as file:
         start = file.read(1024)
     return bool(_REPORT.match(start.decode(errors="replace")))
-
-
-_REPORT = re.compile(
-    r"<!-- riskcert report -->"
-    r"|## Risk certificate\s+\*\*"
-    r"|### (Risk certificate|✅ Gate passed|❌ Gate failed)\s+With probability"
-    r"|\s*<!DOCTYPE html>.*(<!-- riskcert report -->|<title>Risk certificate: )"
-    r'|<\?xml [^>]*>\s*<testsuites name="riskcert"',
-    re.DOTALL,
-)
-
-
-def refuse_overwriting_input(arguments: dict[str, Any]) -> None:
-    command = "report" if "certificate" in arguments else "split" if "share" in arguments else ""
-    check_output(command, arguments.get("output"))
