@@ -234,3 +234,12 @@ def test_a_slice_cannot_be_dropped_and_its_share_called_unspent():
     document["ledger"][-1].update(key="unspent", purpose="not spent", proof=None)
     with pytest.raises(VerificationError, match="not spent"):
         verify(reworded(document))
+
+
+def test_a_declaration_cannot_be_left_out_and_an_old_certificate_gets_it_back():
+    rows, text = results.runs(n=30), premise("runs-first").worded().text
+    document = json.loads(riskcert.certify(scores=rows).to_json())
+    document["premises"].remove({"code": "runs-first"})
+    with pytest.raises(VerificationError, match="leaves out"):
+        verify(reworded(document), data=rows)
+    assert text in verify(reworded(document) | {"format_version": 2}, data=rows).declared

@@ -52,10 +52,11 @@ def check_deals(certificate: Certificate) -> None:
     for leaf in leaves:
         macro = leaf.quantity.layer(Macro)
         require(not macro or len({*macro.tasks}) == len(macro.tasks), "it lists a task twice")
-        seeds = []
-        for deal in filter(None, (macro, leaf.quantity.layer(Judged))):
-            require(is_old or deal.keyed, "its rows were dealt by a constant seed")
-            seeds.append(deal.seed)
+        deals: list[Macro | Judged] = [
+            each for each in (macro, leaf.quantity.layer(Judged)) if each
+        ]
+        require(is_old or all(each.keyed for each in deals), "it was dealt by a constant seed")
+        seeds = [each.seed for each in deals]
         if isinstance(leaf, SelectionProof) and isinstance(leaf.prior, LearntPrior):
             require(
                 is_old or is_declared or leaf.family.code != "candidates" or not leaf.prior.seed,
