@@ -215,7 +215,7 @@ def test_a_call_that_cannot_use_a_judge_refuses_its_table():
 
 def test_the_command_and_the_refusal_that_leads_to_it(run, tmp_path):
     results().write_csv(tmp_path / "t.csv")
-    assert "--value 'human' --judge 'gpt'" in run("certify", "t.csv", "--scores").stderr
+    assert "--value human --judge gpt" in run("certify", "t.csv", "--scores").stderr
     assert "--judge" in run("certify", "t.csv", "--scores", "--value", "human").stderr
     words = "certify", "t.csv", "--scores", "--value", "human", "--judge", "gpt"
     assert "200 trusted labels were worth about" in run(*words, "-o", "c.json").stdout

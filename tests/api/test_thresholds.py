@@ -145,7 +145,7 @@ def test_targets_from_different_certificates_do_not_make_one(others):
         fields[name][1] = other[name][1]
     fields["delta"] = sum(entry["delta"] for entry in fields["ledger"]) + 1e-15
     fields["assumptions"] += [a for a in other["assumptions"] if a not in fields["assumptions"]]
-    with pytest.raises(riskcert.VerificationError, match="its targets differ"):
+    with pytest.raises(riskcert.VerificationError, match="their threshold|equal or fixed shares"):
         riskcert.verify(parse(json.dumps(fields).encode(), "It"))
 
 
@@ -239,7 +239,8 @@ def test_the_command(run, tmp_path):
     rows = pl.DataFrame({"id": range(1500), "user": np.arange(1500) // 3, "y": label, "p": score})
     rows.write_csv(tmp_path / "t.csv")
     words = "threshold", "t.csv", "--confidence", "p", "--value", "y"
-    result = run(*words, "--min-precision", 0.9, "-o", "c.json", "--json")
+    assert "--assume independent" in run(*words, "--min-precision", 0.9).stderr
+    result = run(*words, "--min-precision", 0.9, "--ignore", "user", "-o", "c.json", "--json")
     saved = json.loads(result.stdout)
     assert (result.exit_code, saved["columns"]["used"]) == (0, ["p", "y"])
     assert saved["n"] == (score >= saved["predictor"]["threshold"]).sum()

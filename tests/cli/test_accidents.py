@@ -85,7 +85,7 @@ def test_a_closed_pipe_is_neither_success_nor_a_failed_gate(stream, words):
 def test_a_crash_is_not_a_failed_gate(fault, words):
     before = (
         "import riskcert.cli.app\n"
-        f"def crash(arguments): raise {fault}\n"
+        f"def crash(*arguments): raise {fault}\n"
         "riskcert.cli.app.check_output = crash"
     )
     result = launch("certify", "runs", "--losses", before=before)

@@ -67,7 +67,9 @@ def tailed(bound, **changes):
 def posterior(kind="randomised", **changes):
     given = {"risk": 0.08, "divergence": 40.0, "n": 5000, "delta": 0.05}
     argument = argue_posterior(family=SUPPLIED, single_draw=kind == "fixed", **given | changes)
-    return issue([argument], Budget(0.05), model_hash="sha256:" + "ab" * 32, seeds={"draws": 7})
+    return issue(
+        [argument], Budget(0.05), model_hash="predictions-v1:" + "ab" * 32, seeds={"draws": 7}
+    )
 
 
 def monitored(rows):

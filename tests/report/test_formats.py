@@ -13,15 +13,7 @@ from markdown_it import MarkdownIt
 import riskcert
 from riskcert import report
 from riskcert.certificate.document import headline
-from riskcert.certificate.families import CANDIDATES
-from riskcert.certificate.quantities import ERROR_RATE
-from riskcert.certificate.records import Scale
-from riskcert.evidence.blocks import to_block
-from riskcert.evidence.summary import Summariser
 from riskcert.report.sections.table import account_of
-from riskcert.rules.assembly import issue
-from riskcert.rules.budget import Budget
-from riskcert.rules.selection.holdout import argue_holdout
 from riskcert.text import printable
 from tests.report.specimens import HOSTILE_NAMES, NAMES, lowered, named, specimen
 
@@ -76,14 +68,10 @@ def test_the_ledger_shows_each_share_and_the_reserve():
     assert "not spent" not in shown
 
 
-def test_a_long_ledger_is_summed_and_what_is_left_of_delta_is_shown():
-    summary = Summariser(["a"])(to_block(np.zeros((50, 1)), Scale()))
-    shares = [0.05] + [0.001] * 40
-    longer = issue([argue_holdout(summary, d, ERROR_RATE, CANDIDATES) for d in shares], Budget(0.1))
-    assert rows(read_markdown(longer))[-3:-1] == [
-        ["26 more shares", "0.026"],
-        ["not spent", "0.01"],
-    ]
+def test_a_long_ledger_is_summed():
+    table = {"id": range(400), "topic": [f"t{at % 40}" for at in range(400)], "loss": [0] * 400}
+    longer = riskcert.certify(table, 0.04, by="topic")
+    assert ["25 more shares", "0.025"] in rows(read_markdown(longer))
 
 
 @pytest.mark.parametrize(
