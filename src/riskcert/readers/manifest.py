@@ -75,10 +75,10 @@ def load_manifest(path: str | os.PathLike[str]) -> Manifest:
         return msgspec.convert(upgraded_manifest(saved, digests), Manifest)
 
 
-def published_path(manifest: str | None) -> str | None:
-    """The path for a certificate, which names no folder above the working one."""
-    if manifest is None:
-        return None
+def published_path(manifest: str) -> str:
+    """The path for a certificate, which is never absolute. A relative one stays as it was given."""
+    if not Path(manifest).is_absolute():
+        return manifest
     path, here = Path(manifest).resolve(), Path.cwd().resolve()
     return path.relative_to(here).as_posix() if path.is_relative_to(here) else path.name
 
