@@ -24,7 +24,7 @@ LONG = REPEATED.melt("id", var_name="model", value_name="loss")
 
 
 def certified(source, **options):
-    table = riskcert.read(source, direction="losses", **options)
+    table = riskcert.read(source, direction="losses", assume="complete", **options)
     return substance(riskcert.certify(table, learn_prior=0.3))
 
 
@@ -71,6 +71,15 @@ def test_the_default_bound_on_fractions(spread):
     assert riskcert.certify(spread(frame)).to_json() == certificate.to_json()
 
 
+def test_partitions_are_matched_by_the_names_of_their_columns():
+    def joined(*parts):
+        return dd.from_map(parts.__getitem__, range(2), meta=WIDE[:0], enforce_metadata=False)
+
+    assert certified(joined(WIDE[:99], WIDE[99:][["id", "c", "a", "b"]])) == certified(WIDE)
+    with pytest.raises(InputError, match="the same columns"):
+        certified(joined(WIDE[:99], WIDE[99:].rename(columns={"c": "d"})))
+
+
 def test_a_split_needs_ids():
     for source in (da.from_array(LOSSES), dd.from_pandas(WIDE[["a"]], npartitions=2)):
         with pytest.raises(InputError, match="needs ids"):
@@ -89,7 +98,7 @@ def write_parts(cli, frame, count):
 def test_a_glob_on_a_cluster(cli, address, frame):
     write_parts(cli, frame, 3)
     frame.to_csv("whole.csv", index=False)
-    flags = "--losses", "--learn-prior", "0.3"
+    flags = "--losses", "--assume", "complete", "--learn-prior", "0.3"
     whole = cli.certify("whole.csv", *flags)
     assert cli.certify("parts/*.parquet", *flags, "--scheduler", address) == whole
     assert cli.certify("parts", *flags) == whole
@@ -122,7 +131,7 @@ def test_a_worker_killed_mid_run(address, tmp_path):
 
     lazy = dd.from_pandas(REPEATED, npartitions=8)
     lazy = lazy.map_partitions(die_once, meta=lazy._meta)
-    table = riskcert.read(lazy, direction="losses", scheduler=address)
+    table = riskcert.read(lazy, direction="losses", assume="complete", scheduler=address)
     armed.touch()
     assert substance(riskcert.certify(table, learn_prior=0.3)) == certified(REPEATED)
     assert not armed.exists()

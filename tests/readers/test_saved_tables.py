@@ -20,7 +20,7 @@ WIDE = pd.DataFrame(
     {
         "example_id": [f"q{at}" for at in range(40)],
         "question": [f'Café no. {at}, "why"?\nSay.' for at in range(40)],
-        "alpha": RANDOM.integers(0, 2, 40),
+        "alpha": RANDOM.integers(0, 3, 40) // 2,
         "béta": RANDOM.integers(0, 1001, 40) / 1000,
     }
 )

@@ -153,7 +153,7 @@ def test_reductions_enclose_exact_arithmetic(monkeypatch, shape, repeats, cluste
     losses = np.where(random.random((100, 2)) < 0.1, np.nan, random.random((100, 2)))
     frame = pd.DataFrame({"id": ids, "topic": ids % 7, "a": losses[:, 0], "b": losses[:, 1]})
     source = frame if shape == "wide" else frame.melt(["id", "topic"], None, "model", "loss")
-    options = {"missing": "worst", "repeats": repeats, "cluster": cluster}
+    options = {"missing": "worst", "repeats": repeats, "cluster": cluster, "assume": "complete"}
     found = units_of(riskcert.read(source, direction="losses", **options))
 
     def exact(rows, name, absent):

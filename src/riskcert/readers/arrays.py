@@ -6,28 +6,28 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from riskcert.certificate.reading import Columns, ReadOptions
+from riskcert.certificate.reading import READING_OPTIONS, Columns, ReadOptions
 from riskcert.certificate.records import Scale
-from riskcert.errors import InputError
+from riskcert.errors import InputError, refusal
 from riskcert.evidence.blocks import LossBlock, checked_scale, to_block
 from riskcert.evidence.table import LocalRows, LossTable, Rows
+from riskcert.messages import Option
 
 # A slice and the masks made from it stay in the processor's cache.
 _SLICE_CELLS = 1 << 18
 _FEWEST_ROWS = 16
 # In Fortran order a slice is a short run of each column, and longer runs matter more.
 _FORTRAN_FACTOR = 16
-# A 0-1 block takes one byte for a cell, so it can be taller still.
-_ZERO_ONE_FACTOR = 4
+_ARRAY_OPTIONS = ("direction", "loss_range", "missing", "strict", "assume")
 
 
 def table_scale(options: ReadOptions) -> Scale:
     """The scale of a plain table, whose direction only the user can tell."""
     if options.direction is None and options.label is None:
-        raise InputError(
-            "Say whether the values are scores (higher is better) with --scores, or losses (lower "
-            "is better) with --losses. A wrong guess "
-            "would certify the worst candidate."
+        raise refusal(
+            "Say whether the values are scores (higher is better) with {direction='scores'}, or "
+            "losses (lower is better) with {direction='losses'}. A wrong guess would certify the "
+            "worst candidate."
         )
     return checked_scale(options.loss_range, scores=options.direction != "losses")
 
@@ -41,15 +41,7 @@ def array_blocks(
 ) -> Iterator[LossBlock]:
     """The array in slices of rows, each placed at its position in the array."""
     step = slice_rows(values.shape[1]) * (_FORTRAN_FACTOR if np.isfortran(values) else 1)
-    done = 0
-    if np.isfortran(values) and type(values) is np.ndarray and values.dtype.kind in "iuf":
-        while done < len(values):
-            block = _zero_one_by_columns(values[done : done + step * _ZERO_ONE_FACTOR], scale)
-            if block is None:
-                break
-            yield block.placed(start=done)
-            done += len(block.upper)
-    for start in range(done, len(values), step):
+    for start in range(0, len(values), step):
 
         def locate_in_slice(row: int, column: int, start: int = start) -> str:
             return locate(start + row, column)
@@ -60,21 +52,6 @@ def array_blocks(
             allow_missing=options.missing == "worst",
             locate=locate_in_slice,
         ).placed(start=start)
-
-
-def _zero_one_by_columns(values: NDArray[Any], scale: Scale) -> LossBlock | None:
-    """A tall slice fits the cache a few columns at a time. None unless every loss is 0 or 1."""
-    step = max(1, _SLICE_CELLS // len(values))
-    losses = np.empty(values.shape, dtype=np.uint8, order="F")
-    for first in range(0, values.shape[1], step):
-        try:
-            tile = to_block(values[:, first : first + step], scale)
-        except InputError:
-            return None
-        if tile.steps != 1:
-            return None
-        losses[:, first : first + step] = tile.upper
-    return LossBlock(losses, losses, 1)
 
 
 def _numbers(values: NDArray[Any], locate: Callable[[int, int], str]) -> NDArray[Any]:
@@ -108,11 +85,23 @@ def check_shape(shape: tuple[float, ...], kind: str) -> None:
         raise InputError("The array holds dates, records or complex numbers. Give real numbers.")
 
 
+def off_device(values: Any) -> Any:
+    """A PyTorch tensor as NumPy's array, which has no bfloat16. Anything else as it is."""
+    if not hasattr(type(values), "detach"):
+        return values
+    values = values.detach().cpu()
+    return (
+        values.float() if values.is_floating_point() and values.itemsize < 4 else values
+    ).numpy()
+
+
 def as_matrix(source: Any) -> NDArray[Any]:
     if isinstance(source, list | tuple):  # NumPy would drop the masks of the arrays in it
-        source = [part.tolist() if np.ma.isMaskedArray(part) else part for part in source]
+        source = [
+            each.tolist() if np.ma.isMaskedArray(each) else off_device(each) for each in source
+        ]
     try:
-        values: NDArray[Any] = np.asanyarray(source)
+        values: NDArray[Any] = np.asanyarray(off_device(source))
     except (ValueError, TypeError, RuntimeError) as error:
         raise InputError(
             f"The results do not form a table ({error}). Give rows of equal length, with None for "
@@ -138,11 +127,10 @@ def numbered_table(width: int, rows: Callable[[Scale], Rows], options: ReadOptio
             "An array has no named columns or ids, so it has no slices, tasks, runs or further "
             "measures. Give a frame."
         )
-    for name in options.__struct_fields__:
-        if getattr(options, name) and name not in ("direction", "loss_range", "missing", "strict"):
-            raise InputError(
-                f"An array has no named columns or ids, so {name}= does not apply. Give a frame."
-            )
+    for name in READING_OPTIONS:
+        if getattr(options, name) and name not in _ARRAY_OPTIONS:
+            text = "An array has no named columns or ids, so {option} does not apply. Give a frame."
+            raise refusal(text, option=Option(name))
     names, scale = tuple(map(str, range(width))), table_scale(options)
     return LossTable(
         names=names, scale=scale, rows=rows(scale), options=options, columns=Columns(names)

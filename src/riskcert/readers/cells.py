@@ -9,6 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from riskcert.certificate.records import Scale
+from riskcert.messages import Message, say
 
 _YES, _NO = ["true", "yes", "wahr", "ja"], ["false", "no", "falsch", "nein"]
 _TRUTHS = dict.fromkeys(_YES, 1.0) | dict.fromkeys(_NO, 0.0)
@@ -63,14 +64,14 @@ class Notation:
         reaches_thousands = max(-self.scale.low, self.scale.high) >= 1000 and not self.decimal
         return digits.str.contains(_GROUPED.format(",", ".")) & reaches_thousands
 
-    def complaint(self, cell: str) -> str:
+    def complaint(self, cell: str) -> Message:
         """Why a cell is unreadable and what to do, to follow "The value ... at ..."."""
         text = _folded(pl.Series([cell]))
         if text.item() in _VERDICTS:
-            return "is a verdict, and a pass is a high score. Use --scores."
+            return say("is a verdict, and a pass is a high score. Use {direction='scores'}.")
         if self._in_doubt(text).item():
-            return "may have a decimal or a thousands comma. Give --decimal comma or point."
-        return "is not a number. Correct it, or if the column holds no results, use --ignore."
+            return say("may have a decimal or a thousands comma. Give {decimal='comma'} or point.")
+        return say("is not a number. Correct it, or if the column holds no results, use {ignore=}.")
 
 
 def _folded(cells: pl.Series) -> pl.Series:
@@ -118,14 +119,9 @@ def as_key(cells: pl.Series) -> pl.Series:
     text = as_text(cells).fill_null("")
     if cells.dtype.is_integer() or not text.str.contains(r"[^!-~]|\.0").any():
         return text
-    text = text.str.strip_chars().str.normalize("NFC").str.replace_all(r"\s\s+|[^\S ]", " ")
-    return text.str.replace(r"^(-?\d+)\.0+$", "${1}")
-
-
-def as_few_keys(cells: pl.Series) -> pl.Series:
-    """As `as_key`, for a column of few different cells: each is tidied once."""
-    text = as_text(cells).fill_null("")
-    tidy = as_key(distinct := text.unique())
+    distinct = text.unique()  # names and labels are few, and each is tidied once
+    tidy = distinct.str.strip_chars().str.normalize("NFC").str.replace_all(r"\s\s+|[^\S ]", " ")
+    tidy = tidy.str.replace(r"^(-?\d+)\.0+$", "${1}")
     return text if tidy.equals(distinct) else text.replace_strict(distinct, tidy)
 
 

@@ -12,6 +12,7 @@ from riskcert.certificate.records import Scale
 from riskcert.errors import InputError, missing_extra
 from riskcert.evidence.blocks import LossBlock
 from riskcert.evidence.table import LossTable, Total
+from riskcert.messages import listed
 from riskcert.progress import progress_bar
 from riskcert.readers.arrays import array_blocks, check_shape, numbered_table
 from riskcert.readers.formats.frames import FRAME, pandas_sheet
@@ -63,7 +64,7 @@ def _refusal_as_result(task: Callable[..., Result], *arguments: Any) -> Result |
     try:
         return task(*arguments)
     except InputError as error:
-        return InputError(str(error))
+        return InputError(error.message)
 
 
 def _awaited(future: Any) -> Any:
@@ -96,11 +97,18 @@ def dask_sheet(frame: Any, scheduler: str | None) -> Sheet:
     if frame.ndim == 1:
         frame = frame.to_frame()
     # Without divisions, an unnamed index of integers may restart in each partition.
-    index = frame._meta.index
+    index, names = frame._meta.index, list(frame.columns)
     with_index = index.name is not None or index.dtype.kind not in "iu" or frame.known_divisions
 
     def as_part(partition: Any, number: int) -> Partition:
         name = f"partition {number} of {FRAME}"
+        if list(partition.columns) != names:
+            if sorted(map(str, partition.columns)) != sorted(map(str, names)):
+                raise InputError(
+                    f"The columns of {name} are {listed(partition.columns)}, not {listed(names)}. "
+                    "Give every partition the same columns."
+                )
+            partition = partition[names]
         part: Partition = pandas_sheet(partition, name, with_index=with_index).parts[0]
         return part
 

@@ -36,26 +36,21 @@ class Request:
 
 @dataclass(frozen=True)
 class Chunk:
-    """Some rows, with their numbers as the user sees them and their `share` of the part.
+    """Some rows, with their numbers as the user sees them and the share of the part `done`.
 
     Columns of `cells` are named by position, so no name of the user's reaches Polars, which would
-    read some as patterns. If `numbers` is given, it holds the request's values instead.
+    read some as patterns.
     """
 
     cells: pl.DataFrame
     rows: NDArray[np.int64]
-    share: float = 0.0
-    numbers: NDArray[Any] | None = None
+    done: float = 0.0
 
     def column(self, position: int) -> pl.Series:
         return self.cells.get_column(str(position))
 
     def where(self, kept: NDArray[np.bool_]) -> "Chunk":
-        if kept.all():
-            return self
-        cells = self.cells.filter(pl.Series(kept)) if self.cells.width else self.cells
-        numbers = None if self.numbers is None else self.numbers[kept]
-        return Chunk(cells, self.rows[kept], self.share, numbers)
+        return Chunk(self.cells.filter(pl.Series(kept)), self.rows[kept], self.done)
 
 
 Reader = Callable[[Request], Iterator[Chunk]]
@@ -80,7 +75,8 @@ class Sheet:
     saved, each under the name that --ignore would give to settle it.
 
     A table with `structs` has them whole, and their `fields` as its last columns. These take a role
-    only from a flag. If the results are among them, the table is read `flat`, as nested JSON is.
+    only from an option. If the results are among them, the table is read `flat`. Nested JSON has
+    fields without whole structs, and is read flat unless that is refused.
     """
 
     name: str
@@ -123,10 +119,8 @@ def sliced(height: int, take: Take, first_row: int, *, chunks_per_take: int = 1)
                 dict(zip(map(str, columns), take(columns, start, count), strict=True))
             )
             for at in range(0, count, step):
-                cells = taken.slice(at, step)
-                yield Chunk(
-                    cells, np.arange(len(cells)) + start + at + first_row, len(cells) / height
-                )
+                rows = np.arange(start + at, start + min(count, at + step))
+                yield Chunk(taken.slice(at, step), rows + first_row, (rows[-1] + 1) / height)
 
     return read
 

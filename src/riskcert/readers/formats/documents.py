@@ -11,7 +11,7 @@ from riskcert.errors import InputError
 from riskcert.messages import quoted
 from riskcert.readers import limits
 from riskcert.readers.formats.sources import Source
-from riskcert.readers.formats.streams import text_blocks
+from riskcert.readers.formats.streams import first_text, text_blocks
 
 JSON_START = re.compile(rb'\s*(\{\s*["}]|\[\s*[-\[{\d"\].])')
 
@@ -19,10 +19,8 @@ JSON_START = re.compile(rb'\s*(\{\s*["}]|\[\s*[-\[{\d"\].])')
 def is_json(source: Source, encoding: str | None) -> bool:
     if source.extension in ("json", "jsonl", "ndjson"):
         return True
-    start, _ = next(
-        text_blocks(source, encoding, longest=limits.DOCUMENT_BYTES, size=4096), (b"", 0)
-    )
-    return source.extension not in ("csv", "tsv") and bool(JSON_START.match(start))
+    is_delimited = source.extension in ("csv", "tsv")
+    return not is_delimited and bool(JSON_START.match(first_text(source, encoding)))
 
 
 def parse_json(text: bytes, name: str, first_line: int = 1) -> Any:

@@ -11,6 +11,9 @@ import numpy as np
 import polars as pl
 
 from riskcert.errors import InputError
+from riskcert.evidence.doubts import Doubt
+from riskcert.messages import say
+from riskcert.readers.arrays import off_device
 from riskcert.readers.sheets import Sheet, series_reader, sliced, text_series
 
 FRAME = "the frame"
@@ -21,22 +24,42 @@ Named = list[tuple[str, pl.Expr]]
 def frame_sheet(frame: Any) -> Sheet:
     if isinstance(frame, pl.LazyFrame):
         frame = frame.collect()
-    if isinstance(frame, pl.Series):
-        frame = frame.to_frame(frame.name or "0")
-    elif hasattr(type(frame), "to_frame"):
-        frame = frame.to_frame()
-    if not isinstance(frame, Mapping) and not hasattr(type(frame), "iloc"):
-        frame = pl.DataFrame(frame)  # from Polars itself, or anything else that speaks Arrow
-        return structured(frame.schema, partial(_polars_sheet, frame))
     if isinstance(frame, Mapping):
         return columns_sheet(FRAME, frame, first_row=0)
+    if not hasattr(type(frame), "iloc"):
+        if hasattr(type(frame), "chunks"):  # PyArrow's array in pieces
+            frame = pl.Series(frame)
+        if isinstance(frame, pl.Series):
+            frame = frame.to_frame(frame.name or "0")
+        frame = pl.DataFrame(frame)  # from Polars itself, or anything else that speaks Arrow
+        return structured(frame.schema, partial(_polars_sheet, frame))
+    frame = frame.to_frame() if frame.ndim == 1 else frame
     numbered = type(frame.index).__name__ == "RangeIndex" and frame.index.name is None
     return pandas_sheet(frame, FRAME, with_index=not numbered)
 
 
 def _polars_sheet(frame: pl.DataFrame, named: Named) -> Sheet:
     columns = frame.select(column.alias(str(at)) for at, (_, column) in enumerate(named))
-    return Sheet.of(FRAME, (name for name, _ in named), series_reader(list(columns), 0))
+    sheet = Sheet.of(FRAME, (name for name, _ in named), series_reader(list(columns), 0))
+    return _with_tensors(
+        sheet, (each.head(1).to_numpy() if each.dtype == pl.Array else () for each in columns)
+    )
+
+
+def _with_tensors(sheet: Sheet, columns: Iterable[Any]) -> Sheet:
+    """A column with an array of numbers in each cell may hold rivals, so they are paid for."""
+    doubts = {}
+    for name, column in zip(sheet.header, columns, strict=True):
+        cell = off_device(next(iter(column[:1] if hasattr(column, "shape") else column), None))
+        if isinstance(cell, np.ndarray) and cell.ndim and cell.dtype.kind in "biuf":
+            text = say(
+                "Each cell of {name!r} is an array, whose {size:,} numbers are paid for as "
+                "candidates. If they are no results, say {ignore=name}.",
+                name=name,
+                size=cell.size,
+            )
+            doubts[name] = Doubt(text, rivals=cell.size)
+    return replace(sheet, doubts=doubts)
 
 
 def structured(schema: Mapping[str, Any], sheet_of: Callable[[Named], Sheet]) -> Sheet:
@@ -81,13 +104,16 @@ def pandas_sheet(frame: Any, name: str, *, with_index: bool) -> Sheet:
     names = (
         " / ".join(map(str, each)) if isinstance(each, tuple) else str(each) for each in header
     )
-    return replace(Sheet.of(name, names, sliced(len(frame), take, 0)), index_levels=len(levels))
+    sheet = _with_tensors(Sheet.of(name, names, sliced(len(frame), take, 0)), arrays)
+    return replace(sheet, index_levels=len(levels))
 
 
 def _series(column: Any) -> pl.Series:
     """Numbers of NumPy stay numbers. Any other cells become text, which needs no pyarrow."""
     is_pandas = hasattr(column, "isna")
-    values = np.asarray(column) if is_pandas else column
+    if not is_pandas and hasattr(column, "to_pylist"):
+        column = column.to_pylist()
+    values = np.asarray(column) if is_pandas else off_device(column)
     if type(values) is np.ndarray and values.ndim == 1 and values.dtype.kind in "biuf":
         native = np.float64 if values.dtype.kind == "f" else values.dtype.newbyteorder("=")
         return pl.Series(values.astype(native, copy=False))
@@ -102,7 +128,9 @@ def cells_series(cells: Iterable[object]) -> pl.Series:
     return text_series([_cell_text(cell) for cell in cells])
 
 
-def _cell_text(cell: object) -> str | None:
+def _cell_text(cell: Any) -> str | None:
+    if hasattr(type(cell), "detach"):
+        cell = cell.tolist()  # a tensor's text is no number
     if cell is None or (isinstance(cell, float) and math.isnan(cell)):
         return None
     return json.dumps(cell, sort_keys=True, default=str) if isinstance(cell, dict) else str(cell)
@@ -122,4 +150,5 @@ def columns_sheet(name: str, columns: Mapping[Any, Any], *, first_row: int) -> S
             f"The columns of {name} have from {min(lengths)} to {max(lengths)} cells. Give every "
             "column a cell for each row."
         )
-    return Sheet.of(name, map(str, columns), series_reader(series, first_row))
+    sheet = Sheet.of(name, map(str, columns), series_reader(series, first_row))
+    return _with_tensors(sheet, columns.values())

@@ -1,12 +1,12 @@
 """Where a table starts among the first rows of a text file or a worksheet."""
 
 import re
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
+from statistics import multimode
 
-from riskcert.errors import InputError
+from riskcert.errors import InputError, refusal
 from riskcert.messages import counted, listed
 from riskcert.readers.cells import are_values, is_missing, is_verdict
 from riskcert.readers.columns.names import Role, role_of
@@ -43,11 +43,6 @@ class _Row:
         return any(role_of(cell) in _KEY_ROLES for cell in self.cells[:4] if cell)
 
 
-def commonest(sizes: Iterable[int]) -> tuple[int, int]:
-    """The commonest size, the larger of a tie, and how often it occurs."""
-    return max(Counter(sizes).items(), key=lambda item: item[::-1], default=(0, 0))
-
-
 def find_header(name: str, records: Sequence[Sequence[str]], declared: bool | None) -> Header:
     stripped = [[cell.strip() for cell in record] for record in records]
     flags = iter(are_values([cell for record in stripped for cell in record]))
@@ -76,7 +71,7 @@ def find_header(name: str, records: Sequence[Sequence[str]], declared: bool | No
 
 def _first_row(rows: list[_Row]) -> int:
     """Titles are narrower than the table, or else stand above a row that is plainly its header."""
-    extent, _ = commonest(row.extent for row in rows)
+    extent = max(multimode(row.extent for row in rows))
     index = next(at for at, row in enumerate(rows) if row.extent >= extent)
     above = rows[index - 1]
     if index and rows[index].has_values and above.extent > 1 and not above.has_values:
@@ -132,7 +127,10 @@ def _is_header(name: str, row: _Row, below: list[_Row]) -> bool:
     is_result = is_value[0] and cells != ["0"] and (recurs or not is_verdict(row.cells[0]))
     if len(set(cells)) < len(cells) or (len(row.cells) == 1 and is_result):
         return False
-    raise InputError(
-        f"Row {row.at + 1} of {name} ({listed(row.cells, 4)}) could be column names or results. "
-        "Say which with --header or --no-header."
+    raise refusal(
+        "Row {row} of {name} ({cells}) could be column names or results. Say which with "
+        "{header=True} or {header=False}.",
+        row=row.at + 1,
+        name=name,
+        cells=listed(row.cells, 4),
     )

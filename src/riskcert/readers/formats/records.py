@@ -1,23 +1,19 @@
 """Tables of JSON: a record for each row. JSON Lines streams, and a document is held in memory."""
 
 import re
-from array import array
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from itertools import chain
-from operator import itemgetter
 from typing import Any
 
-import msgspec
 import numpy as np
 import polars as pl
 
 from riskcert.certificate.reading import ReadOptions
 from riskcert.errors import InputError
 from riskcert.evidence.doubts import Doubt
-from riskcert.messages import quoted
+from riskcert.messages import quoted, say
 from riskcert.readers import limits
 from riskcert.readers.columns.names import Role, role_of
 from riskcert.readers.formats.documents import is_json_lines, json_values, parse_json
@@ -27,7 +23,12 @@ from riskcert.readers.formats.streams import text_blocks
 from riskcert.readers.sheets import Chunk, Faults, Request, Sheet
 
 Fields = dict[str, Any]
-Batches = Callable[[], Iterable[tuple[list[Fields], float]]]
+Batch = pl.DataFrame | list[Fields]
+"""Some records, as Polars or the standard library parsed them."""
+Batches = Callable[[], Iterable[tuple[Batch, float]]]
+
+_SAMPLE_BYTES = 1 << 12
+_NULL = re.compile(rb'": ?null')
 
 
 def json_sheet(source: Source, options: ReadOptions) -> Sheet:
@@ -35,30 +36,45 @@ def json_sheet(source: Source, options: ReadOptions) -> Sheet:
         values = list(json_values(source, options.encoding))
         return records_sheet(source.name, values, is_line=source.extension in ("jsonl", "ndjson"))
 
-    def batches() -> Iterator[tuple[list[Fields], float]]:
-        blocks = text_blocks(source, options.encoding, longest=limits.DOCUMENT_BYTES, size=1 << 20)
-        done = 0
-        for block, share in blocks:
-            lines = block.splitlines()
-            yield (
-                _plain_records(block, lines)
-                or [
-                    _fields(parse_json(line, source.name, number))
-                    for number, line in enumerate(lines, done + 1)
-                    if line.strip()
-                ],
-                share,
-            )
-            done += len(lines)
+    def batches() -> Iterator[tuple[Batch, float]]:
+        size, line = 2 * limits.MIB, 1
+        blocks = text_blocks(source, options.encoding, longest=limits.DOCUMENT_BYTES, size=size)
+        for block, done in blocks:
+            batch: Batch | None = _flat_records(block)
+            if batch is None:
+                lines = enumerate(block.splitlines(), line)
+                batch = [parse_json(text, source.name, at) for at, text in lines if text.strip()]
+            yield batch, done
+            line += block.count(b"\n")
 
     return _sheet(source.name, batches, first_row=1)
 
 
+def _flat_records(block: bytes) -> pl.DataFrame | None:
+    """Polars' reading of flat records that have the keys and types of the first few, or else None.
+
+    It passes over a key that is new or comes twice, so its cells are counted against the keys.
+    """
+    first, faults = line_records(block[: block.find(b"\n", _SAMPLE_BYTES) + 1 or None])
+    kinds: dict[str, Any] = {key: pl.String for record in first for key in record}
+    # As a whole number, a later fraction would be cut short; as a float, a long id would.
+    for key, value in chain.from_iterable(map(dict.items, first)):
+        kinds[key] = {bool: pl.Boolean, float: pl.Float64}.get(type(value), kinds[key])
+    if faults or b"[" in block or not (kinds and all(map(str.isprintable, kinds))):
+        return None
+    with suppress(pl.exceptions.PolarsError):
+        if (objects := block.count(b"{")) == block.count(b"\n"):
+            frame = pl.read_ndjson(block, schema=kinds)
+            unread = block.count(b'":') - objects * frame.width + sum(frame.null_count().row(0))
+            if len(frame) == objects and unread == (unread and len(_NULL.findall(block))):
+                return frame
+    return None
+
+
 def line_records(block: bytes) -> tuple[list[Fields], Faults]:
     """The records of a stream, with an empty one for each bad line."""
-    lines, faults = block.split(b"\n")[:-1], {}
-    records = _plain_records(block, lines)
-    for at, line in enumerate([] if records else lines):
+    records, faults = [], {}
+    for at, line in enumerate(block.split(b"\n")[:-1]):
         value = None
         with suppress(InputError):
             value = parse_json(line, "")
@@ -68,14 +84,6 @@ def line_records(block: bytes) -> tuple[list[Fields], Faults]:
             )
         records.append({} if at in faults else _fields(value))
     return records, faults
-
-
-def _plain_records(block: bytes, lines: list[bytes]) -> list[Fields]:
-    """With one colon for each key, no key came twice and nothing is nested. Else none."""
-    with suppress(ValueError, msgspec.DecodeError):
-        records = [] if b"[" in block else list(map(msgspec.json.Decoder(dict).decode, lines))
-        return records if sum(map(len, records)) == block.count(b":") else []
-    return []
 
 
 def _fields(record: Any, prefix: str = "") -> Fields:
@@ -97,62 +105,39 @@ class Keys:
 
     header: tuple[str, ...]
 
-    def chunk(self, records: list[Fields], request: Request) -> Chunk:
-        numbers, columns = None, request.columns
-        if len(request.values) > 1 and not {*request.values} & {*request.text}:
-            with suppress(KeyError, TypeError, OverflowError):  # unless every one is a number
-                rows = map(itemgetter(*(self.header[at] for at in request.values)), records)
-                numbers = np.array(array("d", chain.from_iterable(rows))).reshape(len(records), -1)
-        if numbers is None or np.isnan(numbers).any():
-            numbers = None
+    def cells(self, batch: Batch, request: Request) -> pl.DataFrame:
+        """Text is spelled as Python spells it, whichever parser read it."""
+        wanted = {at: self.header[at] for at in request.columns}
+        if isinstance(batch, list):
+            flat = list(map(_fields, batch))
+            columns = [cells_series(each.get(key) for each in flat) for key in wanted.values()]
         else:
-            columns = sorted({*request.text})
-        cells = {
-            str(at): cells_series([record.get(self.header[at]) for record in records])
-            for at in columns
-        }
-        return Chunk(pl.DataFrame(cells), np.arange(len(records)), numbers=numbers)
+            absent, text = pl.repeat(None, len(batch), dtype=pl.String, eager=True), {*request.text}
+            columns = [
+                cells_series(each) if at in text and each.dtype != pl.String else each
+                for at, key in wanted.items()
+                for each in [batch.get_column(key, default=absent)]
+            ]
+        return pl.DataFrame(dict(zip(map(str, wanted), columns, strict=True)))
 
     def lines(self, block: bytes, request: Request) -> tuple[Chunk, Faults]:
-        with suppress(ValueError, RecursionError, msgspec.DecodeError):
-            if chunk := self._complete(block, request):
-                return chunk, {}
-        records, faults = line_records(block)
-        return self.chunk(records, request), faults
-
-    def _complete(self, block: bytes, request: Request) -> Chunk | None:
-        """Twice as fast, for lines that have each key once and a number for each value."""
-        lines, values = block.split(b"\n")[:-1], request.values
-        is_plain = block.count(b":") == len(lines) * len(self.header)
-        if not (values and is_plain) or {*values} & {*request.text}:
-            return None
-        order = (*values, *(at for at in range(len(self.header)) if at not in values))
-        decoder = _decoder(tuple(self.header[at] for at in order), len(values))
-        rows: Iterable[tuple[Any, ...]] = map(msgspec.structs.astuple, map(decoder.decode, lines))
-        rows = list(rows) if request.text else rows
-        cells = {
-            str(at): cells_series(map(itemgetter(order.index(at)), rows)) for at in request.text
-        }
-        rows = map(itemgetter(slice(len(values))), rows)
-        numbers = np.fromiter(chain.from_iterable(rows), np.float64).reshape(len(lines), -1)
-        return Chunk(pl.DataFrame(cells), np.arange(len(lines)), numbers=numbers)
-
-
-@lru_cache(maxsize=1)
-def _decoder(keys: tuple[str, ...], numbers: int) -> "msgspec.json.Decoder[Any]":
-    """For an object with all these keys, of which the first few hold numbers."""
-    names = {f"at{at}": key for at, key in enumerate(keys)}
-    kinds: list[Any] = [float | bool] * numbers + [int | float | str | bool | None] * len(keys)
-    row = msgspec.defstruct("Row", zip(names, kinds, strict=False), rename=names, gc=False)
-    return msgspec.json.Decoder(row)
+        frame = _flat_records(block)
+        batch, faults = line_records(block) if frame is None else (frame, {})
+        return Chunk(self.cells(batch, request), np.arange(len(batch))), faults
 
 
 def _sheet(name: str, batches: Batches, *, first_row: int) -> Sheet:
+    """A first pass lists the keys, since a candidate may appear in late records alone."""
     header: Fields = {}
+    outer: set[str] = set()
     rows = cells = 0
-    for records, _ in batches():
-        header |= dict.fromkeys(chain.from_iterable(records))
-        rows, cells = rows + len(records), cells + sum(map(len, records))
+    for batch, _ in batches():
+        records = batch if isinstance(batch, list) else [dict.fromkeys(batch.columns)]
+        flat = list(map(_fields, records))
+        header |= dict.fromkeys(chain.from_iterable(flat))
+        outer.update(*(each for each in records if isinstance(each, dict)))
+        rows += len(batch)
+        cells += sum(map(len, flat)) if isinstance(batch, list) else len(batch) * batch.width
         if limits.too_sparse(len(header) * rows, cells):
             raise InputError(
                 f"The records of {name} have {len(header):,} different keys between them, which "
@@ -161,15 +146,15 @@ def _sheet(name: str, batches: Batches, *, first_row: int) -> Sheet:
     keys = Keys(tuple(header))
 
     def read(request: Request) -> Iterator[Chunk]:
-        done, step = first_row, request.chunk_rows
-        for records, share in batches():
-            for start in range(0, len(records), step):
-                chunk = keys.chunk(records[start : start + step], request)
-                part = share * len(chunk.rows) / len(records)
-                yield replace(chunk, rows=chunk.rows + done + start, share=part)
-            done += len(records)
+        row, step = first_row, request.chunk_rows
+        for batch, done in batches():
+            for some in (batch[start : start + step] for start in range(0, len(batch), step)):
+                yield Chunk(keys.cells(some, request), row + np.arange(len(some)), done)
+                row += len(some)
 
-    return Sheet.of(name, header, read)
+    sheet = Sheet.of(name, header, read)
+    nested = tuple(at for at, key in enumerate(header) if outer and key not in outer)
+    return replace(sheet, fields=nested, flat=sheet) if nested else sheet
 
 
 def records_sheet(
@@ -184,7 +169,7 @@ def records_sheet(
         elif len(tables) == 1:
             values, doubts = tables[0], dict(_listed_apart(only, tables[0]))
         elif isinstance(only.get("columns"), list) and _is_list_of(list, only.get("data")):
-            return _split_sheet(name, only["columns"], only["data"])
+            values = _split_records(name, only["columns"], only["data"])
         elif all(isinstance(each, list) for each in only.values()):
             return columns_sheet(name, only, first_row=first_row)
         elif any(isinstance(each, dict | list) for each in only.values()) or len(only) > 20:
@@ -192,17 +177,15 @@ def records_sheet(
                 f"{name} is neither a harness log that riskcert knows nor a table. Save a record "
                 'for each example (in pandas, to_json(orient="records")).'
             )
-    records = list(map(_fields, values))
-    return replace(_sheet(name, lambda: [(records, 1.0)], first_row=first_row), doubts=doubts)
+    return replace(_sheet(name, lambda: [(values, 1.0)], first_row=first_row), doubts=doubts)
 
 
-def _split_sheet(name: str, header: list[Any], rows: list[list[Any]]) -> Sheet:
+def _split_records(name: str, header: list[Any], rows: list[list[Any]]) -> list[Fields]:
     """As MLflow saves a table, and pandas with orient="split"."""
     names = list(map(str, header))
     if {*map(len, rows)} != {len({*names})} or len({*names}) < len(names):
         raise InputError(f"In {name}, give each column its own name, and a cell in every row.")
-    records = [_fields(dict(zip(names, row, strict=True))) for row in rows]
-    return _sheet(name, lambda: [(records, 1.0)], first_row=1)
+    return [dict(zip(names, row, strict=True)) for row in rows]
 
 
 def _is_list_of(kind: type, value: Any) -> bool:
@@ -234,9 +217,13 @@ def _listed_apart(document: Fields, table: list[Fields]) -> Iterator[tuple[str, 
             doubted = type(value) is int and bool(is_total) and value > len(table)
             found = f"is {value}"
         if doubted:
-            text = (
-                f"Beside the {len(table):,} records, {quoted(key)} {found}. If examples failed and "
-                "are not among the records, the bound is too low: add them and say --missing "
-                f"worst. If not, say --ignore {quoted(key)}."
+            text = say(
+                "Beside the {records:,} records, {shown} {found}. If those are examples that "
+                "failed, add them as records without a result, and give {missing='worst'}. Once "
+                "no example is absent from the records, say {ignore=key}.",
+                records=len(table),
+                shown=quoted(key),
+                found=found,
+                key=key,
             )
-            yield key, Doubt(text)
+            yield key, Doubt(text, grave=True)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from riskcert.errors import InputError
 from riskcert.evidence.doubts import Doubt
-from riskcert.messages import quoted
+from riskcert.messages import say
 from riskcert.readers.formats import npy, parquet
 from riskcert.readers.formats.delimited import delimited_sheet
 from riskcert.readers.formats.recognition import Format, Glance, recognise
@@ -52,12 +52,12 @@ def open_sheet(seen: Glance) -> Sheet:
     guessed = seen.is_text and not seen.options.encoding and file_encoding(seen.source)
     if not guessed or guessed.startswith("utf"):
         return sheet
-    said = "not UTF-8, and was read as Windows-1252"
     # Western words have an accent here and there; another alphabet comes out as nothing else.
+    text = say(
+        "The file is not UTF-8, and as Windows-1252 its columns' names are garbled. Name its "
+        "encoding with {encoding=}, or save it as UTF-8."
+    )
     garbled = [name for name in sheet.header if re.search(r"[^\0-\x7f]{3}", name)]
-    doubts = {
-        name: Doubt(f"The file is {said}, which gives the name {quoted(name)}. Give --encoding.")
-        for name in garbled[:1]
-    }
-    note = f"{sheet.name} is {said}. Name any other encoding with --encoding."
-    return replace(sheet, notes=(note, *sheet.notes), doubts={**sheet.doubts, **doubts})
+    doubts = {**sheet.doubts, **dict.fromkeys(garbled, Doubt(text, grave=True))}
+    note = f"{sheet.name} is not UTF-8, and was read as Windows-1252."
+    return replace(sheet, notes=(note, *sheet.notes), doubts=doubts)

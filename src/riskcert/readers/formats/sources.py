@@ -15,9 +15,7 @@ from typing import cast
 
 from riskcert.errors import InputError
 
-_RESULT_FILE = re.compile(
-    r"(?i).*\.(csv|tsv|json|jsonl|ndjson|parquet|pq|xlsx|npy|eval)(\.(gz|bz2|xz|zst))?"
-)
+_RESULT_FILES = ("csv", "tsv", "json", "jsonl", "ndjson", "parquet", "pq", "xlsx", "npy", "eval")
 _EXTENSION = re.compile(r"(?i)\.[a-z]{2,7}(\.(gz|bz2|xz|zst))?$")
 
 
@@ -32,7 +30,11 @@ class Source:
     name: str
     from_folder: bool = False
     piped: bool = False
-    found: dict[str, str | None] = field(default_factory=dict, compare=False, repr=False)
+    found: dict[str, str] = field(default_factory=dict, compare=False, repr=False)
+
+    @property
+    def size(self) -> int:
+        return max(1, self.path.stat().st_size)
 
     @property
     def stem(self) -> str:
@@ -98,14 +100,15 @@ def _expand(name: str) -> Iterator[Source]:
 
 
 def _folder(folder: Path) -> list[Source]:
-    found = [
+    files = [
         Source(path.absolute(), str(path), from_folder=True)
         for path in sorted(folder.rglob("*"))
-        if _RESULT_FILE.fullmatch(path.name)
-        and not any(part.startswith((".", "~$")) for part in path.relative_to(folder).parts)
+        if not any(part.startswith((".", "~$")) for part in path.relative_to(folder).parts)
         and path.is_file()
-        and not is_certificate(path)
     ]
+    found = [f for f in files if f.extension in _RESULT_FILES and not is_certificate(f.path)]
+    # Beside other results, a report of unit tests is no part of them.
+    found = found or [each for each in files if each.extension == "xml"]
     if not found:
         raise InputError(f"The folder {folder} holds no table or log. Name the files themselves.")
     return found

@@ -1,6 +1,5 @@
 """A file's bytes, decompressed, and its text as UTF-8 with plain line ends."""
 
-import codecs
 import io
 import re
 import sys
@@ -10,7 +9,7 @@ from typing import IO, Any
 
 from xopen import xopen
 
-from riskcert.errors import InputError
+from riskcert.errors import refusal
 from riskcert.readers import limits
 from riskcert.readers.formats.sources import Source, readable
 
@@ -21,12 +20,8 @@ else:
 
 BLOCK_BYTES = 8 * limits.MIB
 
-# Having freed this much once, glibc keeps a block's memory for the next one, instead of returning
-# it to the system and faulting it in again. That is a tenth of the time that a large CSV takes.
-bytes(31 * limits.MIB)
-
 Block = tuple[bytes, float]
-"""Some bytes, and the share of the file that they came from."""
+"""Some text, and the share of the file that has been read once it has."""
 
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]
 _UNMARKED = ["utf_16_le", "utf_16_be"]
@@ -41,19 +36,9 @@ def _opened(source: Source) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
         yield raw, xopen(raw, "rb", threads=0)
 
 
-def byte_blocks(source: Source, size: int) -> Iterator[Block]:
-    with _opened(source) as (raw, stream):
-        total, position, expanded = max(1, source.path.stat().st_size), 0, 0
-        while block := stream.read(size):
-            block += stream.readline(size)
-            expanded += len(block)
-            limits.check_expansion(source.name, total, expanded)
-            share, position = (raw.tell() - position) / total, raw.tell()
-            yield block, share
-
-
 def first_bytes(source: Source) -> bytes:
-    return next(byte_blocks(source, 4096), (b"", 0))[0]
+    with _opened(source) as (_, stream):
+        return stream.read(4096)
 
 
 def encoding_of(sample: bytes) -> str:
@@ -74,62 +59,56 @@ def encoding_of(sample: bytes) -> str:
     return min((each.encoding for each in fitting), key=lambda name: not name.startswith("utf"))
 
 
-def file_encoding(source: Source) -> str | None:
-    """That of the first lines which are not plain ASCII, if there are any."""
+def file_encoding(source: Source) -> str:
+    """That of the first lines which are not plain ASCII."""
     if "encoding" not in source.found:
-        blocks = (block for block, _ in byte_blocks(source, limits.MIB))
-        sample = next((each for each in blocks if 0 in each or not each.isascii()), b"")
-        source.found["encoding"] = encoding_of(sample) if sample else None
+        with _opened(source) as (_, stream):
+            passed = 0
+            while (sample := stream.read(limits.MIB)) and sample.isascii() and 0 not in sample:
+                limits.check_expansion(source.name, source.size, passed := passed + len(sample))
+            sample += stream.readline(limits.MIB)
+        source.found["encoding"] = encoding_of(sample) if sample else "utf_8"
     return source.found["encoding"]
 
 
 def is_text(source: Source, encoding: str | None) -> bool:
     """A stray control character in a cell does not make a file binary."""
-    start, _ = next(_utf8_blocks(source, encoding, 4096), (b"", 0))
+    start = first_text(source, encoding)[:8192]
     return len(re.findall(rb"[\0-\x08]", start)) <= 1 + len(start) // 100
 
 
-def _utf8_blocks(source: Source, encoding: str | None, size: int) -> Iterator[Block]:
-    if (encoding := encoding or file_encoding(source)) is None:
-        yield from byte_blocks(source, size)
-        return
-    try:
-        b" ".decode(encoding, "ignore")  # refuses codecs that do not give text
-        decoder = codecs.getincrementaldecoder(encoding)()
-        for block, share in byte_blocks(source, size):
-            yield decoder.decode(block).encode(), share
-        decoder.decode(b"", final=True)
-    except (LookupError, UnicodeError) as error:
-        raise InputError(
-            f"{source.name} cannot be decoded as {encoding} ({error}). Name its encoding with "
-            "--encoding, or save it as UTF-8."
-        ) from error
+def first_text(source: Source, encoding: str | None) -> bytes:
+    blocks = text_blocks(source, encoding, longest=limits.DOCUMENT_BYTES, size=4096)
+    return next(blocks, (b"", 0))[0]
 
 
 def text_blocks(
     source: Source, encoding: str | None, *, longest: int, size: int | None = None
 ) -> Iterator[Block]:
     """Whole lines of UTF-8, each ending in a line feed."""
-    held: list[bytes] = []
-    owed, first = 0.0, True
-    for block, share in _utf8_blocks(source, encoding, size or BLOCK_BYTES):
-        if first:
-            block, first = block.removeprefix(codecs.BOM_UTF8), False
-        # Carriage returns at the very end may be the start of a line end that the block cut.
-        cut = (block.rfind(b"\n") + 1) or (block.rstrip(b"\r").rfind(b"\r") + 1)
-        owed += share
-        if sum(map(len, held)) + (0 if cut else len(block)) > longest:
-            raise limits.too_large(source.name, "a line", longest, "Leave out the long text.")
-        if cut:
-            yield _plain(b"".join([*held, block[:cut]])), owed
-            held, owed = [], 0.0
-        held += [block[cut:]] * (cut < len(block))
-    if held:
-        yield _plain(b"".join([*held, b"\n"])), owed
-
-
-def _plain(block: bytes) -> bytes:
-    return re.sub(rb"\r\r?\n|\r", b"\n", block) if b"\r" in block else block
+    encoding, passed, skipped = encoding or file_encoding(source), 0, "\ufeff"
+    with _opened(source) as (raw, stream):
+        try:
+            text = io.TextIOWrapper(stream, encoding, newline="")
+            while block := text.read(size or BLOCK_BYTES):
+                if len(rest := text.readline(longest)) == longest:
+                    remedy = "Leave out the long text."
+                    raise limits.too_large(source.name, "a line", longest, remedy)
+                block = (block + rest).removeprefix(skipped)
+                skipped = "\r\n" if block.endswith("\r") else ""  # the rest of a doubled return
+                block = re.sub(r"\r\r?\n|\r", "\n", block) if "\r" in block else block
+                limits.check_expansion(source.name, source.size, passed := passed + len(block))
+                if block:
+                    lines = block if block.endswith("\n") else block + "\n"
+                    yield lines.encode(), raw.tell() / source.size
+        except (LookupError, UnicodeError) as error:
+            raise refusal(
+                "{name} cannot be decoded as {tried} ({error}). Name its encoding with "
+                "{encoding=}, or save it as UTF-8.",
+                name=source.name,
+                tried=encoding,
+                error=error,
+            ) from error
 
 
 class Archive:
@@ -151,7 +130,7 @@ class Archive:
         if size > limits.DOCUMENT_BYTES:
             raise limits.too_large(self.source.name, member, limits.DOCUMENT_BYTES, "Export a CSV.")
         self._expanded += size
-        limits.check_expansion(self.source.name, self.source.path.stat().st_size, self._expanded)
+        limits.check_expansion(self.source.name, self.source.size, self._expanded)
         with self._readable(), self._zip.open(member) as stream:
             content: bytes = stream.read(size + 1)
             return content

@@ -7,7 +7,7 @@ import fastexcel
 import polars as pl
 
 from riskcert.certificate.reading import ReadOptions
-from riskcert.errors import InputError
+from riskcert.errors import InputError, refusal
 from riskcert.messages import listed, quoted
 from riskcert.readers import limits
 from riskcert.readers.cells import are_values
@@ -70,8 +70,9 @@ def _chosen_sheet(name: str, book: fastexcel.ExcelReader, wanted: str | None) ->
         }
         fitting = [each for each, top in tops.items() if _could_be_results(top)] or book.sheet_names
     if len(fitting) != 1:
-        raise InputError(
-            f"{name} has the sheets {listed(book.sheet_names)}. Choose one with --sheet."
+        sheets = listed(book.sheet_names)
+        raise refusal(
+            "{name} has the sheets {all}. Choose one with {sheet=}.", name=name, all=sheets
         )
     return fitting[0]
 

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import PurePath
 
 from riskcert.certificate.reading import ReadOptions
-from riskcert.errors import InputError
+from riskcert.errors import InputError, refusal
 from riskcert.evidence.doubts import refuse_if_due
 from riskcert.evidence.table import LossTable
 from riskcert.messages import counted, listed
@@ -32,11 +33,7 @@ def sheets_table(
 ) -> LossTable:
     scale = table_scale(options)
     check_options(sheets, options)
-    flat = {
-        header
-        for header, group in _by_header(sheets).items()
-        if group[0].flat and not _has_plain_results(group, options)
-    }
+    flat = {header for header, group in _by_header(sheets).items() if _is_flat(group, options)}
     sheets = [each.flat if each.flat and each.header in flat else each for each in sheets]
     shared = {
         header: find_layout(group, options, scale) for header, group in _by_header(sheets).items()
@@ -48,7 +45,7 @@ def sheets_table(
         layouts, how = _arranged(sheets, layouts, options)
         notes.append(f"Read {counted(len(sheets), 'file')} {how}.")
     parts = [
-        (part, Reading(layout, scale, options))
+        (part, Reading(layout, scale, options, _sealed_id(layout, options)))
         for sheet, layout in zip(sheets, _narrowed(layouts, options.only), strict=True)
         for part in (sheet.parts if layout.values else ())
     ]
@@ -56,7 +53,7 @@ def sheets_table(
         doubt
         for sheet in sheets
         for name, doubt in sheet.doubts.items()
-        if name not in options.ignore
+        if name not in options.ignore and (doubt.grave or not (options.value or options.only))
     ]
     doubts += [doubt for layout in shared.values() for doubt in layout.findings.doubts]
     try:
@@ -74,17 +71,33 @@ def _by_header(sheets: list[Sheet]) -> dict[tuple[str, ...], list[Sheet]]:
     return alike
 
 
-def _has_plain_results(sheets: list[Sheet], options: ReadOptions) -> bool:
-    """Whether the results lie beside the structs, rather than in them."""
-    try:
-        layout = find_layout(sheets, options, table_scale(options))
-    except InputError:
+def _is_flat(sheets: list[Sheet], options: ReadOptions) -> bool:
+    """Whether nested fields are read as columns: where the results lie in them, not beside them."""
+
+    def layout(some: list[Sheet]) -> Layout | None:
+        with suppress(InputError):
+            return find_layout(some, options, table_scale(options))
+        return None
+
+    if not sheets[0].flat:
         return False
-    return {*layout.values}.isdisjoint(sheets[0].structs + sheets[0].fields)
+    flat = None if sheets[0].structs else layout([each.flat or each for each in sheets])
+    if flat and not any(doubt.grave for doubt in flat.findings.doubts):
+        return True
+    nested = layout(sheets)
+    return not (nested and {*nested.values}.isdisjoint(sheets[0].structs + sheets[0].fields))
+
+
+def _sealed_id(layout: Layout, options: ReadOptions) -> tuple[int, ...]:
+    if options.manifest is None:
+        return ()
+    if not layout.id:
+        raise refusal("The results have no ids to hold against the manifest. Give {id=}.")
+    return layout.id[:-1] if layout.slice_in_id else layout.id
 
 
 def _narrowed(layouts: list[Layout], only: tuple[str, ...]) -> Iterator[Layout]:
-    """--only names columns, or else the candidates that are named after their files."""
+    """`only` names columns, or else the candidates that are named after their files."""
     if not only or any(each.candidate for each in layouts):
         yield from layouts
         return
@@ -100,15 +113,16 @@ def _narrowed(layouts: list[Layout], only: tuple[str, ...]) -> Iterator[Layout]:
 
 def check_options(sheets: list[Sheet], options: ReadOptions, *, wide: bool = False) -> None:
     if options.task or options.metric or options.filter:
-        raise InputError(
-            f"--task, --metric and --filter choose from harness logs, but {sheets[0].name} is a "
-            "table. Name its column of results with --value."
+        raise refusal(
+            "{task=}, {metric=} and {filter=} choose from harness logs, but {name} is a table. "
+            "Name its column of results with {value=}.",
+            name=sheets[0].name,
         )
-    lists = {"--ignore": options.ignore, "--keep": options.keep, "--only": options.only * wide}
-    for flag, names in lists.items():
+    lists = {"ignore": options.ignore, "keep": options.keep, "only": options.only * wide}
+    for option, names in lists.items():
         for wanted in names:
             if not any(matching((*sheet.header, *sheet.doubts), wanted) for sheet in sheets):
-                raise no_such_column(sheets[0].name, sheets[0].header, wanted, flag)
+                raise no_such_column(sheets[0].name, sheets[0].header, wanted, option)
 
 
 def _arranged(
@@ -117,11 +131,9 @@ def _arranged(
     """The layouts with their final names of candidates, and how the files fit together."""
     if options.files == "candidates" or (not options.files and _one_model_each(sheets, layouts)):
         if any(layout.candidate for layout in layouts):
-            raise InputError(
-                "--files candidates needs wide tables. Long ones name their candidates."
-            )
+            raise refusal("{files='candidates'} needs wide tables. Long ones name their own.")
         layouts = list(map(_named_after, file_names([each.name for each in sheets]), layouts))
-        how = "as a candidate each, joined on the id (--files parts would stack them)"
+        how = "as a candidate each, joined on the id"
     elif layouts[0].names and all({*each.names} == {*layouts[0].names} for each in layouts):
         if len({each.names for each in layouts}) > 1:
             layouts = list(map(_sorted, layouts))
@@ -130,16 +142,17 @@ def _arranged(
         if not (are_parts or _named_like(sheets, _RUN_NAME)):
             layouts = [replace(each, guessed_parts=True) for each in layouts]
         if len({len(each.id) for each in layouts}) == 1 and (layouts[0].id or are_parts):
-            return layouts, "as parts of one table (--files candidates would set them side by side)"
+            return layouts, "as parts of one table"
         how = "as parts"
     else:
         how = "joined on the id"
     for sheet, layout in zip(sheets, layouts, strict=True):
         if not layout.id:
-            raise InputError(
-                f"{sheet.name} has no id column, so its rows cannot be matched with those of the "
-                "other files. Add one, or name it with --id; or if the files hold different "
-                "examples of the same candidates, say --files parts."
+            raise refusal(
+                "{name} has no id column, so its rows cannot be matched with those of the other "
+                "files. Add one, or name it with {id=}; or if the files hold different examples of "
+                "the same candidates, say {files='parts'}.",
+                name=sheet.name,
             )
     return layouts, how
 

@@ -1,7 +1,7 @@
 """A chunk's rows once their columns have roles: the keys, and the losses on the grid."""
 
 import functools
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -11,14 +11,13 @@ from numpy.typing import NDArray
 
 from riskcert.certificate.reading import ReadOptions
 from riskcert.certificate.records import Scale
-from riskcert.errors import InputError, with_flags
+from riskcert.errors import InputError, refusal
 from riskcert.evidence.blocks import LossBlock, to_block
-from riskcert.messages import as_message, quoted
+from riskcert.messages import quoted, say
 from riskcert.progress import progress_bar
 from riskcert.readers.cells import (
     Notation,
     as_answer,
-    as_few_keys,
     as_identity,
     as_key,
     as_label,
@@ -35,24 +34,20 @@ _TOTALS = (
     rf"(?i)^({Role.SUMMARY.value}|all|count|accuracy|(pass|success|error|win)_rate)"
     r"(_\(.{1,12}\))?[:.]?$"
 ).replace("_", "(?:[ ._-]+)")
-_NUMPY_KINDS = {
-    pl.Boolean(),
-    pl.Int8(),
-    pl.UInt8(),
-    pl.Int32(),
-    pl.Int64(),
-    pl.Float32(),
-    pl.Float64(),
-}
+_NUMPY_KINDS = (pl.Boolean, pl.Int8, pl.UInt8, pl.Int32, pl.Int64, pl.Float32, pl.Float64)
 
 
 @dataclass(frozen=True)
 class Reading:
-    """All that it takes to turn the chunks of one sheet into losses, here or on a worker."""
+    """All that it takes to turn the chunks of one sheet into losses, here or on a worker.
+
+    `sealed_id` are the columns that a manifest is to be held against.
+    """
 
     layout: Layout
     scale: Scale
     options: ReadOptions
+    sealed_id: tuple[int, ...] = ()
 
     def request(self, *, values: bool, also: tuple[int, ...] = ()) -> Request:
         layout = self.layout
@@ -60,7 +55,7 @@ class Reading:
         text = (*layout.id, *layout.candidate, *layout.totals_in, *layout.labels, *single, *also)
         if not values:
             return Request(text or layout.values[:1])
-        text += tuple(at for columns in layout.measures for at in columns.values())
+        text += (*self.sealed_id, *(at for columns in layout.measures for at in columns.values()))
         as_written = layout.label is not None or self.options.decimal == "comma"
         return Request(text + layout.values if as_written else text, layout.values)
 
@@ -70,7 +65,7 @@ class RowBatch:
     part: str
     chunk: Chunk
     reading: Reading
-    _keys: dict[int, pl.Series] = field(default_factory=dict, init=False)
+    _keys: dict[int | tuple[int, ...], pl.Series] = field(default_factory=dict, init=False)
 
     def __len__(self) -> int:
         return len(self.chunk.rows)
@@ -84,8 +79,7 @@ class RowBatch:
 
     def key(self, position: int) -> pl.Series:
         if position not in self._keys:
-            tidy = as_few_keys if position in self.layout.labels else as_key
-            self._keys[position] = tidy(self.chunk.column(position))
+            self._keys[position] = as_key(self.chunk.column(position))
         return self._keys[position]
 
     def place(self, row: int, position: int) -> str:
@@ -106,8 +100,15 @@ class RowBatch:
         return compound(pieces)
 
     def identities(self, positions: tuple[int, ...]) -> pl.Series:
-        """Keys as they are compared where they name an example or a cluster."""
-        return self.keys(positions, as_identity)
+        """Keys as they are compared where they name an example, a cluster or a slice."""
+        if positions not in self._keys:
+            self._keys[positions] = self.keys(positions, as_identity)
+        return self._keys[positions]
+
+    def labels(self) -> dict[str, pl.Series]:
+        """Each row's slice or task, under each name that the questions use."""
+        named = zip(self.reading.options.labels, self.layout.labels, strict=False)
+        return {name: self.identities((at,)) for name, at in named}
 
     def owner_hashes(self) -> NDArray[np.uint64]:
         """Equal for the rows of one candidate, or of wide tables with the same candidates."""
@@ -160,14 +161,16 @@ class RowBatch:
         """Rows × values, with NaN for what is missing or unreadable, and which is unreadable."""
         shape = len(self), len(self.layout.values)
         none = np.zeros((1, 1), dtype=bool)
-        if self.chunk.numbers is not None:
-            return self.chunk.numbers, none
         columns = self.chunk.cells[list(map(str, self.layout.values))]
         if self.layout.label is not None:
             return self._marks(columns.get_columns(), self.layout.label), none
         kinds = set(columns.dtypes)
         if all(map(is_typed, kinds)):
-            if len(kinds) > 1 or not kinds <= _NUMPY_KINDS or any(columns.null_count().row(0)):
+            if (
+                len(kinds) > 1
+                or kinds.pop() not in _NUMPY_KINDS
+                or any(columns.null_count().row(0))
+            ):
                 columns = columns.cast(pl.Float64)
             return columns.to_numpy(), none
         cells = pl.concat(
@@ -187,12 +190,12 @@ class RowBatch:
         are_classes = any(label in matching(header, each) for each in options.keep)
         labels = (as_answer if are_classes else as_label)(self.chunk.column(label))
         if options.missing == "refuse" and len(absent := (labels == "").arg_true()):
-            raise InputError(
-                f"No label at {self.place(absent[0], label)}: the cell says "
-                f"{quoted(self.key(label)[absent[0]])}. Fill it in, or "
-                "count missing results against the claim with --missing worst"
-                f". If that "
-                f"is a class, say --keep {quoted(header[label])}."
+            raise refusal(
+                "No label at {place}: the cell says {cell}. Fill it in, or count missing results "
+                "against the claim with {missing='worst'}. If that is a class, say {keep=name}.",
+                place=self.place(absent[0], label),
+                cell=quoted(self.key(label)[absent[0]]),
+                name=header[label],
             )
         marks = np.empty((len(self), len(predictions)))
         for at, answers in enumerate(map(as_answer, predictions)):
@@ -201,7 +204,7 @@ class RowBatch:
         return marks
 
     def losses(self) -> LossBlock:
-        return next(self.blocks(len(self)))
+        return next(self.blocks(len(self) + 1))
 
     def blocks(self, step: int) -> Iterator[LossBlock]:
         """The losses, `step` rows at a time."""
@@ -215,7 +218,7 @@ class RowBatch:
             faults.append((first + row, column))
             return self.place(first + row, self.layout.values[column])
 
-        for first in range(0, len(self), step):
+        for first in range(0, max(1, len(self)), step):
             try:
                 yield to_block(
                     numbers[first : first + step], scale, allow_missing=allowed, locate=locate
@@ -229,28 +232,35 @@ class RowBatch:
     ) -> InputError:
         at = self.layout.values[column]
         if not (is_text or np.isnan(numbers[row, column])):
-            return InputError(
-                f"{with_flags(error)} Leave out a column that holds no results with --ignore."
-            )
+            remedy = say(" Leave out a column that holds no results with {ignore=}.")
+            return InputError(error.message + remedy)
         cell, place = as_key(self.chunk.column(at).slice(row, 1)).item(), self.place(row, at)
         if is_text:
-            return InputError(
-                f"The value {quoted(cell)} at {place} {self._notation.complaint(cell)}"
-            )
-        empty = np.isnan(numbers).mean(axis=0)
-        if empty.min() == 0 and 0.5 < empty[column] < 1:
-            sparse, full = (
-                self.layout.header[self.layout.values[each]]
-                for each in (column, int(empty.argmin()))
-            )
-            return InputError(as_message(f"No value at {place}. ") + partly_labelled(sparse, full))
-        says = f"says {quoted(cell)}" if cell else "is empty or NaN"
-        return InputError(
-            f"No value at {place}: the cell {says}. Fill it in, delete the row if it is no "
-            f"example, or count missing results against the claim with --missing worst."
-            + " If these are a few trusted labels, name the judge of all rows with --judge."
-            * bool(0.5 < empty[column] < 1 and self.reading.options.value == self.layout.header[at])
+            why = self._notation.complaint(cell)
+            return refusal("The value {cell} at {at} {why}", cell=quoted(cell), at=place, why=why)
+        header, empty = self.layout.header, np.isnan(numbers).mean(axis=0)
+        is_sparse = 0.5 < empty[column] < 1
+        if is_sparse and empty.min() == 0:
+            judge = partly_labelled(header[at], header[self.layout.values[empty.argmin()]])
+            return refusal("No value at {place}. {judge}", place=place, judge=judge)
+        judged = say(
+            " If these are a few trusted labels, name the judge of all rows with {judge=}."
         )
+        return refusal(
+            "No value at {place}: the cell {says}. Fill it in, delete the row if it is no example, "
+            "or count missing results against the claim with {missing='worst'}.{judged}",
+            place=place,
+            says=f"says {quoted(cell)}" if cell else "is empty or NaN",
+            judged=judged if is_sparse and self.reading.options.value == header[at] else "",
+        )
+
+
+def label_array(labels: pl.Series, spellings: Mapping[str, str]) -> NDArray[np.object_]:
+    """Labels as the table spells them. Equal ones become one object, so grouping is quick."""
+    distinct = labels.unique()
+    codes = labels.cast(pl.Enum(distinct)).to_physical().to_numpy()
+    spelled: NDArray[np.object_] = np.array([spellings.get(x, x) for x in distinct], object)[codes]
+    return spelled
 
 
 Result = TypeVar("Result")
@@ -292,9 +302,11 @@ class Passes:
 def _batches(
     part: Partition, reading: Reading, request: Request, advance: Callable[[float], None]
 ) -> Iterator[RowBatch]:
+    done = 0.0
     for chunk in part.read(request):
         yield RowBatch(part.name, chunk, reading)
-        advance(chunk.share)
+        advance(chunk.done - done)
+        done = chunk.done
 
 
 def _on_worker(

@@ -6,12 +6,11 @@ from typing import Any
 
 import msgspec
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
 from riskcert.certificate.reading import Measure
 from riskcert.certificate.records import Scale
-from riskcert.errors import InputError
+from riskcert.errors import InputError, refusal
 from riskcert.evidence.blocks import LossBlock
 from riskcert.messages import quoted
 from riskcert.readers.cells import Notation
@@ -82,43 +81,29 @@ def _measured(batch: RowBatch) -> Iterator[_MeasuredBatch]:
     layout, options = batch.layout, batch.reading.options
     parsed: dict[object, tuple[NDArray[Any], NDArray[np.bool_]]] = {}
     for measure, columns in zip(options.measures, layout.measures, strict=False):
-        own, chunk = layout, batch.chunk
+        own = layout
         if measure.value is not None:
             own = replace(layout, values=tuple(columns[at] for at in layout.values), label=None)
-            chunk = replace(chunk, numbers=None)
         reading = Reading(
             own,
             measure.scale(batch.reading.scale),
             msgspec.structs.replace(options, missing=measure.missing or options.missing),
         )
         beside_gaps = (options.missing, measure.missing) == ("worst", "refuse")
-        yield _MeasuredBatch(batch.part, chunk, reading, measure, parsed, beside_gaps)
+        yield _MeasuredBatch(batch.part, batch.chunk, reading, measure, parsed, beside_gaps)
 
 
 def measured_losses(batch: RowBatch) -> dict[Measure, LossBlock]:
     blocks = {each.measure: each.losses() for each in _measured(batch) if not each.measure.raw}
     for measure, block in blocks.items():
         if measure.pass_at and block.steps != 1:
-            raise InputError(
-                f"--pass-at needs each run to pass or fail, but {batch.part} has results in "
-                "between. Leave it out to certify the mean."
+            raise refusal(
+                "{pass_at=} needs each run to pass or fail, but {part} has results in between. "
+                "Leave it out to certify the mean.",
+                part=batch.part,
             )
     return blocks
 
 
 def raw_numbers(batch: RowBatch) -> dict[Measure, NDArray[np.float64]]:
     return {each.measure: each.raw_numbers() for each in _measured(batch) if each.measure.raw}
-
-
-def row_labels(batch: RowBatch) -> dict[str, pl.Series]:
-    """A series of texts for each name."""
-    names = batch.reading.options.labels
-    return {name: batch.keys((at,)) for name, at in zip(names, batch.layout.labels, strict=False)}
-
-
-def label_array(texts: pl.Series) -> NDArray[np.object_]:
-    """Equal texts become one object, which makes grouping by them quick."""
-    distinct = texts.unique()
-    codes = texts.cast(pl.Enum(distinct)).to_physical()
-    labels: NDArray[np.object_] = np.array(distinct.to_list(), dtype=object)[codes.to_numpy()]
-    return labels

@@ -4,58 +4,309 @@ Sums are integers on the grid, so they do not depend on the order of the rows. A
 once, up for the upper side and down for the lower.
 """
 
-import functools
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import polars as pl
+import polars.selectors as cs
 from numpy.typing import NDArray
 
 from riskcert.certificate.reading import Measure, ReadOptions
-from riskcert.errors import InputError
+from riskcert.errors import InputError, refusal
 from riskcert.evidence.blocks import GRID_STEPS, LossBlock
-from riskcert.messages import listed, quoted
-from riskcert.readers import limits
+from riskcert.messages import listed, quoted, say
 from riskcert.readers.arrays import slice_rows
 from riskcert.readers.columns.names import matching
-from riskcert.readers.rows.batches import Passes, Reading, RowBatch, with_values
-from riskcert.readers.rows.measures import label_array, measured_losses, raw_numbers, row_labels
-from riskcert.readers.sheets import Request
+from riskcert.readers.rows.batches import RowBatch, label_array
+from riskcert.readers.rows.measures import measured_losses, raw_numbers
+from riskcert.readers.sheets import CHUNK_CELLS
 
 Grid = NDArray[np.int64]
-Counts = NDArray[np.int32]
-_LABEL = "label "
-RowFilter = Callable[[RowBatch], RowBatch]
+LABEL = "label "
+_OWN = Measure(value="")
+"""The table's own results, among its measures."""
+_COMBINE: dict[str, np.ufunc] = {"sum": np.add, "max": np.fmax}
 
 
-def _means(upper: Grid, lower: Grid, counts: Counts) -> tuple[Grid, Grid]:
-    divisor = np.maximum(counts, 1)
-    return (upper + divisor - 1) // divisor, lower // divisor
+def _combined_by(measure: Measure, options: ReadOptions) -> str:
+    """How the runs of an example add up: where all must pass, the worst one counts."""
+    all_must_pass = not measure.pass_at and (measure.repeats or options.repeats) == "all"
+    return "max" if all_must_pass else "sum"
 
 
 @dataclass(frozen=True)
-class Reducer:
-    """How the runs of an example become one loss: `combine` adds them up in any order."""
+class Piece:
+    """Some rows, ready to be grouped. `keys` and `candidates` are the distinct ones among them.
 
-    combine: np.ufunc
-    finish: Callable[[Grid, Grid, Counts], tuple[Grid, Grid]]
-    fate: str
+    `results` has a "key", the "candidate" if the table is long, and for each of `names` a column
+    of every figure, such as "sum upper0 7". `missing` counts the empty cells of each measure.
+    """
+
+    rows: int
+    keys: pl.DataFrame
+    candidates: list[str]
+    names: tuple[str, ...]
+    results: pl.DataFrame
+    missing: dict[Measure, int]
+
+    @classmethod
+    def of(cls, batch: RowBatch, *, by_cluster: bool = False) -> "Piece":
+        layout, options = batch.layout, batch.reading.options
+        keys = _keys_of(batch, by_cluster)
+        results, candidates = keys.select("key"), list(layout.names)
+        if layout.candidate:
+            owners = batch.keys(layout.candidate).cast(_coded("candidates"))
+            results, candidates = results.with_columns(candidate=owners), list(owners.unique())
+            if options.only and layout.is_open:
+                kept = owners.is_in(_matches(candidates, options.only))
+                batch, results = batch.where(kept.to_numpy()), results.filter(kept)
+        blocks, raw = {_OWN: batch.losses(), **measured_losses(batch)}, raw_numbers(batch)
+        figures: dict[str, NDArray[Any]] = {}
+        for at, (measure, block) in enumerate(blocks.items()):
+            how = "sum" if by_cluster else _combined_by(measure, options)
+            upper, lower = (side.astype(np.int32) for side in block.on_grid())
+            figures |= {f"{how} upper{at}": upper, f"{how} lower{at}": lower}
+        figures |= {f"max raw{at}": numbers for at, numbers in enumerate(raw.values())}
+        figures["sum runs"] = np.ones((len(batch), 1), np.int8)
+        for name, table in figures.items():
+            columns = [pl.Series(f"{name} {at}", column) for at, column in enumerate(table.T)]
+            results = results.hstack(columns)
+        missing = {measure: block.missing for measure, block in blocks.items()}
+        return cls(len(keys), keys.unique(), candidates, layout.names, results, missing)
 
 
-REDUCERS = {
-    "mean": Reducer(np.add, _means, "they are averaged"),
-    "all": Reducer(np.maximum, lambda up, low, _: (up.clip(max=GRID_STEPS), low), "all must pass"),
-}
+def _coded(what: str) -> pl.Categorical:
+    """Texts as codes, which agree between batches and are quick to group."""
+    return pl.Categorical(pl.Categories(what, namespace="riskcert"))
 
 
-def _none_of(k: int, upper: Grid, lower: Grid, counts: Counts) -> tuple[Grid, Grid]:
+def _keys_of(batch: RowBatch, by_cluster: bool) -> pl.DataFrame:
+    """Where each row belongs. "id" is the example as a manifest knows it."""
+    layout = batch.layout
+    cluster: tuple[int, ...] = () if layout.cluster is None else (layout.cluster,)
+    columns = {"key": cluster} if by_cluster else {"key": layout.id, "cluster": cluster}
+    columns["id"] = batch.reading.sealed_id
+    keys = {name: batch.identities(at) for name, at in columns.items() if at}
+    if "key" not in keys:  # every row is an example
+        keys = {"key": f"{batch.part}: " + pl.Series(batch.chunk.rows).cast(pl.String), **keys}
+    keys |= {LABEL + name: texts for name, texts in batch.labels().items()}
+    return pl.DataFrame(keys).cast(_coded("keys"))
+
+
+def _matches(names: Sequence[str], only: Sequence[str]) -> list[str]:
+    return [names[at] for at in sorted({at for each in only for at in matching(names, each)})]
+
+
+def chosen_candidates(names: Sequence[str], only: Sequence[str]) -> list[str]:
+    for wanted in only:
+        if not matching(names, wanted):
+            text = "No candidate is {wanted!r}, for {only=}. Choose from {names}."
+            raise refusal(text, wanted=wanted, names=listed(names, 20))
+    return _matches(names, only)
+
+
+def _grouped(results: list[pl.DataFrame]) -> pl.DataFrame:
+    rows = pl.concat(results, how="vertical_relaxed", rechunk=False).lazy()
+    sums, maxima = cs.starts_with("sum ").cast(pl.Int64).sum(), cs.starts_with("max ").max()
+    groups = rows.group_by(cs.categorical()).agg(sums, maxima)
+    return groups.collect(engine="streaming").select(results[0].columns)
+
+
+class Results:
+    """All the pieces of a table: its `candidates` in order, and a group for each result."""
+
+    def __init__(self, pieces: Iterable[Piece]) -> None:
+        self.rows, self._keys, candidates = 0, [], set()
+        held: dict[tuple[str, ...], list[pl.DataFrame]] = {}
+        self.missing: dict[Measure, int] = {}
+        for piece in pieces:
+            self.rows += piece.rows
+            self._keys.append(piece.keys)
+            candidates.update(piece.candidates)
+            self.missing = {m: n + self.missing.get(m, 0) for m, n in piece.missing.items()}
+            (frames := held.setdefault(piece.names, [])).append(piece.results)
+            # Wide rows are grouped as they come, so that they are never all in memory.
+            waiting = sum(map(len, frames[1:]))
+            if waiting > len(frames[0]) and waiting * len(piece.names) > CHUNK_CELLS:
+                frames[:] = [_grouped(frames)]
+        self.groups = {names: _grouped(held.pop(names)) for names in list(held)}
+        self.candidates = sorted(candidates)
+
+    def keys(self) -> pl.DataFrame:
+        """In order. An example is refused if its rows disagree about its cluster or a label."""
+        keys = pl.concat(self._keys).unique().cast(pl.String).sort(pl.all())
+        if not len(torn := keys.filter(pl.col("key").is_duplicated())):
+            return keys
+        torn, example = torn.filter(key=torn["key"][0]), quoted(torn["key"][0])
+        for name in _labels_in(torn):
+            if len(values := torn[LABEL + name].unique().sort()) > 1:
+                raise refusal(
+                    "The example {example} has the values {values} of {name}. If ids only restart "
+                    "in each, give {id=} twice, for {name} and the id's column. If each asks the "
+                    "same questions, they are not independent: also give the id's column to "
+                    "{cluster=}.",
+                    example=example,
+                    values=listed(values),
+                    name=quoted(name),
+                )
+        raise refusal(
+            "The example {example} is in the clusters {clusters}. If ids restart in each cluster, "
+            "give {id=} twice, for the cluster's column and the id's.",
+            example=example,
+            clusters=listed(torn["cluster"]),
+        )
+
+    def tables(self, keys: pl.Series, names: Sequence[str]) -> dict[str, NDArray[Any]]:
+        """Each figure as keys × names. The groups are used up."""
+        tables: dict[str, NDArray[Any]] = {}
+        while self.groups:
+            own, groups = self.groups.popitem()
+            if not own:
+                groups = groups.filter(pl.col("candidate").is_in(names))
+            rows = _places(groups["key"], keys)[:, None]
+            columns = _places(pl.Series(own) if own else groups["candidate"], pl.Series(names))
+            cells = rows * len(names) + (columns[None, :] if own else columns[:, None])
+            for figure in {name.rpartition(" ")[0] for name in groups.columns} - {""}:
+                how, name = figure.split()
+                if name not in tables:
+                    empty = np.nan if name.startswith("raw") else 0
+                    tables[name] = np.full((len(keys), len(names)), empty)
+                flat, found = tables[name].ravel(), groups.select(cs.starts_with(f"{figure} "))
+                flat[cells] = _COMBINE[how](flat[cells], found.to_numpy())
+        return tables
+
+
+def _places(texts: pl.Series, among: pl.Series) -> Grid:
+    return texts.cast(pl.Enum(among)).to_physical().to_numpy().astype(np.int64)
+
+
+@dataclass(frozen=True)
+class Pool:
+    """Keys × names. `counts` is how many runs a result has, and `due` how many it was taken over.
+
+    A run that is due but absent spans the range. `keys` has the column "key", any labels and,
+    until they are reduced, any "cluster". The last four fields are those of a `LossBlock`.
+    """
+
+    keys: pl.DataFrame
+    names: tuple[str, ...]
+    upper: Grid
+    lower: Grid
+    counts: Grid
+    due: Grid
+    missing: int
+    measured: Mapping[Measure, "Pool"] = field(default_factory=dict)
+    numbers: Mapping[Measure, NDArray[np.float64]] = field(default_factory=dict)
+    within: Mapping[str, "Pool"] = field(default_factory=dict)
+
+    def blocks(self, spellings: Mapping[str, Mapping[str, str]]) -> Iterator[LossBlock]:
+        count = -(-len(self.keys) // slice_rows(len(self.names)))
+        return (self._block(at, count, spellings) for at in range(count))
+
+    def _block(self, at: int, count: int, spellings: Mapping[str, Mapping[str, str]]) -> LossBlock:
+        """One of `count` equal shares of the rows."""
+        span = slice(at * len(self.keys) // count, (at + 1) * len(self.keys) // count)
+        keys = self.keys[span]
+        return replace(
+            LossBlock.from_grid(self.upper[span], self.lower[span], 0 if at else self.missing),
+            ids=keys["key"],
+            labels={n: label_array(keys[LABEL + n], spellings[n]) for n in _labels_in(keys)},
+            measured={key: each._block(at, count, {}) for key, each in self.measured.items()},
+            numbers={key: each[span] for key, each in self.numbers.items()},
+            within={key: each._block(at, count, spellings) for key, each in self.within.items()},
+        )
+
+    def by_cluster(self) -> "Pool":
+        """Every example of a cluster weighs the same, however often it was repeated."""
+        if self.numbers:
+            raise _no_one_number(next(iter(self.numbers)), "cluster")
+        keys = self.keys.select(cs.starts_with(LABEL), key="cluster")
+        clusters = keys["key"].n_unique()
+        torn = [
+            name for name in _labels_in(keys) if keys.n_unique(["key", LABEL + name]) > clusters
+        ]
+        kept = ["key", *(LABEL + name for name in _labels_in(keys) if name not in torn)]
+        within = {name: self._averaged(keys[[*kept, LABEL + name]]) for name in torn}
+        return replace(self._averaged(keys[kept]), within=within)
+
+    def _averaged(self, keys: pl.DataFrame) -> "Pool":
+        def summed(table: Grid) -> Grid:
+            groups = keys.hstack(pl.DataFrame(table, orient="row")).group_by(keys.columns)
+            return groups.sum().sort(keys.columns).drop(keys.columns).to_numpy(order="c")
+
+        sizes = summed(np.ones((len(keys), 1), np.int64))
+        upper, lower = _means(summed(self.upper), summed(self.lower), sizes)
+        measured = {key: _unlabelled(each._averaged(keys)) for key, each in self.measured.items()}
+        units = keys.unique().sort(keys.columns)
+        return Pool(units, self.names, upper, lower, sizes, sizes, self.missing, measured)
+
+
+def _labels_in(keys: pl.DataFrame) -> list[str]:
+    return [name.removeprefix(LABEL) for name in keys.columns if name.startswith(LABEL)]
+
+
+def _unlabelled(pool: Pool) -> Pool:
+    """A measure's rows have their labels in the table's own block."""
+    return replace(pool, keys=pool.keys.select("key"))
+
+
+def pool(
+    results: Results,
+    keys: pl.DataFrame,
+    names: Sequence[str],
+    options: ReadOptions,
+    *,
+    numbered_runs: float | None = None,
+) -> Pool:
+    """Reduce the runs of each key to one loss for each candidate and measure.
+
+    Where runs were lost and count as missing, a candidate is due as many of each example as it
+    has of any. A column of runs with few values (`numbered_runs`) says by itself that they were.
+    """
+    tables = results.tables(keys["key"], names)
+    counts, raw = tables["runs"], [each for each in options.measures if each.raw]
+    if raw and counts.max() > 1:
+        raise _no_one_number(raw[0], "mean of repeats")
+    most = counts.max(axis=0)
+    are_few = numbered_runs is not None and numbered_runs <= 2 * most.max()
+    are_lost = options.missing == "worst" and (options.lost_runs or are_few)
+    runs = np.maximum(counts, np.maximum(most, 1) if are_lost else 1)
+
+    def finished(at: int, measure: Measure) -> Pool:
+        _check_runs(keys["key"], names, counts, runs, measure, options)
+        upper, lower = tables.pop(f"upper{at}"), tables.pop(f"lower{at}")
+        due = np.maximum(runs, measure.pass_at) if measure.pass_at else runs
+        if _combined_by(measure, options) == "max":
+            upper[due > counts] = GRID_STEPS
+        else:
+            upper += (due - counts) * GRID_STEPS
+            k = measure.pass_at
+            upper, lower = _none_of(k, upper, lower, due) if k else _means(upper, lower, due)
+        missing = results.missing[measure] + int(due.sum() - counts.sum())
+        return Pool(keys, tuple(names), upper, lower, counts, due, missing)
+
+    pools = {measure: finished(at, measure) for at, measure in enumerate(results.missing)}
+    return replace(
+        pools.pop(_OWN),
+        measured={measure: _unlabelled(each) for measure, each in pools.items()},
+        numbers={measure: tables[f"raw{at}"] for at, measure in enumerate(raw)},
+    )
+
+
+def _means(upper: Grid, lower: Grid, counts: Grid) -> tuple[Grid, Grid]:
+    """In place, since the sums may be large."""
+    upper += counts - 1
+    return np.floor_divide(upper, counts, upper), np.floor_divide(lower, counts, lower)
+
+
+def _none_of(k: int, upper: Grid, lower: Grid, counts: Grid) -> tuple[Grid, Grid]:
     """With f failures in r runs, C(f, k) / C(r, k) is unbiased for the chance that k all fail."""
 
     def rounded(failures: Grid, sign: int) -> Grid:
-        pairs, at = np.unique(counts.astype(np.int64) << 32 | failures, return_inverse=True)
+        pairs, at = np.unique(counts << 32 | failures, return_inverse=True)
         runs = (divmod(pair, 1 << 32) for pair in pairs.tolist())
         shares = [sign * GRID_STEPS * math.comb(f, k) // math.comb(r, k) for r, f in runs]
         return sign * np.array(shares, dtype=np.int64)[at].reshape(counts.shape)
@@ -63,294 +314,39 @@ def _none_of(k: int, upper: Grid, lower: Grid, counts: Counts) -> tuple[Grid, Gr
     return rounded(upper // GRID_STEPS, -1), rounded(lower // GRID_STEPS, 1)
 
 
-def _reducer_of(measure: Measure, options: ReadOptions) -> Reducer:
-    if measure.pass_at:
-        return Reducer(np.add, functools.partial(_none_of, measure.pass_at), "")
-    return REDUCERS[measure.repeats or options.repeats or "mean"]
-
-
-@dataclass(frozen=True)
-class Pool:
-    """Keys × names, both sorted. `counts` is 0 where there was no result, which spans the range.
-
-    `keys` has the column "key" and, until they are reduced to clusters, perhaps "cluster". Its
-    other columns are labels. The last three fields are those of a `LossBlock`.
-    """
-
-    keys: pl.DataFrame
-    names: tuple[str, ...]
-    upper: Grid
-    lower: Grid
-    counts: Counts
-    missing: int
-    measured: Mapping[Measure, "Pool"] = field(default_factory=dict)
-    numbers: Mapping[Measure, NDArray[np.float64]] = field(default_factory=dict)
-    within: Mapping[str, "Pool"] = field(default_factory=dict)
-
-    def blocks(self) -> Iterator[LossBlock]:
-        step = slice_rows(len(self.names))
-        count = -(-len(self.keys) // step)
-        for at in range(count):
-            within = {
-                name: each._block(at * (size := -(-len(each.keys) // count)), size)
-                for name, each in self.within.items()
-            }
-            block = replace(self._block(at * step, step), within=within)
-            yield block.placed(ids=self.keys["key"].slice(at * step, step))
-
-    def _block(self, start: int, size: int) -> LossBlock:
-        span, keys = slice(start, start + size), self.keys.slice(start, size)
-        return replace(
-            LossBlock.from_grid(self.upper[span], self.lower[span], 0 if start else self.missing),
-            labels={name: label_array(keys[_LABEL + name]) for name in _labels_in(keys)},
-            measured={key: each._block(start, size) for key, each in self.measured.items()},
-            numbers={key: each[span] for key, each in self.numbers.items()},
+def _check_runs(
+    keys: pl.Series,
+    names: Sequence[str],
+    counts: Grid,
+    runs: Grid,
+    measure: Measure,
+    options: ReadOptions,
+) -> None:
+    """A measure with its own rule for repeats needs the runs that the rule speaks of."""
+    if measure.repeats == "all" and len(np.unique(runs[counts > 0])) > 1:
+        raise refusal(
+            "With {repeats='all'}, every example needs as many runs as the others: all of fewer "
+            "runs pass more easily. Make them equal."
         )
-
-    def in_order(self, names: tuple[str, ...]) -> "Pool":
-        """A wide table keeps the order of its columns, which a list of weights relies on."""
-        position = {name: at for at, name in enumerate(self.names)}
-        order = [position[name] for name in names]
-        return replace(
-            self,
-            names=names,
-            upper=self.upper[:, order],
-            lower=self.lower[:, order],
-            measured={key: each.in_order(names) for key, each in self.measured.items()},
-            numbers={key: each[:, order] for key, each in self.numbers.items()},
-            within={key: each.in_order(names) for key, each in self.within.items()},
+    if not (k := measure.pass_at):
+        return
+    is_excused = (measure.missing or options.missing) == "worst" and counts.max() >= k
+    for row, column in np.argwhere((counts > 0) & (counts < k) & (not is_excused))[:1].tolist():
+        raise refusal(
+            "{pass_at=k} needs at least {k} runs of each example, but {name} has {count} of "
+            "{example}. Give each run a row with its example's id{otherwise}.",
+            k=k,
+            name=quoted(names[column]),
+            count=counts[row, column],
+            example=quoted(keys[row]),
+            otherwise=say(", or give {missing='worst'}") if counts.max() >= k else "",
         )
-
-    def by_cluster(self) -> "Pool":
-        """Every example of a cluster weighs the same, however often it was repeated."""
-        if self.numbers:
-            raise _no_one_number(next(iter(self.numbers)), "cluster")
-        clusters, labels = self.keys["cluster"].n_unique(), _labels_in(self.keys)
-        torn = [
-            name for name in labels if self.keys.n_unique(["cluster", _LABEL + name]) > clusters
-        ]
-        kept = [name for name in labels if name not in torn]
-        return replace(self._merged(kept), within={n: self._merged([n, *kept]) for n in torn})
-
-    def _merged(self, labels: list[str]) -> "Pool":
-        columns = [self.keys["cluster"].alias("key"), *(self.keys[_LABEL + n] for n in labels)]
-        return self._averaged(_Groups(pl.DataFrame(columns)))
-
-    def _averaged(self, groups: "_Groups") -> "Pool":
-        counts = np.broadcast_to(groups.sizes[:, None], (len(groups.keys), len(self.names)))
-        upper, lower = _means(
-            groups.reduce(np.add, self.upper), groups.reduce(np.add, self.lower), counts
-        )
-        measured = {key: each._averaged(groups) for key, each in self.measured.items()}
-        keys = groups.keys if self.keys.width else self.keys
-        return Pool(keys, self.names, upper, lower, counts, self.missing, measured)
-
-
-def _labels_in(keys: pl.DataFrame) -> list[str]:
-    return [name.removeprefix(_LABEL) for name in keys.columns if name.startswith(_LABEL)]
 
 
 def _no_one_number(measure: Measure, unit: str) -> InputError:
-    return InputError(
-        f"The column {quoted(measure.value)} must have one number for each unit, but a unit here "
-        f"is a {unit}. Give one row for each example, and no --cluster."
+    return refusal(
+        "The column {column} must have one number for each unit, but a unit here is a {unit}. "
+        "Give one row for each example, and no {cluster=}.",
+        column=quoted(measure.value),
+        unit=unit,
     )
-
-
-class _Groups:
-    """The rows of a frame that are equal."""
-
-    def __init__(self, keys: pl.DataFrame) -> None:
-        ordered = keys.with_row_index("row").sort(keys.columns)
-        self._order = ordered["row"].to_numpy()
-        is_first = ordered.select(
-            pl.any_horizontal(pl.col(keys.columns).ne_missing(pl.col(keys.columns).shift()))
-        ).to_series()
-        self._starts = is_first.arg_true().to_numpy().astype(np.intp)
-        self.keys = ordered.filter(is_first).drop("row")
-        self.sizes = np.diff(self._starts, append=len(keys)).astype(np.int32)
-
-    def reduce(self, how: np.ufunc, losses: NDArray[Any]) -> NDArray[Any]:
-        reduced: NDArray[Any] = how.reduceat(losses[self._order], self._starts, axis=0)
-        return reduced
-
-
-@dataclass(frozen=True)
-class _Piece:
-    """One batch, reduced. A long one has the column "candidate" in `keys`, and no `names`.
-
-    `sides` has (upper, lower, missing) for each measure, and under None for the table's own.
-    """
-
-    keys: pl.DataFrame
-    names: tuple[str, ...]
-    sizes: Counts
-    sides: dict[Measure | None, tuple[Grid, Grid, int]]
-    numbers: dict[Measure, NDArray[np.float64]]
-
-
-def _key_frame(batch: RowBatch, by_cluster: bool) -> pl.DataFrame:
-    layout = batch.layout
-    cluster: tuple[int, ...] = () if layout.cluster is None else (layout.cluster,)
-    columns = {"key": cluster} if by_cluster else {"key": layout.id, "cluster": cluster}
-    keys = {name: batch.identities(at) for name, at in columns.items() if at}
-    if "key" not in keys:  # every row is an example
-        keys = {"key": f"{batch.part}: " + pl.Series(batch.chunk.rows).cast(pl.String), **keys}
-    keys |= {_LABEL + name: texts for name, texts in row_labels(batch).items()}
-    if layout.candidate:
-        keys["candidate"] = batch.keys(layout.candidate)
-    return pl.DataFrame(keys)
-
-
-def _keys_only(reading: Reading) -> Request:
-    return reading.request(values=False)
-
-
-def _census(passes: Passes, choose: RowFilter, by_cluster: bool) -> tuple[pl.DataFrame, pl.Series]:
-    def distinct(batches: Iterator[RowBatch]) -> Iterator[tuple[pl.DataFrame, list[str]]]:
-        for batch in batches:
-            keys = _key_frame(choose(batch.examples(values=False)), by_cluster)
-            names = keys["candidate"].unique() if batch.layout.candidate else batch.layout.names
-            yield keys.drop("candidate", strict=False).unique(), list(names)
-
-    frames, names = [], set()
-    for frame, found in passes.run("Listing examples", _keys_only, distinct):
-        frames.append(frame)
-        names.update(found)
-    keys = pl.concat(frames).unique()
-    keys = keys.sort(keys.columns)
-    if len(torn := keys.filter(pl.col("key").is_duplicated())):
-        example = torn["key"][0]
-        for name in _labels_in(keys):
-            if len(values := torn.filter(key=example)[_LABEL + name].unique().sort()) > 1:
-                raise InputError(
-                    f"The example {quoted(example)} has the values {listed(values)} of "
-                    f"{quoted(name)}. If ids only restart in each, give --id twice, for "
-                    f"{quoted(name)} and the id's column. If each asks the same questions, they "
-                    "are not independent: also give the id's column to --cluster."
-                )
-        raise InputError(
-            f"The example {quoted(example)} is in the clusters "
-            f"{listed(torn.filter(key=example)['cluster'])}. If ids restart in each cluster, give "
-            "--id twice, for the cluster's column and the id's."
-        )
-    return keys, pl.Series(list(names), dtype=pl.String).sort()
-
-
-def chosen_candidates(names: Sequence[str], only: Sequence[str]) -> list[str]:
-    """The candidates that --only chooses."""
-    for wanted in only:
-        if not matching(names, wanted):
-            raise InputError(
-                f"No candidate is {wanted!r}, for --only. Choose from {listed(names, 20)}."
-            )
-    return [names[at] for at in sorted({at for each in only for at in matching(names, each)})]
-
-
-def pool(
-    passes: Passes,
-    rows: int,
-    reducer: Reducer,
-    *,
-    choose: RowFilter = lambda batch: batch,
-    by_cluster: bool = False,
-    fill_runs: bool = False,
-) -> Pool:
-    """Reduce the chosen rows of each example, or each cluster.
-
-    With `fill_runs`, a candidate is due as many runs of each example as it has of any.
-    """
-    # The examples are those of every candidate: the chosen ones may have crashed on the hard ones.
-    keys, names = _census(passes, choose, by_cluster)
-    first = passes.readings[0]
-    if narrowed := bool(first.options.only and first.layout.candidate and first.layout.is_open):
-        names = pl.Series(chosen_candidates(names.to_list(), first.options.only))
-    widest = max(len(reading.layout.values) for reading in passes.readings)
-    if limits.too_sparse(len(keys) * len(names), rows * widest):
-        raise InputError(
-            f"Only {rows:,} rows cover {len(keys):,} examples and {len(names):,} candidates, so "
-            "nearly all results are missing. Check --id and --candidate."
-        )
-    measures = [each for each in first.options.measures if not each.raw]
-    reducers: dict[Measure | None, Reducer] = {None: reducer}
-    reducers |= {each: _reducer_of(each, first.options) for each in measures}
-
-    def reduce(batches: Iterator[RowBatch]) -> Iterator[_Piece]:
-        for batch in batches:
-            batch = choose(batch.examples(values=True))
-            if narrowed and batch.layout.candidate:
-                batch = batch.where(
-                    batch.keys(batch.layout.candidate).is_in(list(names)).to_numpy()
-                )
-            if len(batch):
-                groups, block = _Groups(_key_frame(batch, by_cluster)), batch.losses()
-                sides = {}
-                for key, own in [(None, block), *measured_losses(batch).items()]:
-                    upper, lower = (groups.reduce(reducers[key].combine, s) for s in own.on_grid())
-                    sides[key] = upper, lower, own.missing
-                raw = {k: groups.reduce(np.fmax, each) for k, each in raw_numbers(batch).items()}
-                yield _Piece(groups.keys, batch.layout.names, groups.sizes, sides, raw)
-
-    shape, missing = (len(keys), len(names)), dict.fromkeys(reducers, 0)
-    totals = {key: np.zeros((2, *shape), dtype=np.int64) for key in reducers}
-    numbers = {each: np.full(shape, np.nan) for each in first.options.measures if each.raw}
-    counts = np.zeros(shape, dtype=np.int32)
-    for piece in passes.run("Reading results", with_values, reduce):
-        down = _positions(keys["key"], piece.keys["key"])[:, None]
-        if piece.names:
-            cells = down, _positions(names, pl.Series(piece.names))[None, :]
-        else:
-            cells = down, _positions(names, piece.keys["candidate"])[:, None]
-        for key, (above, below, absent) in piece.sides.items():
-            for total, side in zip(totals[key], (above, below), strict=True):
-                total[cells] = reducers[key].combine(total[cells], side)
-            missing[key] += absent
-        for key, each in piece.numbers.items():
-            numbers[key][cells] = each
-        counts[cells] += piece.sizes[:, None]
-    if numbers and counts.max() > 1:
-        raise _no_one_number(next(iter(numbers)), "mean of repeats")
-    runs = np.maximum(counts, counts.max(axis=0) if fill_runs else 1)
-
-    def finished(key: Measure | None) -> Pool:
-        (upper, lower), how, due = totals.pop(key), reducers[key], runs
-        if key and key.repeats == "all" and len(np.unique(runs[counts > 0])) > 1:
-            raise InputError(
-                'With repeats = "all", every example needs as many runs as the others: all of '
-                "fewer runs pass more easily. Make them equal."
-            )
-        if key and key.pass_at:
-            _check_runs(keys["key"], names, counts, key, first.options)
-            due = np.maximum(runs, key.pass_at)
-        upper = how.combine(upper, (due - counts) * np.int64(GRID_STEPS))
-        upper, lower = how.finish(upper, lower, due)
-        absent, shown = int((due - counts).sum()), due if fill_runs else counts
-        own_keys = pl.DataFrame() if key else keys
-        return Pool(own_keys, tuple(names), upper, lower, shown, missing[key] + absent)
-
-    measured = {each: finished(each) for each in measures}
-    return replace(finished(None), measured=measured, numbers=numbers)
-
-
-def _check_runs(
-    keys: pl.Series, names: pl.Series, counts: Counts, measure: Measure, options: ReadOptions
-) -> None:
-    k, lenient = measure.pass_at or 1, (measure.missing or options.missing) == "worst"
-    short = (counts > 0) & (counts < k) & (not lenient or counts.max() < k)
-    for row, column in np.argwhere(short)[:1].tolist():
-        raise InputError(
-            f"--pass-at {k} needs at least {k} runs of each example, but {quoted(names[column])} "
-            f"has {counts[row, column]} of {quoted(keys[row])}. Give each run a row with its "
-            f"example's id{', or give --missing worst' if counts.max() >= k else ''}."
-        )
-
-
-def _positions(ordered: pl.Series, wanted: pl.Series) -> NDArray[np.intp]:
-    found = ordered.search_sorted(wanted).clip(upper_bound=len(ordered) - 1)
-    if not (ordered.gather(found) == wanted).all():
-        raise changed_while_read()
-    return found.to_numpy().astype(np.intp)
-
-
-def changed_while_read() -> InputError:
-    return InputError("The results changed while they were read. Run again once they are complete.")

@@ -9,24 +9,144 @@ import numpy as np
 import polars as pl
 
 from riskcert.certificate.premises import Premise, premise
-from riskcert.certificate.reading import Columns
-from riskcert.errors import InputError
+from riskcert.certificate.reading import Columns, ReadOptions
+from riskcert.errors import InputError, refusal
 from riskcert.evidence.blocks import LossBlock
 from riskcert.evidence.doubts import Doubt
 from riskcert.evidence.summary import Summariser
 from riskcert.evidence.table import LocalRows, LossTable, Rows, Total
-from riskcert.messages import counted, quoted
+from riskcert.messages import Option, counted, quoted, say
+from riskcert.readers import limits
 from riskcert.readers.arrays import slice_rows
 from riskcert.readers.columns.doubts import winner_doubts
 from riskcert.readers.columns.roles import Layout
-from riskcert.readers.manifest import load_manifest, sealed_only
-from riskcert.readers.rows.batches import Passes, Reading, RowBatch, with_values
-from riskcert.readers.rows.measures import label_array, measured_losses, raw_numbers, row_labels
-from riskcert.readers.rows.pooling import REDUCERS, Pool, Reducer, changed_while_read, pool
+from riskcert.readers.manifest import Sealed
+from riskcert.readers.rows.batches import Passes, Reading, RowBatch, label_array, with_values
+from riskcert.readers.rows.measures import measured_losses, raw_numbers
+from riskcert.readers.rows.pooling import Piece, Pool, Results, chosen_candidates, pool
 from riskcert.readers.rows.survey import Survey, is_repeated, survey
 
 # Up to this size a table is checked as it is opened, so that its notes can count what is missing.
 _SMALL_CELLS = 1 << 21
+
+
+def units_table(passes: Passes, notes: list[str], doubts: Sequence[Doubt] = ()) -> LossTable:
+    """Join the parts on their ids, then reduce repeats, then clusters."""
+    reading = passes.readings[0]
+    options, layout = reading.options, reading.layout
+    has_own_rule = any(each.reduces_runs for each in options.measures)
+    is_wide = _is_wide(passes) and not (has_own_rule or reading.sealed_id or options.lost_runs)
+    found = survey(passes, with_results=not is_wide)
+    pooled, sealed, singles, repeats = _pooled(passes, found)
+    names, examples = pooled.names if pooled else layout.names, found.rows
+    doubts, most = [*doubts, *found.doubts], int(pooled.counts.max()) if repeats and pooled else 1
+    if pooled and repeats:
+        examples = len(pooled.keys) + singles
+        doubts += _gaps(pooled, options.missing)
+    if pooled and most > 1:
+        fewest = 1 if singles else int(pooled.counts[pooled.counts > 0].min())
+        fate = "; all must pass" if options.repeats == "all" else "; they are averaged"
+        span = f"{fewest} to {most}" if fewest < most else most
+        notes = [*notes, f"Each example has {span} repeats{'' if has_own_rule else fate}."]
+        doubts += _unequal_runs(pooled, singles, reading)
+    clustered = layout.cluster is not None or bool(sealed and sealed.clusters is not None)
+    if pooled and "cluster" in pooled.keys:
+        pooled = pooled.by_cluster()
+
+    rows: Rows = _StreamedRows(passes, found, pooled)
+    missing: int | None = None
+    if pooled and not singles:
+        rows, missing = LocalRows(functools.partial(pooled.blocks, found.spellings)), pooled.missing
+    odd = {name: each for part in passes.readings for name, each in part.layout.oddities.items()}
+    is_small = found.rows * len(names) <= _SMALL_CELLS
+    if odd or (missing is None and (is_small or options.missing == "worst")):
+        summary = rows.total(Summariser(names))
+        missing = summary.missing
+        seek_judge = bool(layout.names and not layout.chosen)
+        doubts += winner_doubts(odd, summary, seek_judge=seek_judge, named=options.named)
+
+    sizes = {"row": found.rows, "example": examples, "candidate": len(names)}
+    sizes |= {"cluster": len(pooled.keys)} if pooled and clustered else {}
+    counts = [counted(size, noun) for noun, size in sizes.items()] + ["no repeats"] * (most == 1)
+    # The gaps in trusted labels lie beside a judge's scores, which may have none.
+    is_judged = any(each.missing == "refuse" and not each.raw for each in options.measures)
+    counts += [] if missing is None else [f"{missing:,} {'empty' if is_judged else 'missing'}"]
+    table = LossTable(
+        names=names,
+        scale=reading.scale,
+        rows=rows,
+        options=options,
+        unit="cluster" if clustered else "example",
+        averaged=clustered or (most > 1 and options.repeats != "all"),
+        premises=tuple(_premises(reading, has_repeats=most > 1)),
+        notes=(*notes, *found.notes, f"Read {', '.join(counts)}."),
+        doubts=tuple(dict.fromkeys(doubts)),
+        columns=_columns([each.layout for each in passes.readings]),
+    )
+    return sealed.stated(table) if sealed else table
+
+
+def _is_wide(passes: Passes) -> bool:
+    """Whether every row has a result of every candidate."""
+    names = {each.layout.names for each in passes.readings}
+    return len(names) == 1 and all(names)
+
+
+def _pooled(passes: Passes, found: Survey) -> tuple[Pool | None, Sealed | None, int, bool]:
+    """The rows that must be grouped, and what any manifest says of them.
+
+    Also how many rows stay in their files instead, as a wide table's do if they stand alone, and
+    whether the groups are examples rather than clusters.
+    """
+    reading, results = passes.readings[0], found.results
+    options, layout = reading.options, reading.layout
+    clustered, is_plain = layout.cluster is not None, not (options.labels or options.measures)
+    if not (results or clustered or len(found.repeated)):
+        return None, None, found.rows, False
+    by_cluster = clustered and is_plain and not (results or len(found.repeated))
+    repeated_only = not (results or clustered or found.runs)
+
+    def pieces(batches: Iterator[RowBatch]) -> Iterator[Piece]:
+        for batch in (each.examples(values=True) for each in batches):
+            batch = batch.where(is_repeated(batch, found.repeated)) if repeated_only else batch
+            yield Piece.of(batch, by_cluster=by_cluster)
+
+    results = results or Results(passes.run("Reading results", with_values, pieces))
+    if not repeated_only and results.rows != found.rows:
+        raise _changed_while_read()
+    # The examples are those of every candidate: the chosen ones may have crashed on the hard ones.
+    keys, sealed = _with_sealed(results.keys(), reading)
+    names: Sequence[str] = layout.names if _is_wide(passes) else results.candidates
+    if options.only and layout.candidate and layout.is_open:
+        names = chosen_candidates(names, options.only)
+    widest = max(len(each.layout.values) for each in passes.readings)
+    if limits.too_sparse(len(keys) * len(names), found.rows * widest):
+        raise refusal(
+            "Only {rows:,} rows cover {examples:,} examples and {candidates:,} candidates, so "
+            "nearly all results are missing. Check {id=} and {candidate=}.",
+            rows=found.rows,
+            examples=len(keys),
+            candidates=len(names),
+        )
+    if by_cluster:
+        return pool(results, keys, names, ReadOptions()), None, 0, False
+    pooled = pool(results, keys, names, options, numbered_runs=found.runs)
+    return pooled, sealed, found.rows - results.rows, True
+
+
+def _with_sealed(keys: pl.DataFrame, reading: Reading) -> tuple[pl.DataFrame, Sealed | None]:
+    """The keys with the sealed examples that have no row, and with the manifest's clusters."""
+    if not reading.sealed_id:
+        return keys, None
+    examples = keys.select(pl.col("^cluster$"), key="id").unique()
+    sealed = Sealed.of(examples, reading.options)
+    keys = pl.concat(
+        [keys, pl.DataFrame({"key": sealed.absent, "id": sealed.absent})], how="diagonal"
+    )
+    if sealed.clusters is not None:
+        clusters = sealed.clusters.unique().rename({"key": "id"})
+        keys = keys.drop("cluster", strict=False).join(clusters, on="id", maintain_order="left")
+    return keys, sealed
 
 
 @dataclass(frozen=True)
@@ -38,16 +158,15 @@ class _StreamedRows:
     held: Pool | None
 
     def total(self, of_block: Callable[[LossBlock], Total]) -> Total:
-        repeated = self.found.repeated
-        has_positions = len(self.passes.parts) == 1 and not self.passes.on_dask
+        found, has_positions = self.found, len(self.passes.parts) == 1 and not self.passes.on_dask
 
         def add_up(batches: Iterator[RowBatch]) -> Iterator[tuple[int, Total | None]]:
             rows, total = 0, None
             for batch in batches:
                 batch = batch.examples(values=True)
                 start, rows = rows, rows + len(batch)
-                if len(batch := batch.where(~is_repeated(batch, repeated))):
-                    for block in _placed(batch, start if has_positions else None, len(repeated)):
+                if len(batch := batch.where(~is_repeated(batch, found.repeated))):
+                    for block in _placed(batch, start if has_positions else None, found):
                         total = of_block(block) if total is None else total + of_block(block)
             yield rows, total
 
@@ -57,20 +176,21 @@ class _StreamedRows:
                 rows += count
                 if total is not None:
                     yield total
-            if rows != self.found.rows:
-                raise changed_while_read()
-            yield from map(of_block, self.held.blocks() if self.held else ())
+            if rows != found.rows:
+                raise _changed_while_read()
+            yield from map(of_block, self.held.blocks(found.spellings) if self.held else ())
 
         result: Total = functools.reduce(operator.add, totals())
         return result
 
 
-def _placed(batch: RowBatch, start: int | None, repeats: int) -> Iterator[LossBlock]:
+def _placed(batch: RowBatch, start: int | None, found: Survey) -> Iterator[LossBlock]:
     """The batch's losses in blocks that fit the cache, with their ids or else their positions."""
     layout, step = batch.layout, slice_rows(len(batch.layout.values))
-    ids = batch.identities(layout.id) if layout.id and (repeats or not layout.numbered) else None
+    has_ids = layout.id and (len(found.repeated) or not layout.numbered)
+    ids = batch.identities(layout.id) if has_ids else None
     if layout.labels or layout.measures:
-        labels = {name: label_array(texts) for name, texts in row_labels(batch).items()}
+        labels = {n: label_array(each, found.spellings[n]) for n, each in batch.labels().items()}
         measured, numbers = measured_losses(batch), raw_numbers(batch)
         yield replace(
             batch.losses(), ids=ids, start=start, labels=labels, measured=measured, numbers=numbers
@@ -83,152 +203,87 @@ def _placed(batch: RowBatch, start: int | None, repeats: int) -> Iterator[LossBl
         )
 
 
-def units_table(passes: Passes, notes: list[str], doubts: Sequence[Doubt] = ()) -> LossTable:
-    """Join the parts on their ids, then reduce repeats, then clusters."""
-    reading, found = passes.readings[0], survey(passes)
-    options, layout = reading.options, reading.layout
-    stacked = bool(layout.names) and all(
-        each.layout.names == layout.names for each in passes.readings
-    )
-    clustered, reducer = layout.cluster is not None, REDUCERS[options.repeats or "mean"]
-    names, examples, most, doubts = layout.names, found.rows, 1, [*doubts, *found.doubts]
-    pooled: Pool | None = None
+def _changed_while_read() -> InputError:
+    return InputError("The results changed while they were read. Run again once they are complete.")
 
-    is_plain = not (options.labels or options.measures)
-    whole = clustered or not stacked or any(m.pass_at or m.repeats for m in options.measures)
 
-    if stacked and clustered and is_plain and not len(found.repeated):
-        pooled = pool(passes, found.rows, REDUCERS["mean"], by_cluster=True)
-    elif whole or len(found.repeated):
-        pooled, singles = _by_example(passes, found, reducer, whole=whole)
-        examples, most = len(pooled.keys) + singles, int(pooled.counts.max())
-        fewest = 1 if singles else int(pooled.counts[pooled.counts > 0].min())
-        if most > 1:
-            span = f"{fewest} to {most}" if fewest < most else most
-            fate = "" if any(each.reduces_runs for each in options.measures) else reducer.fate
-            notes = [*notes, f"Each example has {span} repeats{fate and f'; {fate}'}."]
-            doubts += _unequal_runs(pooled, singles, found, reading)
-        if clustered:
-            pooled = pooled.by_cluster()
-    if pooled and stacked:
-        pooled = pooled.in_order(names)
-
-    rows: Rows
-    odd = {name: each for part in passes.readings for name, each in part.layout.oddities.items()}
-    missing: int | None = None
-    if pooled and (clustered or examples == len(pooled.keys)):
-        rows, names, missing = LocalRows(pooled.blocks), pooled.names, pooled.missing
+def _gaps(pooled: Pool, missing: str) -> list[Doubt]:
+    """Refuses candidates that lack examples, unless those are to count as missing results."""
+    if (present := pooled.counts > 0).all():
+        return []
+    ones = present.astype(np.float32)
+    if len(apart := np.argwhere(np.triu(ones.T @ ones == 0, 1))):
+        one, other = (quoted(pooled.names[at]) for at in apart[0])
+        text = say(
+            "The candidates {one} and {other} have no example in common, so they cannot be set "
+            "side by side. Run them on the same examples, or certify each alone from a file of its "
+            "own. If the files hold different examples of one candidate, say {files='parts'}; if "
+            "another column identifies the example, give {id=}.",
+            one=one,
+            other=other,
+        )
+    elif missing == "refuse":
+        row, column = np.argwhere(~present)[0].tolist()
+        having = [quoted(pooled.names[at]) for at in np.flatnonzero(present[row])[:1]]
+        text = say(
+            "The candidate {name} has no result for the example {example}, though {other} has "
+            "({count:,} missing in all). Every candidate needs the same examples: add the rows, or "
+            "count missing results against the claim with {missing='worst'}. If another column "
+            "identifies the example, give {id=}.",
+            name=quoted(pooled.names[column]),
+            example=quoted(pooled.keys["key"][row]),
+            other=having[0] if having else say("a candidate that {only=} leaves out"),
+            count=pooled.missing,
+        )
     else:
-        rows = _StreamedRows(passes, found, pooled)
-    is_small = found.rows * len(names) <= _SMALL_CELLS
-    if odd or options.missing == "worst" or (is_small and missing is None):
-        summary = rows.total(Summariser(names))
-        missing = summary.missing
-        seek_judge = bool(layout.names and not layout.chosen)
-        doubts += winner_doubts(odd, summary, seek_judge=seek_judge, named=options.named)
-
-    counts = [
-        counted(found.rows, "row"),
-        counted(examples, "example"),
-        counted(len(names), "candidate"),
-    ]
-    counts += [counted(len(pooled.keys), "cluster")] if pooled and clustered else []
-    counts += ["no repeats"] if most == 1 else []
-    # The gaps in trusted labels lie beside a judge's scores, which may have none.
-    is_judged = any(each.missing == "refuse" and not each.raw for each in options.measures)
-    counts += [] if missing is None else [f"{missing:,} {'empty' if is_judged else 'missing'}"]
-    worst_repeat = options.repeats == "all"
-    label = None if layout.label is None else options.label or layout.header[layout.label]
-    table = LossTable(
-        names=names,
-        scale=reading.scale,
-        rows=rows,
-        options=options,
-        unit="cluster" if clustered else "example",
-        averaged=clustered or (most > 1 and not worst_repeat),
-        premises=tuple(_premises(most > 1, worst_repeat, options.cluster, label)),
-        notes=(*notes, *found.notes, f"Read {', '.join(counts)}."),
-        doubts=tuple(dict.fromkeys(doubts)),
-        columns=_columns([each.layout for each in passes.readings]),
-    )
-    if options.manifest is None or layout.unused is None:  # a log's reader knows its own ids
-        return table
-    return sealed_only(table, _ids(passes), load_manifest(options.manifest))
+        return []
+    if missing == "refuse":
+        raise InputError(text)
+    return [Doubt(text, grave=True)]
 
 
-def _ids(passes: Passes) -> pl.Series:
-    if not all(each.layout.id for each in passes.readings):
-        raise InputError("The results have no ids to hold against the manifest. Give --id.")
-
-    def of_batches(batches: Iterator[RowBatch]) -> Iterator[pl.Series]:
-        for batch in batches:
-            ids = batch.layout.id[:-1] if batch.layout.slice_in_id else batch.layout.id
-            yield batch.examples(values=False).identities(ids).unique()
-
-    return pl.concat(passes.run("Checking ids", lambda r: r.request(values=False), of_batches))
-
-
-def _by_example(
-    passes: Passes, found: Survey, reducer: Reducer, *, whole: bool
-) -> tuple[Pool, int]:
-    """The pooled examples, and how many others occur once and can stay in their file."""
-    options = passes.readings[0].options
-    if whole or found.runs:
-        pooled = pool(passes, found.rows, reducer)
-        _check_complete(pooled, options.missing)
-        if options.missing == "worst" and _lacks_runs(pooled, found):
-            pooled = pool(passes, found.rows, reducer, fill_runs=True)
-        return pooled, 0
-    pooled = pool(
-        passes,
-        found.rows,
-        reducer,
-        choose=lambda batch: batch.where(is_repeated(batch, found.repeated)),
-    )
-    return pooled, found.rows - int(pooled.counts[:, 0].sum())
-
-
-def _lacks_runs(pooled: Pool, found: Survey) -> bool:
-    """A column of runs with few values says that every example was to have them all."""
-    due = pooled.counts.max(axis=0)
-    return bool(found.runs and found.runs[1] <= 2 * due.max() and (pooled.counts < due).any())
-
-
-def _unequal_runs(pooled: Pool, singles: int, found: Survey, reading: Reading) -> Iterator[Doubt]:
-    options, counts = reading.options, pooled.counts
-    most = counts.max(axis=1)
-    if options.repeats == "all" and (unfair := (counts > 0) & (counts < most[:, None])).any():
+def _unequal_runs(pooled: Pool, singles: int, reading: Reading) -> Iterator[Doubt]:
+    """Rows cannot show whether runs were lost, or the design was uneven."""
+    options, layout, due, present = reading.options, reading.layout, pooled.due, pooled.counts > 0
+    most = due.max(axis=1)
+    if options.repeats == "all" and (unfair := present & (due < most[:, None])).any():
         row, column = np.argwhere(unfair)[0].tolist()
-        text = (
-            f"The candidates have unequal runs: {quoted(pooled.names[column])} has "
-            f"{counts[row, column]} of the example {quoted(pooled.keys['key'][row])} and another "
-            f"{most[row]}. All of fewer runs pass more easily. Make them equal, or say "
-            "--repeats mean."
+        text = say(
+            "The candidates have unequal runs: {name} has {fewer} of the example {example} and "
+            "another {more}. All of fewer runs pass more easily. Make them equal, or say "
+            "{repeats='mean'}.",
+            name=quoted(pooled.names[column]),
+            fewer=due[row, column],
+            example=quoted(pooled.keys["key"][row]),
+            more=most[row],
         )
         yield Doubt(text, grave=True)
-    is_log = reading.layout.unused is None  # which has said itself what is absent
-    if options.repeats == "mean" or (is_log and not options.repeats):
+    is_log = layout.unused is None  # which has said itself what is absent
+    is_declared = options.repeats == "mean" or "complete" in options.assume
+    if is_declared or (is_log and not options.repeats) or layout.id == (layout.cluster,):
         return
-    if found.runs and _lacks_runs(pooled, found):
-        text = (
-            f"Some examples lack a value of {quoted(found.runs[0])} that others have, and runs "
-            f"that crashed would flatter the rest. Add them, or "
-            "count missing results against the claim with --missing worst"
-            f". If the number of "
-            "runs had nothing to do with the results, say --repeats mean."
+    if not (singles or (present & (due < due.max(axis=0))).any()):
+        return
+    declared = Option("assume", "complete") if options.repeats else Option("repeats", "mean")
+    if options.missing == "worst":
+        text = say(
+            "Some examples have fewer runs than others, and the runs that they lack count as "
+            "missing. If the number of runs had nothing to do with the results, say {declared}.",
+            declared=declared,
         )
-        yield Doubt(text, grave=True)
-    elif singles or ((counts > 0) & (counts < counts.max(axis=0))).any():
-        layout, usual = reading.layout, np.median(np.append(most, np.ones(singles)))
-        text = (
-            f"Examples have unequal numbers of rows, up to {most.max():,}, and each weighs the "
-            "same however many it has. If some runs are lost, the bound may be too low. For the "
-            "mean over examples, say --repeats mean."
-        )
-        if not (options.id or options.repeats):
-            key = quoted(layout.header[layout.id[0]])
-            text += f" For the mean over rows, if those are independent, say --ignore {key}."
-        yield Doubt(text, bool(most.max() >= 5 * usual) and not (options.id or options.repeats))
+        yield Doubt(text, reading=(Option("lost_runs", True),))
+        return
+    key = layout.header[layout.id[0]]
+    as_rows = say(" If every row is an independent example, say {ignore=key}.", key=key)
+    text = say(
+        "Examples have unequal numbers of rows, up to {most:,}. If runs were lost, the rest may "
+        "flatter the candidate: count the lost ones against the claim with {missing='worst'}. If "
+        "the number of runs had nothing to do with the results, say {declared}.{as_rows}",
+        most=most.max(),
+        declared=declared,
+        as_rows="" if options.id or options.repeats or layout.candidate else as_rows,
+    )
+    yield Doubt(text, grave=True)
 
 
 def _columns(layouts: list[Layout]) -> Columns | None:
@@ -241,29 +296,12 @@ def _columns(layouts: list[Layout]) -> Columns | None:
     return Columns(tuple(used), tuple(name for name in unused if name not in used))
 
 
-def _check_complete(pooled: Pool, missing: str) -> None:
-    if missing == "refuse" and pooled.missing:
-        row, column = np.unravel_index(np.argmin(pooled.counts), pooled.counts.shape)
-        having = [quoted(pooled.names[at]) for at in np.flatnonzero(pooled.counts[row])[:1]]
-        other = having[0] if having else "a candidate that --only leaves out"
-        raise InputError(
-            f"The candidate {quoted(pooled.names[column])} has no result for the example "
-            f"{quoted(pooled.keys['key'][int(row)])}, though {other} has "
-            f"({pooled.missing:,} missing in all). Every candidate needs the same examples: add "
-            f"the rows, or "
-            "count missing results against the claim with --missing worst"
-            f". If several files hold different examples of one "
-            "candidate, say --files parts; if another column identifies the example, give --id."
-        )
-
-
-def _premises(
-    repeats: bool, worst_repeat: bool, cluster: str | None, label: str | None
-) -> Iterator[Premise]:
-    if label is not None:
-        yield premise("label-match", label=label)
-    if repeats:
-        yield Premise("repeats-worst" if worst_repeat else "repeats-mean")
+def _premises(reading: Reading, *, has_repeats: bool) -> Iterator[Premise]:
+    options, layout = reading.options, reading.layout
+    if layout.label is not None:
+        yield premise("label-match", label=options.label or layout.header[layout.label])
+    if has_repeats:
+        yield Premise("repeats-worst" if options.repeats == "all" else "repeats-mean")
         yield Premise("runs-first")
-    if cluster is not None:
-        yield premise("clusters", column=cluster)
+    if options.cluster is not None:
+        yield premise("clusters", column=options.cluster)
