@@ -26,6 +26,8 @@ from riskcert.sklearn.linear.training import LabelledRows, minimise_errors
 
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 DELTAS = (0.05, 0.001)
+# A few questions were asked twice.
+IID = {"duplicates": "independent"}
 TEST_ROWS = 3000
 
 
@@ -79,13 +81,13 @@ def against_holdout(X, y, _names, seeds):
             rows, test = drawn(len(y), n, seed)
             baseline = None
             for delta in DELTAS:
-                ours = PACBayesLinearClassifier(delta=delta, random_state=seed).fit(
+                ours = PACBayesLinearClassifier(delta=delta, random_state=seed, **IID).fit(
                     X[rows], y[rows]
                 )
                 certificate = riskcert.verify(ours.certificate_).certificate
                 tuned = GridSearchCV(LogisticRegression(), {"C": [1, 10, 100, 1000]}, cv=KFold(3))
                 baseline = baseline or CertifiedClassifier(
-                    tuned, random_state=seed, test_size=(certificate.n - 0.5) / n
+                    tuned, random_state=seed, test_size=(certificate.n - 0.5) / n, **IID
                 ).fit(X[rows], y[rows])
                 assert (baseline.certifying_rows_ == ours.certifying_rows_).all()
                 held = rows[baseline.certifying_rows_]

@@ -13,7 +13,7 @@ from sklearn.utils import _safe_indexing, indexable
 from riskcert.bounds.rounding import Array
 from riskcert.certificate.document import Certificate
 from riskcert.certificate.premises import Premise, premise
-from riskcert.chance import checked_seed, fresh_seed, gaussian_draw, scramble, text_keys
+from riskcert.chance import checked_seed, fresh_seed, gaussian_draw, text_keys
 from riskcert.errors import InputError
 from riskcert.evidence.predictions import Cases
 from riskcert.evidence.rows.duplicates import (
@@ -247,7 +247,4 @@ def issue_on_rows(
 
 
 def examples_hash(rows: RowKeys) -> str:
-    """Of the rows, their labels and any groups, in any order."""
-    if len(rows.identities):
-        rows = replace(rows, contents=scramble(rows.contents + rows.identities))
-    return f"examples-v1:{rows.sha256()}"
+    return f"examples-v1:{rows.sha256_with_groups()}"

@@ -95,7 +95,7 @@ def countings(
             f"{count:,} of the {kept.sum():,} certifying rows have the input of a row that the "
             f"model saw{'' if either else ', or of another certifying row'}"
         )
-        if duplicates is None and count > max(_FEW_ROWS, _SMALL_SHARE * len(rows)):
+        if duplicates is None and _costly(count, rows):
             raise InputError(f"{found}. Give {_CHOICE}.")
         findings.caution(f"{found}. They count against the claim.{tighter}")
         findings.record("equal-worst", rows=count)
@@ -115,17 +115,26 @@ def require_unseen(rows: RowKeys, prior: RowKeys, duplicates: Duplicates, otherw
     count = int(np.isin(rows.identities, prior.identities).sum())
     if not count and not np.isin(rows.aliases, prior.aliases).any():
         count = int(np.isin(rows.inputs, prior.inputs).sum())
-        few = count <= max(_FEW_ROWS, _SMALL_SHARE * len(rows)) and count < len(rows) / 2
-        # Chance does not repeat a varied sample row for row.
-        same = count > _FEW_ROWS and np.array_equal(rows.contents, prior.contents)
-        if not (same and len(np.unique(rows.contents)) > 1):
-            if few or not count or duplicates == "independent":
+        if not _costly(count, rows) and count <= len(rows) / 2:
+            return
+        if not _same_sample(rows, prior):
+            if duplicates == "independent":
                 return
             advice += ' If they are separate draws that are equal, give duplicates="independent".'
     raise InputError(
         f"{f'{count:,}' if count else 'Some'} of the {len(rows):,} rows to certify on are also in "
         f"prior_data, and a bound on rows that the model saw is false. {advice}"
     )
+
+
+def _costly(count: int, rows: RowKeys) -> bool:
+    return count > max(_FEW_ROWS, _SMALL_SHARE * len(rows))
+
+
+def _same_sample(rows: RowKeys, prior: RowKeys) -> bool:
+    """Chance does not repeat a varied sample row for row."""
+    varied = len(rows) > _FEW_ROWS and len(np.unique(rows.contents)) > 1
+    return varied and np.array_equal(rows.contents, prior.contents)
 
 
 def _repeats(rows: RowKeys) -> Mask:

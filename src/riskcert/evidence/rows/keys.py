@@ -58,6 +58,12 @@ class RowKeys:
         """A hash of the rows that ignores their order."""
         return keys_sha256(np.sort(self.contents))
 
+    def sha256_with_groups(self) -> str:
+        """The same, of the rows and the group of each, where the identities are groups."""
+        if not len(self.identities):
+            return self.sha256()
+        return keys_sha256(np.sort(scramble(self.contents + self.identities)))
+
 
 def keys_sha256(keys: Keys) -> str:
     return hashlib.sha256(keys.astype("<u8").tobytes()).hexdigest()

@@ -338,17 +338,11 @@ def _train(
 
 
 def _argue(
-    risk: float,
-    divergence: float,
-    n: int,
-    prior: LinearPrior,
-    delta: float,
-    *,
-    single_draw: bool = False,
+    risk: float, kl: float, n: int, prior: LinearPrior, delta: float, *, single_draw: bool = False
 ) -> Argument:
     return argue_posterior(
         risk=risk,
-        divergence=divergence,
+        divergence=kl,
         n=n,
         delta=delta,
         family=Family("linear"),

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import ClassifierMixin, MetaEstimatorMixin, RegressorMixin, is_classifier
+from sklearn.base import ClassifierMixin, MetaEstimatorMixin, RegressorMixin
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
@@ -48,21 +48,11 @@ class Certified(MetaEstimatorMixin, Certifying):  # type: ignore[misc]
         self, X: Any, y: Any, groups: Any, prior_data: Any, params: Mapping[str, Any]
     ) -> tuple[Search, SplitRows]:
         checked_choice("prior", self.prior, "uniform", "learnt")
-        two_sided, classes = checked_switch("two_sided", self.two_sided), is_classifier(self)
+        two_sided = checked_switch("two_sided", self.two_sided)
         passed = inner_params(self, params, groups)
         record_features(self, X, y)
         sample = self._sample(X, y, groups)
-        search = Search(
-            self.estimator,
-            self.param_grid,
-            "classifier" if classes else "regressor",
-            n_iter=self.n_iter,
-            seed=sample.seeds.training,
-            fit_params=passed,
-            validation_size=self.validation_size,
-            n_jobs=self.n_jobs,
-            progress=self.progress,
-        )
+        search = Search(self, sample.seeds.training, passed)
         if passed:
             sample.findings.record("fit-params-apart")
         sample.hold_against(prior_data, search.candidates, warm_start=search.warm_start)

@@ -38,19 +38,9 @@ _STARTS = ("init_model", "xgb_model", "coef_init", "intercept_init")
 class Search:
     """The candidates are fixed by the training part alone, so a union bound pays for the pick."""
 
-    def __init__(
-        self,
-        estimator: Any,
-        param_grid: Any,
-        kind: str,
-        *,
-        n_iter: int | None,
-        seed: int,
-        fit_params: Mapping[str, Any],
-        validation_size: float | None,
-        n_jobs: int | None,
-        progress: bool,
-    ) -> None:
+    def __init__(self, wrapper: Any, seed: int, fit_params: Mapping[str, Any]) -> None:
+        estimator, param_grid = wrapper.estimator, wrapper.param_grid
+        kind = "classifier" if is_classifier(wrapper) else "regressor"
         check_kind(estimator, kind)
         if is_frozen(estimator) and param_grid:
             raise InputError(
@@ -58,7 +48,7 @@ class Search:
                 "give riskcert.certify a table of their losses."
             )
         try:
-            self.params = _settings({} if param_grid is None else param_grid, n_iter, seed)
+            self.params = _settings({} if param_grid is None else param_grid, wrapper.n_iter, seed)
             self.candidates = [
                 clone(estimator).set_params(**clone(params, safe=False)) if params else estimator
                 for params in self.params
@@ -77,10 +67,10 @@ class Search:
         self.names = [f"{index}: {line}" for index, line in enumerate(self._lines)]
         if len(self.params) == 1:
             self.names = [self._title]
-        self._n_jobs, self._progress, self._fit_params = n_jobs, progress, fit_params
-        self.warm_start = _starts_warm(fit_params)
+        self._n_jobs, self._progress = wrapper.n_jobs, wrapper.progress
+        self._fit_params, self.warm_start = fit_params, _starts_warm(fit_params)
         self._validation_shares = [
-            0.0 if is_frozen(each) else validation_share(each, fit_params, validation_size)
+            0.0 if is_frozen(each) else validation_share(each, fit_params, wrapper.validation_size)
             for each in self.candidates
         ]
 
