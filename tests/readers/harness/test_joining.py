@@ -1,9 +1,11 @@
 """Logs are joined and pooled by what was asked, and their runs are named by what differs."""
 
 import json
+import math
 import re
 from pathlib import Path
 
+import polars as pl
 import pytest
 
 import riskcert
@@ -91,6 +93,39 @@ class TestJoining:
         assert "column of a table" in cli.refusal(log, "--value", "x")
         other = cli.write("b.json", inspect_log([["C"]], model="b", scorer="exact"))
         assert "measure different things" in cli.refusal(log, other)
+
+
+class TestManifest:
+    @staticmethod
+    def rows(cli):
+        """Of a split that keeps each two examples of a passage together."""
+        lines = [f"Q{at},p{at // 2},What is {at}?" for at in range(60)]
+        cli.write("data.csv", ["qid,passage,question", *lines])
+        cli.run("split", "data.csv", "-o", "split", "--id", "qid", "--cluster", "passage")
+        docs = pl.read_csv("split/sealed/data.csv").to_dicts()
+        return [row | {"doc": doc} for row, doc in zip(lm_eval_rows([1] * 60), docs, strict=False)]
+
+    def test_its_clusters_and_absent_rows_count(self, cli):
+        rows, sealed = self.rows(cli), ("out", "--manifest", "split/manifest.json")
+        write_lm_eval(cli, "out", {"quiz": rows})
+        assert figures(cli.certify(*sealed)) == (len(rows) // 2, 1)
+        for size in (len(rows), len(rows) - 2):  # whether or not the log knows of them
+            write_lm_eval(cli, "out", {"quiz": rows[:-2]}, sizes={"quiz": size})
+            cli.refusal(*sealed)
+            certificate = cli.certify(*sealed, *WORST)
+            assert certificate["empirical_risk"] == pytest.approx(2 / len(rows))
+
+    def test_equal_inputs_count_once_and_hide_no_tuning_row(self, cli):
+        def write(ids):
+            log = inspect_log([["C"]] * len(ids))
+            for at, (sample, own) in enumerate(zip(log["samples"], ids, strict=True)):
+                sample |= {"input": f"item {at // 4}", "metadata": {"qid": own}}
+            return cli.write("a.json", log), "--manifest", "split/manifest.json"
+
+        ids = [row["doc"]["qid"] for row in self.rows(cli)]
+        assert cli.certify(*write(ids))["n"] == math.ceil(len(ids) / 4)
+        ids[1] = pl.read_csv("split/tune/data.csv")["qid"][0]
+        assert "1 tuning row" in cli.refusal(*write(ids), *WORST)
 
 
 class TestPooling:

@@ -64,7 +64,7 @@ def test_files_that_grade_an_input_differently_are_not_joined(cli):
     for name in ("lenient", "strict"):
         case = {"vars": {"q": 1}, "assert": [{"type": "contains", "value": name}]}
         cli.write(f"runs/{name}.jsonl", [promptfoo_rows([True])[0] | {"testCase": case}])
-    assert "needs the same examples" in cli.refusal("runs")
+    assert "no example in common" in cli.refusal("runs")
     assert cli.certify("runs", "--id", "q")["n"] == 1
 
 

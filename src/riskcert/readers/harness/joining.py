@@ -1,37 +1,31 @@
-"""From runs to one table: their values are checked, then joined as the rows of a long table are."""
+"""From runs to one table: their results are joined as the rows of a long table are."""
 
-import math
-import operator
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from fnmatch import fnmatchcase
+from typing import Any
 
 import msgspec
-import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from riskcert.certificate.premises import Premise, premise
 from riskcert.certificate.reading import Columns, ReadOptions
 from riskcert.certificate.records import Scale
 from riskcert.errors import InputError, refusal
-from riskcert.evidence.blocks import checked_scale, to_block
 from riskcert.evidence.doubts import Doubt
-from riskcert.evidence.table import LossTable, named
-from riskcert.messages import Option, counted, listed, quoted, say
-from riskcert.migrations.logs import EarlierReading
-from riskcert.readers import limits
-from riskcert.readers.cells import as_identity, as_key, compound
+from riskcert.evidence.table import LossTable
+from riskcert.messages import Option, listed, quoted
 from riskcert.readers.columns.roles import Layout
 from riskcert.readers.formats.frames import cells_series
+from riskcert.readers.harness.checks import checked_runs, values_of
 from riskcert.readers.harness.naming import told_apart
 from riskcert.readers.harness.questions import field_values, joined
-from riskcert.readers.harness.runs import Outcome, Run, unless_assumed
-from riskcert.readers.manifest import load_manifest, sealed_only
+from riskcert.readers.harness.runs import Outcome, Run
+from riskcert.readers.manifest import load_manifest
 from riskcert.readers.rows.batches import Passes, Reading
 from riskcert.readers.rows.reduction import units_table
 from riskcert.readers.sheets import Partition, series_reader
+from riskcert.text import named
 
 
 def runs_table(runs: list[Run], options: ReadOptions, harness: str, notes: list[str]) -> LossTable:
@@ -41,51 +35,20 @@ def runs_table(runs: list[Run], options: ReadOptions, harness: str, notes: list[
     only = tuple(named(each, names, aliases) for each in options.only)
     options, used = msgspec.structs.replace(options, only=only), _only(names, only)
     runs = sorted((r for r in runs if r.candidate in used), key=lambda r: (r.task, r.candidate))
-    scale, doubts = _scale(runs, options)
-    for run in runs:
-        counts, figure, agrees = _checked(run, scale, options)
-        details = (f"{'' if agrees else 'MISMATCH: '}{figure}", *run.notes)
-        notes += [f"{run.source.name} ({harness}): {counts}", *(f"  {each}" for each in details)]
-        doubts += run.doubts
-        if not agrees:
-            remedy = say("Check {metric=}, {filter=} and that the log is as it was written")
-            cause = f"In {run.source.name}, for {quoted(run.candidate)}, {figure}"
-            doubts += unless_assumed("rows-right", options, cause, remedy)
-    doubts += _cluster_doubts(runs, options)
-    as_logged = runs
-    runs, about_questions = joined(runs, options)
-    runs = list(_with_absent(runs))
-
-    columns = [
-        cells_series(each.example for run in runs for each in run.outcomes),
-        cells_series(run.candidate for run in runs for _ in run.outcomes),
-        pl.Series([value for run in runs for value in _values(run)], dtype=pl.Float64),
-    ]
-    if options.cluster:
-        columns.append(cells_series(field_values(runs, options.cluster, "the clusters")))
-    labelled = range(len(columns), len(columns) + len(options.labels))
-    columns += (cells_series(field_values(runs, n, "the slices")) for n in options.labels)
-    measured = [each.value or "" for each in options.measures]
-    first_measure = len(columns)
-    columns += (
-        cells_series(_measured(runs, each.value, each.direction)) if each.value else columns[2]
-        for each in options.measures
-    )
-    clustered = [options.cluster] if options.cluster else []
-    layout = Layout(
-        header=("example", "candidate", _measure(runs[0]), *clustered, *options.labels, *measured),
-        id=(0, labelled[options.labels.index(options.by)]) if options.by else (0,),
-        labels=tuple(labelled),
-        measures=tuple({2: first_measure + at} for at in range(len(measured))),
-        candidate=(1,),
-        values=(2,),
-        cluster=3 if options.cluster else None,
-    )
-    part = Partition(runs[0].source.name, series_reader(columns, 1))
-    table = units_table(Passes([(part, Reading(layout, scale, options))]), notes)
+    scale, read, doubts = checked_runs(runs, options, harness)
+    as_logged, (runs, about_questions) = runs, joined(runs, options)
+    ids: dict[str, tuple[Any, ...]] = {}
     if options.manifest is not None:
-        manifest = load_manifest(options.manifest)
-        table = sealed_only(table, _ids(as_logged, manifest.id), manifest)
+        questions = len({each.example for run in runs for each in run.outcomes})
+        runs, ids = _by_sealed_id(runs, as_logged, load_manifest(options.manifest).id)
+        if len(ids) > questions and not options.cluster:
+            text = "Sealed examples with equal inputs count as one cluster."
+            doubts.append(Doubt(text, reading=(Option("cluster", "input"),)))
+    if options.manifest is None or len({run.task for run in runs}) > 1:  # or it knows the absent
+        runs = list(_with_absent(runs))
+
+    part, reading = _long_table(runs, scale, options, ids)
+    table = units_table(Passes([(part, reading)]), [*notes, *read])
     return replace(
         table,
         premises=(*_premises(runs, options), *table.premises),
@@ -95,11 +58,66 @@ def runs_table(runs: list[Run], options: ReadOptions, harness: str, notes: list[
     )
 
 
-def _ids(runs: list[Run], names: tuple[str, ...]) -> pl.Series:
-    """Some harnesses number examples anew, and keep the data set's id among their fields."""
-    own = {(r.task, e.example): e.fields for r in runs for e in r.outcomes if names[0] in e.fields}
-    rows = [own.get((r.task, e.example), {names[0]: e.example}) for r in runs for e in r.outcomes]
-    return compound([as_identity(as_key(cells_series(r.get(n) for r in rows))) for n in names])
+def _long_table(
+    runs: list[Run], scale: Scale, options: ReadOptions, ids: Mapping[str, tuple[Any, ...]]
+) -> tuple[Partition, Reading]:
+    """A row for each result, with a column for all that the options ask of it."""
+    header: list[str] = []
+    columns: list[pl.Series] = []
+
+    def column(name: str, cells: Iterable[Any]) -> int:
+        header.append(name)
+        columns.append(cells_series(cells))
+        return len(columns) - 1
+
+    examples = [each.example for run in runs for each in run.outcomes]
+    example = column("example", examples)
+    candidate = column("candidate", (run.candidate for run in runs for _ in run.outcomes))
+    value = column(runs[0].measure, (each for run in runs for each in values_of(run)))
+    cluster = None
+    if options.cluster:
+        cluster = column(options.cluster, field_values(runs, options.cluster, "the clusters"))
+    labels = {name: column(name, field_values(runs, name, "the slices")) for name in options.labels}
+    measures = [
+        column(each.value, _measured(runs, each.value, each.direction)) if each.value else value
+        for each in options.measures
+    ]
+    width = max(map(len, ids.values()), default=0)
+    own_ids = zip(*(ids.get(each, (each,) * width) for each in examples), strict=True)
+    sealed_id = tuple(column("id", cells) for cells in own_ids)
+    layout = Layout(
+        header=tuple(header),
+        id=(example, labels[options.by]) if options.by else (example,),
+        labels=tuple(labels.values()),
+        measures=tuple({value: at} for at in measures),
+        candidate=(candidate,),
+        values=(value,),
+        cluster=cluster,
+    )
+    part = Partition(runs[0].source.name, series_reader(columns, 1))
+    return part, Reading(layout, scale, options, sealed_id)
+
+
+def _by_sealed_id(
+    runs: list[Run], as_logged: list[Run], names: tuple[str, ...]
+) -> tuple[list[Run], dict[str, tuple[Any, ...]]]:
+    """The runs with one id of the data set for each example, and those ids.
+
+    Some harnesses number examples anew, and keep the data set's id among their fields.
+    """
+    logged = [(run.task, each) for run in as_logged for each in run.outcomes]
+    own = {(task, each.example): each.fields for task, each in logged if names[0] in each.fields}
+    rows = (own.get((task, each.example), {names[0]: each.example}) for task, each in logged)
+    ids: dict[str, tuple[Any, ...]] = {}
+
+    def keyed(each: Outcome) -> Outcome:
+        found = tuple(map(next(rows).get, names))
+        if ids.setdefault(each.example, found) == found:
+            return each
+        ids[key := f"{each.example} {found}"] = found
+        return each._replace(example=key)
+
+    return [replace(run, outcomes=list(map(keyed, run.outcomes))) for run in runs], ids
 
 
 def _only(names: list[str], wanted: tuple[str, ...]) -> set[str]:
@@ -111,60 +129,6 @@ def _only(names: list[str], wanted: tuple[str, ...]) -> set[str]:
             )
         used |= found
     return used
-
-
-def _cluster_doubts(runs: list[Run], options: ReadOptions) -> list[Doubt]:
-    fields = sorted({name for run in runs for name in run.clusters} - {options.by})
-    if not fields or options.cluster or "independent" in options.assume:
-        return []
-    cause = f"The log groups its examples by {listed(fields)}"
-    if len(fields) > 1:
-        remedy = say("Name the field whose values are independent with {cluster=}")
-        return unless_assumed("independent", options, f"{cause}.", remedy)
-    text = "{cause}, so each group counts once. If they are unrelated, give {assume='independent'}."
-    return [Doubt(say(text, cause=cause), reading=(Option("cluster", fields[0]),))]
-
-
-def _measure(run: Run) -> str:
-    return run.metric if run.filter == "none" else f"{run.metric} ({run.filter})"
-
-
-def _scale(runs: list[Run], options: ReadOptions) -> tuple[Scale, list[Doubt]]:
-    first: dict[str, str] = {}
-    for run in runs:
-        if first.setdefault(run.task, _measure(run)) != _measure(run):
-            both = listed([first[run.task], _measure(run)])
-            raise InputError(f"The logs measure different things: {both}. Give logs of one.")
-    said = {run.metric: run.metrics[run.metric].higher_is_better for run in runs}
-    higher = {run.metrics[run.metric].higher_is_better for run in runs} - {None}
-    higher |= {options.direction == "scores"} if options.direction else set()
-    if len(higher) > 1:
-        raise refusal(
-            "The logs themselves say which way {names} is better, and they disagree with the "
-            "direction given or with each other. Leave out {direction=}.",
-            names=listed(said),
-        )
-    text = "The log does not say which way {name} is better. Say which with {direction=}."
-    unknown = [metric for metric, known in said.items() if known is None and not options.direction]
-    # A protocol's requirement on that very metric says it too.
-    required = {each.direction for each in options.measures if each.value in unknown} - {None}
-    if len(said) == len(required) == 1 and not isinstance(options, EarlierReading):
-        higher, unknown = {required == {"scores"}}, []
-    doubts = [Doubt(say(text, name=quoted(metric)), grave=True) for metric in unknown]
-    return checked_scale(options.loss_range, scores=higher != {False}), doubts
-
-
-def _values(run: Run) -> Iterator[float]:
-    for each in run.outcomes:
-        try:
-            yield math.nan if (value := each.scores.get(run.metric)) is None else float(value)
-        except (TypeError, ValueError, OverflowError):
-            raise refusal(
-                "The value {value} at {place} is not a number, so it is no bounded score of one "
-                "example. Choose another with {metric=}.",
-                value=quoted(value),
-                place=f"{each.place} of {run.source.name}",
-            ) from None
 
 
 def _measured(runs: list[Run], name: str, direction: str | None) -> list[object]:
@@ -183,63 +147,6 @@ def _measured(runs: list[Run], name: str, direction: str | None) -> list[object]
     return [row.get(name) for row in rows]
 
 
-def _checked(run: Run, scale: Scale, options: ReadOptions) -> tuple[str, str, bool]:
-    """Words for what was read and for its mean, and whether the harness's own mean agrees."""
-    name, values = run.source.name, np.array([*_values(run)])
-    if not run.outcomes and not run.absent:
-        raise InputError(f"{name} holds no results. Give a log that does.")
-    limits.check_announced(name, run.absent)
-    places = [f"{each.place} of {name}" for each in run.outcomes]
-    to_block(values.reshape(-1, 1), scale, allow_missing=True, locate=lambda row, _: places[row])
-    gaps = np.flatnonzero(np.isnan(values))
-    problems = Counter(run.outcomes[at].problem for at in gaps)
-    problems += Counter({"rows are missing from the file": run.absent})
-    missing = ", ".join(f"{count:,} {problem}" for problem, count in problems.items())
-    figure, agrees = _figure(run, values, scale)
-    if missing and options.missing == "refuse":
-        raise refusal(
-            "{name} lacks results of {candidate}: of {count:,}, {lacking}.{first} Leaving them out "
-            "could flatter it. Run them again, or count missing results against the claim with "
-            "{missing='worst'}. ({figure})",
-            name=name,
-            candidate=quoted(run.candidate),
-            count=len(values) + run.absent,
-            lacking=missing,
-            first="".join(f" The first is {places[at]}." for at in gaps[:1]),
-            figure=figure,
-        )
-    failed = np.count_nonzero(values == (scale.low if scale.scores else scale.high))
-    counts = f"{counted(len(values), 'row')}, {failed:,} failed, {missing or '0 missing'}"
-    return f"{quoted(run.candidate)} has {counts}.", figure, agrees
-
-
-def _figure(run: Run, values: NDArray[np.float64], scale: Scale) -> tuple[str, bool]:
-    """The harness's own mean beside the same one recomputed, and whether they can agree."""
-    ids = [at if run.errors_as_zero else each.example for at, each in enumerate(run.outcomes)]
-    rows = pl.DataFrame({"id": cells_series(ids), "value": pl.Series(values, nan_to_null=True)})
-
-    def totals(gap: float | None) -> tuple[float, int]:
-        """Of the ids' means, with this value for each missing result."""
-        value = pl.col("value") if gap is None else pl.col("value").fill_null(gap)
-        means = rows.group_by("id").agg(value.mean())["value"].drop_nulls()
-        absent = 0 if gap is None else run.absent
-        return float(means.sum()) + absent * (gap or 0), len(means) + absent
-
-    total, count = totals(0 if run.errors_as_zero else None)
-    among = f"({total:g} of {count}, errors as 0)"
-    among = among if run.errors_as_zero else f"on {counted(count, 'scored id')}"
-    mean, reported = total / count if count else math.nan, run.metrics[run.metric].reported
-    what = f"{_measure(run)} {among} is {mean:.6g}"
-    if isinstance(reported, bool) or not isinstance(reported, int | float) or reported != reported:
-        return f"{what}; the log has no figure of its own to check against.", True
-    if math.isclose(reported, mean, abs_tol=1e-6):
-        return f"{what}, as the harness reports.", True
-    least, most = (operator.truediv(*totals(gap)) for gap in (scale.low, scale.high))
-    if least - 1e-6 <= reported <= most + 1e-6:
-        return f"{what}; the missing results can explain the harness's {reported:.6g}.", True
-    return f"{what} in these rows, but the harness reports {reported:.6g}.", False
-
-
 def _with_absent(runs: list[Run]) -> Iterator[Run]:
     """Give a task as many examples as any run announced. The join counts the rest as missing."""
     known: dict[str, set[str]] = {}
@@ -255,7 +162,8 @@ def _with_absent(runs: list[Run]) -> Iterator[Run]:
 
 def _premises(runs: list[Run], options: ReadOptions) -> Iterator[Premise]:
     tasks = sorted({run.task for run in runs} - {""})
-    measure = listed(sorted(set(map(_measure, runs)))) + (f" on {listed(tasks)}" if tasks else "")
+    measure = listed(sorted({run.measure for run in runs}))
+    measure += f" on {listed(tasks)}" if tasks else ""
     yield premise("measure-first", measure=measure)
     if len(tasks) > 1 and not options.cluster:
         yield premise("tasks-pooled", tasks=len(tasks))

@@ -69,6 +69,10 @@ class Run:
     notes: Sequence[str] = ()
     doubts: Sequence[Doubt] = ()
 
+    @property
+    def measure(self) -> str:
+        return self.metric if self.filter == "none" else f"{self.metric} ({self.filter})"
+
 
 class Log(NamedTuple):
     """A file that a harness wrote. It is read only if its task is chosen."""

@@ -1,0 +1,145 @@
+"""What a run must be to be certified: of known direction, in range, whole and as it reports."""
+
+import math
+import operator
+from collections import Counter
+from collections.abc import Iterator
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from riskcert.certificate.reading import ReadOptions
+from riskcert.certificate.records import Scale
+from riskcert.errors import InputError, refusal
+from riskcert.evidence.blocks import checked_scale, to_block
+from riskcert.evidence.doubts import Doubt
+from riskcert.messages import Option, counted, listed, quoted, say
+from riskcert.migrations.logs import EarlierReading
+from riskcert.readers import limits
+from riskcert.readers.formats.frames import cells_series
+from riskcert.readers.harness.runs import Run, unless_assumed
+
+
+def checked_runs(
+    runs: list[Run], options: ReadOptions, harness: str
+) -> tuple[Scale, list[str], list[Doubt]]:
+    """Their scale, the notes on what each holds, and what they leave in doubt."""
+    (scale, doubts), notes = _scale(runs, options), []
+    for run in runs:
+        counts, figure, agrees = _checked(run, scale, options)
+        details = (f"{'' if agrees else 'MISMATCH: '}{figure}", *run.notes)
+        notes += [f"{run.source.name} ({harness}): {counts}", *(f"  {each}" for each in details)]
+        doubts += run.doubts
+        if not agrees:
+            remedy = say("Check {metric=}, {filter=} and that the log is as it was written")
+            cause = f"In {run.source.name}, for {quoted(run.candidate)}, {figure}"
+            doubts += unless_assumed("rows-right", options, cause, remedy)
+    return scale, notes, doubts + _cluster_doubts(runs, options)
+
+
+def _cluster_doubts(runs: list[Run], options: ReadOptions) -> list[Doubt]:
+    fields = sorted({name for run in runs for name in run.clusters} - {options.by})
+    if not fields or options.cluster or "independent" in options.assume:
+        return []
+    cause = f"The log groups its examples by {listed(fields)}"
+    if len(fields) > 1:
+        remedy = say("Name the field whose values are independent with {cluster=}")
+        return unless_assumed("independent", options, f"{cause}.", remedy)
+    text = "{cause}, so each group counts once. If they are unrelated, give {assume='independent'}."
+    return [Doubt(say(text, cause=cause), reading=(Option("cluster", fields[0]),))]
+
+
+def _scale(runs: list[Run], options: ReadOptions) -> tuple[Scale, list[Doubt]]:
+    first: dict[str, str] = {}
+    for run in runs:
+        if first.setdefault(run.task, run.measure) != run.measure:
+            both = listed([first[run.task], run.measure])
+            raise InputError(f"The logs measure different things: {both}. Give logs of one.")
+    said = {run.metric: run.metrics[run.metric].higher_is_better for run in runs}
+    higher = {run.metrics[run.metric].higher_is_better for run in runs} - {None}
+    higher |= {options.direction == "scores"} if options.direction else set()
+    if len(higher) > 1:
+        raise refusal(
+            "The logs themselves say which way {names} is better, and they disagree with the "
+            "direction given or with each other. Leave out {direction=}.",
+            names=listed(said),
+        )
+    text = "The log does not say which way {name} is better. Say which with {direction=}."
+    unknown = [metric for metric, known in said.items() if known is None and not options.direction]
+    # A protocol's requirement on that very metric says it too.
+    required = {each.direction for each in options.measures if each.value in unknown} - {None}
+    if len(said) == len(required) == 1 and not isinstance(options, EarlierReading):
+        higher, unknown = {required == {"scores"}}, []
+    doubts = [Doubt(say(text, name=quoted(metric)), grave=True) for metric in unknown]
+    return checked_scale(options.loss_range, scores=higher != {False}), doubts
+
+
+def values_of(run: Run) -> Iterator[float]:
+    for each in run.outcomes:
+        try:
+            yield math.nan if (value := each.scores.get(run.metric)) is None else float(value)
+        except (TypeError, ValueError, OverflowError):
+            raise refusal(
+                "The value {value} at {place} is not a number, so it is no bounded score of one "
+                "example. Choose another with {metric=}.",
+                value=quoted(value),
+                place=f"{each.place} of {run.source.name}",
+            ) from None
+
+
+def _checked(run: Run, scale: Scale, options: ReadOptions) -> tuple[str, str, bool]:
+    """Words for what was read and for its mean, and whether the harness's own mean agrees."""
+    name, values = run.source.name, np.array([*values_of(run)])
+    if not run.outcomes and not run.absent:
+        raise InputError(f"{name} holds no results. Give a log that does.")
+    limits.check_announced(name, run.absent)
+    places = [f"{each.place} of {name}" for each in run.outcomes]
+    to_block(values.reshape(-1, 1), scale, allow_missing=True, locate=lambda row, _: places[row])
+    gaps = np.flatnonzero(np.isnan(values))
+    problems = Counter(run.outcomes[at].problem for at in gaps)
+    problems += Counter({"rows are missing from the file": run.absent})
+    missing = ", ".join(f"{count:,} {problem}" for problem, count in problems.items())
+    figure, agrees = _figure(run, values, scale)
+    if missing and options.missing == "refuse":
+        raise refusal(
+            "{name} lacks results of {candidate}: of {count:,}, {lacking}.{first} Leaving them out "
+            "could flatter it. Run them again, or count missing results against the claim with "
+            "{missing='worst'}. ({figure})",
+            name=name,
+            candidate=quoted(run.candidate),
+            count=len(values) + run.absent,
+            lacking=missing,
+            first="".join(f" The first is {places[at]}." for at in gaps[:1]),
+            figure=figure,
+        )
+    failed = np.count_nonzero(values == (scale.low if scale.scores else scale.high))
+    counts = f"{counted(len(values), 'row')}, {failed:,} failed, {missing or '0 missing'}"
+    return f"{quoted(run.candidate)} has {counts}.", figure, agrees
+
+
+def _figure(run: Run, values: NDArray[np.float64], scale: Scale) -> tuple[str, bool]:
+    """The harness's own mean beside the same one recomputed, and whether they can agree."""
+    ids = [at if run.errors_as_zero else each.example for at, each in enumerate(run.outcomes)]
+    rows = pl.DataFrame({"id": cells_series(ids), "value": pl.Series(values, nan_to_null=True)})
+
+    def totals(gap: float | None) -> tuple[float, int]:
+        """Of the ids' means, with this value for each missing result."""
+        value = pl.col("value") if gap is None else pl.col("value").fill_null(gap)
+        means = rows.group_by("id").agg(value.mean())["value"].drop_nulls()
+        absent = 0 if gap is None else run.absent
+        return float(means.sum()) + absent * (gap or 0), len(means) + absent
+
+    total, count = totals(0 if run.errors_as_zero else None)
+    among = f"({total:g} of {count}, errors as 0)"
+    among = among if run.errors_as_zero else f"on {counted(count, 'scored id')}"
+    mean, reported = total / count if count else math.nan, run.metrics[run.metric].reported
+    what = f"{run.measure} {among} is {mean:.6g}"
+    if isinstance(reported, bool) or not isinstance(reported, int | float) or reported != reported:
+        return f"{what}; the log has no figure of its own to check against.", True
+    if math.isclose(reported, mean, abs_tol=1e-6):
+        return f"{what}, as the harness reports.", True
+    least, most = (operator.truediv(*totals(gap)) for gap in (scale.low, scale.high))
+    if least - 1e-6 <= reported <= most + 1e-6:
+        return f"{what}; the missing results can explain the harness's {reported:.6g}.", True
+    return f"{what} in these rows, but the harness reports {reported:.6g}.", False
