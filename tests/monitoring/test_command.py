@@ -109,9 +109,7 @@ def test_what_cannot_be_monitored_is_refused(monitor, content, flags, message):
 @pytest.mark.parametrize(
     ("content", "remedy", "names", "rows"),
     [
-        ('{"id":1,"loss":1,"timed_out":false}\n', ["--value", "loss"], ["loss"], [1]),
-        ("id,wrong,late\n1,1,0\n", ["--value", "wrong"], ["wrong"], [1]),
-        ("id,wrong,late\n1,1,0\n", ["--keep", "wrong"], ["wrong", "late"], [[1, 0]]),
+        ("id,loss,other\n1,1,0\n2,0,1\n", ["--value", "loss"], ["loss"], [1, 0]),
         ("a,oracle\n1,0\n", ["--ignore", "oracle"], ["a"], [1]),
         ("user_id,page_id,a\n1,1,1\n", ["--id", "user_id"], ["a"], [1]),
         ("0\n1\n", ["--header"], ["0"], [1]),
@@ -122,7 +120,8 @@ def test_what_cannot_be_monitored_is_refused(monitor, content, flags, message):
 )
 def test_what_certify_finds_in_doubt_is_refused_alike(monitor, run, content, remedy, names, rows):
     refused = monitor(content)
-    assert (refused.exit_code, refused.stderr) == (2, run("certify", "in.txt", "--losses").stderr)
+    assert refused.exit_code == 2
+    assert refused.stderr.endswith(run("certify", "in.txt", "--losses").stderr)
     assert remedy[0] in refused.stderr
     assert field(monitor(content, *remedy), "data_hash") == hash_of(rows, names)
 
@@ -132,8 +131,8 @@ def test_what_certify_finds_in_doubt_is_refused_alike(monitor, run, content, rem
     ("before", "repeat", "flags"),
     [
         ("example_id,a\n7,0\n8,1\n", " 7.0,0\n", []),
-        ('prompt_id,score,notes\nx,0,\n"y",1,\n', "y,0,z\n", []),
-        ("question,a\nWhy?,0\nHow?,1\n", "Why?,0\n", []),
+        ('prompt_id,loss,notes\nx,0,\n"y",1,\n', "y,0,z\n", []),
+        ("question,a\nWhy?,0\nHow?,1\n", "Why?,0\n", ["--id", "question"]),
         ("seq,id,a\n1,x,0\n2,y,1\n1,x,0\n", "3,x,0\n", []),
         ("t,u,a\nx,y,0\ny,x,1\n", "x,y,0\n", ["--id", "t", "--id", "u"]),
         ('{"id":7,"a":0}\n{"id":"y","a":1}\n', '{"id":"7","a":"0"}\n', []),

@@ -198,6 +198,8 @@ def test_a_mixture_of_equals_is_certified_before_any_one_of_them():
         lambda: Monitor(["\ud800"]),
         lambda: Monitor(1, 1.5),
         lambda: Monitor(direction="up"),
+        lambda: Monitor("accuracy"),
+        lambda: Monitor(["old_error", "new_error"], direction="scores"),
         lambda: Monitor(2, prior=[0.5, 0.5], tried=3),
         lambda: Monitor().verdict(),
         lambda: Monitor().verdict(max_risk=math.nan),

@@ -130,9 +130,9 @@ def table(header, row, count=200):
     [
         (table("id,base,reasoning", "{i},{a},{b}"), "--keep"),
         (table("key,small,median", "{i},{a},{b}"), "--keep"),
-        (table("id,question,a", "{i},What is {q}?,{a}"), "--cluster"),
-        (table("uid,input,small", "{i},Sort {q},{a}"), "--cluster"),
-        (table("id,status,a,b", "{i},success,{a},{b}"), "--only"),
+        (table("id,weight,a", "{i},{q},{a}"), "weight"),
+        (table("uid,error_rate", "{i},{a}"), "--losses"),
+        (table("id,status,a,b", "{i},success,{a},{b}"), "--ignore"),
     ],
     ids=range(5),
 )
@@ -168,14 +168,35 @@ def test_totals_among_the_rows_need_a_flag(run):
         assert json.loads(result.stdout)["n"] == n
 
 
-def test_questions_that_recur_after_the_first_rows_are_seen_and_not_forgotten(run, monkeypatch):
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [("id,problem,a", "{i},What is {late}?,{a}"), ("id,patient_id,a", "{i},p{late},{a}")],
+)
+def test_rows_that_certify_would_cluster_are_refused_however_late(run, monkeypatch, header, row):
     monkeypatch.setattr(feeds, "_BATCH_BYTES", 9000)
-    lines = "".join(f"{i},What is {i % 1200}?,{i % 2}\n" for i in range(2400))
-    Path("in.csv").write_text("id,problem,a\n" + lines)
-    command = "monitor", "in.csv", "--scores", "--state", "state"
-    run(*command)
-    again = run(*command, "--strict")
-    assert (again.exit_code, "--id 'problem'" in again.stderr) == (2, True)
+    lines = (row.format(i=i, late=i % 1200, a=i % 2) for i in range(2400))
+    Path("in.csv").write_text("\n".join([header, *lines, ""]))
+    command = "monitor", "in.csv", "--scores", "--state", "state", "--json"
+    for _run_and_rerun in range(2):
+        refused = run(*command)
+        assert (refused.exit_code, "--assume independent" in refused.stderr) == (2, True)
+    declared = json.loads(run(*command, "--assume", "independent").stdout)
+    assert (declared["n"], declared["premises"][0]["code"]) == (2400, "assumed-independent")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        table("topic,a", "t{b},{a}", 90),
+        table("id,y_true,y_pred", "{i},{a},{b}", 90),
+        table("label,prediction", "class{a},class{b}", 90),
+    ],
+    ids=range(3),
+)
+def test_roles_from_one_row_read_the_rest_as_certify_does(tmp_path, slowly, text):
+    slowly()
+    (path := tmp_path / "in.csv").write_text(text)
+    assert monitored(path, "refuse") == certified(path, "refuse")
 
 
 def test_candidates_cannot_change_as_rows_arrive(run, monkeypatch):
@@ -198,13 +219,14 @@ def test_a_numbered_stream_verifies_against_its_file(run):
     assert riskcert.verify("c.json", data="in.csv").certificate.n == 200
 
 
-def test_the_certificate_and_the_verdict_carry_the_doubt(run):
-    Path("in.csv").write_text(table("id,problem,a", "{i},What is {q}?,{a}"))
+def test_a_column_that_may_be_a_rival_is_paid_for(run):
+    Path("in.csv").write_text(table("id,a,other", "{i},{a},kind{b}"))
     flags = "--scores", "--min-score", 0.4, "--note", "commit=9f2c", "-o", "c.json"
     result = run("monitor", "in.csv", *flags)
-    certificate = riskcert.verify("c.json").certificate
+    certificate = riskcert.verify("c.json", data="in.csv").certificate
     (warning,) = certificate.warnings
+    assert certificate.proofs[0].prior.tried == 2
     assert (result.exit_code, certificate.gate.passed) == (0, True)
-    assert (certificate.columns.left_out, certificate.notes) == (("problem",), {"commit": "9f2c"})
+    assert (certificate.columns.left_out, certificate.notes) == (("other",), {"commit": "9f2c"})
     assert warning in next(line for line in result.stdout.splitlines() if "Gate passed" in line)
     assert run("monitor", "in.csv", *flags, "--strict").exit_code == 2

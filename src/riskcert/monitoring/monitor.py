@@ -10,13 +10,15 @@ import numpy as np
 
 from riskcert.certificate.document import Certificate
 from riskcert.certificate.reading import ReadOptions
-from riskcert.errors import InputError
+from riskcert.errors import InputError, refusal
 from riskcert.evidence.blocks import LossBlock, checked_scale
+from riskcert.messages import listed
 from riskcert.monitoring.state import load_state, save_state
 from riskcert.monitoring.target import Target, Verdict
 from riskcert.monitoring.tracker import PredictorChoice, Terms, Tracker
 from riskcert.options import Settings
 from riskcert.readers.arrays import array_blocks, as_matrix
+from riskcert.readers.columns.names import against_direction
 from riskcert.rules.selection.priors import Choice, Weights
 
 Missing = Literal["refuse", "worst"]
@@ -66,6 +68,14 @@ class Monitor:
             delta=delta, prior=prior, tried=tried, attempts=attempts, baseline=baseline
         )
         self._tracker = Tracker(Terms.chosen(_names(names), asked, scale))
+        if found := against_direction(self.names, scores=scale.scores):
+            raise refusal(
+                "{found} would be read as {ours}, but the name says otherwise. Give "
+                "{direction=theirs}, or if the direction is right, another name.",
+                found=listed(found),
+                ours=direction,
+                theirs="losses" if scale.scores else "scores",
+            )
 
     @property
     def names(self) -> tuple[str, ...]:

@@ -62,6 +62,12 @@ class Review:
                 first=listed(layout.used.used),
                 now=listed(table.names),
             )
+        if any(each.code == "label-match" for each in table.premises) != (layout.label is not None):
+            raise refusal(
+                "Only some rows of {name} look like predictions beside a label. Name the label "
+                "with {label=}, or the results with {only=}.",
+                name=name,
+            )
         if table.averaged or Premise("runs-first") in table.premises:
             raise refusal(
                 "Some rows of {name} are repeats or related, and a monitor takes each line as a "

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from riskcert.api.pipeline import refuse_unpaid_rivals
 from riskcert.certificate.document import Certificate, headline
 from riskcert.certificate.gate import Required
-from riskcert.certificate.reading import ReadOptions
+from riskcert.certificate.reading import Columns, ReadOptions
 from riskcert.errors import InputError, refusal
 from riskcert.messages import as_flag
 from riskcert.monitoring.assignment import Assignment
@@ -24,12 +24,16 @@ from riskcert.monitoring.review import Review
 from riskcert.monitoring.state import Bookmark, PipeMark, Prefix, load_state, save_state
 from riskcert.monitoring.target import Verdict
 from riskcert.monitoring.tracker import LEADERS_LISTED, Findings, Tracker
-from riskcert.readers.streaming import LineReader, StreamLayout, open_stream, resumed_heading
+from riskcert.readers.streaming import (
+    TELLING_ROWS,
+    LineReader,
+    StreamLayout,
+    open_stream,
+    resumed_heading,
+)
 from riskcert.rules.assembly import with_notes
 
 _SAVE_SECONDS = 0.5
-# In fewer rows, a chance pattern could pass for a doubt.
-_TELLING_ROWS = 64
 
 
 class Session:
@@ -40,6 +44,7 @@ class Session:
         self._looked = self._reviewed = self._recounted_lines = 0
         self._counter: Counter | None = None
         self._doubt: InputError | None = None
+        self._columns: Columns | None = None
         self._earlier: Tracker | None = None
         # What a pipe's earlier rows showed stands, since they are gone.
         self._kept, self._rows_gone = Findings(), 0
@@ -92,12 +97,12 @@ class Session:
 
     def _begin(self, data: bytes) -> bool:
         """Pass over what stands above the first row. False until that is known."""
-        feed, asked, piped = self._feed, self._asked, self._is_piped
+        feed, asked = self._feed, self._asked
         if self._counter:
             heading = resumed_heading(data, self._counter.read)
-        elif opened := open_stream(data, feed.name, asked.reading, asked.sequence, piped=piped):
+        elif opened := self._opened(data):
             layout, heading = opened
-            if asked.state and layout.sequence is None and piped:
+            if asked.state and layout.sequence is None and self._is_piped:
                 raise refusal(
                     "To resume {name} with no row lost or counted twice, each row needs a sequence "
                     "number. Add a column of consecutive whole numbers and name it with "
@@ -116,6 +121,23 @@ class Session:
         feed.take(heading.count(b"\n"))
         return True
 
+    def _opened(self, data: bytes) -> tuple[StreamLayout, bytes] | None:
+        """A refusal of the first few rows waits, since more of them may settle it."""
+        feed, asked, earlier = self._feed, self._asked, self._doubt
+        try:
+            self._doubt = None
+            return open_stream(data, feed.name, asked.reading, asked.sequence, piped=self._is_piped)
+        except InputError as error:
+            if data.count(b"\n") > TELLING_ROWS:
+                raise
+            self._doubt = error
+            if feed.paused and not (earlier or feed.ended):
+                self._forewarn(error)
+            return None
+
+    def _forewarn(self, doubt: InputError) -> None:
+        self._note(f"So far, the rows would be refused. {doubt.spelled(as_flag)}")
+
     def _start(self, tracker: Tracker, layout: StreamLayout, heading: bytes) -> Counter:
         feed, reading = self._feed, self._asked.reading
         self.target = self.target.requiring(self._asked.settings.require, tracker)
@@ -133,8 +155,8 @@ class Session:
             self._review(counter)
             if self._doubt and last:
                 raise self._doubt
-            if self._doubt and self.n >= _TELLING_ROWS:
-                self._note(f"So far, the rows would be refused. {self._doubt.spelled(as_flag)}")
+            if self._doubt and self.n >= TELLING_ROWS:
+                self._forewarn(self._doubt)
         if last:
             self.verdict = self.target.verdict(tracker)
         elif not self._doubt:
@@ -152,13 +174,14 @@ class Session:
         self._reviewed, self._saved = self.n, -1
         named = (asked.settings.baseline, *(() if isinstance(require, str) else require))
         options = replace(self._reading(counter), named=tuple(filter(None, named)))
-        if self._rows_gone >= _TELLING_ROWS and not options.value:
+        if self._rows_gone >= TELLING_ROWS and not options.value:
             options = replace(options, only=tracker.terms.names)
         try:
             table = counter.review.table(options)
             if asked.settings.prior is not None:
                 refuse_unpaid_rivals(table)
             tracker.findings, self._doubt = self._kept.beside(table), None
+            self._columns = table.columns
         except InputError as error:
             unsettled = tuple(each.name for each in error.options)
             tracker.findings, self._doubt = replace(self._kept, unsettled=unsettled), error
@@ -194,8 +217,8 @@ class Session:
                 self._note(f"The last line has no ending, so {self._state} does not count it yet.")
             self._state = None
             self._count_lines()
-        if (counter := self._counter) is None:
-            raise InputError(f"No row came from {feed.name}. Send at least one row of results.")
+        if (counter := self._counter) is None or not self.n:
+            raise self._doubt or InputError(f"No row came from {feed.name}. Send at least one.")
         self._look(counter, last=True)
         if counter.replayed:
             self._note(f"Passed over {counter.replayed} lines whose numbers were already counted.")
@@ -210,7 +233,7 @@ class Session:
                 self.target.predictor,
                 listed=LEADERS_LISTED if only_leaders else len(tracker.contenders),
                 reading=self._reading(counter),
-                columns=counter.read.stream.used,
+                columns=self._columns or counter.read.stream.used,
             )
 
         return with_notes(self.target.gated(issuing), self._asked.settings.note)

@@ -34,6 +34,8 @@ from riskcert.readers.rows.arrangement import check_options
 from riskcert.readers.rows.batches import Reading, RowBatch
 from riskcert.readers.sheets import Faults, Request, Sheet, series_reader, tidy_header
 
+TELLING_ROWS = 64
+"""In fewer rows, a pattern may be there by chance."""
 _OPENING_LINES = SAMPLE_ROWS + LOOKAHEAD + 1
 _SEQUENCE_NAMES = ("seq", "sequence", "seq_no", "sequence_number")
 _LARGEST_NUMBER = 2**53 - 2
@@ -267,12 +269,14 @@ def open_stream(
     cells = chunk.where(sound).cells if sound.any() else chunk.cells
     sheet = Sheet.of(name, columns, series_reader(cells.get_columns(), 1))
     layout, numbered = _roles(sheet, options, sequence)
+    # Numbers never repeat, and in a few rows a topic can pass for an id.
+    lacks_id = numbered in layout.id or (layout.guessed_id and len(cells) < TELLING_ROWS)
     stream = StreamLayout(
         separator=separator,
         header=header,
         columns=columns,
         candidates=layout.values,
-        id=() if numbered in layout.id else layout.id,  # numbers never repeat
+        id=() if lacks_id else layout.id,
         sequence=numbered,
         label=layout.label,
     )
@@ -318,7 +322,7 @@ def _roles(sheet: Sheet, options: ReadOptions, sequence: str | None) -> tuple[La
     header = sheet.header
     check_options([sheet], options, wide=True)
     if sequence is not None and not matching(header, sequence):
-        raise no_such_column(sheet.name, header, sequence, "--sequence")
+        raise no_such_column(sheet.name, header, sequence, "sequence")
     flagged = (*options.id, *options.ignore, *options.keep, *options.only, options.value)
     taken = {at for each in flagged if each for at in matching(header, each)}
     numbered = matching(header, sequence) if sequence else []

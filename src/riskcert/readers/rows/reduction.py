@@ -63,7 +63,8 @@ def units_table(passes: Passes, notes: list[str], doubts: Sequence[Doubt] = ()) 
         summary = rows.total(Summariser(names))
         missing = summary.missing
         seek_judge = bool(layout.names and not layout.chosen)
-        doubts += winner_doubts(odd, summary, seek_judge=seek_judge, named=options.named)
+        vouched = (*options.named, *options.keep)
+        doubts += winner_doubts(odd, summary, seek_judge=seek_judge, named=vouched)
 
     sizes = {"row": found.rows, "example": examples, "candidate": len(names)}
     sizes |= {"cluster": len(pooled.keys)} if pooled and clustered else {}
