@@ -77,7 +77,7 @@ def test_every_cell_arrives_whole_on_the_side_that_its_id_gives(tmp_path, made, 
 
 def test_rows_stay_put_when_the_data_set_changes(tmp_path, made):
     grown = questions(300).reverse().with_columns(question=pl.lit("new"), extra=1)
-    grown.write_csv(tmp_path / "data.csv", separator=";", include_bom=True)
+    grown.rename(str.upper).write_csv(tmp_path / "data.csv", separator=";", include_bom=True)
     again = riskcert.split(tmp_path / "data.csv", tmp_path / "split")
     assert {*made.tune} < {*again.tune}
     assert {*made.sealed} < {*again.sealed}

@@ -210,8 +210,10 @@ def _opened(seen: Glance) -> _DataFile:
 
 def _check_successor(new: Manifest, old: Manifest, path: Path) -> None:
     """The digests of what was given out mean nothing for other columns."""
-    same = (new.id, new.cluster, new.seed) == (old.id, old.cluster, old.seed)
-    if not same or new.share < old.share:
+    now, before = (
+        [*map(plain, each.id), plain(each.cluster or ""), each.seed] for each in (new, old)
+    )
+    if now != before or new.share < old.share:
         raise InputError(
             f"This split could seal rows that {path} gave out for tuning. Keep its id, cluster, "
             "share and seed. If nobody has seen those rows yet, give another folder."
