@@ -3,10 +3,8 @@
 Rows that share an id, a cluster or a question are one unit, which goes to one side whole.
 """
 
-import hashlib
 import json
 import os
-import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from io import BytesIO
@@ -17,7 +15,7 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from riskcert.atomic import write_atomically
+from riskcert.api.split_folder import MANIFEST, SIDES, move_in, save_split
 from riskcert.certificate.reading import ReadOptions
 from riskcert.chance import checked_seed, in_share, scramble, text_keys
 from riskcert.errors import InputError, refusal
@@ -31,11 +29,6 @@ from riskcert.readers.formats.registry import open_sheet
 from riskcert.readers.formats.sources import find_sources
 from riskcert.readers.manifest import Manifest, digests, linked, load_manifest
 from riskcert.readers.sheets import Request, Sheet
-
-MANIFEST = "manifest.json"
-_SIDES = ("tune", "sealed")
-_WRITTEN = (".csv", ".jsonl", ".parquet")
-_STAGED, _READY, _STALE = ".riskcert-staged", ".riskcert-ready", "stale.json"
 
 _ASKS = ("prompt", "problem", "instruction")
 # With no name to go by, the first column of text this long is taken for the question.
@@ -151,12 +144,12 @@ def split(
     options = ReadOptions(id=id, cluster=cluster, header=True, encoding=encoding, sheet=sheet)
     folder, seed = Path(output), checked_seed(seed)
     sources = find_sources([source] if isinstance(source, str | os.PathLike) else source)
-    targets = [(folder / name).resolve() for name in (*_SIDES, MANIFEST)]
+    targets = [(folder / name).resolve() for name in (*SIDES, MANIFEST)]
     if any(each.path.resolve().is_relative_to(target) for each in sources for target in targets):
         raise InputError(
             f"An input lies in what the split writes in {folder}. Give another folder."
         )
-    _move_in(folder)
+    move_in(folder)
     old = load_manifest(folder / MANIFEST) if (folder / MANIFEST).exists() else None
 
     with progress_bar("Splitting", len(sources) + 2, show=progress) as advance:
@@ -183,7 +176,7 @@ def split(
         contents = dict(_contents(files, rows["tune"]))
         if len(contents) < 2 * len(files):
             raise InputError("Two of the files have the same name. Give each a name of its own.")
-        _save(folder, contents, manifest, old)
+        save_split(folder, contents, manifest, old)
 
     warnings = (
         f"Some rows have the same {quoted(name)} under different ids. Such rows stay on one side, "
@@ -352,7 +345,7 @@ def _contents(files: Sequence[_DataFile], tune: pl.Series) -> Iterator[tuple[str
         chosen = tune.slice(start, len(file.cells))
         start += len(chosen)
         suffix, contents = _written(file, [chosen, ~chosen])
-        for side, content in zip(_SIDES, contents, strict=True):
+        for side, content in zip(SIDES, contents, strict=True):
             yield f"{side}/{file.seen.source.stem}{suffix}", content
 
 
@@ -385,70 +378,3 @@ def _written(file: _DataFile, sides: Sequence[pl.Series]) -> tuple[str, list[byt
         pl.DataFrame(dict(zip(header, cells.filter(rows), strict=True))).write_ndjson().encode()
         for rows in sides
     ]
-
-
-def _save(
-    folder: Path, contents: dict[str, bytes], manifest: Manifest, old: Manifest | None
-) -> None:
-    """All is written aside first. One rename then decides between the old split and the new."""
-    stale = _earlier_tables(folder, contents, old)
-    hashes = {name: hashlib.sha256(content).hexdigest() for name, content in contents.items()}
-    record = msgspec.json.encode(msgspec.structs.replace(manifest, files=hashes))
-    extras = {
-        MANIFEST: msgspec.json.format(record, indent=1) + b"\n",
-        _STALE: msgspec.json.encode([MANIFEST, *stale]),
-    }
-    staged = folder / _STAGED
-    shutil.rmtree(staged, ignore_errors=True)
-    try:
-        for side in _SIDES:
-            (staged / side).mkdir(parents=True)
-        for name, content in (contents | extras).items():
-            write_atomically(staged / name, content)
-        for side in _SIDES:
-            (folder / side).mkdir(exist_ok=True)
-        staged.rename(folder / _READY)
-        _move_in(folder)
-    except OSError as error:
-        raise InputError(
-            f"Cannot write the split in {folder}: {error.strerror or error}. Check that the "
-            "folder is writable and has space, and split again."
-        ) from error
-    finally:
-        shutil.rmtree(staged, ignore_errors=True)
-        _move_in(folder)  # after an interrupt
-
-
-def _earlier_tables(folder: Path, contents: Mapping[str, bytes], old: Manifest | None) -> list[str]:
-    """The tables to delete. None may stay beside the new ones, and none may be the user's work."""
-    found = (path for side in _SIDES for path in (folder / side).glob("*"))
-    tables = {f"{path.parent.name}/{path.name}": path for path in found if path.suffix in _WRITTEN}
-    for name, path in tables.items():
-        content = path.read_bytes() if path.is_file() else b"a folder"
-        is_own = old is not None and old.files.get(name) == hashlib.sha256(content).hexdigest()
-        anew = (contents.get(f"{side}/{path.name}", b"") for side in _SIDES)
-        if not is_own and {*content.splitlines()} - {*b"\n".join(anew).splitlines()}:
-            raise InputError(
-                f"{path} is not as a split wrote it, and would be lost or mixed with the new "
-                f"rows. Move it away{f', and keep {MANIFEST}' if old else ''}."
-            )
-    return list(tables)
-
-
-def _move_in(folder: Path) -> None:
-    """Put a ready split in place, going on from where a killed process stopped.
-
-    The old manifest goes first and the new one comes last, and no old table meets a new one.
-    """
-    ready = folder / _READY
-    if not ready.is_dir():
-        return
-    if (ready / _STALE).exists():
-        for name in json.loads((ready / _STALE).read_bytes()):
-            (folder / name).unlink(missing_ok=True)
-        (ready / _STALE).unlink()
-    for path in [*ready.glob("*/*"), *ready.glob(MANIFEST)]:
-        target = folder / path.relative_to(ready)
-        target.parent.mkdir(exist_ok=True)
-        path.rename(target)
-    shutil.rmtree(ready)

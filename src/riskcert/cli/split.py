@@ -40,6 +40,7 @@ def split(
 ) -> None:
     """Divide a data set into rows to tune on and sealed rows to certify on."""
     from riskcert.api import sealing
+    from riskcert.api.split_folder import MANIFEST
     from riskcert.text import printable
 
     made = sealing.split(
@@ -59,6 +60,6 @@ def split(
         printable(
             f"Wrote {len(made.tune):,} examples to {output / 'tune'} and "
             f"{len(made.sealed):,} to {output / 'sealed'}. "
-            f"Certify with --manifest {output / sealing.MANIFEST}"
+            f"Certify with --manifest {output / MANIFEST}"
         )
     )

@@ -197,10 +197,3 @@ def _clusters(rows: pl.DataFrame) -> pl.DataFrame | None:
     return rows.with_columns(unit=linked(rows.select(keys))).select(
         "key", cluster=name.over("unit")
     )
-
-
-def sealed_only(table: LossTable, ids: pl.Series, manifest: Manifest) -> LossTable:
-    sealed = Sealed.of(ids.unique().to_frame("key"), table.options)
-    if len(sealed.absent) or (sealed.clusters is not None and table.unit != "cluster"):
-        raise InputError(f"Give every sealed row, and its cluster: {listed(manifest.joined_by)}.")
-    return sealed.stated(table)
