@@ -10,7 +10,6 @@ differ only in their certifying draws. FILE keeps the learnt prior from one call
 import argparse
 import statistics
 import time
-import warnings
 from pathlib import Path
 
 import torch
@@ -97,8 +96,6 @@ def main():
     rows, test_rows = images(arguments.folder, "train"), images(arguments.folder, "t10k")
     if arguments.setting != "learnt":
         rows, test_rows = edge_features(rows), edge_features(test_rows)
-    # Each run, and the hold-out, is a rival statement at its own delta. None is picked out.
-    warnings.filterwarnings("ignore", "These rows have now had")
 
     torch.manual_seed(0)
     run, plain_model = SETTINGS[arguments.setting](rows, arguments.prior)

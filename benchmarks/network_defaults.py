@@ -7,7 +7,6 @@ all of a pretrained MiniLM is also fine-tuned on ten intents, at a fixed and a c
 """
 
 import argparse
-import warnings
 
 import polars as pl
 import torch
@@ -56,8 +55,6 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--text")
     text = parser.parse_args().text
-    # The two bounds are rival statements, each at its own delta. Neither is picked out.
-    warnings.filterwarnings("ignore", "These rows have now had")
     torch.manual_seed(0)
     for n in (400, 2000, 6000):
         against_holdout(n)

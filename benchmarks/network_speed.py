@@ -12,7 +12,6 @@ import math
 import multiprocessing
 import resource
 import time
-import warnings
 
 import polars as pl
 import torch
@@ -164,7 +163,6 @@ def main():
     if "memory" in arguments.parts:
         memory()
 
-    warnings.filterwarnings("ignore", "These rows have now had")
     torch.set_num_threads(1)
     torch.manual_seed(0)
     rows = images(arguments.folder, "train")

@@ -19,3 +19,8 @@ def default_device():
     torch.set_default_device(os.environ.get("TORCH_TEST_DEVICE"))
     yield
     torch.set_default_device(None)
+
+
+@pytest.fixture
+def cpu_by_default(default_device):
+    torch.set_default_device(None)

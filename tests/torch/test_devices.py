@@ -34,9 +34,8 @@ def precisions():
 
 
 @pytest.fixture(autouse=True)
-def usual_settings():
-    with torch.device("cpu"):
-        yield
+def usual_settings(cpu_by_default):
+    yield
     backends.fp32_precision = backends.cudnn.fp32_precision = "none"
     torch.set_float32_matmul_precision("highest")
     backends.cuda.matmul.fp32_precision = backends.mkldnn.matmul.fp32_precision = "none"
@@ -195,3 +194,19 @@ def test_noise_that_tf32_would_round_away_is_counted(convolve):
     risk = certify(posterior, (inputs, torch.zeros(64)), **options).empirical_risk
     # Sums near 256 have steps of 2⁻¹⁵, and the first half step rounds down.
     assert risk == pytest.approx(stats.norm.sf(2**-16 / (16 * sigma)), abs=0.1)
+
+
+@on_cuda
+@pytest.mark.parametrize("frozen", [False, True])
+def test_gradients_pass_through_cudnns_recurrent_layers(frozen):
+    model = model_of(
+        lambda self, x: self.rnn(self.fc(x))[0][:, -1],
+        fc=nn.Linear(3, 3),
+        rnn=nn.LSTM(3, 2, 2, batch_first=True, dropout=0.5).requires_grad_(not frozen),
+    ).cuda()
+    inputs = torch.randn(200, 4, 3)
+    rows = inputs, (inputs[:, -1, 0] > 0).long()
+    riskcert.verify(fit(model, rows, prior_data="none", prior_epochs=1, draws=20)[1])
+    posterior = wrapped(model, 0.3)
+    train(posterior, rows, 2)
+    assert all(shift.abs().sum() > 0 for shift in posterior._shifts)

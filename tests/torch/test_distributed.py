@@ -14,7 +14,7 @@ from torch import distributed, nn
 
 import riskcert
 from riskcert import InputError
-from riskcert.torch import certify
+from riskcert.torch import Loss, certify
 from riskcert.torch.sampling.sampler import Sampler
 from tests.torch.zoo import halves, mlp, model_of, wrapped
 
@@ -22,6 +22,11 @@ from tests.torch.zoo import halves, mlp, model_of, wrapped
 def problem():
     torch.manual_seed(0)
     return wrapped(mlp(), sigma=1), halves(100)
+
+
+def regression():
+    model, inputs = nn.Linear(4, 1), torch.randn(100, 4)
+    return wrapped(model), (inputs, model(inputs).detach()[:, 0] + 2 * (torch.arange(100) < 30))
 
 
 def act_as_rank(rank, folder):
@@ -55,6 +60,8 @@ def certify_together(rank, folder):
         fc=nn.Linear(4, 2),
     )
     report["restarted"] = certify(wrapped(twice), marked, **options).upper
+    clipped = certify(*regression(), loss=Loss.clipped_absolute(1), **options)
+    assert "30 of the 100 rows reached the cap" in str(clipped.assumptions)
     marked.tensors[0][15] = torch.nan
     for arguments in (
         (posterior, marked),
@@ -93,7 +100,8 @@ def test_two_ranks_share_the_work_and_agree_with_one(tmp_path, monkeypatch):
             assert cause in error.partition(".")[0]
 
     monkeypatch.setattr("secrets.randbits", lambda _: first.seeds["draws"])
-    assert certify(*problem(), batch_size=10, draws=1000) == first
+    with torch.device("cpu"):
+        assert certify(*problem(), batch_size=10, draws=1000) == first
 
 
 if __name__ == "__main__":

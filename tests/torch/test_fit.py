@@ -105,7 +105,7 @@ def test_the_default_sigma_adds_little_to_the_priors_risk():
         labels = (inputs[:, 0] + 0.3 * torch.randn(1800) > 0).long()
         posterior, _ = fit(model, (inputs, labels), prior_data="none", seed=seed, **options)
         margins = inputs[:, 0] * (2 * labels - 1)
-        noisy = stats.norm.cdf(-margins / (posterior.sigma * inputs.norm(dim=1))).mean()
+        noisy = torch.special.ndtr(-margins / (posterior.sigma * inputs.norm(dim=1))).mean().item()
         added.append(noisy - (margins < 0).float().mean().item())
     # The aim is a tenth of the bound's gap, 0.003 here, and only 126 rows measure it.
     assert max(added) < 0.009

@@ -13,7 +13,7 @@ from riskcert import InputError
 from riskcert.torch import Loss, Posterior, certify, certify_draw, certify_holdout, fit, train
 from riskcert.torch.model.hashing import model_hash
 from riskcert.torch.model.network import Network
-from tests.torch.zoo import model_of, wrapped
+from tests.torch.zoo import model_of, on_the_cpu, wrapped
 
 transformers = pytest.importorskip("transformers")
 
@@ -107,6 +107,7 @@ def test_rows_that_cannot_be_padded_safely_get_a_clear_error(use, rows, message)
         use(wrapped(bert(), random="classifier"), rows())
 
 
+@on_the_cpu
 def test_large_ragged_rows_run_alone_but_are_still_tried_together(monkeypatch):
     monkeypatch.setattr("riskcert.torch.model.inputs._BYTES_ON_A_CPU", 1)
     model, rows, sizes = bert(), texts(), []

@@ -40,7 +40,7 @@ def dictionaries(x, y, **extra):
 )
 def test_rows_whose_meaning_is_plain_work_everywhere(form):
     model, plain = mlp(), halves(60)
-    rows, posterior = form(*plain.tensors), wrapped(model)
+    rows, posterior = form(*map(torch.Tensor.cpu, plain.tensors)), wrapped(model)
     expected = certify_holdout(model, plain, prior_data="none")
     assert certify_holdout(model, rows, prior_data="none") == expected
     train(posterior, rows, 2)
@@ -54,7 +54,8 @@ def test_a_model_that_takes_float64_gets_it_unrounded():
     nn.init.ones_(model.fc.weight)
     offsets = np.arange(-20, 20) + 0.5
     rows = 1e12 + offsets[:, None], offsets > 0
-    assert certify_holdout(model, rows, prior_data="none").empirical_risk == 0
+    certificate = certify_holdout(model, rows, prior_data="none", duplicates="independent")
+    assert certificate.empirical_risk == 0
 
 
 @pytest.mark.parametrize(
@@ -67,7 +68,7 @@ def test_a_model_that_takes_float64_gets_it_unrounded():
     ],
 )
 def test_other_rows_are_refused_with_a_remedy(form, message):
-    rows = form(*halves().tensors)
+    rows = form(*map(torch.Tensor.cpu, halves().tensors))
     with pytest.raises(InputError, match=message):
         certify(wrapped(mlp()), rows)
     with pytest.raises(InputError, match=message):

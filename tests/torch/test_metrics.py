@@ -57,10 +57,10 @@ def test_a_given_loss_comes_first_and_each_group_counts_once():
     with pytest.raises(riskcert.VerificationError, match="data's hash"):
         riskcert.verify(certificate, data=(logits, labels, groups % 7), model=(nn.Identity(), loss))
     own, error = certificate.claims
-    wrong = (logits.argmax(1) != labels).numpy()
+    wrong = (logits.argmax(1) != labels).cpu().numpy()
     means = np.bincount(groups, wrong) / np.bincount(groups)
     assert error.upper == pytest.approx(bounds.gaffke(losses=means, delta=0.025), abs=1e-3)
-    means = np.bincount(groups, loss(logits, labels).numpy()) / np.bincount(groups)
+    means = np.bincount(groups, loss(logits, labels).cpu().numpy()) / np.bincount(groups)
     assert (own.empirical_risk, own.n, own.unit) == (pytest.approx(means.mean()), 60, "patient")
 
 

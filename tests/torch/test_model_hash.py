@@ -11,9 +11,10 @@ import riskcert
 from riskcert.torch import certify, certify_holdout
 from riskcert.torch.model.hashing import model_hash
 from riskcert.torch.model.network import Network
-from tests.torch.zoo import halves, mlp, model_of, wrapped
+from tests.torch.zoo import halves, mlp, model_of, on_the_cpu, wrapped
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*(quantiz|deprecated)")
+# Dynamic quantisation has no kernels for a GPU.
+pytestmark = [on_the_cpu, pytest.mark.filterwarnings("ignore:.*(quantiz|deprecated)")]
 
 
 def hash_of(build, seed=0):

@@ -77,7 +77,19 @@ def test_a_new_network_whose_output_starts_in_the_unit_interval_is_trained_as_a_
     model = nn.Linear(4, 1)
     model.weight.data.zero_()
     model.bias.data.fill_(0.01)
-    assert fit(model, halves(400), prior_data="none", predictor="draw")[1].upper < 0.2
+    options = {"prior_data": "none", "predictor": "draw", "prior_learning_rate": 0.05}
+    assert fit(model, halves(400), **options)[1].upper < 0.2
+
+
+@pytest.mark.parametrize("metrics", [None, "error"])
+def test_a_prior_that_the_user_trained_into_a_probability_is_not_read_as_a_logit(metrics):
+    def regress(model, _):
+        model.weight.data.fill_(-0.3)
+        model.bias.data.fill_(0.5)
+
+    options = {"train_prior": regress, "predictor": "draw", "sigma": 1e-3, "metrics": metrics}
+    with pytest.raises(InputError, match="need not be logits"):
+        fit(nn.Linear(1, 1), skewed(), prior_data="none", **options)
 
 
 def test_a_probability_is_trained_as_one_and_its_kind_is_kept_in_files(tmp_path):

@@ -33,7 +33,7 @@ def oversampled(x, y):
 
 SEEN, FORM, CLEAN = "also in prior_data", "in the same form", "Give the clean rows"
 FORMS = {
-    "float64": (lambda x, y: (x.double().numpy() * (1 + 1e-12), y.numpy()), SEEN),
+    "float64": (lambda x, y: (x.cpu().double().numpy() * (1 + 1e-12), y.cpu().numpy()), SEEN),
     "int32 labels": (lambda x, y: (x, y.int()), SEEN),
     "float labels in a column": (lambda x, y: (x, y.float()[:, None]), SEEN),
     "other labels": (lambda x, y: (x, 1 - y), SEEN),

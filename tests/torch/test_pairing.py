@@ -11,6 +11,7 @@ from torch import nn
 
 import riskcert
 from riskcert import VerificationError, bounds
+from riskcert.bounds.rounding import share_of
 from riskcert.certificate.families import SUPPLIED, Family
 from riskcert.certificate.grids import posterior_bets
 from riskcert.certificate.premises import premise
@@ -42,7 +43,7 @@ def threshold(path):
     added = path != "head"
     loss = Loss(lambda out, x: out[:, 0] + (0 if added else x) < 0, loss_range=(0, 1))
     posterior = wrapped(model_of(FORWARDS[path], fc=layer), sigma=1)
-    return posterior, (margins[:, None], margins), loss, stats.norm.cdf(-margins).mean()
+    return posterior, (margins[:, None], margins), loss, stats.norm.cdf(-margins.cpu()).mean()
 
 
 def part(certificate, name):
@@ -161,7 +162,9 @@ def test_right_arithmetic_on_the_wrong_evidence_is_refused(changes, message):
     def issued(**changes):
         drawn = PairedLosses.of(np.zeros((50, 1), np.int64), [np.zeros((99, 1), np.int64)], 1)
         given = {"risk": drawn, "family": Family("random-network"), "c": 1.0} | changes
-        argument = argue_posterior(divergence=1.0, n=50, delta=0.05, **given)
+        argument = argue_posterior(divergence=1.0, n=50, delta=share_of(0.05, 9, 10), **given)
+        if isinstance(given["risk"], PairedLosses) and given["family"].code == "random-network":
+            argument = argument.forfeiting("restart", share_of(0.05, 1, 10))
         return issue([argument], Budget(0.05), premises=[premise("c-first", c=1.0)])
 
     riskcert.verify(issued())

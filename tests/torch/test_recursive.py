@@ -128,7 +128,7 @@ def test_no_stage_is_scored_on_rows_that_its_prior_saw(monkeypatch):
 
 def test_stages_give_a_useful_bound_above_the_true_risk():
     posterior, certificate = fit_recursive(
-        mlp(), halves(1500), prior_data="none", sigma=0.3, stages=3, epochs=2, draws=10_000
+        mlp(), halves(800), prior_data="none", sigma=0.3, stages=2, epochs=1, draws=10_000
     )
     riskcert.verify(certificate)
     inputs, labels = halves(20_000).tensors

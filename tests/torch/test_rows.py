@@ -98,7 +98,7 @@ def test_the_priors_rows_are_remembered_through_a_file(tmp_path):
 
 def test_n_counts_the_bounds_rows_alone():
     rows = halves(300)
-    seen, rest = random_split(rows, [200, 100])
+    seen, rest = random_split(rows, [200, 100], torch.Generator(torch.get_default_device()))
     posterior = Posterior(mlp(), prior_data=seen)
     train(posterior, rows, 1)
     assert certify(posterior, rest, draws=1).n == 100
@@ -133,7 +133,7 @@ def test_the_mean_is_over_rows_and_not_over_batches():
     "form",
     [
         lambda d: d.tensors,
-        lambda d: tuple(tensor.numpy() for tensor in d.tensors),
+        lambda d: tuple(tensor.cpu().numpy() for tensor in d.tensors),
         lambda d: [[inputs.tolist(), int(label)] for inputs, label in d],
         lambda d: [{"input": inputs, "labels": label} for inputs, label in d],
         lambda d: [({"input": inputs}, label) for inputs, label in d],

@@ -13,8 +13,7 @@ import riskcert
 from riskcert.torch import Loss, Posterior, certify, train
 from riskcert.torch.data.batch import Batch
 from riskcert.torch.model.gaussian import Stream
-from riskcert.torch.sampling.planning import plan_fastest
-from riskcert.torch.sampling.sampler import Sampler
+from riskcert.torch.sampling.sampler import Sampler, plan_fastest
 from tests.torch.zoo import MODELS, disturbed, halves, mlp, model_of, wrapped
 
 
@@ -46,8 +45,8 @@ def test_the_law_matches_a_slow_loop(name):
     first = Loss(lambda outputs, _: outputs[:, 0] > 0, loss_range=(0, 1))
     sampler = Sampler(network, weights, plan, first, batch, Stream(1))
     each_row = torch.arange(rows).repeat(passes)[:, None]
-    fast = torch.cat(list(sampler.outputs(each_row))).unflatten(0, (passes, rows))
-    slow = slow_outputs(model, posterior, row, 1000)
+    fast = torch.cat(list(sampler.outputs(each_row))).unflatten(0, (passes, rows)).cpu()
+    slow = slow_outputs(model, posterior, row, 1000).cpu()
     for statistic in (lambda o: o[:, 0], lambda o: o[:, -1], lambda o: o[:, 0] - o[:, 1]):
         assert stats.ks_2samp(statistic(fast.flatten(0, 1)), statistic(slow)).pvalue > 1e-4
     # Equal rows must get independent noise, from their neighbours and from the pass before.
@@ -119,7 +118,7 @@ def test_local_noise_is_kept_for_ordinary_weights_but_not_under_autocast():
     posterior, batch = wrapped(mlp(), sigma=1e-3), Batch((torch.randn(7, 4),), torch.zeros(7))
     arguments = posterior._network, posterior._frozen(), batch, 100, 100, 100
     assert plan_fastest(*arguments).watched
-    with torch.autocast("cpu"):
+    with torch.autocast(torch.get_default_device().type):
         assert not plan_fastest(*arguments).watched
 
 

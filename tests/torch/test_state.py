@@ -159,8 +159,12 @@ def test_routes_round_the_drawn_weights_are_refused_together():
 def test_reparameterised_layers_are_sampled(normalise):
     rows = halves(100)
     posterior = wrapped(normalise(nn.Linear(4, 2)), sigma=0.3)
-    train(posterior, rows, 15)
-    assert certify(posterior, rows, draws=200).empirical_risk < 0.35
+    train(posterior, rows, 3)
+    inputs, labels = rows.tensors
+    errors = torch.stack([posterior.sample()(inputs).argmax(1) != labels for _ in range(100)])
+    certificate = certify(posterior, rows, draws=200)
+    assert certificate.empirical_risk == pytest.approx(errors.float().mean().item(), abs=0.07)
+    assert certificate.kl > 0
 
 
 def test_an_embedding_that_memorises_random_labels_pays_for_it():

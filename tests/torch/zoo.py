@@ -1,11 +1,14 @@
 """Small models and data sets that the tests share."""
 
+import pytest
 import torch
 from torch import nn
 from torch.nn import functional
 from torch.utils.data import TensorDataset
 
 from riskcert.torch import Posterior
+
+on_the_cpu = pytest.mark.usefixtures("cpu_by_default")
 
 
 def halves(n=200, features=4):

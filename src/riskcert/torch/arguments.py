@@ -23,15 +23,16 @@ from riskcert.rules.claims import Argument
 from riskcert.rules.metrics import MetricEvent
 from riskcert.rules.posterior import argue_posterior, sampling_share
 from riskcert.rules.selection.holdout import argue_holdout
+from riskcert.torch.data.rows import DatasetRows
 from riskcert.torch.devices import as_array
 from riskcert.torch.losses import Loss, chosen, quantity_of
 from riskcert.torch.model.gaussian import Stream, Weights
 from riskcert.torch.model.hashing import model_hash
 from riskcert.torch.model.network import Network
+from riskcert.torch.model.watcher import InexactUse
 from riskcert.torch.posterior import Posterior
 from riskcert.torch.sampling.bound_rows import BoundRows
 from riskcert.torch.sampling.estimates import estimate, one_draw_each
-from riskcert.torch.sampling.planning import SamplingPlan
 from riskcert.torch.scoring import Asked, scored
 
 RANDOM_NETWORK = Family("random-network")
@@ -148,11 +149,15 @@ def argue_fixed(
 
 
 def argue_random_prior(
-    prior: Posterior, plan: SamplingPlan, sample: BoundRows, delta: float, loss: Loss
-) -> Argued:
-    """The hold-out bound of random weights that, like the `plan`, owe nothing to the sample."""
+    prior: Posterior, tuning: DatasetRows, sample: BoundRows, delta: float, loss: Loss
+) -> Argued | None:
+    """The hold-out bound of random weights that owe the sample nothing, if it can be had."""
     network, weights, seed = prior._network, prior._checked(), fresh_seed()
-    summary = one_draw_each(network, weights, plan, sample, loss, seed)
+    try:
+        summary = one_draw_each(network, weights, tuning, sample, loss, seed)
+    except InexactUse:
+        # Whether the fast path is stopped may depend on its draws, so there is no second try.
+        return None
     network.require_unchanged()
     argument = argue_holdout(summary, delta, quantity_of(loss), Family("random-prior-network"))
     at_cap = _means_at_cap(network, weights, sample, loss)

@@ -21,7 +21,7 @@ from riskcert.torch.arguments import (
     width_premises,
 )
 from riskcert.torch.data.identity import identify_prior_data
-from riskcert.torch.data.rows import DatasetRows
+from riskcert.torch.data.rows import rows_of
 from riskcert.torch.losses import Loss, chosen
 from riskcert.torch.model.gaussian import draw
 from riskcert.torch.model.network import Network
@@ -189,7 +189,7 @@ def certify_holdout(
     if isinstance(model, Posterior):
         raise InputError("This is a Posterior, not a fixed model. Use certify or certify_draw.")
     network, prior = Network(model, outputs=outputs), identify_prior_data(prior_data, progress)
-    ids = DatasetRows(dataset).group_ids(groups, prior_groups, len(prior))
+    ids = rows_of(dataset).group_ids(groups, prior_groups, len(prior))
     intake = Intake(prior, duplicates, progress, batch_size, ids, either=not two_sided)
     sample = intake.of(network, dataset)
     asked.require_known_outputs(network, sample)

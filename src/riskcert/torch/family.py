@@ -14,17 +14,15 @@ from torch.distributions import Categorical, Distribution, kl_divergence
 from riskcert.certificate.document import Certificate
 from riskcert.certificate.families import Family
 from riskcert.certificate.premises import premise
-from riskcert.certificate.quantities import Mean
-from riskcert.certificate.records import Scale
 from riskcert.chance import fresh_seed, keyed_seed
 from riskcert.errors import InputError
-from riskcert.evidence.blocks import checked_scale, to_block
 from riskcert.evidence.differences import PairedLosses
 from riskcert.progress import progress_bar
 from riskcert.rules.assembly import issue
 from riskcert.rules.budget import Budget, checked_count
 from riskcert.rules.posterior import argue_posterior
-from riskcert.torch.devices import as_array, certifying_pass
+from riskcert.torch.devices import certifying_pass
+from riskcert.torch.losses import Loss, on_grid, quantity_of, require_in_range
 from riskcert.torch.training.objective import checked_parameter
 
 # For each coordinate and each nat: far above the error of torch's formulas in 64 bits.
@@ -79,10 +77,11 @@ def certify_family(
         >>> certificate.upper < 0.05
         True
     """
-    budget, scale, c = Budget(delta, attempts), checked_scale(loss_range), checked_parameter(c, "c")
+    budget, c = Budget(delta, attempts), checked_parameter(c, "c")
     n, draws = checked_count(n, "n"), checked_count(draws, "draws")
     if not callable(loss):
         raise InputError(f"loss is {loss!r}. Give a function that scores one drawn model.")
+    declared = Loss(loss, loss_range=loss_range)
     divergence, seed = _divergence(posterior, prior, kl), fresh_seed()
     keys = np.random.default_rng(keyed_seed(seed, "draws", "", repr(divergence)))
     means, fresh = np.empty((draws, 1), np.int64), posterior is not None
@@ -97,7 +96,7 @@ def certify_family(
             generator = torch.default_generator.manual_seed(key := int(keys.integers(2**63)))
             before = generator.get_state()
             scored = loss() if posterior is None else loss(posterior.sample())
-            means[index] = _mean_on_grid(scored, n, scale)
+            means[index] = _mean_on_grid(scored, n, declared)
             fresh = fresh or (
                 generator.initial_seed() == key and not before.equal(generator.get_state())
             )
@@ -115,11 +114,12 @@ def certify_family(
         n=n,
         delta=budget.available,
         family=Family("own"),
-        quantity=Mean("bounded", scale),
+        quantity=quantity_of(declared),
         c=c,
         without_c="betting",
     )
-    premises = [premise("loss-range", low=scale.low, high=scale.high)]
+    low, high = map(float, loss_range)
+    premises = [premise("loss-range", low=low, high=high)]
     premises += [] if c is None else [premise("c-first", c=c)]
     return issue([argument], budget, premises=premises, seeds={"draws": seed})
 
@@ -172,20 +172,16 @@ def _in_64_bits(value: Any) -> Any:
     return twin
 
 
-def _mean_on_grid(scored: Any, n: int, scale: Scale) -> int:
+def _mean_on_grid(scored: Any, n: int, declared: Loss) -> int:
     try:
-        values = as_array(scored) if isinstance(scored, Tensor) else scored
-        losses = torch.as_tensor(values, dtype=torch.float64, device="cpu").reshape(-1, 1).numpy()
+        values = scored.cpu() if isinstance(scored, Tensor) else scored
+        losses = torch.as_tensor(values, dtype=torch.float64, device="cpu").flatten()
     except (TypeError, ValueError, RuntimeError):
-        losses = np.empty((0, 1))
+        losses = torch.empty(0)
     if len(losses) not in (1, n):
         raise InputError(
             f"The loss function returned {getattr(scored, 'shape', scored)!r}. It must return the "
             f"mean loss on the {n:,} examples, or one loss for each."
         )
-    if (outside := losses[~((losses >= scale.low) & (losses <= scale.high))]).size:
-        raise InputError(
-            f"The loss took the value {outside[0].item()!r}, outside [{scale.low:g}, "
-            f"{scale.high:g}]. Declare a loss_range that covers every possible value."
-        )
-    return -(-int(to_block(losses, scale).on_grid()[0].sum()) // len(losses))
+    require_in_range(declared, losses)
+    return -(-int(on_grid(declared, losses.detach()).sum()) // len(losses))

@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
 from numbers import Real
 from typing import Any
 
@@ -19,20 +20,25 @@ from riskcert.evidence.rows.groups import checked_unit
 from riskcert.evidence.rows.splitting import UnitOrder, order_units
 from riskcert.rules.assembly import with_notes
 from riskcert.rules.budget import Budget, checked_count
-from riskcert.torch import arguments
-from riskcert.torch.arguments import Argued
+from riskcert.torch.arguments import (
+    Argued,
+    argue_draw,
+    argue_fixed,
+    argue_random_prior,
+    argue_randomised,
+    issue_for,
+    width_premises,
+)
 from riskcert.torch.data.identity import identify, identify_prior_data
 from riskcert.torch.data.rows import DatasetRows
 from riskcert.torch.losses import Loss, chosen
-from riskcert.torch.model.inputs import batch_size_for, rows_for
+from riskcert.torch.model.gaussian import draw
+from riskcert.torch.model.inputs import rows_for
 from riskcert.torch.model.network import Network, copied
 from riskcert.torch.model.outputs import OutputKind
 from riskcert.torch.model.randomness import Scaling, checked_grid, layer_scales, random_names
-from riskcert.torch.model.watcher import InexactUse
 from riskcert.torch.posterior import Posterior
-from riskcert.torch.sampling.bound_rows import BoundRows, Intake
-from riskcert.torch.sampling.estimates import planned
-from riskcert.torch.sampling.planning import probe_rows
+from riskcert.torch.sampling.bound_rows import Intake
 from riskcert.torch.scoring import Asked
 from riskcert.torch.training.objective import Objective, checked_parameter
 from riskcert.torch.training.prior import returned_model, train_plainly, tuned
@@ -158,6 +164,7 @@ def fit(
     own = identify(learning, progress) | identify(tuning, progress)
     counted = None if group_ids is None else group_ids[units.rows[-bound.count() :]]
     sample = Intake(earlier, duplicates, progress, groups=counted, trained=own).of(network, bound)
+    # The built-in training makes logits of any outputs that can be. A user's own may not.
     asked.require_known_outputs(network, sample, network.loosened)
     findings, sizes = sample.findings, {"learning": learning.count(), "tuning": tuning.count()}
     findings.seeds["split"] = schedule.seed
@@ -177,8 +184,6 @@ def fit(
             trained, names = given, random_names(given, random)
     network = Network(trained, names, outputs)
     sample = replace(sample, batch_size=1) if network.quantises_batches else sample
-    if train_prior is not None:
-        asked.require_known_outputs(network, sample, network.loosened)
 
     def around_prior(sigma: float | Sequence[float]) -> Posterior:
         posterior = Posterior(
@@ -190,74 +195,54 @@ def fit(
     notes = {"split": _SPLIT.format(others=sample.n, **sizes)}
     if asked.plain:
         # Both shares are paid whichever wins, so the better may ship.
-        shares = share_of(budget.available, 9, 10), share_of(budget.available, 1, 10)
-        c, widths = tuned(around_prior(1.0), tuning, sample.n, loss, shares[1], grid)
+        for_prior, for_posterior = (share_of(budget.available, part, 10) for part in (9, 1))
+        c, widths = tuned(around_prior(1.0), tuning, sample.n, loss, for_posterior, grid)
         posterior = around_prior(widths)
+        if train_prior is not None:
+            asked.require_known_outputs(network, sample, partial(draw, posterior._frozen()))
         findings.record("c-apart", c=c)
-        findings.premises += arguments.width_premises(posterior, tuned=grid is None)
+        findings.premises += width_premises(posterior, tuned=grid is None)
         goal = Objective(posterior, n=sample.n, delta=delta, loss=loss, bound="hoeffding", lam=c)
         Trainer(posterior, goal, schedule).run(bound, progress)
         # Noise can only be expected to harm the prior, so it has the least sigma on offer.
-        rivals = _Rivals(around_prior(widths[0]), posterior, sample, *shares, loss, c)
-        outcome = rivals.fixed(network) if predictor == "draw" else rivals.randomised(tuning, draws)
+        prior = around_prior(widths[0])
+        if predictor == "draw":
+            shipped, learnt = argue_draw(posterior, sample, for_posterior, loss, c)
+            (held_out,) = argue_fixed(network, sample, for_prior, Asked(loss), _PRIOR_NETWORK)
+            rival: tuple[nn.Module, Argued | None] = prior._with_weights({}), held_out
+        else:
+            learnt = argue_randomised(posterior, sample, for_posterior, loss, c, draws)
+            shipped = posterior
+            rival = prior, argue_random_prior(prior, tuning, sample, for_prior, loss)
+        outcome = _better(*rival, shipped, learnt, for_prior, for_posterior)
         shipped, argued, notes["the posterior gained"] = outcome
     else:
+        if train_prior is not None:
+            asked.require_known_outputs(network, sample)
         shipped, share = copied(trained).eval(), budget.available
-        argued = arguments.argue_fixed(network, sample, share, asked, _PRIOR_NETWORK, schedule.seed)
-    return shipped, with_notes(arguments.issue_for(network, argued, budget, sample), notes)
+        argued = argue_fixed(network, sample, share, asked, _PRIOR_NETWORK, schedule.seed)
+    return shipped, with_notes(issue_for(network, argued, budget, sample), notes)
 
 
-@dataclass(frozen=True)
-class _Rivals:
-    """Each contest gives what ships, the arguments with its own first, and the gain in words."""
-
-    prior: Posterior
-    posterior: Posterior
-    sample: BoundRows
-    for_prior: float
-    for_posterior: float
-    loss: Loss
-    c: float
-
-    def fixed(self, plain: Network) -> tuple[nn.Module, list[Argued], str]:
-        sample, loss = self.sample, self.loss
-        drawn, learnt = arguments.argue_draw(
-            self.posterior, sample, self.for_posterior, loss, self.c
-        )
-        (held,) = arguments.argue_fixed(plain, sample, self.for_prior, Asked(loss), _PRIOR_NETWORK)
-        return self._better(self.prior._with_weights({}), held, drawn, learnt)
-
-    def randomised(
-        self, tuning: DatasetRows, draws: int | None
-    ) -> tuple[nn.Module, list[Argued], str]:
-        network, sample, loss, share = (
-            self.prior._network,
-            self.sample,
-            self.loss,
-            self.for_posterior,
-        )
-        learnt = arguments.argue_randomised(self.posterior, sample, share, loss, self.c, draws)
-        # The plan decides how many rows count, so it is made from rows that are not among them.
-        probe = next(tuning.batches(probe_rows(network, batch_size_for(network, tuning, None))))
-        plan = planned(network, self.prior._checked(), probe, sample, loss, None)
-        try:
-            held_out = arguments.argue_random_prior(self.prior, plan, sample, self.for_prior, loss)
-        except InexactUse:
-            # Whether the fast path is stopped may depend on its draws, so there is no second try.
-            alone = replace(learnt, argument=learnt.argument.forfeiting("hold-out", self.for_prior))
-            return self.posterior, [alone], "the prior has no bound of its own to compare with"
-        return self._better(self.prior, held_out, self.posterior, learnt)
-
-    def _better(
-        self, prior: nn.Module, held_out: Argued, posterior: nn.Module, learnt: Argued
-    ) -> tuple[nn.Module, list[Argued], str]:
-        figures = f"its bound is {learnt.shown()} and the prior's {held_out.shown()}"
-        if (gained := held_out.upper - learnt.upper) > 0:
-            return posterior, [learnt, held_out], f"{gained:.2g}: {figures}"
-        kept = held_out.argument.forfeiting("posterior", self.for_posterior)
-        # The posterior's draws had a say in what ships, so their seed stays on record.
-        argued = replace(held_out, argument=kept, seeds={**learnt.seeds, **held_out.seeds})
-        return prior, [argued], f"nothing: {figures}, so the prior ships"
+def _better(
+    prior: nn.Module,
+    held_out: Argued | None,
+    posterior: nn.Module,
+    learnt: Argued,
+    for_prior: float,
+    for_posterior: float,
+) -> tuple[nn.Module, list[Argued], str]:
+    """What ships, the arguments with its own first, and the posterior's gain in words."""
+    if held_out is None:
+        alone = replace(learnt, argument=learnt.argument.forfeiting("hold-out", for_prior))
+        return posterior, [alone], "the prior has no bound of its own to compare with"
+    figures = f"its bound is {learnt.shown()} and the prior's {held_out.shown()}"
+    if (gained := held_out.upper - learnt.upper) > 0:
+        return posterior, [learnt, held_out], f"{gained:.2g}: {figures}"
+    kept = held_out.argument.forfeiting("posterior", for_posterior)
+    # The posterior's draws had a say in what ships, so their seed stays on record.
+    argued = replace(held_out, argument=kept, seeds={**learnt.seeds, **held_out.seeds})
+    return prior, [argued], f"nothing: {figures}, so the prior ships"
 
 
 def _split(

@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, repeat
-from typing import Any
 
 import numpy as np
 import torch
@@ -114,7 +113,7 @@ class Scored:
 
     sample: BoundRows
     loss: Loss
-    labels: NDArray[np.int64]
+    labels: NDArray[np.float64]
     outputs: Outputs
     losses: NDArray[np.float64]
 
@@ -163,22 +162,22 @@ def scored(
     """One pass. The outputs are read as logits only if one of the `quantities` needs that."""
     of_classes, weights = any(is_metric(each, loss) for each in quantities), weights or {}
     ranked = [int(each.positive) for each in quantities if isinstance(each, Auc)]
-    parts: list[tuple[NDArray[Any], ...]] = []
+    # Made at once: small arrays that outlive their batch keep its memory from being used again.
+    keys, table = np.zeros(sample.n, np.uint64), np.zeros((4, sample.n))
 
-    def keep(_: int, batch: Batch) -> int:
-        outputs = network.run(batch, weights)
-        losses = independence.checked_losses(network, weights, loss, batch, outputs)
-        labels = predicted = scores = torch.zeros_like(losses)
+    def keep(index: int, batch: Batch) -> int:
+        outputs, start = network.run(batch, weights), index * sample.batch_size
+        keys[start : start + len(batch)] = batch.content_keys()
+        labels, predicted, scores, losses = table[:, start : start + len(batch)]
+        losses[:] = independence.checked_losses(network, weights, loss, batch, outputs).numpy()
         if of_classes:
-            logits, labels = _logits(network, outputs, batch)
-            predicted = logits.argmax(1)
+            logits, classes = _logits(network, outputs, batch)
+            labels[:], predicted[:] = classes.numpy(), logits.argmax(1).numpy()
         if ranked:
             # The log odds, which keep their order where probabilities round to 1.
             others = logits.clone()
             others[:, ranked[0]] = -torch.inf
-            scores = logits[:, ranked[0]] - others.logsumexp(1)
-        columns = labels, predicted, scores, losses
-        parts.append((batch.content_keys(), *(column.numpy() for column in columns)))
+            scores[:] = (logits[:, ranked[0]] - others.logsumexp(1)).numpy()
         return 0
 
     sample.ranks.here(
@@ -186,12 +185,12 @@ def scored(
     )
     sample.total(keep)
     network.require_unchanged()
-    everyones = chain.from_iterable(sample.ranks.each(lambda: parts))
-    keys, *columns = map(np.concatenate, zip(*everyones, strict=True))
-    # A stream, or several ranks, may have met the rows in another order.
+    shares = zip(*sample.ranks.each(lambda: (keys, table)), strict=True)
+    met, results = (np.sum(each, axis=0) for each in shares)
+    # A stream may have come in another order.
     order = np.empty(sample.n, dtype=np.intp)
-    order[np.argsort(sample.keys.contents, kind="stable")] = np.argsort(keys, kind="stable")
-    labels, predicted, scores, losses = (column[order] for column in columns)
+    order[np.argsort(sample.keys.contents, kind="stable")] = np.argsort(met, kind="stable")
+    labels, predicted, scores, losses = results[:, order]
     return Scored(sample, loss, labels, Outputs(predicted, scores), losses)
 
 

@@ -90,7 +90,7 @@ def load_posterior(path: FilePath, model: nn.Module) -> tuple[Saved, dict[str, T
         ],
         "Build the model just as it was built when the prior was fixed.",
     )
-    return header, own, RowIds(**keys, forms=frozenset(header.prior_forms), sources=())
+    return header, own, RowIds(**keys, forms=frozenset(header.prior_forms))
 
 
 def restore(path: FilePath, posterior: nn.Module, own: Mapping[str, Tensor]) -> None:

@@ -23,7 +23,7 @@ from riskcert.errors import InputError
 from riskcert.evidence.rows.duplicates import Duplicates
 from riskcert.evidence.rows.keys import NO_KEYS, Keys, RowKeys, keys_sha256
 from riskcert.progress import progress_bar
-from riskcert.torch.data.rows import DatasetRows, Positions, subset_positions
+from riskcert.torch.data.rows import DatasetRows, Positions, rows_of, subset_positions
 
 _READ_SIZE = 256
 _SIGNATURE_ROWS = 128
@@ -120,10 +120,10 @@ def identify(rows: DatasetRows, progress: bool, *, compared: bool = True) -> Row
         return replace(ids, names=unnamed, changing=NO_KEYS if same.all() else unnamed)
     places, names = [NO_KEYS], np.full(len(sources), _UNNAMED)
     for index, (source, at) in enumerate(sources):
-        for signature in _signatures(rows.reading(source)):
+        for signature in _signatures(DatasetRows(source, rows.collator)):
             places.append(_numbered(signature, at))
             names[index] = text_keys([signature])[0]
-    changing = names[[_changes(rows.reading(source), at) for source, at in sources]]
+    changing = names[[_changes(DatasetRows(source, rows.collator), at) for source, at in sources]]
     if not len(changing) and _changes(rows, positions):
         # A subclass of Subset or ConcatDataset does the augmenting.
         changing = names
@@ -138,7 +138,7 @@ def identify_prior_data(prior_data: Any, progress: bool = True) -> RowIds:
             f"prior_data is {prior_data!r}. Give every row that the model's weights were trained "
             'or tuned on, or "none" to declare that they saw no row of this sample.'
         )
-    return identify(DatasetRows(prior_data), progress)
+    return identify(rows_of(prior_data), progress)
 
 
 def require_same_length(before: int, now: int) -> None:

@@ -1,7 +1,7 @@
 """Reading a user's data set as batches of inputs and targets."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cache
 from itertools import islice
 from typing import Any
@@ -10,16 +10,8 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
-from torch.utils.data import (
-    DataLoader,
-    Dataset,
-    IterableDataset,
-    RandomSampler,
-    SequentialSampler,
-    Subset,
-    TensorDataset,
-    default_collate,
-)
+from torch.utils import data
+from torch.utils.data import DataLoader, Dataset, IterableDataset, Subset, TensorDataset
 
 from riskcert.errors import InputError
 from riskcert.evidence.rows.groups import checked_groups, require_unseen_groups
@@ -32,29 +24,18 @@ _TARGET_NAMES = ("labels", "label", "target")
 _ROW_FORM = "Each row must be (input, target), or a dictionary with a 'labels' entry."
 
 
+@dataclass(frozen=True)
 class DatasetRows:
-    """A data set that can be read again and again, each row once a pass.
+    """A data set that can be read again and again, each row once a pass."""
 
-    Of a DataLoader, only the data set and the collator are kept.
-    """
+    dataset: Any
+    collator: Collator | None = None
+    prepare: Callable[[Batch], Batch] = lambda batch: batch
 
-    def __init__(self, dataset: Any, prepare: Callable[[Batch], Batch] | None = None) -> None:
-        self._collator: Collator | None = _collator_of(dataset)
-        self.dataset: Any = _unwrapped(dataset)
-        inherited = dataset.prepare if isinstance(dataset, DatasetRows) else _as_read
-        self.prepare: Callable[[Batch], Batch] = prepare or inherited
-        self.indexed = (
-            hasattr(self.dataset, "__getitem__")
-            and hasattr(self.dataset, "__len__")
-            and not isinstance(self.dataset, IterableDataset)
-        )
-        if not self.indexed and (
-            not isinstance(self.dataset, Iterable) or isinstance(self.dataset, Iterator)
-        ):
-            raise InputError(
-                f"The data set is a {type(dataset).__name__}, which cannot be read more than "
-                "once. Give a torch Dataset, a list of rows or a pair of tensors (inputs, targets)."
-            )
+    @property
+    def indexed(self) -> bool:
+        has_index = hasattr(self.dataset, "__getitem__") and hasattr(self.dataset, "__len__")
+        return has_index and not isinstance(self.dataset, IterableDataset)
 
     def count(self) -> int:
         count = len(self.dataset) if self.indexed else sum(1 for _ in self.dataset)
@@ -67,7 +48,7 @@ class DatasetRows:
         while type(dataset) is Subset:
             positions = subset_positions(dataset, positions)
             dataset = dataset.dataset
-        if type(dataset) is TensorDataset and self._collator is None:
+        if type(dataset) is TensorDataset and self.collator is None:
             index = torch.from_numpy(positions)
             return self.prepare(_as_batch(tuple(t[index].detach() for t in dataset.tensors)))
         return self._batch([dataset[position] for position in positions.tolist()])
@@ -85,9 +66,17 @@ class DatasetRows:
             while rows := list(islice(stream, size)):
                 yield self._batch(rows)
 
+    def first(self, count: int) -> Batch:
+        for batch in self.batches(count):
+            return batch
+        raise InputError(
+            "The data set is empty, or can be read only once. Give one that yields the same rows "
+            "every time, such as list(dataset)."
+        )
+
     def select(self, positions: NDArray[Any]) -> "DatasetRows":
         self.require_index()
-        return self.reading(Subset(self.dataset, positions.tolist()), self.prepare)
+        return replace(self, dataset=Subset(self.dataset, positions.tolist()))
 
     def require_index(self) -> None:
         if not self.indexed:
@@ -107,43 +96,22 @@ class DatasetRows:
         require_unseen_groups(groups, prior_groups, seen, "prior_groups")
         return groups  # type: ignore[no-any-return]
 
-    def reading(
-        self, dataset: Any, prepare: Callable[[Batch], Batch] | None = None
-    ) -> "DatasetRows":
-        """Another data set, under the same collator."""
-        rows = DatasetRows(dataset, prepare)
-        rows._collator = self._collator
-        return rows
-
     def _batch(self, rows: list[Any]) -> Batch:
-        if (collator := self._collator) is None:
+        if (collator := self.collator) is None:
             return self.prepare(_stacked_batch(rows))
         unpadded = cache(lambda: [self.prepare(_collated([row], collator)) for row in rows])
         return replace(self.prepare(_collated(rows, collator)), unpadded=unpadded)
 
 
-def _collator_of(dataset: Any) -> Collator | None:
-    if isinstance(dataset, DatasetRows):
-        return dataset._collator
-    own = isinstance(dataset, DataLoader) and dataset.collate_fn is not default_collate
-    return dataset.collate_fn if own else None
-
-
-def _as_read(batch: Batch) -> Batch:
-    return batch
-
-
-def subset_positions(subset: Subset[Any], positions: Positions) -> Positions:
-    """Where these rows of a Subset lie in the data set beneath it."""
-    return np.array([int(subset.indices[p]) for p in positions.tolist()], dtype=np.int64)
-
-
-def _unwrapped(dataset: Any) -> Any:
-    if isinstance(dataset, DatasetRows):
-        return dataset.dataset
-    if isinstance(dataset, DataLoader):
-        return _loaded(dataset)
+def rows_of(dataset: Any) -> DatasetRows:
+    """Of a DataLoader, only the data set and the collator are kept."""
     arrays = (Tensor, np.ndarray)
+    if isinstance(dataset, DatasetRows):
+        return dataset
+    if isinstance(dataset, DataLoader):
+        _require_each_row_once(dataset)
+        own = dataset.collate_fn is not data.default_collate
+        return DatasetRows(dataset.dataset, dataset.collate_fn if own else None)
     if isinstance(dataset, (str, Mapping, *arrays)):
         raise InputError(f"A {type(dataset).__name__} is not a data set of rows. {_ROW_FORM}")
     if isinstance(dataset, tuple) and dataset and all(isinstance(a, arrays) for a in dataset):
@@ -151,14 +119,25 @@ def _unwrapped(dataset: Any) -> Any:
         if len({tensor.shape[:1] for tensor in tensors}) > 1:
             shapes = ", ".join(str(tuple(tensor.shape)) for tensor in tensors)
             raise InputError(f"The tensors have shapes {shapes}. Give one target for each input.")
-        return TensorDataset(*tensors)
-    return dataset
+        return DatasetRows(TensorDataset(*tensors))
+    rows = DatasetRows(dataset)
+    if not rows.indexed and (not isinstance(dataset, Iterable) or isinstance(dataset, Iterator)):
+        raise InputError(
+            f"The data set is a {type(dataset).__name__}, which cannot be read more than once. "
+            "Give a torch Dataset, a list of rows or a pair of tensors (inputs, targets)."
+        )
+    return rows
 
 
-def _loaded(loader: DataLoader[Any]) -> Any:
+def subset_positions(subset: Subset[Any], positions: Positions) -> Positions:
+    """Where these rows of a Subset lie in the data set beneath it."""
+    return np.array([int(subset.indices[p]) for p in positions.tolist()], dtype=np.int64)
+
+
+def _require_each_row_once(loader: DataLoader[Any]) -> None:
     sampler = getattr(loader.batch_sampler, "sampler", None)
     visits_each_once = isinstance(loader.dataset, IterableDataset) or (
-        isinstance(sampler, SequentialSampler | RandomSampler)
+        isinstance(sampler, data.SequentialSampler | data.RandomSampler)
         and not getattr(sampler, "replacement", False)
         and len(sampler) == len(loader.dataset)  # type: ignore[arg-type]
     )
@@ -167,7 +146,6 @@ def _loaded(loader: DataLoader[Any]) -> Any:
             "This DataLoader has its own sampler, and riskcert must visit each row itself. "
             "Leave the sampler out, and take a Subset of the data set if you want only some rows."
         )
-    return loader.dataset
 
 
 def _collated(rows: list[Any], collator: Collator) -> Batch:
@@ -222,7 +200,8 @@ def _stacked(parts: Sequence[Any], name: str = "A row") -> Any:
         }
     if isinstance(first, tuple):
         return tuple(_stacked(column, name) for column in zip(*parts, strict=True))
-    return torch.stack([_tensor(part, name) for part in parts]).detach()
+    tensors = [_tensor(part, name) for part in parts]
+    return torch.stack([each.to(tensors[0].device) for each in tensors]).detach()
 
 
 def _tensor(values: Any, name: str) -> Tensor:

@@ -12,7 +12,7 @@ from torch.overrides import TorchFunctionMode
 from riskcert.errors import InputError
 from riskcert.rules.budget import checked_count
 from riskcert.torch.data.batch import Batch, map_tensors, tensors_in
-from riskcert.torch.data.rows import DatasetRows
+from riskcert.torch.data.rows import DatasetRows, rows_of
 from riskcert.torch.devices import certifying_pass
 from riskcert.torch.model.network import Network, call, takes_keywords
 
@@ -28,10 +28,8 @@ def rows_for(network: Network, dataset: Any) -> DatasetRows:
 
     Otherwise their floats get the type of its weights, or a dictionary's one input is passed alone.
     """
-    rows = DatasetRows(dataset)
-    probe = next(rows.batches(2), None)
-    if probe is None:
-        return rows
+    rows = rows_of(dataset)
+    probe = rows.first(2)
     weights = (p.dtype for p in network.module.parameters() if p.is_floating_point())
     dtype = next(weights, torch.get_default_dtype())
     types = {tensor.dtype for tensor in tensors_in(probe.inputs)}
@@ -49,7 +47,7 @@ def rows_for(network: Network, dataset: Any) -> DatasetRows:
             except Exception as error:
                 failures.append(error)
             else:
-                return DatasetRows(rows, prepare) if failures else rows
+                return replace(rows, prepare=prepare) if failures else rows
     given = map_tensors(lambda tensor: f"{tensor.dtype} {list(tensor.shape[1:])}", probe.inputs)
     takes = list(inspect.signature(network.module.forward).parameters) if unnamed else None
     raise InputError(
@@ -66,9 +64,7 @@ def batch_size_for(network: Network, rows: DatasetRows, asked: int | None) -> in
         return 1
     if asked is not None:
         return checked_count(asked, "batch_size")
-    probe = next(rows.batches(_PROBE_ROWS), None)
-    if probe is None:
-        return _MOST_ROWS
+    probe = rows.first(_PROBE_ROWS)
     with network.holding({}) as module, _LargestRow(len(probe)) as largest:
         call(module, probe.to(network.device))
     on_cpu = network.device.type == "cpu"

@@ -135,6 +135,10 @@ class Network:
         try:
             for name, layer, slot in self._slots:
                 layer._parameters[slot] = weights.get(name, layer._parameters[slot])  # type: ignore[assignment]
+            if torch.is_grad_enabled():
+                # cuDNN gives a recurrent layer's gradients only in training mode.
+                for layer in (each for each in self._layers if isinstance(each, nn.RNNBase)):
+                    layer.training, layer.dropout = True, 0.0
             yield self.module
         finally:
             for layer, slot, parameter in slots:

@@ -9,7 +9,6 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from riskcert.chance import scramble
 from riskcert.errors import InputError
 from riskcert.evidence.rows.duplicates import (
     Counting,
@@ -29,8 +28,8 @@ from riskcert.torch.data.rows import DatasetRows
 from riskcert.torch.devices import certifying_pass
 from riskcert.torch.model.inputs import batch_size_for, rows_for
 from riskcert.torch.model.network import Network
-from riskcert.torch.sampling.planning import probe_rows
 from riskcert.torch.sampling.ranks import Ranks
+from riskcert.torch.sampling.sampler import probe_rows
 
 Total = TypeVar("Total")
 
@@ -60,7 +59,7 @@ class Intake:
         duplicates, findings = checked_duplicates(self.duplicates), self.findings
         ids = identify(rows, self.progress, compared=len(self.prior) > 0)
         # Found now, a changing data set wastes no training.
-        if not np.isin(_opening(rows, 8, len(ids)).content_keys(), ids.contents).all():
+        if not np.isin(rows.first(8).content_keys(), ids.contents).all():
             raise _changing_rows()
         ids.require_distinct(duplicates)
         otherwise = "let riskcert.torch.fit make the split"
@@ -122,13 +121,10 @@ class BoundRows:
     @property
     def data_hash(self) -> str:
         """Of the rows and any groups, in any order."""
-        keys = self.keys
-        if len(keys.identities):
-            keys = replace(keys, contents=scramble(keys.contents + keys.identities))
-        return f"tensor-rows-v1:{keys.sha256()}"
+        return f"tensor-rows-v1:{self.keys.sha256_with_groups()}"
 
     def probe(self, network: Network) -> Batch:
-        return _opening(self.rows, probe_rows(network, self.batch_size), self.n)
+        return self.rows.first(probe_rows(network, self.batch_size))
 
     def total(self, work: Callable[[int, Batch], Total]) -> Total:
         """The sum of `work(index, batch)` over all batches, which the ranks take in turn."""
@@ -144,19 +140,12 @@ class BoundRows:
         with certifying_pass(), progress_bar("Certifying", self.n, show=show) as advance:
             for index, batch in enumerate(self.rows.batches(self.batch_size)):
                 count += len(batch)
-                if index % self.ranks.size == self.ranks.rank:
+                if count <= self.n and index % self.ranks.size == self.ranks.rank:
                     checksum += int(batch.content_keys().sum(dtype=np.uint64))
                     totals = [reduce(operator.add, totals, work(index, batch))]
                 advance(len(batch))
         require_same_length(self.n, count)
         return totals, checksum
-
-
-def _opening(rows: DatasetRows, count: int, n: int) -> Batch:
-    batch = next(rows.batches(count), None)
-    if batch is None:
-        require_same_length(n, 0)
-    return batch  # type: ignore[return-value]
 
 
 def _changing_rows() -> InputError:

@@ -20,16 +20,23 @@ from riskcert.evidence.differences import PairedLosses
 from riskcert.evidence.rows.duplicates import Mask
 from riskcert.evidence.summary import Summariser, Summary
 from riskcert.torch.data.batch import Batch
+from riskcert.torch.data.rows import DatasetRows
 from riskcert.torch.devices import certifying_pass
 from riskcert.torch.losses import Loss, Losses
 from riskcert.torch.model import independence
 from riskcert.torch.model.gaussian import Stream, Weights, draw
 from riskcert.torch.model.hashing import model_hash
+from riskcert.torch.model.inputs import batch_size_for
 from riskcert.torch.model.network import Network
 from riskcert.torch.model.watcher import InexactUse
 from riskcert.torch.sampling.bound_rows import BoundRows
-from riskcert.torch.sampling.planning import SamplingPlan, plan_blocks, plan_fastest
-from riskcert.torch.sampling.sampler import Sampler
+from riskcert.torch.sampling.sampler import (
+    Sampler,
+    SamplingPlan,
+    plan_blocks,
+    plan_fastest,
+    probe_rows,
+)
 
 RowStatistics = Callable[..., Sequence[Losses]]
 
@@ -100,14 +107,22 @@ def planned(
 
 
 def one_draw_each(
-    network: Network, weights: Weights, plan: SamplingPlan, sample: BoundRows, loss: Loss, seed: int
+    network: Network,
+    weights: Weights,
+    others: DatasetRows,
+    sample: BoundRows,
+    loss: Loss,
+    seed: int,
 ) -> Summary:
     """The losses of shuffled rows, each under a draw of its own.
 
-    If the weights and the `plan` owe nothing to these rows, the losses are independent and their
+    If the weights owe nothing to these rows, the losses are independent and their
     mean is the randomised network's true risk, so no allowance for sampling is needed. Where draws
     are dear, only the first rows are used.
     """
+    # The plan decides how many rows count, so it is made from `others` that are not among them.
+    probe = others.first(probe_rows(network, batch_size_for(network, others, None)))
+    plan = planned(network, weights, probe, sample, loss, None)
     key = keyed_seed(seed, "hold-out draws", sample.keys.sha256(), model_hash(network, weights))
     summarise = Summariser([type(network.module).__name__], whole_counts=True)
     first = sample.part(np.arange(min(sample.n, max(plan.affordable, _FEWEST_HOLDOUT_ROWS))))

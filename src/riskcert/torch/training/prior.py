@@ -91,8 +91,10 @@ def _steps(
     function, device = loss._unbounded or loss.surrogate or loss, device_of(model)
     model.train()
     for layer in model.modules():
-        # A frozen backbone keeps its own statistics.
-        if {parameter.requires_grad for parameter in layer.parameters()} == {False}:
+        # A frozen backbone keeps its own statistics. cuDNN needs recurrent layers to train.
+        if isinstance(layer, nn.RNNBase):
+            layer.train()
+        elif {parameter.requires_grad for parameter in layer.parameters()} == {False}:
             layer.eval()
     for batch in batches:
         outputs = one_for_each_row(predictions(call(model, batch.to(device))), len(batch))

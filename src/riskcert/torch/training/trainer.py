@@ -20,7 +20,7 @@ from riskcert.rules.budget import checked_count
 from riskcert.torch import storage
 from riskcert.torch.data.batch import Batch
 from riskcert.torch.data.identity import require_same_length
-from riskcert.torch.data.rows import DatasetRows
+from riskcert.torch.data.rows import DatasetRows, rows_of
 from riskcert.torch.losses import Loss
 from riskcert.torch.model.gaussian import Noise, Stream
 from riskcert.torch.model.inputs import batch_size_for, rows_for
@@ -217,4 +217,4 @@ def _head_only(
         current: Any = [now[names[t.gaussian]] if isinstance(t, StandIn) else t for t in layer]
         return linear_moments(batch.to(network.device).inputs[0], *current).draw(noise)
 
-    return DatasetRows((torch.cat(features), torch.cat(targets))), forward
+    return rows_of((torch.cat(features), torch.cat(targets))), forward
