@@ -45,9 +45,10 @@ def test_an_order_is_judged_alike_whole_and_in_blocks(columns, looks_random):
 @pytest.mark.parametrize(
     ("losses", "ids", "is_fresh"),
     [
-        (SHUFFLED, None, False),
-        (SORTED, ORIGINAL_IDS, False),
-        (SORTED, None, True),
+        (SHUFFLED, SERIAL_IDS, False),
+        (SHUFFLED, None, True),
+        (SHUFFLED, [f"q{at}" for at in np.argsort(np.argsort(SHUFFLED, kind="stable"))], True),
+        (SORTED, ORIGINAL_IDS, True),
         (SORTED, SERIAL_IDS, True),
     ],
 )
@@ -63,7 +64,11 @@ def test_entropy_is_fresh_just_where_the_order_follows_the_results(question, los
 def test_a_deal_follows_which_ids_have_which_results_and_not_only_their_counts():
     seeds = {
         riskcert.certify(
-            {"id": SERIAL_IDS, "category": ["a"] * 100 + ["b"] * 300, "loss": [*SHUFFLED[:100], *rest]},
+            {
+                "id": SERIAL_IDS,
+                "category": ["a"] * 100 + ["b"] * 300,
+                "loss": [*SHUFFLED[:100], *rest],
+            },
             macro="category",
         ).seeds["deal"]
         for rest in (SHUFFLED[100:], SHUFFLED[:99:-1])

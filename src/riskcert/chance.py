@@ -115,17 +115,20 @@ def in_id_order(ids: Collection[str]) -> NDArray[np.intp]:
     return by_text[np.argsort(np.strings.str_len(texts)[by_text], kind="stable")]
 
 
-def deal_seed(sources: Sequence[NDArray[np.integer[Any]]], given: int | None) -> Seed:
+def deal_seed(
+    sources: Sequence[NDArray[np.integer[Any]]],
+    given: int | None,
+    as_stored: Sequence[NDArray[np.integer[Any]]] | None = None,
+) -> Seed:
     """The seed for dealing some sources, each of which is its units' results in their ids' order.
 
     Results that are sorted, or nearly all alike, hash to one of few deals, which is no random one.
+    Ids may have been made from the order in which the rows are stored, so that counts too.
     """
-    key, changes = hashlib.sha256(), 0
-    for results in sources:
-        key.update(results.astype("<i8").tobytes())
-        changes += _changes(results)
+    changes = min(sum(map(_changes, each)) for each in (sources, as_stored or sources))
     if given is None and changes < _FEWEST_CHANGES:
         return Seed(fresh_seed(), "fresh")
+    key = hashlib.sha256(b"".join(results.astype("<i8").tobytes() for results in sources))
     value = keyed_seed(given or 0, "deals", key.hexdigest()) % 2**53
     return Seed(value, "rows" if given is None else "given")
 

@@ -145,7 +145,7 @@ def test_targets_from_different_certificates_do_not_make_one(others):
         fields[name][1] = other[name][1]
     fields["delta"] = sum(entry["delta"] for entry in fields["ledger"]) + 1e-15
     fields["assumptions"] += [a for a in other["assumptions"] if a not in fields["assumptions"]]
-    with pytest.raises(riskcert.VerificationError, match="their threshold|equal or fixed shares"):
+    with pytest.raises(riskcert.VerificationError, match=r"their threshold|equal or fixed shares"):
         riskcert.verify(parse(json.dumps(fields).encode(), "It"))
 
 
@@ -251,7 +251,10 @@ def test_the_command(run, tmp_path):
     assert "Gate failed: no threshold passes." in failed.stdout
     assert "advice: As a guide, not a claim" in failed.stdout
     assert run("verify", "c.json", "--data", "t.csv").exit_code == 0
-    assert "column of the outcomes" in run(*words, "--confidence", "y", "--max-fpr", 0.1).stderr
+    assert (
+        "column of the outcomes"
+        in run(*words, "--ignore", "user", "--confidence", "y", "--max-fpr", 0.1).stderr
+    )
     assert "--scores" in run(*words, "--max-risk", 0.1).stderr
     assert run(*words, "--min-recall", 0.5, "--cluster", "user").exit_code == 2
     assert run(*words, "--min-recall", 0.5, "--id", "user").exit_code == 2

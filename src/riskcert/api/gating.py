@@ -1,5 +1,6 @@
 """`gate`: one certificate for all the requirements of a protocol."""
 
+import dataclasses
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -80,7 +81,14 @@ def load_protocol(given: str | os.PathLike[str] | Mapping[str, Any]) -> tuple[st
 
 def protocol_table(plan: Protocol, source: Any, **how: Any) -> LossTable:
     with spelled_as(as_key):
-        return open_table(source, replace(plan.reading(), named=plan.named), **how).settled()
+        if plan.options.manifest and Path(plan.options.manifest).is_absolute():
+            raise refusal(
+                "A protocol is saved in its certificate, so give {manifest=} as a path relative to "
+                "the working folder."
+            )
+        table = open_table(source, replace(plan.reading(), named=plan.named), **how).settled()
+    # A log's reader puts public names in place of paths, but the protocol is published as it is.
+    return dataclasses.replace(table, options=replace(table.options, only=plan.options.only))
 
 
 @spelled_as(as_key)

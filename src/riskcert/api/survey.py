@@ -35,7 +35,7 @@ class Question:
     tasks: Sequence[str] | None = None
 
 
-class Finding(NamedTuple):
+class SliceSummary(NamedTuple):
     """The quantity of one slice, or of all the rows, and its summary."""
 
     quantity: AnyQuantity
@@ -91,7 +91,7 @@ class Survey:
             return Mean("bounded", measure.scale(table.scale), table.unit, worst_run)
         return table_mean(table, zero_one=zero_one and not (scope.macro or scope.judge))
 
-    def findings(self, question: Question, groups: Groups) -> Iterator[Finding]:
+    def findings(self, question: Question, groups: Groups) -> Iterator[SliceSummary]:
         scope, bound = question.scope, self._bound
         # Naming this bound says that the loss is not 0-1 by nature.
         any_loss = bound is not None and bound.name == "tiered-betting"
@@ -130,7 +130,7 @@ class Survey:
                 labels=groups.fewest_labels,
                 smallest=smallest,
             )
-            yield Finding(quantity, groups.summary(quantity))
+            yield SliceSummary(quantity, groups.summary(quantity))
 
     def issue(
         self,
@@ -147,6 +147,8 @@ class Survey:
                 told.append(premise("fresh-seed", seed=seed.value))
             elif self._own_seed is not None:
                 told.append(premise("own-seed", seed=self._own_seed))
+            else:
+                told.append(Premise("ids-uninformative"))
         return issue_for_table(
             arguments, budget, self.table, self._answers, strict=strict, seeds=seeds, premises=told
         )

@@ -86,19 +86,29 @@ class Groups:
         return [{folded(text): text for text in own} for own in (self.slices, self.tasks)]
 
     def deal_seed(self, given: int | None) -> Seed:
-        """From the results that will be dealt, and from no other column of the table."""
-        sources, by_name = [], np.argsort(self.names)
+        """From the results that will be dealt, and from no other column of the table.
+
+        Without ids they are sorted, since nothing shows whether their order is a random one.
+        """
+        by_id: list[NDArray[np.int64]] = []
+        as_stored: list[NDArray[np.int64]] = []
         for cell in sorted(self.cells, key=str):
             piles = self.cells[cell]
-            order: Any = slice(None)
+            as_stored += (stored := self._dealt_results(cell, slice(None)))
             if all(pile.ids is not None for pile in piles):
-                order = in_id_order([each for pile in piles for each in pile.ids])
-            if self.judged:
-                sources += self.judged_slices[cell[0]].rows(order).sources(by_name)
+                by_id += self._dealt_results(cell, in_id_order([i for p in piles for i in p.ids]))
             else:
-                losses = np.concatenate([pile.rows.on_grid()[0] for pile in piles])
-                sources.append(losses[order][:, by_name])
-        return deal_seed(sources, given)
+                by_id += [np.sort(results, axis=0) for results in stored]
+        return deal_seed(by_id, given, as_stored)
+
+    def _dealt_results(
+        self, cell: Cell, order: NDArray[np.intp] | slice
+    ) -> list[NDArray[np.int64]]:
+        by_name = np.argsort(self.names)
+        if self.judged:
+            return self.judged_slices[cell[0]].rows(order).sources(by_name)
+        losses = np.concatenate([pile.rows.on_grid()[0] for pile in self.cells[cell]])
+        return [losses[order][:, by_name]]
 
     def smallest(self, slices: Sequence[str | None], tasks: Sequence[str]) -> int:
         """The fewest units in a task, among the slices that have them all. Or 0 if none has."""

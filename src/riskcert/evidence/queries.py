@@ -60,7 +60,11 @@ class Query:
 
 @dataclass(frozen=True)
 class SuccessionQuery:
-    """Whether the ids, or else the positions, follow the results that a split would divide."""
+    """How the results follow one another as stored, and in the order of their ids.
+
+    Rows without ids show no change. They may have been sorted and then shuffled by a constant
+    seed, which no test can see.
+    """
 
     quantity: AnyQuantity
 
@@ -68,8 +72,10 @@ class SuccessionQuery:
         columns: list[NDArray[Any]] = [block.upper * np.float64(GRID_STEPS // block.steps)]
         if (variable := variable_of(self.quantity, names, block)[1]) is not block:
             columns.append(variable.on_grid()[0])
-        order = slice(None) if block.ids is None else in_id_order(block.ids)
-        return Succession.of(np.hstack(columns)[order])
+        results = np.hstack(columns)
+        if block.ids is None:
+            return Succession.of(np.zeros((1, 2 * results.shape[1])))
+        return Succession.of(np.hstack([results, results[in_id_order(block.ids)]]))
 
 
 def _own_losses(quantity: AnyQuantity, names: tuple[str, ...], block: LossBlock) -> LossBlock:

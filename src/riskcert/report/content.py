@@ -48,7 +48,8 @@ class Report:
         require: str | Sequence[str] = (),
     ) -> None:
         self.verification = verify(source)
-        self.certificate = certificate = self.verification.certificate
+        certificate = replace(self.verification.certificate, warnings=self.verification.warnings)
+        self.certificate = certificate
         self.statements = statements(certificate)
         self.first, self.claim = self.statements[0], certificate.claims[0]
         gate = regated(certificate, Limit(max_risk, min_score), require) or certificate.gate

@@ -23,7 +23,8 @@ def verdict_lines(certificate: Certificate) -> list[str]:
     margin = max(ceiling or Fraction(0), Fraction(0))
     where = " on the worst slice" * isinstance(said[0].quantity, WorstSlice)
     return [
-        printable(f"Verdict on {_pair(each)}{where}: ") + _verdict(certificate, each, margin)
+        printable(f"Verdict on {_pair(each)}{where}{each.where()}: ")
+        + _verdict(certificate, each, margin)
         for each in read[:_MOST_LINES]
     ]
 

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import msgspec
 import numpy as np
 
-from riskcert.certificate.document import Certificate
+from riskcert.certificate.document import Certificate, leaves_of
 from riskcert.certificate.premises import Premise, premise
-from riskcert.certificate.proofs.base import Direct
+from riskcert.certificate.proofs.base import Derived, Direct
 from riskcert.certificate.proofs.methods import WHOLE_COUNTS
 from riskcert.certificate.proofs.ranks import RankProof
 from riskcert.certificate.proofs.selection import (
@@ -38,6 +38,7 @@ from riskcert.migrations.certificates import Habits, blunt_sharpness, habits_of
 from riskcert.migrations.logs import as_issued
 from riskcert.readers.opening import open_table
 from riskcert.verifier import slices
+from riskcert.verifier.ranges import scale_of
 from riskcert.verifier.replay import require
 
 
@@ -50,7 +51,7 @@ class Recount(NamedTuple):
 
 def recount(certificate: Certificate, data: Any) -> LossTable:
     """The table, once it is known to be the one that the certificate is about."""
-    leaves = [leaf for proof in certificate.proofs for leaf in proof.leaves()]
+    leaves = leaves_of(certificate)
     if certificate.reading is None or any(type(leaf) not in _RECOUNTS for leaf in leaves):
         raise InputError(
             "This certificate was not issued for a table, so there is no table to check it "
@@ -73,6 +74,12 @@ def recount(certificate: Certificate, data: Any) -> LossTable:
     for leaf, query in zip(leaves, queries, strict=True):
         own = groups[leaf.quantity].summary(leaf.quantity) if groups else found[query]
         _RECOUNTS[type(leaf)].confirm(leaf, [own])
+        if isinstance(prior := getattr(leaf, "prior", None), LearntPrior):
+            due = blunt_sharpness(prior.n) if habits.blunt_prior else own.set_aside.sharpness()
+            require(
+                math.isclose(prior.sharpness, due),
+                "the rows set aside give the prior another sharpness",
+            )
         require(
             leaf.quantity.mean.loss != "0-1" or answers.zero_one,
             "the loss is called 0-1, but the data have values in between",
@@ -93,6 +100,11 @@ def recount(certificate: Certificate, data: Any) -> LossTable:
             )
     if not habits.unsettled_doubts:
         _check_caution(certificate, leaves, _settled(table))
+        require(
+            isinstance(certificate.proofs[0], Derived)
+            or all(each in certificate.premises for each in _judge_premises(leaves[:1], groups)),
+            "it leaves out what its judge and its labels say alone",
+        )
     if not habits.constant_seeds:
         _check_deals(certificate, groups)
     return table
@@ -180,7 +192,7 @@ def _named(certificate: Certificate) -> tuple[str, ...]:
 def _check_shape(proof: Direct, table: LossTable, habits: Habits) -> None:
     mean, baseline = proof.quantity.mean, proof.quantity.baseline
     measured = proof.quantity.layer(Measured)
-    found = measured.results.scale(table.scale) if measured else table.scale
+    found = scale_of(measured.results, table.scale) if measured else table.scale
     scale = mean.scale
     if isinstance(proof, ThresholdProof):  # a rate has its own range, and a label no direction
         scale = Scale(
@@ -222,11 +234,6 @@ def confirm_selection(proof: SelectionProof, summaries: Sequence[Summary]) -> No
     prior = None
     if isinstance(proof.prior, LearntPrior) and summary.set_aside:
         require(summary.set_aside.n == proof.prior.n, "the data give the prior other rows")
-        rules = summary.set_aside.sharpness(), blunt_sharpness(proof.prior.n)
-        require(
-            any(math.isclose(proof.prior.sharpness, each) for each in rules),
-            "the rows set aside give the prior another sharpness",
-        )
         totals = summary.set_aside.totals()
         prior = np.exp(-proof.prior.sharpness * (totals - totals.min()))
         prior /= prior.sum()

@@ -1,11 +1,13 @@
 """What a judge added to the trusted labels."""
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from riskcert.certificate.document import Certificate, headline
 from riskcert.certificate.quantities import Judged
 from riskcert.report.sections.section import Section
-from riskcert.rules.projection import LabelsAlone, labels_alone
+
+if TYPE_CHECKING:
+    from riskcert.rules.projection import LabelsAlone
 
 _LIMITS = ["It is about the trusted labels. It says nothing of how good the judge is."]
 
@@ -17,7 +19,7 @@ class JudgeFigures(NamedTuple):
     mean: float
     rows: int
     judged: float
-    alone: LabelsAlone
+    alone: "LabelsAlone"
 
 
 def judge_figures(certificate: Certificate) -> JudgeFigures | None:
@@ -27,6 +29,8 @@ def judge_figures(certificate: Certificate) -> JudgeFigures | None:
         mean, spread, judged = (float(found[name]) for name in ("mean", "spread", "judged"))
     except (KeyError, ValueError):
         return None
+    from riskcert.rules.projection import labels_alone
+
     alone = labels_alone(certificate, labels, mean, spread)
     return None if alone is None else JudgeFigures(labels, mean, rows, judged, alone)
 

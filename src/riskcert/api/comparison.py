@@ -1,1 +1,0 @@
-from riskcert.api.selection import compare as compare
