@@ -1,53 +1,9 @@
-"""The errors that riskcert raises on purpose.
+"""The errors that riskcert raises on purpose."""
 
-A message names each option by its flag. Python callers are shown the keyword instead.
-"""
-
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from riskcert.messages import Message, Option, Speller, as_flag, as_keyword, as_message, say
-
-_SWITCHES = {
-    "scores": 'direction="scores"',
-    "losses": 'direction="losses"',
-    "header": "header=True",
-    "no-header": "header=False",
-    "two-sided": "two_sided=True",
-    "paired": "paired=True",
-    "strict": "strict=True",
-}
-_RENAMED = {"range": "loss_range", "lambda": "lam"}
-_CHOICES = {
-    "missing": "worst|refuse",
-    "repeats": "mean|all",
-    "totals": "skip|keep",
-    "files": "parts|candidates",
-    "decimal": "point|comma",
-    "require": "all",
-    "predictor": "best|mixture",
-}
-_NUMBER = r"-?\d+(?:\.\d+)?"
-_QUOTED = r"""'[^'\n]*'|"[^"\n]*\""""
-# Quoted text is the user's own, and is matched only so that it is passed over.
-_FLAG = re.compile(
-    rf"(?<!\w)(?:{_QUOTED})|(?<![\w/.-])--(?P<flag>[a-z]+(?:-[a-z]+)*)(?![\w/])"
-    rf"(?: (?P<value>LO HI|{_NUMBER}(?: {_NUMBER})?|{_QUOTED}|[A-Z]+\b|"
-    rf"(?:{'|'.join(_CHOICES.values())})\b))?"
-)
-
-
-def _as_keyword(found: re.Match[str]) -> str:
-    flag, value = found["flag"], found["value"] or ""
-    if flag is None:
-        return found[0]
-    keyword = _SWITCHES.get(flag) or f"{_RENAMED.get(flag, flag.replace('-', '_'))}="
-    if flag in _SWITCHES or (value.isalpha() and value.islower() and flag not in _CHOICES):
-        return f"{keyword} {value}".rstrip()
-    if flag == "range" and value:
-        return f"{keyword}({value.replace(' ', ', ')})"
-    return keyword + (f'"{value}"' if value.isalpha() and value.islower() else value)
+from riskcert.messages import Message, Option, Speller, as_keyword, as_message, say
 
 
 class RiskcertError(Exception):
@@ -80,12 +36,7 @@ class RiskcertError(Exception):
         return self.message.spelled(speller)
 
     def __str__(self) -> str:
-        return _FLAG.sub(_as_keyword, self.spelled(as_keyword))
-
-
-def with_flags(error: BaseException) -> str:
-    """The message as it was written: for the command line, or to quote in another error."""
-    return error.spelled(as_flag) if isinstance(error, RiskcertError) else str(error)
+        return self.spelled(as_keyword)
 
 
 @contextmanager

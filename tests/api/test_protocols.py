@@ -219,10 +219,10 @@ def test_a_damaged_protocol_is_refused(text, tmp_path):
 
 
 def test_a_protocol_allows_no_doubt_unless_it_says_so():
-    rows = pl.concat([wide(n=60), wide(n=60).head(5)])
+    rows = wide(n=120).with_columns(patient_id=pl.int_range(120) // 4)
     with pytest.raises(InputError, match="allows no cautious reading"):
         gated(rows, NEW)
-    assert gated(rows, NEW, read={"direction": "scores", "strict": False}).warnings
+    assert gated(rows, NEW, read={"direction": "scores", "strict": False}).n == 30
 
 
 def test_a_protocol_on_latency_alone_needs_no_score():

@@ -109,7 +109,7 @@ def small_tasks(seed=0):
 
 def test_small_tasks_get_hands_of_their_own_and_beat_separate_exact_bounds():
     rows = small_tasks()
-    certificate = riskcert.certify(rows, macro="task")
+    certificate = riskcert.certify(rows, macro="task", seed=0)
     sizes, errors = np.bincount(rows["task"]), np.bincount(rows["task"], rows["loss"])
     separate = np.nan_to_num(beta.isf(0.05 / 30, errors + 1, sizes - errors), nan=1).mean()
     shared = riskcert.certify(rows, macro="task", bound="gaffke")
@@ -118,7 +118,7 @@ def test_small_tasks_get_hands_of_their_own_and_beat_separate_exact_bounds():
     assert certificate.upper < min(separate, shared.upper) - 0.2
     riskcert.verify(certificate, data=rows)
     declared = {"macro": "task", "tasks": [str(at) for at in range(30)], "max_risk": 0.5}
-    gated = riskcert.gate({"read": {"direction": "losses"}, "require": [declared]}, rows)
+    gated = riskcert.gate({"read": {"direction": "losses"}, "require": [declared], "seed": 0}, rows)
     assert riskcert.verify(gated, data=rows).certificate.upper == pytest.approx(
         certificate.upper - 0.5
     )

@@ -11,12 +11,12 @@ from scipy.stats import beta, binomtest, multinomial
 import riskcert
 from riskcert.bounds.crossing import crossing_chance
 from riskcert.certificate.families import SUPPLIED
-from riskcert.certificate.grids import scan_corners
 from riskcert.certificate.loading import parse
 from riskcert.certificate.records import Scale
 from riskcert.evidence.blocks import to_block
 from riskcert.evidence.cuts import Cuts
 from riskcert.rules import thresholds
+from riskcert.rules.grids import scan_corners
 from riskcert.verifier.rules import thresholds as replayed
 
 

@@ -13,9 +13,9 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import Ridge
 
 from riskcert.bounds.votes import out_of_bag_upper
-from riskcert.certificate.grids import out_of_bag_bets
 from riskcert.chance import shuffled_positions
 from riskcert.evidence.rows import splitting
+from riskcert.rules.grids import out_of_bag_bets
 from riskcert.sklearn import (
     CertifiedClassifier,
     CertifiedRegressor,

@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 from sklearn.ensemble import RandomForestClassifier
 
 import riskcert
-from riskcert.evidence.out_of_bag import PairCounts
 from riskcert.rules.assembly import issue
 from riskcert.rules.budget import Budget
 from riskcert.rules.out_of_bag import argue_out_of_bag
+from riskcert.rules.pair_counts import PairCounts
 from riskcert.sklearn import PACBayesLinearClassifier, certify_forest
 from tests.sklearn.worlds import fresh_rows
 

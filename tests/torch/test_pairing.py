@@ -13,11 +13,11 @@ import riskcert
 from riskcert import VerificationError, bounds
 from riskcert.bounds.rounding import share_of
 from riskcert.certificate.families import SUPPLIED, Family
-from riskcert.certificate.grids import posterior_bets
 from riskcert.certificate.premises import premise
 from riskcert.evidence.differences import PairedLosses
 from riskcert.rules.assembly import issue
 from riskcert.rules.budget import Budget
+from riskcert.rules.grids import posterior_bets
 from riskcert.rules.posterior import argue_posterior
 from riskcert.rules.sampling import estimated_risk, pairings, risk_upper
 from riskcert.torch import Loss, certify, certify_draw

@@ -17,10 +17,10 @@ from msgspec.structs import replace
 
 import riskcert
 from riskcert import VerificationError, verifier
-from riskcert.certificate import grids
 from riskcert.certificate.quantities import Span
 from riskcert.certificate.records import Scale
 from riskcert.evidence.blocks import LossBlock, to_block
+from riskcert.rules import grids
 from riskcert.verifier import defaults
 from riskcert.verifier.cells import Witness
 from tests.api import results
@@ -124,8 +124,8 @@ FAULTS = {
         lambda corners: [(wrong, right // 2) for wrong, right in corners],
         KINDS["threshold"],
     ),
-    "riskcert.certificate.grids:deals_apart": (lambda apart: not apart, with_tasks),
-    "riskcert.certificate.grids:default_judge_weight": (lambda weight: weight / 2, with_judge),
+    "riskcert.certificate.protocol:deals_apart": (lambda apart: not apart, with_tasks),
+    "riskcert.certificate.protocol:default_judge_weight": (lambda weight: weight / 2, with_judge),
     f"{S}:rounded": (lambda text: str(Decimal(text) - Decimal("1e-4")), KINDS["best"]),
     f"{S}:confidence": (lambda _: "96%", KINDS["best"]),
     f"{S}:Statement.in_user_terms": (lambda score: score + Decimal("0.001"), KINDS["required"]),

@@ -10,8 +10,8 @@ import msgspec
 import numpy as np
 from msgspec.structs import replace
 
+from riskcert.api.inquiry import Inquiry, Question
 from riskcert.api.pipeline import refuse_unpaid_rivals
-from riskcert.api.survey import Question, Survey
 from riskcert.bounds.rounding import float_down, share_of
 from riskcert.certificate.document import Certificate
 from riskcert.certificate.gate import Limit
@@ -96,11 +96,11 @@ def gate_table(text: str, plan: Protocol, table: LossTable) -> Certificate:
     """For a table that was read as the protocol says."""
     budget, pool = Budget(plan.delta, plan.attempts), _pool(plan, table)
     questions = [Question(each, each.baseline, each.slices, each.tasks) for each in plan.require]
-    survey, found = Survey(table, plan.options, questions, seed=plan.seed), []
-    for at, (requirement, groups) in enumerate(zip(plan.require, survey.groups, strict=True)):
+    inquiry, found = Inquiry(table, plan.options, questions, seed=plan.seed), []
+    for at, (requirement, groups) in enumerate(zip(plan.require, inquiry.groups, strict=True)):
         try:
             _check_declared(requirement, groups)
-            found.append(list(survey.findings(questions[at], groups)))
+            found.append(list(inquiry.findings(questions[at], groups)))
             requirement.ceiling(found[-1][0].quantity)
         except InputError as error:
             raise refusal("Requirement {at}: {why}", at=at + 1, why=error.message) from error
@@ -117,7 +117,7 @@ def gate_table(text: str, plan: Protocol, table: LossTable) -> Certificate:
     ]
     choices = _ranked(plan, [each for components in asked for each in components], pool)
     argument = argue_protocol(text, asked, choices if plan.costs else choices[: most_listed(count)])
-    return with_gate(survey.issue([argument], budget), Limit(max_risk=0.0))
+    return with_gate(inquiry.issue([argument], budget), Limit(max_risk=0.0))
 
 
 def _prior(

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
+from riskcert.api.inquiry import Inquiry, Question
 from riskcert.api.keywords import CERTIFY, COMPARE, GUARANTEE, taking
 from riskcert.api.pipeline import (
     refuse_unpaid_rivals,
@@ -13,7 +14,6 @@ from riskcert.api.pipeline import (
     table_of,
     tried_with_rivals,
 )
-from riskcert.api.survey import Question, Survey
 from riskcert.bounds.rounding import share_of
 from riskcert.certificate.document import Certificate
 from riskcert.certificate.gate import Limit, Required, checked_name, checked_required
@@ -62,7 +62,7 @@ class Selection:
                 "The table holds the baseline alone. Add a candidate to compare it to."
             )
         question = Question(scope, self._baseline)
-        self._survey = survey = Survey(
+        self._inquiry = inquiry = Inquiry(
             table,
             table.options,
             [question],
@@ -71,7 +71,7 @@ class Selection:
             share=settings.learn_prior,
             seed=settings.seed,
         )
-        slices = list(survey.findings(question, survey.groups[0]))
+        slices = list(inquiry.findings(question, inquiry.groups[0]))
         prior = self._prior(settings, slices[0].summary)
         delta = share_of(self._budget.available, 1, 1 if self._worst_only else len(slices))
         self._events = [
@@ -94,7 +94,7 @@ class Selection:
         refuse_unpaid_rivals(self._table)
         if settings.learn_prior is None or (aside := summary.set_aside) is None:
             return Prior.given(settings.prior, self._names)
-        seed = self._survey.seeds["split"].value
+        seed = self._inquiry.seeds["split"].value
         return Prior.learnt(aside, float(settings.learn_prior), seed, aside.sharpness())
 
     def certificate(self, asked: Settings) -> Certificate:
@@ -131,11 +131,11 @@ class Selection:
         arguments.sort(key=lambda argument: -argument.claims[0].upper)
         proof, told = arguments[0].proof, []
         if isinstance(proof, SelectionProof):
-            told = self._survey.groups[0].judge_premises(proof.quantity, names[leaders[0]])
+            told = self._inquiry.groups[0].judge_premises(proof.quantity, names[leaders[0]])
             if self._is_plain and self._baseline is not None:
                 paired = ComparisonProof(baseline=self._baseline, paired=proof)
                 arguments = [replace(arguments[0], proof=paired)]
-        return self._survey.issue(arguments, self._budget, strict=self._strict, premises=told)
+        return self._inquiry.issue(arguments, self._budget, strict=self._strict, premises=told)
 
     def _leaders(self, count: int) -> list[int]:
         if len(self._events) == 1:

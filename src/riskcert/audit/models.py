@@ -31,11 +31,11 @@ from riskcert.bounds.votes import (
     vote_bounds,
 )
 from riskcert.certificate.families import SUPPLIED
-from riskcert.certificate.grids import out_of_bag_bets
 from riskcert.certificate.proofs.posterior import Sampling
 from riskcert.evidence.blocks import GRID_STEPS
 from riskcert.evidence.differences import PairedLosses
 from riskcert.rules.calculation import calculate
+from riskcert.rules.grids import out_of_bag_bets
 from riskcert.rules.posterior import argue_posterior
 from riskcert.rules.sampling import pairings, risk_upper
 

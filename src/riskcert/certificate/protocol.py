@@ -17,7 +17,6 @@ from msgspec import Meta, field
 from msgspec.structs import asdict, replace
 
 from riskcert.certificate.gate import Limit
-from riskcert.certificate.grids import deals_apart, default_judge_weight
 from riskcert.certificate.quantities import (
     AnyQuantity,
     Difference,
@@ -161,6 +160,23 @@ class Scope(Record, frozen=True, kw_only=True):
             apart = deals_apart(len(tasks), smallest)
             quantity = Macro(quantity, self.macro, tuple(tasks), seed, apart, keyed)
         return OnSlice(quantity, self.by, value) if self.by and value is not None else quantity
+
+
+def deals_apart(tasks: int, smallest: int) -> bool:
+    """Whether each task of a macro average gets hands of its own.
+
+    Gaffke's bound on shared hands is the sharper in the long run, but always allows for one more
+    hand at the worst loss. That costs more than bets on all the tasks' hands while these are few.
+    """
+    return 0 < smallest <= 6 * (tasks - 1)
+
+
+def default_judge_weight(labels: int) -> float:
+    """At 0.6 and equal spreads, a judge cuts the variance if its correlation is above 0.3.
+
+    A weight also widens the range, which costs more than that gains where labels are few.
+    """
+    return round(0.6 * math.sqrt(min(labels / 300, 1)), 2)
 
 
 def checked_scope(given: Mapping[str, Any]) -> Scope:

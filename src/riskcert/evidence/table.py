@@ -14,7 +14,6 @@ from riskcert.certificate.records import Scale
 from riskcert.errors import InputError, refusal
 from riskcert.evidence.blocks import LossBlock
 from riskcert.evidence.doubts import Doubt, refuse_if_due, warnings_of
-from riskcert.text import named as named
 
 
 class Mergeable(Protocol):

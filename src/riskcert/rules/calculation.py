@@ -13,7 +13,6 @@ from riskcert.bounds.rounding import float_up, ratio_up, share_of
 from riskcert.bounds.sampling import sampled_risk_upper
 from riskcert.bounds.tails import declared_tail
 from riskcert.certificate.document import Certificate
-from riskcert.certificate.grids import tail_ladder
 from riskcert.certificate.proofs.calculation import CalculationProof, TailBound, TailProof
 from riskcert.certificate.proofs.methods import Side
 from riskcert.certificate.quantities import ERROR_RATE, Mean
@@ -22,6 +21,7 @@ from riskcert.evidence.tally import Tally
 from riskcert.rules.assembly import issue, with_notes
 from riskcert.rules.budget import Budget
 from riskcert.rules.claims import Argument, Figures, mirrored
+from riskcert.rules.grids import tail_ladder
 from riskcert.rules.methods.bound import Setting, Statistics
 from riskcert.rules.methods.table import bound_named, check_lambda
 

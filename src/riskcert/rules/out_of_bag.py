@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from riskcert.bounds.rounding import share_of
 from riskcert.bounds.votes import Moments, best_shift, out_of_bag_upper, vote_bounds
 from riskcert.certificate.families import Family
-from riskcert.certificate.grids import out_of_bag_bets
 from riskcert.certificate.proofs.votes import OutOfBagMean, OutOfBagProof
 from riskcert.certificate.quantities import ERROR_RATE
 from riskcert.rules.claims import Argument, Figures
+from riskcert.rules.grids import out_of_bag_bets
 
 # Percent of δ. All four bounds on the vote follow from these events, so the least of them is free.
 _EVENTS = {"wrong": 40, "right": 15, "both_wrong": 30, "alike": 15}

@@ -12,13 +12,13 @@ from riskcert.bounds.disintegrated import single_draw_catoni, single_draw_kl
 from riskcert.bounds.linear_models import mean_weights_upper
 from riskcert.bounds.rounding import TINY, share_of, up
 from riskcert.certificate.families import Family
-from riskcert.certificate.grids import posterior_bets
 from riskcert.certificate.proofs.posterior import PosteriorProof, Sampling
 from riskcert.certificate.proofs.votes import MeanWeightsProof
 from riskcert.certificate.quantities import ERROR_RATE, AnyQuantity
 from riskcert.errors import InputError
 from riskcert.evidence.differences import PairedLosses
 from riskcert.rules.claims import Argument, Figures
+from riskcert.rules.grids import posterior_bets
 from riskcert.rules.sampling import estimated_risk, pairings, risk_upper
 
 

@@ -23,7 +23,6 @@ from riskcert.bounds.crossing import crossing_chance
 from riskcert.bounds.rounding import float_down, ratio_up, share_of
 from riskcert.certificate.families import Family
 from riskcert.certificate.gate import Limit
-from riskcert.certificate.grids import scan_corners
 from riskcert.certificate.proofs.thresholds import AtThreshold, Rate, ThresholdProof
 from riskcert.certificate.quantities import Mean
 from riskcert.certificate.records import Scale
@@ -31,6 +30,7 @@ from riskcert.errors import refusal
 from riskcert.evidence.cuts import Cuts
 from riskcert.messages import Option
 from riskcert.rules.claims import Argument, Figures
+from riskcert.rules.grids import scan_corners
 
 Passing = NDArray[np.bool_]
 

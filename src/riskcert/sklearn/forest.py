@@ -12,7 +12,6 @@ from sklearn.utils.validation import check_is_fitted
 from riskcert.bounds.rounding import ratio_up
 from riskcert.certificate.document import Certificate
 from riskcert.errors import InputError
-from riskcert.evidence.out_of_bag import PairCounts, packed
 from riskcert.evidence.rows.duplicates import Counting, Duplicates, checked_duplicates, countings
 from riskcert.evidence.rows.findings import Findings
 from riskcert.evidence.rows.groups import require_timeless
@@ -20,6 +19,7 @@ from riskcert.evidence.rows.keys import RowKeys
 from riskcert.progress import progress_bar
 from riskcert.rules.budget import Budget
 from riskcert.rules.out_of_bag import argue_out_of_bag
+from riskcert.rules.pair_counts import PairCounts, packed
 from riskcert.sklearn import private
 from riskcert.sklearn.checks import (
     Labels,

@@ -31,7 +31,7 @@ from riskcert.sklearn.linear.classifier import PACBayesLinearClassifier
 from riskcert.sklearn.models import Model
 from riskcert.sklearn.sample import Seeds, SplitRows, examples_hash
 from riskcert.sklearn.wrappers.estimators import Certified
-from riskcert.sklearn.wrappers.questions import Question, worse_of
+from riskcert.sklearn.wrappers.questions import ClaimAsked, worse_of
 from riskcert.sklearn.wrappers.threshold import CertifiedThresholdClassifier, cuts_of
 
 
@@ -181,9 +181,9 @@ def _recounted(
     return {"n": len(wrong), "risk": float(wrong.mean()) if len(wrong) else 1.0}
 
 
-def _question(leaf: Direct, model: Any) -> Question:
+def _question(leaf: Direct, model: Any) -> ClaimAsked:
     if not isinstance(leaf.quantity, Mean) or is_error_rate(leaf.quantity):
-        return Question(leaf.quantity)
+        return ClaimAsked(leaf.quantity)
     if not isinstance(model, Certified):
         raise InputError(
             f"The {leaf.quantity.measure()} is defined by the estimator that issued the "

@@ -11,11 +11,12 @@ from numpy.typing import NDArray
 from riskcert.bounds.averages import histogram_means_up, posterior_mean_up
 from riskcert.bounds.bets import log_loss_up
 from riskcert.bounds.rounding import share_of, up
-from riskcert.certificate.grids import Ladder, Tier
+from riskcert.certificate.grids import Tier
 from riskcert.certificate.proofs.methods import PER_CANDIDATE, WHOLE_COUNTS, BoundName, Side
 from riskcert.evidence.blocks import GRID_STEPS
 from riskcert.evidence.histogram import RoundedTable
 from riskcert.evidence.tally import Tally
+from riskcert.rules.grids import Ladder
 
 Floats = NDArray[np.float64]
 

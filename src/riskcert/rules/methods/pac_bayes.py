@@ -8,8 +8,8 @@ import numpy as np
 from riskcert import bounds
 from riskcert.bounds.moments import log_xi
 from riskcert.bounds.rounding import ratio_down, up
-from riskcert.certificate.grids import ANYTIME, Ladder, bet_of, variance_ladder
 from riskcert.certificate.proofs.methods import Side
+from riskcert.rules.grids import ANYTIME, Ladder, bet_of, variance_ladder
 from riskcert.rules.methods.bound import Bound, Floats, Knob, Method, Setting, Statistics
 
 _COIN_BETS = -np.expm1(-np.geomspace(1e-5, 20, 240))

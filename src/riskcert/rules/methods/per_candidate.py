@@ -6,9 +6,9 @@ from riskcert import bounds
 from riskcert.bounds.binomial import binomial_upper
 from riskcert.bounds.moments import priced_budget
 from riskcert.bounds.tiers import tiered_betting
-from riskcert.certificate.grids import falling_weights, tiered_bets
 from riskcert.certificate.proofs.methods import Side
 from riskcert.evidence.tally import Tally
+from riskcert.rules.grids import falling_weights, tiered_bets
 from riskcert.rules.methods.bound import Bound, Floats, Method, Setting, Statistics
 
 

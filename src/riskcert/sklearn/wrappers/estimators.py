@@ -28,7 +28,7 @@ from riskcert.sklearn.checks import (
 from riskcert.sklearn.frozen import detached, is_frozen
 from riskcert.sklearn.sample import Certifying, SplitRows
 from riskcert.sklearn.wrappers.questions import (
-    Question,
+    ClaimAsked,
     Values,
     class_questions,
     cost_question,
@@ -60,7 +60,7 @@ class Certified(MetaEstimatorMixin, Certifying):  # type: ignore[misc]
         sample.set_aside(0 if frozen else training_size, either=frozen and not two_sided)
         return search, sample
 
-    def _certify(self, search: Search, sample: SplitRows, questions: list[Question]) -> None:
+    def _certify(self, search: Search, sample: SplitRows, questions: list[ClaimAsked]) -> None:
         budget = Budget(self.delta, self.attempts)
         for question in questions:  # now, before any time is spent on fitting
             require_dealable(question.quantity, sample.cases(sample.units.rows))
@@ -95,7 +95,7 @@ class Certified(MetaEstimatorMixin, Certifying):  # type: ignore[misc]
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(FIRST_WRAPPERS_LACKED | state)
 
-    def _own_loss(self) -> Question | None:
+    def _own_loss(self) -> ClaimAsked | None:
         """The loss that this estimator's settings define, if they define one."""
         raise NotImplementedError
 
@@ -258,14 +258,14 @@ class CertifiedClassifier(ClassifierMixin, Certified):  # type: ignore[misc]
         metrics = metric_quantities(self.metrics, known.tolist(), self.pos_label, group)
         kinds = [
             [] if self.costs is None else [cost_question(self.costs, classes, group or "example")],
-            *([Question(quantity)] for quantity in metrics),
+            *([ClaimAsked(quantity)] for quantity in metrics),
             class_questions(known, group) if checked_switch("per_class", self.per_class) else [],
         ]
         self._certify(search, sample, sharing_delta(kinds))
         self.classes_ = joined_classes(classes, self._model.classes)
         return self
 
-    def _own_loss(self) -> Question | None:
+    def _own_loss(self) -> ClaimAsked | None:
         return None if self.costs is None else cost_question(self.costs, self.classes_)
 
     @available_if(_inner_has("predict_proba"))  # type: ignore[untyped-decorator]
@@ -411,6 +411,6 @@ class CertifiedRegressor(RegressorMixin, Certified):  # type: ignore[misc]
         self._certify(*self._prepare(X, y, groups, prior_data, params), [question])
         return self
 
-    def _own_loss(self, unit: str = "example") -> Question:
+    def _own_loss(self, unit: str = "example") -> ClaimAsked:
         clip = checked_switch("clip", self.clip)
         return regression_question(self.loss, self.loss_range, clip, unit)

@@ -30,7 +30,7 @@ _REGRESSION_LOSSES: dict[str, Callable[[Values, Values], Values]] = {
 
 
 @dataclass(frozen=True)
-class Question:
+class ClaimAsked:
     """`losses` maps targets and predictions to losses. `share` is this question's part of δ."""
 
     quantity: AnyQuantity
@@ -56,19 +56,19 @@ def worse_of(events: Sequence[MetricEvent], model: int, family: Family) -> tuple
     return max(arguments, key=lambda each: each[1].claims[0].upper)
 
 
-def sharing_delta(kinds: Sequence[Sequence[Question]]) -> list[Question]:
+def sharing_delta(kinds: Sequence[Sequence[ClaimAsked]]) -> list[ClaimAsked]:
     """Each kind that has any questions gets an equal part of δ, and divides it equally."""
     count = sum(map(bool, kinds))
     return [replace(each, share=Fraction(1, count * len(kind))) for kind in kinds for each in kind]
 
 
-def class_questions(classes: Labels, group: str | None) -> list[Question]:
+def class_questions(classes: Labels, group: str | None) -> list[ClaimAsked]:
     """The error on each of the `classes`, which must not come from the certifying rows."""
     listed = (Premise("classes-first"),)
-    return [Question(OnClass(error_rate(group), str(c)), premises=listed) for c in classes]
+    return [ClaimAsked(OnClass(error_rate(group), str(c)), premises=listed) for c in classes]
 
 
-def cost_question(costs: Any, classes: Labels, unit: str = "example") -> Question:
+def cost_question(costs: Any, classes: Labels, unit: str = "example") -> ClaimAsked:
     if hasattr(costs, "columns"):
         costs, classes = _in_label_order(costs, classes)
     try:
@@ -90,7 +90,7 @@ def cost_question(costs: Any, classes: Labels, unit: str = "example") -> Questio
         return matrix[rows, predicted_positions(classes, predicted)]
 
     scale = checked_scale((matrix.min(), matrix.max()))
-    return Question(Mean("cost", scale, unit), losses, premises=(Premise("costs-first"),))
+    return ClaimAsked(Mean("cost", scale, unit), losses, premises=(Premise("costs-first"),))
 
 
 def _in_label_order(costs: Any, classes: Labels) -> tuple[Any, Labels]:
@@ -113,7 +113,9 @@ def _in_label_order(costs: Any, classes: Labels) -> tuple[Any, Labels]:
     return ordered, np.array(named)
 
 
-def regression_question(loss: Any, loss_range: Any, clip: bool, unit: str = "example") -> Question:
+def regression_question(
+    loss: Any, loss_range: Any, clip: bool, unit: str = "example"
+) -> ClaimAsked:
     if loss_range is None:
         raise InputError(
             "A regressor's certificate needs loss_range=(low, high), the range of the loss on one "
@@ -149,6 +151,6 @@ def regression_question(loss: Any, loss_range: Any, clip: bool, unit: str = "exa
     if clip:
         name = f"{'loss' if callable(loss) else name} clipped to {span}"
     fixed = premise("loss-clipped" if clip else "loss-range", low=scale.low, high=scale.high)
-    return Question(
+    return ClaimAsked(
         Mean(name, scale, unit), losses, premises=(fixed,), cap=scale.high if clip else None
     )

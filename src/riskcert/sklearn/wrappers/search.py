@@ -28,7 +28,7 @@ from riskcert.sklearn.early_stopping import VALIDATION_PARAMETERS, validation_sh
 from riskcert.sklearn.frozen import is_frozen, thawed
 from riskcert.sklearn.models import Model, check_kind, fit_model
 from riskcert.sklearn.sample import SplitRows
-from riskcert.sklearn.wrappers.questions import Question, Values
+from riskcert.sklearn.wrappers.questions import ClaimAsked, Values
 
 _FOLDS = 3
 # These take a file or bare weights too, which nothing else would show to be a fitted model.
@@ -89,12 +89,12 @@ class Search:
                 yield fit
                 advance(1)
 
-    def learn_prior(self, sample: SplitRows, question: Question) -> tuple[Prior, list[Premise]]:
+    def learn_prior(self, sample: SplitRows, question: ClaimAsked) -> tuple[Prior, list[Premise]]:
         """Favour the candidates that do well in a cross-validation within the training part."""
         if len(self.candidates) == 1 or sample.training_units < _FOLDS:
             return Prior.uniform(len(self.candidates)), []
         if rows_follow_predictions(question.quantity):  # their totals could not be compared
-            question = Question(question.quantity.mean)
+            question = ClaimAsked(question.quantity.mean)
         summaries = []
         for units in np.array_split(np.arange(sample.training_units), _FOLDS):
             fold = np.sort(sample.units.rows_of(units[0], units[-1] + 1))
@@ -155,7 +155,7 @@ def inner_params(wrapper: Any, params: Mapping[str, Any], groups: Any) -> dict[s
     return given
 
 
-def ranked_class(questions: Sequence[Question]) -> str | None:
+def ranked_class(questions: Sequence[ClaimAsked]) -> str | None:
     """The class whose scores an AUC needs."""
     return next((q.quantity.positive for q in questions if isinstance(q.quantity, Auc)), None)
 

@@ -42,7 +42,7 @@ class SliceSummary(NamedTuple):
     summary: Summary
 
 
-class Survey:
+class Inquiry:
     """`read` are the options that the user wrote. A `share` of the rows is kept for a prior."""
 
     def __init__(
