@@ -26,6 +26,8 @@ def n_of(source, **options):
         ("Speaker", lambda i: ["Ann", "Bo", "Cy"][i % 3], 3),
         ("subject_id", lambda i: 900 + i // 10, 12),
         ("subject", lambda i: f"S{i % 12:02}", 12),
+        ("origin", lambda i: f"report_{i % 12}.pdf", 12),
+        ("userid", lambda i: 70 + i % 4, 4),
         ("proband", lambda i: f"P-{i % 6}", 6),
         ("question", lambda i: f"Why {i % 118}", 118),
     ],

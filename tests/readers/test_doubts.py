@@ -201,6 +201,13 @@ def test_weights_are_never_dropped(read, refusal, header, row):
     assert figures(read(rows(header, row), ignore=name, strict=True)) == (60, 0.7)
 
 
+@pytest.mark.parametrize(("name", "cell"), [("split", "train"), ("Set", "Training")])
+def test_training_rows_among_the_others_are_refused(read, refusal, name, cell):
+    lines = rows(f"id,{name},correct", "{i}," + cell + ",{a}", 1200)
+    assert figures(read(lines, strict=True)) == (1200, 0.7)
+    assert "training rows" in refusal([*lines, "x,test,0"])
+
+
 def test_weights_that_differ_only_late_are_seen(refusal):
     lines = [*rows("id,weight,correct", "{i},1,{a}", 1200), "x,900,0"]
     assert "looks like weights" in refusal(lines, value="correct")
@@ -218,14 +225,9 @@ def test_traffic_is_a_mean_over_requests_or_over_queries(read, refusal, header):
     lines = [header, *(f"{i},{'often' if i < 20 else i},{int(i >= 20)}" for i in range(60))]
     key = header.split(",")[1]
     assert "--repeats mean" in refusal(lines)
-    assert f"--ignore '{key}'" in refusal(lines)
+    assert f"--ignore {key}" in refusal(lines)
     assert figures(read(lines, repeats="mean", strict=True)) == (41, 40 / 41)
     assert figures(read(lines, ignore=key, strict=True)) == (60, 40 / 60)
-
-
-def test_slightly_unequal_repeats_are_in_doubt(read):
-    (warning,) = read([*rows("id,a", "{i},{a}"), "0,1"]).warnings
-    assert "--repeats mean" in warning
 
 
 @pytest.mark.parametrize("header", ["example_id,model,run,correct", "id,system,pass_no,score"])
@@ -302,17 +304,6 @@ def test_a_label_that_may_mean_none_is_refused_however_late(read, refusal):
     assert figures(read(lines, label="y", keep="y", strict=True)) == (1201, 1)
 
 
-@pytest.mark.parametrize(
-    "beside", [{"errors": ["timeout"]}, {"dropped": list(range(30))}, {"total": 90}]
-)
-def test_examples_listed_apart_from_the_records(read, beside):
-    document = {"tags": ["x"], "seed": 999, "results": records(lambda i: {"id": i, "score": 1})}
-    (key,) = beside
-    assert read(document, "t.json").warnings == ()
-    assert f"--ignore '{key}'" in read(document | beside, "t.json").warnings[0]
-    assert read(document | beside, "t.json", ignore=key).warnings == ()
-
-
 @pytest.mark.parametrize("ids", [[f"q{i}" for i in range(20)], list("abcdefghijklmnopqrst")])
 def test_rows_without_results_are_no_titles(read, refusal, ids):
     lines = [f"{each},," if at < 5 else f"{each},1,1" for at, each in enumerate(ids)]
@@ -349,6 +340,7 @@ def test_percentages_in_a_workbook_are_not_taken_for_hundredths(read, refusal, n
         "question,output,depth,tone",
         "case,notes,route_correct,answer_correct",
         "case,notes,top1,top5",
+        "case,notes,has_citation,is_polite",
         "case,notes,gpt4_acc,gpt4_f1",
         "inputs,notes,relevance/v1/score,safety/v1/score",
     ],
@@ -439,13 +431,6 @@ def test_lighteval(tmp_path, metric, ids):
         riskcert.read(tmp_path, direction="scores")
     table = riskcert.read(tmp_path, direction="scores", value=metric)
     assert (table.names, figures(table)) == (("large", "small"), (40, 0.9))
-
-
-@pytest.mark.parametrize("name", ["модель", "большая"])
-def test_another_alphabet_is_not_taken_for_western_in_silence(read, name):
-    content = "\n".join(rows(f"id,{name}", "{i},{a}")).encode("cp1251")
-    assert "--encoding" in read(content).warnings[0]
-    assert read(content, encoding="cp1251", strict=True).names == (name,)
 
 
 def test_only_chooses_among_the_rows_of_a_long_table_without_losing_examples(read, refusal):

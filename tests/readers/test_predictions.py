@@ -50,6 +50,8 @@ def bound(candidates=1):
         ("id,gold,bert,forest", "{i},{pet},{ppet},{qpet}", 2),
         ("id,label,knn,tree", "{i},{k},{pk},0", 2),
         ("question,answer,output,extracted_answer", "Why {i}?,{k},I say {pk},{pk}", 1),
+        ("f1,Class,Predicted", "{sure},{y},{p}", 1),
+        ("id,human_label,llm_label", "{i},{y},{p}", 1),
         ("label,label_text,pred", "{k},{pet},{pk}", 1),
     ],
 )
@@ -105,6 +107,10 @@ def test_a_file_with_results_of_its_own_keeps_them(cli, header, row):
         ("id,model,prediction,score", "{i},m,{ppet},{sure}"),
         ("id,gold,copy,bert", "{i},{pet},{pet},{ppet}"),
         ("label,prediction", "{pet},{pk}"),
+        ("id,gold,copy", "{i},{pet},{pet}"),
+        ("id,churn,probability", "{i},{y},{sure}"),
+        ("id,success,pred", "{i},{y},{p}"),
+        ("label,top1,top1_score", "{pet},{ppet},{sure}"),
     ],
 )
 def test_what_is_not_plain_is_refused(cli, header, row):

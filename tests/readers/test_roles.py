@@ -50,7 +50,7 @@ def test_hashes_that_read_as_numbers_are_ids(cli):
         (rows(",a", "{c},{b}"), "", "--id Unnamed_0", 3),
         (rows("id,brand,loss", "{c},m{b},{b}"), "", "--candidate brand", 3),
         (rows("task,doc_id,a", "t{b},{c},{b}"), "", "--id task --id doc_id", 6),
-        (rows("id,day,a", "{c},d{b},{b}"), "", "--repeats mean", 3),
+        (rows("id,day,a", "{c},d{b},{b}"), "", "--ignore day", 3),
         (rows("doc_id,item_id,a", "{i},{i},{b}"), "", "--id item_id", 12),
         (rows("a,b,ticket", "{b},1,t{c}"), "", "--id ticket", 3),
         (rows("run,a", "{c},{b}"), "", "--ignore run", 12),

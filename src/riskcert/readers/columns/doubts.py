@@ -23,8 +23,8 @@ from riskcert.readers.columns.predictions import hits, holds_classes, predicts
 
 _FEWEST_ROWS = 10
 _VERDICTS = "y|n|t|f|hit|miss|win|lose|loss|tie|right|good|bad|ok|match|mismatch|partial"
-# As p07, U-1234 and the start of a hash or a UUID are.
-_SERIAL = r"^\pL{1,12}[-_ #]?\d+$|^[\da-f]{8}"
+# As p07, scan_3.png, an address and a hash are.
+_SERIAL = r"^\pL\S*\d\S*$|^\S+(@|://)|^[\da-f]{8}"
 
 
 class Clue(Record, frozen=True):
@@ -34,7 +34,7 @@ class Clue(Record, frozen=True):
     """
 
     at: int
-    kind: Literal["run", "key", "phrase", "code", "weight", "label"]
+    kind: Literal["run", "key", "phrase", "code", "weight", "label", "split"]
 
 
 class Oddity(Record, frozen=True):
@@ -67,10 +67,13 @@ def clue_in(column: Column) -> Clue | None:
         return Clue(column.at, "run")
     if role is Role.WEIGHT and not column.is_mostly_text:
         return Clue(column.at, "weight")
+    if plain(name) in ("split", "subset", "set"):
+        return Clue(column.at, "split")
     if column.is_fractional or column.is_two_valued:
         return None
     is_open = role is Role.UNKNOWN or plain(name) in ("prompt", "subject", "group")
-    if names.names_a_sampled_thing(name) or (is_open and column.mostly("[?？]")):
+    asks = is_open and (column.mostly("[?？]") or (role is Role.SETTING and column.is_prose))
+    if asks or names.names_a_sampled_thing(name):
         return Clue(column.at, "key")
     if is_open and (column.mostly(_SERIAL) or (role is not Role.GROUP and column.is_prose)):
         return Clue(column.at, "phrase")
@@ -125,6 +128,15 @@ def wrong_direction(results: list[Column], *, scores: bool) -> Iterator[Doubt]:
         )
 
 
+def percentages(results: list[Column]) -> Iterator[Doubt]:
+    for column in (each for each in results if 0 < each.present.max(initial=0) <= 1):
+        yield _refused(
+            "The workbook shows percentages, and the column {name!r} holds fractions such as 0.4 "
+            "for 40%. Leave out {loss_range=}, or save it as CSV.",
+            name=column.name,
+        )
+
+
 def other_results(results: list[Column], unused: list[Column]) -> Iterator[Doubt]:
     """The results were chosen for their name or their place, and an unused column is as likely."""
     may_be_status = all(
@@ -136,7 +148,7 @@ def other_results(results: list[Column], unused: list[Column]) -> Iterator[Doubt
         if role_of(each.path[1]) in (Role.UNKNOWN, Role.VALUE)
         and not (names.names_a_status(each.name) or names.may_be_expense(each.name))
         and (each.is_varying_number or (each.is_constant and measure_in(each.name)))
-        and (may_be_status or each.in_range.mean() > 0.9)
+        and (may_be_status or each.in_range.mean() >= (1 if each.is_whole else 0.9))
     ]:
         yield _refused(
             "The results could be in {results} or in {others}. Name the one column with {value=}, "
@@ -146,20 +158,36 @@ def other_results(results: list[Column], unused: list[Column]) -> Iterator[Doubt
         )
 
 
-def confidences(results: list[Column], unused: list[Column]) -> Iterator[Doubt]:
-    """Fractions beside a class may be how sure the model was of it."""
+def predictions(results: list[Column], unused: list[Column]) -> Iterator[Doubt]:
+    """Beside a class, fractions may be confidences. Beside a guess, results may be its label."""
     classes = [e for e in unused if e.role in (Role.LABEL, Role.PREDICTION) and holds_classes(e)]
-    if classes and all(
-        each.is_fractional and measure_in(each.name) in (None, "score", "scores")
-        for each in results
-    ):
+    guesses = [e for e in unused if e.role is Role.CONFIDENCE or names.names_a_prediction(e.name)]
+    if classes and all(map(_may_be_confidence, results)):
+        beside, what = classes, "confidences"
+    elif guesses and not any(each.role is Role.LABEL for each in classes):
+        beside, what, results = guesses, "labels", list(filter(_may_be_label, results))
+    else:
+        return
+    if results:
         yield _refused(
-            "Beside {classes}, the fractions in {results} may be confidences, which say nothing of "
-            "being right. Name the right answers with {label=} and the predicted ones with "
-            "{value=}. If the fractions are results, name them with {only=}.",
-            classes=_listed(classes),
+            "{results} may hold {what}, beside {beside}, and those say nothing of being right. Name "
+            "the right answers with {label=} and the predicted ones with {value=}, or if these are "
+            "results, name them with {only=}.",
+            beside=_listed(beside),
             results=_listed(results),
+            what=what,
         )
+
+
+def _may_be_confidence(column: Column) -> bool:
+    if plain(column.name).endswith(("score", "scores")):
+        return column.is_fractional
+    return column.is_fractional and column.spelling == "decimals" and not measure_in(column.name)
+
+
+def _may_be_label(column: Column) -> bool:
+    is_outcome = measure_in(column.name) in (None, "success", "failure", "is", "has")
+    return column.is_whole and is_outcome and not names_a_model(column.name)
 
 
 def checks(rivals: Sequence[str], unused: list[Column]) -> Iterator[Doubt]:
@@ -168,10 +196,10 @@ def checks(rivals: Sequence[str], unused: list[Column]) -> Iterator[Doubt]:
     are_named = 2 * len(measures) >= len(rivals)
     texts = [each for each in unused if each.is_mostly_text]
     has_one_answer = sum(each.role is Role.PREDICTION for each in texts) == 1
-    has_reference = any(each.role is Role.LABEL and each.is_prose for each in texts)
+    has_one_answer |= sum(each.role is Role.LABEL and each.is_prose for each in texts) == 2
     if len(rivals) > 1 and (
         (are_named and len({*measures}) > 1)
-        or ((are_named or has_one_answer or has_reference) and not any(map(names_a_model, rivals)))
+        or ((are_named or has_one_answer) and not any(map(names_a_model, rivals)))
     ):
         yield _refused(
             "{rivals} look like different measures of one model, and the easiest would be "

@@ -11,23 +11,26 @@ from riskcert.messages import Option, listed
 
 _EXAMPLES = "example|sample|instance|question|item|input|test_case|case|doc|document|problem|query"
 _CALLS = "trace|span|request|response|completion|generation|prediction|output|result|log"
-_EXPENSES = "latency|cost|tokens|token_count|time|duration|runtime|elapsed"
+_EXPENSES = "latency|cost|tokens|token_count|time|duration|runtime|elapsed|seconds"
 _UNITS = "s|ms|sec|seconds|usd"
-_PREDICTED = "pred|preds|predict|predicted|prediction|predictions|hat|yhat"
+_PREDICTED = "pred|preds|predict|predicted|prediction|predictions|hat|yhat|ypred|guess"
 _SAMPLED = (
     "cluster|passage|article|doc|document|problem|stem|story|conversation|dialog(ue)?|thread"
     "|session|episode|repo|repository|patient|participant|person|user|customer|client|student"
-    "|speaker|author|household|hospital|clinic|school|video|recording|scene|slide"
+    "|speaker|author|household|hospital|clinic|school|video|recording|scene|slide|test|pid|mrn"
 )
 _GOOD = (
     "scores?|acc|accuracy|correct|correctness|pass|passed|success|resolved|solved|reward|match|f1"
     "|precision|recall|bleu|rouge.?"
 )
-_BAD = "loss|losses|errors?|err|wrong|incorrect|fail|failed|failure|wer|cer|mse|mae|rmse|nll|brier"
+_BAD = (
+    "loss|losses|errors?|err|wrong|incorrect|fail|failed|failure|wer|cer|mse|mae|rmse|nll|brier"
+    "|toxic(ity)?|hallucinat(ed|ion)|harmful|unsafe"
+)
 _CHECKS = (
     "ok|valid|validity|check|compiles|faithful(ness)?|relevan(t|ce|cy)|grounded(ness)?|coherence"
-    "|fluency|helpful(ness)?|harmless(ness)?|safe(ty)?|toxic(ity)?|hallucinat(ed|ion)|similarity"
-    "|human|judge"
+    "|fluency|helpful(ness)?|harmless(ness)?|safe(ty)?|similarity|grammar|compiled|agree(ment)?"
+    "|is|has|human|judge"
 )
 _MODELS = (
     r"[a-oq-z]|.*\d.*|old|new|base(line)?|ours|before|after|control|treatment|current|prod(uction)?"
@@ -59,18 +62,21 @@ class Role(Enum):
         r"(is_)?(correct|error|wrong)|scores?|loss(es)?|value|result|acc|accuracy|pass(ed)?"
         r"|success|resolved|solved|reward|exact_match|outcome|grade"
     )
+    WEIGHT = (
+        r"(.+_)?(weights?|wt)|w|importance|ipw|propensity|(sampling|inclusion)_prob(ability)?"
+        r"|count|freq|frequency|traffic|(n_|num_)?(requests|occurrences)"
+    )
     CONFIDENCE = (
         r"(.+_)?((log_?)?prob(as?|s|ability|abilities)?|confidences?|logits?|softmax)(_.+|\d+)?"
         rf"|(.+_)?(conf|certainty)|(y|{_PREDICTED})_scores?|p_[a-z]{{2,}}"
     )
-    WEIGHT = r"(.+_)?(weight|weights|wt)|importance|ipw|count|freq|frequency|multiplicity"
     PREDICTION = (
-        rf"(.+_)?({_PREDICTED})(_.+|\d+)?|ypred|(model|llm|generated|extracted)_(answer|label)"
-        r"|((y|model|llm|raw)_)?(output|response|reply|completion|generation)s?(_label)?"
+        rf"(.+_)?({_PREDICTED})(_.+|\d+)?|(model|llm|judge|generated|extracted)_(answer|label)"
+        r"|((y|model|llm|raw|actual)_)?(output|response|reply|completion|generation)s?(_label)?"
     )
     LABEL = (
-        r"((correct|reference|target|class)_)?(label|answer)s?|label_(name|text)|gold|targets?|y"
-        r"|y_?(true|test)|(ground_?)?truth|gt|actual|expected|reference"
+        r"((correct|reference|target|class|human)_)?(label|answer)s?|label_(name|text)|gold|targets?|y"
+        r"|y_?(true|test)|(ground_?)?truth|gt|obs|observed|actual|expected|reference"
         r"|(true|actual|gold|expected|ground_truth)_.+|.+_(actual|gold|truth)"
     )
     MEASUREMENT = (
@@ -85,7 +91,8 @@ class Role(Enum):
     CONTENT = r"(question|input|text|sentence|context)s?|query|description|frage"
     GROUP = (
         r"category|subject|topic|domain|difficulty|language|lang|split|group|class|dataset"
-        r"|benchmark|source|subset|fold|cluster|temperature|metric|filter|country|region|sex|gender"
+        r"|benchmark|source|subset|fold|cluster|temperature|metric|filter"
+        r"|country|region|sex|gender|intent|level|year|month"
     )
     SUMMARY = (
         r"((grand|sub|row|column|overall)_?)?(totals?|sum|mean|average|avg|overall|median|std"
@@ -134,7 +141,7 @@ def names_a_status(name: str) -> bool:
 
 def names_a_prediction(name: str) -> bool:
     """In so many words. An output or a response may be free text."""
-    return _has(f"{_PREDICTED}|ypred", name)
+    return _has(_PREDICTED, name)
 
 
 def predicted_name(name: str) -> str:
@@ -145,7 +152,8 @@ def predicted_name(name: str) -> str:
 def names_a_sampled_thing(name: str) -> bool:
     """A patient or a question, as against a category, a setting or a part of the machinery."""
     stem = re.sub(r"_(id|uuid|name|text|title)$|^id_", "", plain(name))
-    if role_of(stem) in (Role.CONTENT, Role.PLAIN_ID) or _is(_SAMPLED, stem):
+    is_content = _is(f"((user|source)_)?({Role.CONTENT.value})", stem)
+    if is_content or role_of(stem) is Role.PLAIN_ID or _is(f"(.+_)?({_SAMPLED})(id)?", stem):
         return True
     is_id = role_of(name) in (Role.EXAMPLE_ID, Role.OTHER_ID) or _is(rf"({_CALLS}|prompt)_id", name)
     is_kind = role_of(stem) in (Role.GROUP, Role.LABEL) and stem not in ("subject", "group")
@@ -176,7 +184,7 @@ def names_a_model(name: str) -> bool:
 def against_direction(names: Sequence[str], *, scores: bool) -> list[str]:
     """The names that say the opposite of the direction. One rival called focal_loss does not."""
     theirs, ours = (_BAD, _GOOD) if scores else (_GOOD, _BAD)
-    turned = f"{ours}|no|not|free|risk|anomaly|toxicity|hallucination|bias"
+    turned = f"{ours}|no|non|not|free" + "|risk|anomaly|bias" * (not scores)
     found = [name for name in names if _has(theirs, name) and not _has(turned, name)]
     return found if len(found) == len(names) else [name for name in found if _is(theirs, name)]
 

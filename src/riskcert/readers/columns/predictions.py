@@ -37,7 +37,8 @@ def labelled(columns: list[Column]) -> dict[Column, list[Column]]:
     found = {}
     for label in columns:
         is_named = label not in said and predicted_name(label.name) in stems
-        if (label.role is Role.LABEL or is_named) and holds_classes(label):
+        is_named |= label.role is Role.LABEL or (bool(said) and plain(label.name) == "class")
+        if is_named and holds_classes(label):
             others = said or [each for each in columns if _shares_classes(each, label)]
             found[label] = [each for each in others if predicts(each, label) and not each.is_empty]
     return {label: each for label, each in found.items() if each}
@@ -70,12 +71,15 @@ def plain_label(columns: list[Column]) -> Column | None:
         return None
     ((label, predictions),) = pairs.items()
     is_named = any(names_a_prediction(each.name) for each in predictions)
+    if not is_named and all(hits(each, label).all() for each in predictions):
+        return None  # they may be copies of it
     for column in {*columns} - {label, *predictions}:
         if column.role not in (Role.VALUE, Role.UNKNOWN) or column.is_text or column.is_empty:
             continue
-        # Beside a predicted class, a score that is not even full where that is right is a guess.
+        # Beside a predicted class, a score that is hardly ever full is a confidence.
         is_confidence = plain(column.name).endswith("score") and column.spelling == "decimals"
-        is_result = column.role is Role.VALUE or measure_in(column.name) or marks(column, pairs)
+        is_measure = measure_in(column.name) not in (None, "f1", "is", "has")  # or a feature
+        is_result = column.role is Role.VALUE or is_measure or marks(column, pairs)
         if not (is_named and is_confidence) and (
             is_result or (column.looks_like_results and not is_named)
         ):

@@ -10,14 +10,14 @@ from riskcert.certificate.reading import CANDIDATE, ReadOptions
 from riskcert.certificate.records import Scale
 from riskcert.errors import InputError, refusal
 from riskcert.evidence.doubts import Doubt
-from riskcert.messages import Option, listed, quoted, say
+from riskcert.messages import Option, listed, quoted
 from riskcert.readers.cells import Notation
 from riskcert.readers.columns import doubts
 from riskcert.readers.columns.candidates import CandidateTest
 from riskcert.readers.columns.contents import Column, ends_in_totals, sample_columns
 from riskcert.readers.columns.doubts import Clue, ColumnFindings, Oddity
 from riskcert.readers.columns.names import Role, matching, measure_in, no_such_column, plain
-from riskcert.readers.columns.predictions import labelled, marks, plain_label
+from riskcert.readers.columns.predictions import labelled, marks, plain_label, predicts
 from riskcert.readers.sheets import Sheet
 
 
@@ -158,10 +158,8 @@ class _Finder:
         ids = self._given("id", *options.id)
         candidate = self._given("candidate", *options.candidate)
         values, label = self._given("value", options.value), self._given("label", options.label)
-        cluster, labels = (
-            self._given("cluster", options.cluster),
-            self._given("by", *options.labels),
-        )
+        cluster = self._given("cluster", options.cluster)
+        labels = self._given("by", *options.labels)
         self._take([each for each in self.free if self._is_measure(each)])
         # Keeping a label vouches for its classes, and keeping a measure for its direction.
         self.kept = [each for each in self.kept if not (each in label or self._is_measure(each))]
@@ -255,13 +253,12 @@ class _Finder:
         if self.options.loss_range not in (None, (0, 1)) or self.options.judge:
             return []
         columns = list(dict.fromkeys(self.free + slices + chosen))
-        label = plain_label(columns)
-        if label is None or not {*chosen} <= {
-            *labelled(columns)[label],
-            *self._with_role(Role.UNKNOWN),
-        }:
+        if (label := plain_label(columns)) is None:
             return []
-        return self._take([label])
+        rivals = [
+            each for each in self.named if each.role is Role.UNKNOWN and predicts(each, label)
+        ]
+        return self._take([label]) if {*chosen} <= {*labelled(columns)[label], *rivals} else []
 
     def _findings(
         self, values: list[Column], candidate: list[Column], *, given: bool
@@ -286,13 +283,7 @@ class _Finder:
 
     def _scale_doubts(self, values: list[Column]) -> Iterator[Doubt]:
         if self.shows_percentages and self.scale.high == 100:
-            for column in (each for each in values if 0 < each.present.max(initial=0) <= 1):
-                text = say(
-                    "The workbook shows percentages, and the column {name!r} holds fractions such "
-                    "as 0.4 for 40%. Leave out {loss_range=}, or save it as CSV.",
-                    name=column.name,
-                )
-                yield Doubt(text, grave=True)
+            yield from doubts.percentages(values)
         kept = self._matching(self.options.keep)
         directed = [] if self.test.label else [(values, self.scale.scores)]
         directed += [
@@ -315,13 +306,11 @@ class _Finder:
             return
         if not all(marks(each, labelled(unused)) for each in values):
             yield from doubts.other_results(values, unused)
-        yield from doubts.confidences(guessed, unused)
+        yield from doubts.predictions(guessed, unused)
         yield from doubts.verdicts_as_text(unused)
         if not candidate:
             yield from doubts.checks([each.name for each in guessed], unused)
-        elif (
-            not (self.options.candidate or self.options.only) and candidate[0].role is Role.SETTING
-        ):
+        elif plain(candidate[0].name) == "variable" and not self.options.only:  # as melt names it
             yield from doubts.checks(sorted({*candidate[0].keys} - {*self.options.named}), [])
 
     def _candidate_column(self, ids: list[Column]) -> list[Column]:
@@ -357,9 +346,7 @@ class _Finder:
         named = named or self._with_role(Role.PLAIN_ID) or others
         named = [each for each in named if each.is_whole or not each.looks_like_results]
         # Of a patient and a visit, the visit is the example. The patient is left as a clue.
-        finest = [
-            e for e in named if all(e.pairs_with(other) == e.keys.n_unique() for other in named)
-        ]
+        finest = [e for e in named if not any(_tells_apart(other, e) for other in named)]
         return self._one(finest or named, "id")
 
     def _guessed_id(self, *, long: bool) -> list[Column]:
@@ -385,7 +372,7 @@ class _Finder:
         if (titled and long) or (named and not self.vouched):
             return self._one(named or titled, "value")
         has_named = any(each.role is role for each in self.vouched + named) or (
-            not label and any(measure_in(e.name) and e.is_two_valued for e in self.free)
+            not label and any(measure_in(e.name) and e.looks_like_results for e in self.free)
         )
         usable = [
             each for each in self.free if self.test.could_be_result(each, has_named=has_named)
@@ -395,9 +382,8 @@ class _Finder:
         if long:
             return self._one(usable + self.kept, "value")
         self._take(usable)
-        if not any(each.role is role for each in usable + self.vouched) and (
-            results := usable + self.vouched
-        ):
+        results = usable + self.vouched
+        if results and not any(each.role is role for each in results):
             for column in self.free:
                 self.test.check_left_out(column, results)
         return usable
@@ -458,9 +444,14 @@ def _groups_rows(column: Column) -> bool:
     sizes, clue = column.keys.unique_counts().to_numpy(), doubts.clue_in(column)
     if clue and doubts.is_sampled(clue.kind, sizes):
         return True
-    return len(sizes) < 10 and sizes.mean() >= 5 and not (clue and clue.kind != "code")
+    return len(sizes) <= 5 and sizes.mean() >= 5 and not (clue and clue.kind != "code")
 
 
 def _differs_within(column: Column, example: Column) -> bool:
     """Whether the column is no property of the example: it varies for one, or for none at all."""
-    return column.keys.n_unique() == 1 or column.pairs_with(example) > example.keys.n_unique()
+    return column.keys.n_unique() == 1 or _tells_apart(column, example)
+
+
+def _tells_apart(column: Column, other: Column) -> bool:
+    """Whether it differs between some rows that agree in the other."""
+    return column.pairs_with(other) > other.keys.n_unique()

@@ -15,6 +15,17 @@ from riskcert.readers.columns.doubts import is_sampled
 from riskcert.readers.rows.batches import RowBatch
 
 _NO_LABEL = ["none", "error", "timeout", "missing"]
+_FAULTS = {
+    "weight": "The column {name!r} looks like weights, and riskcert bounds only a plain mean, "
+    "which can be far from the weighted one. If the plain mean is what you want, give "
+    "{ignore=name}.",
+    "split": "The column {name!r} marks some rows as training rows, and a model does better on "
+    "those than on new ones. Delete them, or if no candidate was trained on them, give "
+    "{ignore=name}.",
+    "label": "Some labels in {name!r} say None, error, timeout or missing, and a prediction that "
+    "says the same would count as right. If that is a class, give {label=name} {keep=name}. If it "
+    "means no label, empty those cells and give {missing='worst'}.",
+}
 _CHANCE = 0.02
 """The share of rows that clusters may have in common by chance, as two queries find one passage."""
 
@@ -39,6 +50,8 @@ class Sightings:
         cells: dict[tuple[str, str], pl.DataFrame] = {}
         for clue in layout.findings.clues:
             keys = as_identity(batch.key(clue.at))
+            if clue.kind == "split":
+                keys = keys.str.starts_with("train").cast(pl.String)
             frame = rows.with_columns(cell=pl.when(keys != "").then(keys.hash()))
             if clue.kind == "label":
                 frame = frame.filter(keys.is_in(_NO_LABEL))
@@ -62,8 +75,11 @@ class Sightings:
         return None
 
     def doubts(self, options: ReadOptions, *, has_repeats: bool) -> list[Doubt]:
-        found = [_weighted(name) for name, _, rows in self._of_kind("weight") if _varies(rows)]
-        found += [_unlabelled(name) for name, _, rows in self._of_kind("label") if len(rows)]
+        found = [
+            Doubt(say(_FAULTS[kind], name=name), grave=True)
+            for name, kind, rows in self._of_kind(*_FAULTS)
+            if (len(rows) if kind == "label" else _varies(rows))
+        ]
         if options.cluster or "independent" in options.assume:
             return found
         if groups := {
@@ -141,25 +157,6 @@ def _rerun(name: str) -> Doubt:
         "The column {name!r} suggests repeats, but no id occurs twice. Name the column that "
         "identifies the example with {id=}, or if every row is a different example, give "
         "{ignore=name}.",
-        name=name,
-    )
-    return Doubt(text, grave=True)
-
-
-def _weighted(name: str) -> Doubt:
-    text = say(
-        "The column {name!r} looks like weights, and riskcert bounds only a plain mean, which can "
-        "be far from the weighted one. If the plain mean is what you want, give {ignore=name}.",
-        name=name,
-    )
-    return Doubt(text, grave=True)
-
-
-def _unlabelled(name: str) -> Doubt:
-    text = say(
-        "Some labels in {name!r} say None, error, timeout or missing, and a prediction that says "
-        "the same would count as right. If that is a class, give {label=name} {keep=name}. If it "
-        "means no label, empty those cells and give {missing='worst'}.",
         name=name,
     )
     return Doubt(text, grave=True)
