@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from riskcert.errors import InputError, refusal
 from riskcert.messages import Message, listed, quoted, say
 from riskcert.readers.columns.contents import Column, summarises
-from riskcert.readers.columns.names import Role, may_be_expense, plain
+from riskcert.readers.columns.names import Role, may_be_expense, names_a_sampled_thing, plain
 from riskcert.readers.columns.predictions import predicts
 
 _KEYS = (Role.INDEX, Role.EXAMPLE_ID, Role.PLAIN_ID, Role.OTHER_ID, Role.RUN)
@@ -47,6 +47,8 @@ class CandidateTest:
             raise self._in_doubt(
                 column, "labels or predictions", say("name the labels with {label=}")
             )
+        if column.is_whole and names_a_sampled_thing(column.name) and column.in_range.mean() < 0.5:
+            return False
         if may_be_expense(column.name) and not column.is_two_valued:
             if has_named or (len(column.present) and not column.in_range.any()):
                 return False

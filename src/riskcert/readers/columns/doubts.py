@@ -170,7 +170,7 @@ def predictions(results: list[Column], unused: list[Column]) -> Iterator[Doubt]:
         return
     if results:
         yield _refused(
-            "{results} may hold {what}, beside {beside}, and those say nothing of being right. Name "
+            "{results} may hold {what}, beside {beside}, which say nothing of being right. Name "
             "the right answers with {label=} and the predicted ones with {value=}, or if these are "
             "results, name them with {only=}.",
             beside=_listed(beside),
@@ -276,7 +276,14 @@ def _unnumbered(column: Column) -> str:
 
 def _unlike(column: Column, rivals: list[Column]) -> str:
     spellings = {each.spelling for each in rivals}
-    if column.spelling not in spellings and len(spellings) == 1 and not names_a_model(column.name):
+    # One rival alone sets no standard for numbers, unless it is plainly a model.
+    is_clear = len(rivals) > 1 or column.spelling == "words" or names_a_model(rivals[0].name)
+    if (
+        is_clear
+        and spellings != {column.spelling}
+        and len(spellings) == 1
+        and not names_a_model(column.name)
+    ):
         return f"holds {column.spelling}, and its rivals hold {spellings.pop()}"
     if _is_named_as_check(column.name) and not any(_is_named_as_check(e.name) for e in rivals):
         return "is named like one, and its rivals are not"
