@@ -75,6 +75,7 @@ def recount(certificate: Certificate, data: Any) -> LossTable:
         own = groups[leaf.quantity].summary(leaf.quantity) if groups else found[query]
         _RECOUNTS[type(leaf)].confirm(leaf, [own])
         if isinstance(prior := getattr(leaf, "prior", None), LearntPrior):
+            assert own.set_aside is not None
             due = blunt_sharpness(prior.n) if habits.blunt_prior else own.set_aside.sharpness()
             require(
                 math.isclose(prior.sharpness, due),
