@@ -1,15 +1,17 @@
 """Whole-process time and peak memory of `riskcert certify` on large files.
 
-    python benchmarks/scale.py [csv] [fractions] [uneven] [rows] [parquet] [start] [--folder FOLDER]
+    python benchmarks/scale.py [NAME ...] [--share SHARE] [--folder FOLDER]
 
-csv        100,000 × 1,000 zeros and ones (200 MB), against pandas.read_csv alone
-fractions  40,000 × 1,000 scores with two decimals (200 MB), against the same
-uneven     the same scores without their trailing zeros, as pandas writes them
+digits     a wide CSV of 100,000 × 1,000 zeros and ones (200 MB)
+fractions  a wide CSV of 11,000 × 1,000 arbitrary fractions, with all their digits (210 MB)
+long       a long CSV of 300,000 examples × 20 models, in no order (200 MB)
+lines      JSON Lines of 150,000 examples × 20 models, in no order (200 MB)
 rows       the zeros and ones, against ten times the rows (2 GB)
 parquet    1,000,000 × 1,000: a billion cells
 start      riskcert --help, against importing scipy.stats
 
-The files are made in a temporary folder, inside FOLDER if given, and deleted afterwards.
+The first four are set against a process that imports NumPy, SciPy and Polars and only reads the
+file. SHARE scales the rows. The files are made in a temporary folder, inside FOLDER if given.
 """
 
 import argparse
@@ -21,13 +23,13 @@ import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
-from functools import partial
 from importlib.resources import files
 from pathlib import Path
 
-ROWS, COLUMNS = 100_000, 1_000
+ROWS, COLUMNS, MODELS = 100_000, 1_000, 20
 NAMES = [f"model_{column}" for column in range(COLUMNS)]
 RISKCERT = sys.executable, "-m", "riskcert"
+READ = "import numpy, scipy.stats, polars, sys; polars.{}(sys.argv[1])"
 
 
 @dataclass(frozen=True)
@@ -61,13 +63,27 @@ def write_csv(path, rows):
             file.writelines(b"q%d%s\n" % (at, row.tobytes()) for at, row in enumerate(text, start))
 
 
-def write_fractions(path, rows, places=2):
+def write_fractions(path, rows):
     import numpy as np
     import polars as pl
 
-    scores = np.random.default_rng(0).integers(0, 101, (rows, COLUMNS)) / 100
+    scores = np.random.default_rng(0).random((rows, COLUMNS))
     ids = pl.format("q{}", pl.int_range(rows)).alias("example_id")
-    pl.DataFrame(scores, schema=NAMES).select(ids, pl.all()).write_csv(path, float_precision=places)
+    pl.DataFrame(scores, schema=NAMES).select(ids, pl.all()).write_csv(path)
+
+
+def write_long(path, examples):
+    import numpy as np
+    import polars as pl
+
+    random = np.random.default_rng(0)
+    cell = pl.Series(random.permutation(examples * MODELS))
+    frame = pl.select(
+        example_id=pl.format("question-{}", cell // MODELS),
+        model=pl.format("model_{}", cell % MODELS),
+        score=pl.Series(random.random(len(cell)).round(6)),
+    )
+    (frame.write_ndjson if path.suffix == ".jsonl" else frame.write_csv)(path)
 
 
 def write_parquet(path, rows):
@@ -86,7 +102,7 @@ def write_parquet(path, rows):
 def made(write, path, rows):
     """Write in another process, since a child starts with its parent's peak memory."""
     with ProcessPoolExecutor(1) as pool:
-        pool.submit(write, path, rows).result()
+        pool.submit(write, path, round(rows)).result()
     return path
 
 
@@ -116,49 +132,56 @@ def show(name, cost, baseline_name, baseline, target):
     print(f"  ratio {ratios[0]:.2f} (processor {ratios[1]:.2f}); target: {target}", flush=True)
 
 
-def against_pandas(path, direction, target):
-    pandas = sys.executable, "-c", "import pandas, sys; pandas.read_csv(sys.argv[1])", path
-    ours, theirs = best_of(3, certify(path, direction), pandas)
-    show("riskcert certify", ours, "pandas.read_csv", theirs, f"processor at most {target}")
+def against_reading(path, target):
+    reader = "read_ndjson" if path.suffix == ".jsonl" else "read_csv"
+    baseline = sys.executable, "-c", READ.format(reader), path
+    ours, theirs = best_of(3, certify(path, "--scores"), baseline)
+    print(f"{path.name}, {path.stat().st_size / 1e6:.0f} MB")
+    show("riskcert certify", ours, f"polars.{reader}", theirs, f"at most {target}, under 1 GB")
 
 
-def csv(folder):
-    against_pandas(made(write_csv, folder / "digits.csv", ROWS), "--losses", 0.7)
+def digits(folder, share):
+    against_reading(made(write_csv, folder / "digits.csv", share * ROWS), 2)
 
 
-def fractions(folder):
-    against_pandas(made(write_fractions, folder / "fractions.csv", 40_000), "--scores", 1.2)
+def fractions(folder, share):
+    against_reading(made(write_fractions, folder / "fractions.csv", share * 11_000), 2)
 
 
-def uneven(folder):
-    write = partial(write_fractions, places=None)
-    against_pandas(made(write, folder / "uneven.csv", 40_000), "--scores", 1.2)
+def long(folder, share):
+    against_reading(made(write_long, folder / "long.csv", share * 300_000), 3)
 
 
-def rows(folder):
-    paths = [made(write_csv, folder / f"{count}.csv", count) for count in (ROWS, 10 * ROWS)]
+def lines(folder, share):
+    against_reading(made(write_long, folder / "long.jsonl", share * 150_000), 3)
+
+
+def rows(folder, share):
+    paths = [made(write_csv, folder / f"{times}.csv", share * times * ROWS) for times in (1, 10)]
     small, large = best_of(2, *map(certify, paths))
-    show("1,000,000 rows", large, "100,000 rows", small, "at most 11, under 1.5 GB")
+    show("ten times the rows", large, "the digits", small, "at most 11, under 1 GB")
 
 
-def parquet(folder):
-    cost = run(*certify(made(write_parquet, folder / "billion.parquet", 10 * ROWS)))
-    print(f"{'a billion Parquet cells':28}{cost}\n  target: under 1.5 GB")
+def parquet(folder, share):
+    cost = run(*certify(made(write_parquet, folder / "billion.parquet", share * 10 * ROWS)))
+    print(f"{'Parquet':28}{cost}\n  target: under 1 GB")
 
 
-def start(_folder):
+def start(_folder, _share):
     ours, theirs = best_of(5, (*RISKCERT, "--help"), (sys.executable, "-c", "import scipy.stats"))
     show("riskcert --help", ours, "import scipy.stats", theirs, "below 1")
 
 
 if __name__ == "__main__":
-    benchmarks = {each.__name__: each for each in (csv, fractions, uneven, rows, parquet, start)}
+    every = digits, fractions, long, lines, rows, parquet, start
+    benchmarks = {each.__name__: each for each in every}
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("names", nargs="*", metavar="{csv,fractions,uneven,rows,parquet,start}")
+    parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(benchmarks))
+    parser.add_argument("--share", type=float, default=1)
     parser.add_argument("--folder", type=Path)
     arguments = parser.parse_args()
     # Installing compiles a package, as it did the baselines, but not an editable checkout.
     compileall.compile_dir(str(files("riskcert")), quiet=1)
     for name in arguments.names or benchmarks:
         with tempfile.TemporaryDirectory(dir=arguments.folder) as folder:
-            benchmarks[name](Path(folder))
+            benchmarks[name](Path(folder), arguments.share)

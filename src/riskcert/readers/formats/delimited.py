@@ -72,7 +72,8 @@ def find_separator(lines: Iterable[str]) -> str:
     if len(present) > 1:
         from clevercsv import Detector
 
-        dialect = Detector().detect("".join(filled)[:_GLANCE_BYTES], delimiters=present)
+        sample = "".join(filled)[:_GLANCE_BYTES].replace("\0", "")
+        dialect = Detector().detect(sample, delimiters=present)
         return (dialect and dialect.delimiter) or present[0]
     is_spaced = filled and all(map(_SPACED_ROW.fullmatch, filled[1:] or filled))
     return present[0] if present else " " if is_spaced else _NO_SEPARATOR

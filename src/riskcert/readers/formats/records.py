@@ -27,7 +27,7 @@ Batch = pl.DataFrame | list[Fields]
 """Some records, as Polars or the standard library parsed them."""
 Batches = Callable[[], Iterable[tuple[Batch, float]]]
 
-_SAMPLE_BYTES = 1 << 12
+_SAMPLE_BYTES = 1 << 11
 _NULL = re.compile(rb'": ?null')
 
 

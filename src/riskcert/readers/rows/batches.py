@@ -130,8 +130,9 @@ class RowBatch:
         if self.reading.options.totals == "keep":
             return np.zeros(len(self), dtype=bool)
         unlabelled: NDArray[np.bool_] = self.chunk.rows == (self.layout.totals_row or -1)
-        return self.labelled_totals() | unlabelled
+        return self.labelled_totals | unlabelled
 
+    @functools.cached_property
     def labelled_totals(self) -> NDArray[np.bool_]:
         found, blank, ids = np.zeros(len(self), dtype=bool), self.without_id(), self.layout.id
         for at in self.layout.totals_in:

@@ -5,7 +5,7 @@ once, up for the upper side and down for the lower.
 """
 
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -116,23 +116,22 @@ def _grouped(results: list[pl.DataFrame]) -> pl.DataFrame:
 
 
 class Results:
-    """All the pieces of a table: its `candidates` in order, and a group for each result."""
+    """All the pieces of a table: how many `rows` they have, and their `candidates` in order."""
 
     def __init__(self, pieces: Iterable[Piece]) -> None:
         self.rows, self._keys, candidates = 0, [], set()
-        held: dict[tuple[str, ...], list[pl.DataFrame]] = {}
+        self._held: dict[tuple[str, ...], list[pl.DataFrame]] = {}
         self.missing: dict[Measure, int] = {}
         for piece in pieces:
             self.rows += piece.rows
             self._keys.append(piece.keys)
             candidates.update(piece.candidates)
             self.missing = {m: n + self.missing.get(m, 0) for m, n in piece.missing.items()}
-            (frames := held.setdefault(piece.names, [])).append(piece.results)
+            (frames := self._held.setdefault(piece.names, [])).append(piece.results)
             # Wide rows are grouped as they come, so that they are never all in memory.
             waiting = sum(map(len, frames[1:]))
             if waiting > len(frames[0]) and waiting * len(piece.names) > CHUNK_CELLS:
                 frames[:] = [_grouped(frames)]
-        self.groups = {names: _grouped(held.pop(names)) for names in list(held)}
         self.candidates = sorted(candidates)
 
     def keys(self) -> pl.DataFrame:
@@ -159,28 +158,36 @@ class Results:
             clusters=listed(torn["cluster"]),
         )
 
-    def tables(self, keys: pl.Series, names: Sequence[str]) -> dict[str, NDArray[Any]]:
-        """Each figure as keys × names. The groups are used up."""
-        tables: dict[str, NDArray[Any]] = {}
-        while self.groups:
-            own, groups = self.groups.popitem()
-            if not own:
-                groups = groups.filter(pl.col("candidate").is_in(names))
-            rows = _places(groups["key"], keys)[:, None]
-            columns = _places(pl.Series(own) if own else groups["candidate"], pl.Series(names))
-            cells = rows * len(names) + (columns[None, :] if own else columns[:, None])
-            for figure in {name.rpartition(" ")[0] for name in groups.columns} - {""}:
-                how, name = figure.split()
-                if name not in tables:
-                    empty = np.nan if name.startswith("raw") else 0
-                    tables[name] = np.full((len(keys), len(names)), empty)
-                flat, found = tables[name].ravel(), groups.select(cs.starts_with(f"{figure} "))
-                flat[cells] = _COMBINE[how](flat[cells], found.to_numpy())
+    def tables(self, keys: pl.Series, names: Sequence[str], *, recur: bool) -> dict[str, Any]:
+        """Each figure as keys × names. Unless results `recur`, each row is a group already."""
+        tables: dict[str, Any] = {}
+        row_of, column_of = _places(keys, _coded("keys")), _places(names, _coded("candidates"))
+        for own, frames in self._held.items():
+            while frames:  # each is let go once it is in the tables
+                groups = _grouped([frames.pop()]) if recur else frames.pop()
+                if own:
+                    columns = column_of(pl.Series(own))[None, :]
+                else:
+                    groups = groups.filter(pl.col("candidate").is_in(names))
+                    columns = column_of(groups["candidate"])[:, None]
+                cells = row_of(groups["key"])[:, None] * len(names) + columns
+                for figure in {name.rpartition(" ")[0] for name in groups.columns} - {""}:
+                    how, name = figure.split()
+                    if name not in tables:
+                        empty = np.nan if "raw" in name else np.int32(0) if name == "runs" else 0
+                        tables[name] = np.full((len(keys), len(names)), empty)
+                    flat, found = tables[name].ravel(), groups.select(cs.starts_with(f"{figure} "))
+                    flat[cells] = _COMBINE[how](flat[cells], found.to_numpy())
         return tables
 
 
-def _places(texts: pl.Series, among: pl.Series) -> Grid:
-    return texts.cast(pl.Enum(among)).to_physical().to_numpy().astype(np.int64)
+def _places(among: Sequence[str] | pl.Series, kind: pl.Categorical) -> Callable[[pl.Series], Grid]:
+    """Finds where texts stand among these, by their codes."""
+    coded = pl.Series(among).cast(kind)
+    codes = coded.to_physical().to_numpy()
+    places = np.zeros(codes.max() + 1, np.int64)
+    places[codes] = np.arange(len(codes))
+    return lambda texts: places[texts.cast(coded.dtype).to_physical().to_numpy()]
 
 
 @dataclass(frozen=True)
@@ -259,6 +266,7 @@ def pool(
     names: Sequence[str],
     options: ReadOptions,
     *,
+    recur: bool,
     numbered_runs: float | None = None,
 ) -> Pool:
     """Reduce the runs of each key to one loss for each candidate and measure.
@@ -266,7 +274,7 @@ def pool(
     Where runs were lost and count as missing, a candidate is due as many of each example as it
     has of any. A column of runs with few values (`numbered_runs`) says by itself that they were.
     """
-    tables = results.tables(keys["key"], names)
+    tables = results.tables(keys["key"], names, recur=recur)
     counts, raw = tables["runs"], [each for each in options.measures if each.raw]
     if raw and counts.max() > 1:
         raise _no_one_number(raw[0], "mean of repeats")
@@ -281,8 +289,8 @@ def pool(
         due = np.maximum(runs, measure.pass_at) if measure.pass_at else runs
         if _combined_by(measure, options) == "max":
             upper[due > counts] = GRID_STEPS
-        else:
-            upper += (due - counts) * GRID_STEPS
+        elif counts.min() < 1 or due.max() > 1 or measure.pass_at:
+            upper += (due - counts) * np.int64(GRID_STEPS)
             k = measure.pass_at
             upper, lower = _none_of(k, upper, lower, due) if k else _means(upper, lower, due)
         missing = results.missing[measure] + int(due.sum() - counts.sum())
@@ -306,7 +314,7 @@ def _none_of(k: int, upper: Grid, lower: Grid, counts: Grid) -> tuple[Grid, Grid
     """With f failures in r runs, C(f, k) / C(r, k) is unbiased for the chance that k all fail."""
 
     def rounded(failures: Grid, sign: int) -> Grid:
-        pairs, at = np.unique(counts << 32 | failures, return_inverse=True)
+        pairs, at = np.unique(counts.astype(np.int64) << 32 | failures, return_inverse=True)
         runs = (divmod(pair, 1 << 32) for pair in pairs.tolist())
         shares = [sign * GRID_STEPS * math.comb(f, k) // math.comb(r, k) for r, f in runs]
         return sign * np.array(shares, dtype=np.int64)[at].reshape(counts.shape)

@@ -1,6 +1,7 @@
 """From the rows of a table to its independent units, and the words for what was reduced."""
 
 import functools
+import math
 import operator
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -130,8 +131,10 @@ def _pooled(passes: Passes, found: Survey) -> tuple[Pool | None, Sealed | None, 
             candidates=len(names),
         )
     if by_cluster:
-        return pool(results, keys, names, ReadOptions()), None, 0, False
-    pooled = pool(results, keys, names, options, numbered_runs=found.runs)
+        return pool(results, keys, names, ReadOptions(), recur=True), None, 0, False
+    pooled = pool(
+        results, keys, names, options, recur=bool(len(found.repeated)), numbered_runs=found.runs
+    )
     return pooled, sealed, found.rows - results.rows, True
 
 
@@ -213,7 +216,9 @@ def _gaps(pooled: Pool, missing: str) -> list[Doubt]:
     if (present := pooled.counts > 0).all():
         return []
     ones = present.astype(np.float32)
-    if len(apart := np.argwhere(np.triu(ones.T @ ones == 0, 1))):
+    apart, count = np.argwhere(np.triu(ones.T @ ones == 0, 1)), len(pooled.names)
+    # Beside candidates that do share examples, a stray one only counts against the claim.
+    if len(apart) and (missing == "refuse" or len(apart) == math.comb(count, 2)):
         one, other = (quoted(pooled.names[at]) for at in apart[0])
         text = say(
             "The candidates {one} and {other} have no example in common, so they cannot be set "

@@ -104,7 +104,7 @@ def _counted(batches: Iterator[RowBatch], values: bool) -> Iterator[tuple[_Count
             first_total = first_total or next(zip(totals, places, strict=True), None)
             if first_total and len(examples) and examples.chunk.rows[-1] > first_total[0]:
                 raise _totals_in_doubt(first_total[1], "has a label such as Total or Mean")
-            if batch.layout.totals_row in totals and not batch.labelled_totals().any():
+            if batch.layout.totals_row in totals and not batch.labelled_totals.any():
                 raise _totals_in_doubt(places[-1], "holds the sums or means of the rows above it")
         hashes = examples.result_hashes() if batch.layout.id else np.empty(0, dtype=np.uint64)
         empty = len(batch) - len(examples) - len(totals)
