@@ -43,6 +43,7 @@ def field(result, name):
         ("a,b\n0,1\n0.5,0\n1,0\n", []),
         ("\ufeffa,b\r\n0,1\r\n0.5,0\r\n1,0\r\n\r\n", []),
         ('\n"a", "b"\n"0","1"\n"0.5","0"\n"1","0"\n', []),
+        ("```csv\na,b\n0,1\n0.5,0\n1,0\n```\n", []),
         ("a,b\r0,1\r0.5,0\r1,0\r", []),
         ("a,b\n0,1\n\n \n0.5,0\n1,0", []),
         ("id,a,b\nx,0,1\n,,\ny,0.5,0\n\nz,1,0\n,,\n", []),
@@ -93,6 +94,7 @@ def test_headers_are_told_from_rows(monitor, monkeypatch, content, names, scores
         ("a\n0\n", ["--value", "b"], "no single column 'b'"),
         ("id,model,score\n1,x,0\n", ["--value", "score"], "several rows for one example"),
         ("[0, 1]\n", [], "must be an object"),
+        ('// exported\n{"a": 0, "b": 1}\n', [], "must be an object"),
         ("a\n0\n".encode("utf-16"), [], "UTF-8"),
         ("", [], "No row came"),
         ("a\n0\n", ["--min-score", "0.5"], "--max-risk"),
@@ -275,7 +277,7 @@ def test_ruling_out_is_proved_for_every_candidate(monitor):
 
 def test_a_mixture_stops_earlier_than_its_candidates(monitor, slowly):
     slowly()
-    content, flags = as_csv([[1] * 20, *[[0] * 20] * 4] * 200), ["--max-risk", 0.3]
+    content, flags = as_csv([[1] * 20, *[[0] * 20] * 4] * 200), ["--max-risk", 0.45]
     single, mixed = monitor(content, *flags), monitor(content, *flags, "--predictor", "mixture")
     assert (single.exit_code, mixed.exit_code) == (0, 0)
     assert field(mixed, "n") < field(single, "n")

@@ -23,7 +23,7 @@ from riskcert.monitoring.feeds import Feed, GrowingFile
 from riskcert.monitoring.review import Review
 from riskcert.monitoring.state import Bookmark, PipeMark, Prefix, load_state, save_state
 from riskcert.monitoring.target import Verdict
-from riskcert.monitoring.tracker import LEADERS_LISTED, Findings, Tracker
+from riskcert.monitoring.tracker import LEADERS_LISTED, Reviewed, Tracker
 from riskcert.readers.streaming import (
     TELLING_ROWS,
     LineReader,
@@ -47,7 +47,7 @@ class Session:
         self._columns: Columns | None = None
         self._earlier: Tracker | None = None
         # What a pipe's earlier rows showed stands, since they are gone.
-        self._kept, self._rows_gone = Findings(), 0
+        self._kept, self._rows_gone = Reviewed(), 0
         self.target = asked.target
         self.verdict: Verdict = "undecided"
         if asked.state is not None and asked.state.exists():

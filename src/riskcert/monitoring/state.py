@@ -24,7 +24,7 @@ from riskcert.evidence.tally import Tally
 from riskcert.migrations.monitor_states import current_state
 from riskcert.monitoring.repeats import SavedIds
 from riskcert.monitoring.sequence import Numbering
-from riskcert.monitoring.tracker import Dropped, Findings, Terms, Tracker
+from riskcert.monitoring.tracker import Dropped, Reviewed, Terms, Tracker
 from riskcert.readers.streaming import StreamLayout
 
 STATE_VERSION = 2
@@ -65,7 +65,7 @@ class _State(Record, frozen=True, kw_only=True):
     bookmark: Bookmark | None
     paired: tuple[tuple[Masses, ...], ...] | None = None
     dropped: dict[str, Dropped] = msgspec.field(default_factory=dict)
-    findings: Findings = msgspec.field(default_factory=Findings)
+    findings: Reviewed = msgspec.field(default_factory=Reviewed)
 
 
 class _Label(msgspec.Struct):

@@ -112,7 +112,7 @@ class Dropped(Record, frozen=True):
         return "cannot pass" if self.rival is None else f"is surely beaten by {self.rival}"
 
 
-class Findings(Record, frozen=True, omit_defaults=True):
+class Reviewed(Record, frozen=True, omit_defaults=True):
     """What reading a stream's rows as a table showed.
 
     If they were refused, `unsettled` has the options that the refusal named. Its words may quote
@@ -124,13 +124,13 @@ class Findings(Record, frozen=True, omit_defaults=True):
     rivals: Count = 0
     unsettled: tuple[str, ...] | None = None
 
-    def beside(self, table: LossTable) -> "Findings":
+    def beside(self, table: LossTable) -> "Reviewed":
         """These, of some rows, and those of a settled table of others."""
         premises = {
             each.worded(): each
             for each in (*self.premises, *table.premises, *assumed_premises(table.options))
         }
-        return Findings(
+        return Reviewed(
             tuple(dict.fromkeys(self.warnings + table.warnings)),
             tuple(premises.values()),
             max(self.rivals, table.rivals),
@@ -138,7 +138,7 @@ class Findings(Record, frozen=True, omit_defaults=True):
 
     def settled(
         self, then: ReadOptions | None = None, now: ReadOptions | None = None
-    ) -> "Findings":
+    ) -> "Reviewed":
         """A refusal stands until one of the options that it named has changed."""
         if self.unsettled is not None and all(
             getattr(then, name, None) == getattr(now, name, None) for name in self.unsettled
@@ -161,7 +161,7 @@ class Tracker:
         self.budget = Budget(terms.delta, terms.attempts)
         self.method = anytime_method(self.budget.available)
         self.dropped: dict[str, Dropped] = {}
-        self.findings = Findings()
+        self.findings = Reviewed()
         self._summarise = Summariser(terms.names)
         nothing = np.zeros((0, len(terms.names)), dtype=np.uint8)
         self.summary = self._summarise(LossBlock(nothing, nothing, 1))

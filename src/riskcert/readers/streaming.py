@@ -38,6 +38,7 @@ TELLING_ROWS = 64
 """In fewer rows, a pattern may be there by chance."""
 _OPENING_LINES = SAMPLE_ROWS + LOOKAHEAD + 1
 _SEQUENCE_NAMES = ("seq", "sequence", "seq_no", "sequence_number")
+_RECORD_BELOW = re.compile(rb'.*\n\{".*\}\s*\n')
 _LARGEST_NUMBER = 2**53 - 2
 
 Mask = NDArray[np.bool_]
@@ -190,7 +191,7 @@ class LineReader:
             no_row = no_row | empty & (np.isnan(values) & ~unreadable).all(axis=1)
         if faults:
             texts = data.split(b"\n")
-            no_row[list(faults)] = [not texts[at].strip() for at in faults]
+            no_row[list(faults)] = [not texts[at].strip(b" \t`") for at in faults]
         for row, column in np.argwhere(unreadable).tolist():
             faults.setdefault(row, _not_a_number(whole, row, whole.layout.values[column]))
         places, batch = np.flatnonzero(~no_row), whole.where(~no_row)
@@ -247,7 +248,7 @@ def open_stream(
     size, separator, header = _before_text(data), None, False
     if size == len(data):
         return None
-    if JSON_START.match(data[size:].lstrip()):
+    if JSON_START.match(data[size:].lstrip()) or _RECORD_BELOW.match(data, size):
         columns = _keys(name, data[size:])
     else:
         text = data[size:].decode("ascii" if data.isascii() else encoding_of(data[size:]))
@@ -343,8 +344,8 @@ def _roles(sheet: Sheet, options: ReadOptions, sequence: str | None) -> tuple[La
     for at in (*layout.candidate, *tellers):
         raise refusal(
             "In {name}, the column {column!r} suggests several rows for one example, but a monitor "
-            "needs one row for each example and a column for each candidate. If every row is a "
-            "new example, give {ignore=column}.",
+            "needs one row for each example and a column for each candidate. Use riskcert "
+            "certify, or if every row is a new example, give {ignore=column}.",
             name=sheet.name,
             column=header[at],
         )
