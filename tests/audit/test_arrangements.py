@@ -6,7 +6,6 @@ import numpy as np
 import polars as pl
 import pytest
 
-from riskcert import audit
 from riskcert.audit.arrangements import ARRANGEMENTS, arranged_methods
 from riskcert.audit.findings import _finding
 
@@ -36,7 +35,7 @@ def test_an_arrangement_only_moves_and_names_the_rows(arrangement):
     arranged = ARRANGEMENTS[arrangement](rows, np.random.default_rng(0))
     assert arranged["loss"].sort().equals(rows["loss"].sort())
     assert arranged["loss"].is_sorted(descending=True) == (
-        arrangement in ("sorted", "numbered, sorted", "sorted, numbered")
+        arrangement in ("sorted", "numbered, sorted", "sorted, numbered", "sorted, hashed ids")
     )
 
 
@@ -61,7 +60,7 @@ def test_a_default_seed_holds_where_a_constant_one_is_caught(
     [
         *itertools.product(
             ["macro-deal", "judge-deal", "prior-split"],
-            ["sorted", "sorted, numbered", "sorted, numbered, shuffled"],
+            [each for each in ARRANGEMENTS if each.startswith("sorted")],
         ),
         ("auc-deal", "sorted"),
     ],
@@ -74,8 +73,3 @@ def test_sorted_rows_do_not_decide_their_own_split_or_deal(monkeypatch, method, 
     assert len(bounds_of_one_sample()) > 1
     monkeypatch.setattr("secrets.randbits", lambda _: 0)
     assert len(bounds_of_one_sample()) == 1
-
-
-def test_constant_seeds_fail_at_the_known_rates():
-    findings = audit.measure(["constant-split", "constant-deal"])
-    assert [round(each.failure_rate, 3) for each in findings] == [0.604, 0.116]

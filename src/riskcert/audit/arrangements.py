@@ -15,6 +15,7 @@ import polars as pl
 
 from riskcert.api.selection import certify
 from riskcert.audit.problems import Enumerated, Performance, Simulated, Subject, at_worst_risk
+from riskcert.chance import scramble
 
 Arrange = Callable[[pl.DataFrame, np.random.Generator], pl.DataFrame]
 Margin = Callable[[Arrange, float, np.random.Generator], float]
@@ -36,6 +37,13 @@ def _numbered(rows: pl.DataFrame) -> pl.DataFrame:
     return rows.with_columns(id=pl.format("q{}", pl.int_range(pl.len())))
 
 
+def _hashed(rows: pl.DataFrame) -> pl.DataFrame:
+    """Ids that follow from the positions, and do not show it."""
+    return rows.with_columns(
+        id=pl.Series(scramble(np.arange(len(rows), dtype=np.uint64))).cast(str)
+    )
+
+
 ARRANGEMENTS: dict[str, Arrange] = {
     "shuffled": _shuffled,
     "sorted": _sorted,
@@ -43,6 +51,8 @@ ARRANGEMENTS: dict[str, Arrange] = {
     "numbered, sorted": lambda rows, rng: _sorted(_numbered(_shuffled(rows, rng))),
     "sorted, numbered": lambda rows, _: _numbered(_sorted(rows)),
     "sorted, numbered, shuffled": lambda rows, rng: _shuffled(_numbered(_sorted(rows)), rng),
+    "sorted, hashed ids": lambda rows, _: _hashed(_sorted(rows)),
+    "sorted, one fixed shuffle": lambda rows, _: _shuffled(_sorted(rows), np.random.default_rng(0)),
 }
 
 
