@@ -300,7 +300,7 @@ def test_no_label_is_not_predicted_by_no_answer(read, refusal, label, absent):
 
 def test_a_label_that_may_mean_none_is_refused_however_late(read, refusal):
     lines = [*rows("id,y,a", "{i},cat,cat", 1200), "x,None,None"]
-    assert "--label y --keep y" in refusal(lines, label="y")
+    assert "--keep y" in refusal(lines, label="y")
     assert figures(read(lines, label="y", keep="y", strict=True)) == (1201, 1)
 
 
@@ -340,6 +340,7 @@ def test_percentages_in_a_workbook_are_not_taken_for_hundredths(read, refusal, n
         "question,output,depth,tone",
         "case,notes,route_correct,answer_correct",
         "case,notes,top1,top5",
+        "case,notes,human_prefers_2,gpt4",
         "case,notes,has_citation,is_polite",
         "case,notes,gpt4_acc,gpt4_f1",
         "inputs,notes,relevance/v1/score,safety/v1/score",

@@ -63,6 +63,12 @@ def test_a_plain_label_and_prediction_are_read(cli, header, row, candidates, dir
     riskcert.verify(certificate, data=file)
 
 
+def test_keeping_a_label_that_was_found_does_not_make_it_a_candidate(cli):
+    file = cli.write("t.csv", [*lines("label,pred", "1,0", 9), "None,None"])
+    assert "--keep label" in cli.refusal(file, "--scores")
+    assert cli.certify(file, "--scores", "--keep", "label")["empirical_risk"] == pytest.approx(0.9)
+
+
 def test_a_long_file_of_predictions(cli):
     rows = lines("id,model,label,prediction,confidence", "{i},a,{pet},{ppet},{sure}")
     file = cli.write("t.csv", rows + lines("", "{i},b,{pet},{qpet},{sure}"))

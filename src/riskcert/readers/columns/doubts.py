@@ -198,7 +198,8 @@ def checks(rivals: Sequence[str], unused: list[Column]) -> Iterator[Doubt]:
     has_one_answer = sum(each.role is Role.PREDICTION for each in texts) == 1
     has_one_answer |= sum(each.role is Role.LABEL and each.is_prose for each in texts) == 2
     if len(rivals) > 1 and (
-        (are_named and len({*measures}) > 1)
+        "human" in measures  # trusted labels, and their judges
+        or (are_named and len({*measures}) > 1)
         or ((are_named or has_one_answer) and not any(map(names_a_model, rivals)))
     ):
         yield _refused(
@@ -206,7 +207,7 @@ def checks(rivals: Sequence[str], unused: list[Column]) -> Iterator[Doubt]:
             "certified. Name one with {value=}, or the candidates with {only=}.{judge}",
             rivals=listed(rivals),
             judge=say(" Name a judge of trusted labels with {judge=}.")
-            if "judge" in measures
+            if {"human", "judge"} & {*measures}
             else "",
         )
 

@@ -208,6 +208,6 @@ def no_such_column(sheet: str, header: Sequence[str], wanted: str, option: str) 
         "{sheet} has no single column {wanted!r} for {option}. Choose from {header}.",
         sheet=sheet,
         wanted=wanted,
-        option=Option(option.removeprefix("--")),
+        option=Option(option),
         header=listed(header, 20),
     )

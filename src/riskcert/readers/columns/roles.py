@@ -161,12 +161,12 @@ class _Finder:
         cluster = self._given("cluster", options.cluster)
         labels = self._given("by", *options.labels)
         self._take([each for each in self.free if self._is_measure(each)])
+        label = label or self._plain_label(values, labels)
         # Keeping a label vouches for its classes, and keeping a measure for its direction.
         self.kept = [each for each in self.kept if not (each in label or self._is_measure(each))]
         if set(values + self.kept + self.only) & set(ids + candidate + label + cluster + labels):
             raise InputError("A column of results cannot have another role too. Check the options.")
 
-        label = label or self._plain_label(values, labels)
         self.test = CandidateTest(self.name, label[0] if label else None)
         candidate = candidate or self._candidate_column(ids)
         ids = ids or self._named_id()
@@ -249,16 +249,16 @@ class _Finder:
 
     def _plain_label(self, values: list[Column], slices: list[Column]) -> list[Column]:
         """A range, or results that the user names, say that the table holds no mere predictions."""
-        chosen = values + self.only + self.kept + self.named
+        chosen = values + self.only + self.named
         if self.options.loss_range not in (None, (0, 1)) or self.options.judge:
             return []
-        columns = list(dict.fromkeys(self.free + slices + chosen))
+        columns = list(dict.fromkeys(self.free + slices + chosen + self.kept))
         if (label := plain_label(columns)) is None:
             return []
-        rivals = [
-            each for each in self.named if each.role is Role.UNKNOWN and predicts(each, label)
-        ]
-        return self._take([label]) if {*chosen} <= {*labelled(columns)[label], *rivals} else []
+        plainly = {*labelled(columns)[label]}
+        rivals = {each for each in columns if each.role is Role.UNKNOWN and predicts(each, label)}
+        fits = {*values, *self.only} <= plainly and {*self.named} <= plainly | rivals
+        return self._take([label]) if fits and {*self.kept} <= {label, *plainly, *rivals} else []
 
     def _findings(
         self, values: list[Column], candidate: list[Column], *, given: bool

@@ -23,7 +23,7 @@ _FAULTS = {
     "those than on new ones. Delete them, or if no candidate was trained on them, give "
     "{ignore=name}.",
     "label": "Some labels in {name!r} say None, error, timeout or missing, and a prediction that "
-    "says the same would count as right. If that is a class, give {label=name} {keep=name}. If it "
+    "says the same would count as right. If that is a class, give {keep=name}. If it "
     "means no label, empty those cells and give {missing='worst'}.",
 }
 _CHANCE = 0.02
