@@ -73,6 +73,7 @@ def figures(table):
         rows("id,never,small", "{i},0.0,{a}"),
         rows("id,gpt-3.5,gpt-4.1,llama", "{i},{b},{a},{a}"),
         rows("id,model_1,model_2", "{i},{a},1"),
+        rows("id,gpt4,llama,alpaca-ppo-human", "{i},{b},{b},{a}"),
         rows("id,one,other", "{i},1,1"),
         rows("id,old_correct,new_correct,status", "{i},{a},{b},ok{two}"),
         rows("id,baseline,focal_loss", "{i},{b},{a}"),

@@ -198,7 +198,7 @@ def checks(rivals: Sequence[str], unused: list[Column]) -> Iterator[Doubt]:
     has_one_answer = sum(each.role is Role.PREDICTION for each in texts) == 1
     has_one_answer |= sum(each.role is Role.LABEL and each.is_prose for each in texts) == 2
     if len(rivals) > 1 and (
-        "human" in measures  # trusted labels, and their judges
+        any(plain(each).split("_")[0] == "human" for each in rivals)  # beside its judges
         or (are_named and len({*measures}) > 1)
         or ((are_named or has_one_answer) and not any(map(names_a_model, rivals)))
     ):
