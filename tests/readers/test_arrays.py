@@ -2,6 +2,9 @@ import subprocess
 import sys
 
 import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 
 import riskcert
@@ -64,3 +67,41 @@ def test_options_about_columns_are_not_ignored():
 def test_arrays_need_no_polars():
     code = "import sys, riskcert; riskcert.certify([0, 1]); sys.exit('polars' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+HALVES = [0.0, 0.5, 1.0, 0.25] * 5
+
+
+@pytest.mark.parametrize(
+    "column", [pa.array, lambda cells: pa.chunked_array([cells[:3], cells[3:]])]
+)
+def test_the_arrays_of_pyarrow(column):
+    assert riskcert.certify(column(HALVES)).upper == riskcert.certify(HALVES).upper
+    assert riskcert.certify({"a": column(HALVES)}).upper == riskcert.certify(HALVES).upper
+    assert (
+        riskcert.certify(column([True, False, None, False]), missing="worst").empirical_risk == 0.5
+    )
+
+
+def test_tensors_and_the_columns_of_a_dataset():
+    torch, datasets = pytest.importorskip("torch"), pytest.importorskip("datasets")
+    tensor, data = torch.tensor(HALVES), datasets.Dataset.from_dict({"a": HALVES})
+    for source in (tensor.bfloat16(), tensor.clone().requires_grad_(), list(tensor), data["a"]):
+        assert riskcert.certify(source).upper == riskcert.certify(HALVES).upper
+    plain = riskcert.certify({"a": HALVES, "b": HALVES[::-1]})
+    for column in (tensor.bfloat16(), list(tensor), data["a"]):
+        assert riskcert.certify({"a": column, "b": HALVES[::-1]}) == plain
+
+
+@pytest.mark.parametrize(
+    "frame", [dict, pl.DataFrame, lambda c: pd.DataFrame(c | {"v": [*c["v"]]})]
+)
+def test_a_column_of_arrays_is_paid_for(frame):
+    source = frame({"a": HALVES, "v": np.linspace(0, 1, 60).reshape(20, 3)})
+    assert riskcert.read(source, direction="losses").rivals == 3
+    assert riskcert.certify(source).upper > riskcert.certify(source, ignore="v").upper
+
+
+def test_an_array_takes_the_options_that_need_no_column():
+    certificate = riskcert.certify(HALVES, strict=True, assume="independent")
+    assert certificate.upper == riskcert.certify(HALVES).upper

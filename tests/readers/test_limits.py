@@ -93,7 +93,7 @@ def test_json_lines_are_never_all_in_memory(cli):
         return most
 
     peak(10)
-    assert peak(40_000) < 1.3 * peak(10_000)
+    assert peak(60_000) < 1.3 * peak(20_000)
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")

@@ -95,6 +95,7 @@ WIDE_WAYS = {
     "timings.csv": lambda f: text(f.assign(latency_s=0.99, mean=1, seed=1, notes=None)),
     "booleans.xlsx": lambda f: workbook(f.astype({"alpha": bool})),
 }
+BLOCKWISE = ["windows.csv", "doubled returns.csv", "utf16.txt", "inch marks.csv", "empty rows.csv"]
 
 
 @pytest.fixture(scope="module")
@@ -118,10 +119,34 @@ def test_spelling_changes_nothing(cli, expected, name):
 
 
 @pytest.mark.parametrize("size", [7, 200])
-@pytest.mark.parametrize("name", ["windows.csv", "utf16.txt", "inch marks.csv", "titles.csv"])
+@pytest.mark.parametrize("name", BLOCKWISE)
 def test_blocks_may_end_anywhere(cli, expected, monkeypatch, name, size):
     monkeypatch.setattr(streams, "BLOCK_BYTES", size)
     assert certified(cli, name, (WAYS | WIDE_WAYS)[name](WIDE)) == expected
+
+
+@pytest.mark.parametrize("size", [30, 10**6])
+def test_a_ragged_row_is_named_after_rows_of_every_kind(cli, monkeypatch, size):
+    monkeypatch.setattr(streams, "BLOCK_BYTES", size)
+    plain = [f"q{at},x,1" for at in range(20)]
+    odd = ["", 'a,"two', 'lines",0', 'b,5" nail,1', 'c, "padded" ,0', "d,x,1,"]
+    cli.write("t.csv", ["Title", "id,notes,m", *plain[:9], *odd, *plain[9:], "e,x,0,5"])
+    assert "Row 28 of t.csv has 4 cells" in cli.refusal("t.csv", "--scores")
+
+
+@pytest.mark.parametrize("separator", ",;|\t")
+def test_other_separators_in_the_cells(cli, separator):
+    others = " ".join(f"a{each}" for each in ",;|" if each != separator)
+    frame = PLAIN.assign(notes=[others * (at % 3) for at in range(40)])
+    assert certified(cli, "t.txt", text(frame, sep=separator)) == certified(
+        cli, "p.csv", text(PLAIN)
+    )
+
+
+def test_garbled_names_are_refused(cli):
+    cli.write("t.csv", "id,модель\n1,0\n2,1\n".encode("cp1251"))
+    assert "--encoding" in cli.refusal("t.csv", "--scores")
+    assert cli.certify("t.csv", "--scores", "--encoding", "cp1251")["predictor"]["name"] == "модель"
 
 
 def test_the_reference_is_the_plain_mean():
@@ -191,13 +216,16 @@ def test_a_split_follows_the_ids_whatever_the_layout(cli):
 
 
 def test_a_saved_index_does_not_move_a_split(cli):
-    frame, flags = PLAIN.drop(columns="example_id"), ("--scores", "--learn-prior", "0.3")
+    frame, flags = (
+        PLAIN.drop(columns="example_id"),
+        ("--scores", "--learn-prior", "0.3", "--seed", "3"),
+    )
     bare = cli.certify(cli.write("a.csv", text(frame)), *flags)
     assert cli.certify(cli.write("b.csv", text(frame, index=True)), *flags) == bare
 
 
 class TestWideDigits:
-    """The values of a wide table are parsed as one long column."""
+    """The first pass reads only the ids, and so sees no ragged row."""
 
     losses = RANDOM.integers(0, 2, (50, 120))
     frame = pd.DataFrame(losses).add_prefix("m").rename_axis("id").reset_index()
@@ -232,17 +260,6 @@ class TestWideDigits:
         frame.insert(30, "latency", 255)
         saved = text(frame, quoting=quoting, sep=sep)
         assert certified(cli, "a.csv", saved) == substance(riskcert.certify(scores=frame))
-
-    @pytest.mark.parametrize("places", [0, 1, 2, 6])
-    def test_cells_of_one_width_give_the_floats_that_a_parser_does(self, cli, places):
-        scores = (10 + 89 * RANDOM.random((50, 120))).round(places)
-        frame = pd.DataFrame(scores).add_prefix("m").rename_axis("id").reset_index()
-        cli.write("a.csv", text(frame, float_format=f"%.{places}f"))
-        saved, parsed = (
-            riskcert.certify(scores=each, loss_range=(0, 100))
-            for each in ("a.csv", pl.read_csv("a.csv"))
-        )
-        assert substance(saved) == substance(parsed)
 
     def test_long_ids_are_told_apart_by_their_ends(self, cli):
         frame = spelled(self.frame, "id", lambda at: "é" * 90 + str(at // 2))

@@ -5,12 +5,16 @@ from fractions import Fraction
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 
 import riskcert
 from riskcert.errors import InputError
 from riskcert.evidence.blocks import GRID_STEPS
 from riskcert.readers import sheets
+from riskcert.readers.cells import as_identity, as_key
+from riskcert.readers.rows import pooling
+from riskcert.text import folded
 
 
 def assumed(certificate):
@@ -148,6 +152,7 @@ def units_of(table):
 @pytest.mark.parametrize("cluster", [None, "topic"])
 def test_reductions_enclose_exact_arithmetic(monkeypatch, shape, repeats, cluster):
     monkeypatch.setattr(sheets, "CHUNK_CELLS", 200)
+    monkeypatch.setattr(pooling, "CHUNK_CELLS", 20)
     random = np.random.default_rng(3)
     ids = random.integers(0, 60, 100)
     losses = np.where(random.random((100, 2)) < 0.1, np.nan, random.random((100, 2)))
@@ -176,3 +181,67 @@ def test_a_file_that_grows_between_passes_is_refused(cli):
     cli.write("t.csv", ["id,m", "x,0", "y,0", "x,0"])
     with pytest.raises(InputError, match="changed"):
         riskcert.certify(table)
+
+
+def surviving_runs(shape):
+    """Four runs of 30 tickets, of which only those that passed were logged: 75 of 120."""
+    frame = pd.DataFrame({"id": [i for i in range(30) for _ in range(1 + i % 2 * 3)], "bot": 1})
+    return frame if shape == "wide" else frame.melt("id", None, "model", "score")
+
+
+@pytest.mark.parametrize("shape", ["wide", "long"])
+def test_runs_that_may_be_lost_are_refused_or_count_as_missing(cli, shape):
+    surviving_runs(shape).to_csv("t.csv", index=False)
+    assert "If runs were lost" in cli.refusal("t.csv", "--scores")
+    cautious = cli.certify("t.csv", "--scores", "--missing", "worst", "-o", "c.json")
+    assert (cautious["n"], cautious["empirical_risk"]) == (30, six_digits(45 / 120))
+    assert "count as missing" in cautious["warnings"][0]
+    assert cli.run("verify", "c.json", "--data", "t.csv").exit_code == 0
+    for declared in (["--repeats", "mean"], ["--assume", "complete"]):
+        assert cli.certify("t.csv", "--scores", *declared)["empirical_risk"] == 0
+
+
+def test_all_runs_cannot_pass_where_some_were_lost(cli):
+    surviving_runs("wide").to_csv("t.csv", index=False)
+    flags = "t.csv", "--scores", "--repeats", "all"
+    assert "--assume complete" in cli.refusal(*flags)
+    assert cli.certify(*flags, "--missing", "worst")["empirical_risk"] == 0.5
+
+
+@pytest.mark.parametrize("missing", ["refuse", "worst"])
+def test_two_arms_on_different_examples(cli, missing):
+    cli.write("t.csv", ["id,model,score", *(f"{i},{'ab'[i % 2]},{i % 3 // 2}" for i in range(40))])
+    message = cli.refusal("t.csv", "--scores", "--missing", missing)
+    assert "'a' and 'b' have no example in common" in message
+    assert "--missing" not in message
+
+
+def test_only_leaves_the_other_candidates_unread_but_keeps_their_examples(cli):
+    cli.write("t.csv", ["id,model,score", "x,a,1", "y,a,1", "x,b,7", "y,b,?", "z,b,1"])
+    certificate = cli.certify("t.csv", "--scores", "--only", "a", "--missing", "worst")
+    assert (certificate["n"], certificate["empirical_risk"]) == (3, six_digits(1 / 3))
+
+
+@pytest.mark.parametrize("shape", ["wide", "long"])
+def test_slices_match_as_ids_do(monkeypatch, shape):
+    monkeypatch.setattr(sheets, "CHUNK_CELLS", 80)
+    sites = ["North", "Süd", "SÜD", " süd", "07", "7.0"]
+    frame = pd.DataFrame({"id": range(60), "site": sites * 10, "bot": [1, 1, 0, 0, 1, 0] * 10})
+    frame = frame if shape == "wide" else frame.melt(["id", "site"], None, "model", "score")
+    certificate = riskcert.certify(scores=frame, by="site")
+    slices = {leaf.quantity.value: leaf.n for each in certificate.proofs for leaf in each.leaves()}
+    assert slices == {"North": 10, "süd": 30, "7": 20}
+    assert riskcert.certify(scores=frame[::-1], by="site") == certificate
+
+
+def test_a_protocol_folds_labels_as_the_readers_do():
+    texts = ["JA", " a  b ", "007", "7.0", "-3.00", "0", "00", "0.50", "E\u0301", "a\tb", "ΟΔΟΣ"]
+    assert list(as_identity(as_key(pl.Series(texts)))) == list(map(folded, texts))
+
+
+def test_predictions_need_no_direction_and_may_have_empty_rows(cli):
+    rows = [f"q{i},{'xy'[i % 2]},{'xy'[i % 4 > 0]}" for i in range(20)]
+    cli.write("t.csv", ["id,y_true,y_pred", *rows[:9], ",,", *rows[9:]])
+    assert cli.certify("t.csv")["empirical_risk"] == 0.25
+    cli.write("t.csv", ["id,y_true,y_pred", *rows, ",x,"])
+    assert "row 22, column 'id'" in cli.refusal("t.csv")

@@ -27,7 +27,7 @@ Batch = pl.DataFrame | list[Fields]
 """Some records, as Polars or the standard library parsed them."""
 Batches = Callable[[], Iterable[tuple[Batch, float]]]
 
-_SAMPLE_BYTES = 1 << 11
+_SAMPLE_BYTES = 1 << 10
 _NULL = re.compile(rb'": ?null')
 
 
@@ -37,15 +37,18 @@ def json_sheet(source: Source, options: ReadOptions) -> Sheet:
         return records_sheet(source.name, values, is_line=source.extension in ("jsonl", "ndjson"))
 
     def batches() -> Iterator[tuple[Batch, float]]:
-        size, line = 2 * limits.MIB, 1
+        size, line = 4 * limits.MIB, 1
         blocks = text_blocks(source, options.encoding, longest=limits.DOCUMENT_BYTES, size=size)
         for block, done in blocks:
-            batch: Batch | None = _flat_records(block)
-            if batch is None:
+            if (frame := _flat_records(block)) is not None:
+                yield frame, done
+            else:
                 lines = enumerate(block.splitlines(), line)
-                batch = [parse_json(text, source.name, at) for at, text in lines if text.strip()]
-            yield batch, done
-            line += block.count(b"\n")
+                yield (
+                    [parse_json(text, source.name, at) for at, text in lines if text.strip()],
+                    done,
+                )
+            line += block.count(b"\n") if frame is None else len(frame)
 
     return _sheet(source.name, batches, first_row=1)
 

@@ -7,7 +7,9 @@ from dataclasses import replace
 from pathlib import PurePath
 
 from riskcert.certificate.reading import ReadOptions
+from riskcert.certificate.records import Scale
 from riskcert.errors import InputError, refusal
+from riskcert.evidence.blocks import checked_scale
 from riskcert.evidence.doubts import refuse_if_due
 from riskcert.evidence.table import LossTable
 from riskcert.messages import counted, listed
@@ -31,13 +33,13 @@ _PARTS_FOLDER = re.compile(r"(?i)(part|partition|shard|chunk)s|.*\.parquet")
 def sheets_table(
     sheets: list[Sheet], options: ReadOptions, *, scheduler: str | None, progress: bool
 ) -> LossTable:
-    scale = table_scale(options)
+    scale = checked_scale(options.loss_range, scores=options.direction != "losses")
     check_options(sheets, options)
-    flat = {header for header, group in _by_header(sheets).items() if _is_flat(group, options)}
+    flat = {name for name, group in _by_header(sheets).items() if _is_flat(group, options, scale)}
     sheets = [each.flat if each.flat and each.header in flat else each for each in sheets]
-    shared = {
-        header: find_layout(group, options, scale) for header, group in _by_header(sheets).items()
-    }
+    shared = {name: find_layout(some, options, scale) for name, some in _by_header(sheets).items()}
+    if any(layout.label is None for layout in shared.values()):
+        table_scale(options)  # only predictions beside their labels need no direction
     notes = [note for sheet in sheets for note in sheet.notes]
     notes += [layout.note for layout in shared.values()]
     layouts = [shared[sheet.header] for sheet in sheets]
@@ -71,12 +73,12 @@ def _by_header(sheets: list[Sheet]) -> dict[tuple[str, ...], list[Sheet]]:
     return alike
 
 
-def _is_flat(sheets: list[Sheet], options: ReadOptions) -> bool:
+def _is_flat(sheets: list[Sheet], options: ReadOptions, scale: Scale) -> bool:
     """Whether nested fields are read as columns: where the results lie in them, not beside them."""
 
     def layout(some: list[Sheet]) -> Layout | None:
         with suppress(InputError):
-            return find_layout(some, options, table_scale(options))
+            return find_layout(some, options, scale)
         return None
 
     if not sheets[0].flat:

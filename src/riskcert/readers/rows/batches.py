@@ -134,18 +134,20 @@ class RowBatch:
 
     @functools.cached_property
     def labelled_totals(self) -> NDArray[np.bool_]:
-        found, blank, ids = np.zeros(len(self), dtype=bool), self.without_id(), self.layout.id
+        found, ids = np.zeros(len(self), dtype=bool), self.layout.id
         for at in self.layout.totals_in:
             if not is_typed(self.chunk.column(at).dtype):
                 # Beside an id, "average" is more likely a difficulty than a label of totals.
                 decides = at in ids or not ids or self.layout.header[at].startswith("Unnamed")
-                found |= self.key(at).str.contains(_TOTALS).to_numpy() & (blank | decides)
+                if decides or self.without_id().any():
+                    is_label = self.key(at).str.contains(_TOTALS).to_numpy()
+                    found |= is_label if decides else is_label & self.without_id()
         return found
 
     def without_id(self) -> NDArray[np.bool_]:
         blank = np.full(len(self), bool(self.layout.id))
         for at in self.layout.id:
-            blank &= (self.key(at) == "").to_numpy()
+            blank &= is_empty.to_numpy() if (is_empty := self.key(at) == "").any() else False
         return blank
 
     def examples(self, *, values: bool) -> "RowBatch":
@@ -154,8 +156,12 @@ class RowBatch:
         blank = self.without_id() & ~totals
         if values and blank.any():
             suspects = self.where(blank)
-            numbers, unreadable = suspects.numbers()
-            suspects.where((~np.isnan(numbers) | unreadable).any(axis=1)).keys(self.layout.id)
+            if self.layout.label is None:
+                numbers, unreadable = suspects.numbers()
+                filled: Any = (~np.isnan(numbers) | unreadable).T
+            else:
+                filled = [suspects.key(at) != "" for at in (self.layout.label, *self.layout.values)]
+            suspects.where(np.any(filled, axis=0)).keys(self.layout.id)  # which refuses them
         return self.where(~(totals | blank))
 
     def numbers(self) -> tuple[NDArray[Any], NDArray[np.bool_]]:
@@ -193,7 +199,8 @@ class RowBatch:
         if options.missing == "refuse" and len(absent := (labels == "").arg_true()):
             raise refusal(
                 "No label at {place}: the cell says {cell}. Fill it in, or count missing results "
-                "against the claim with {missing='worst'}. If that is a class, say {keep=name}.",
+                "against the claim with {missing='worst'}. If that is a class, say {label=name} "
+                "{keep=name}.",
                 place=self.place(absent[0], label),
                 cell=quoted(self.key(label)[absent[0]]),
                 name=header[label],

@@ -39,13 +39,12 @@ def _combined_by(measure: Measure, options: ReadOptions) -> str:
 
 @dataclass(frozen=True)
 class Piece:
-    """Some rows, ready to be grouped. `keys` and `candidates` are the distinct ones among them.
+    """Some rows, ready to be grouped. `keys` and `candidates` also cover those that `only` drops.
 
     `results` has a "key", the "candidate" if the table is long, and for each of `names` a column
     of every figure, such as "sum upper0 7". `missing` counts the empty cells of each measure.
     """
 
-    rows: int
     keys: pl.DataFrame
     candidates: list[str]
     names: tuple[str, ...]
@@ -75,7 +74,7 @@ class Piece:
             columns = [pl.Series(f"{name} {at}", column) for at, column in enumerate(table.T)]
             results = results.hstack(columns)
         missing = {measure: block.missing for measure, block in blocks.items()}
-        return cls(len(keys), keys.unique(), candidates, layout.names, results, missing)
+        return cls(keys, candidates, layout.names, results, missing)
 
 
 def _coded(what: str) -> pl.Categorical:
@@ -123,7 +122,7 @@ class Results:
         self._held: dict[tuple[str, ...], list[pl.DataFrame]] = {}
         self.missing: dict[Measure, int] = {}
         for piece in pieces:
-            self.rows += piece.rows
+            self.rows += len(piece.keys)
             self._keys.append(piece.keys)
             candidates.update(piece.candidates)
             self.missing = {m: n + self.missing.get(m, 0) for m, n in piece.missing.items()}
@@ -136,7 +135,8 @@ class Results:
 
     def keys(self) -> pl.DataFrame:
         """In order. An example is refused if its rows disagree about its cluster or a label."""
-        keys = pl.concat(self._keys).unique().cast(pl.String).sort(pl.all())
+        keys = pl.concat(self._keys).lazy().unique().collect(engine="streaming")
+        keys = keys.cast(pl.String).sort(pl.all())
         if not len(torn := keys.filter(pl.col("key").is_duplicated())):
             return keys
         torn, example = torn.filter(key=torn["key"][0]), quoted(torn["key"][0])
@@ -165,12 +165,11 @@ class Results:
         for own, frames in self._held.items():
             while frames:  # each is let go once it is in the tables
                 groups = _grouped([frames.pop()]) if recur else frames.pop()
-                if own:
-                    columns = column_of(pl.Series(own))[None, :]
-                else:
+                if not own and len(names) < len(self.candidates):
                     groups = groups.filter(pl.col("candidate").is_in(names))
-                    columns = column_of(groups["candidate"])[:, None]
-                cells = row_of(groups["key"])[:, None] * len(names) + columns
+                columns = column_of(pl.Series(own) if own else groups["candidate"])
+                rows = row_of(groups["key"])[:, None]
+                cells = rows * len(names) + (columns[None, :] if own else columns[:, None])
                 for figure in {name.rpartition(" ")[0] for name in groups.columns} - {""}:
                     how, name = figure.split()
                     if name not in tables:
