@@ -71,7 +71,9 @@ def _judge(arrange: Arrange, delta: float, rng: np.random.Generator) -> float:
     """A judge that is always right, so that the rows are two counts and nothing more."""
     wrong = rng.binomial(1, _JUDGED_RISK, 72).astype(float)
     rows = pl.DataFrame({"loss": np.where(np.arange(72) < 24, wrong, np.nan), "judge": wrong})
-    return certify(arrange(rows, rng), delta, judge="judge").upper - _JUDGED_RISK
+    # The labels are a random sample, which one sample in a thousand may not look like.
+    certificate = certify(arrange(rows, rng), delta, judge="judge", assume="random-sample")
+    return certificate.upper - _JUDGED_RISK
 
 
 def _learnt_prior(arrange: Arrange, delta: float, rng: np.random.Generator) -> float:

@@ -102,7 +102,9 @@ def _judged(name: str, labels: int, risk: float, missed: float, false_alarms: fl
         wrong = rng.random(rows) < risk
         judge = rng.random(rows) < np.where(wrong, 1 - missed, false_alarms)
         table = {"loss": np.where(np.arange(rows) < labels, wrong, np.nan), "judge": judge * 1.0}
-        return certify(pl.DataFrame(table), delta, judge="judge").upper - risk
+        return (
+            certify(pl.DataFrame(table), delta, judge="judge", assume="random-sample").upper - risk
+        )
 
     return Simulated.singly(name, labels, margin)
 
