@@ -167,7 +167,7 @@ def scored(
 
     def keep(index: int, batch: Batch) -> int:
         outputs, start = network.run(batch, weights), index * sample.batch_size
-        keys[start : start + len(batch)] = batch.content_keys()
+        keys[start : start + len(batch)] = batch.content_keys
         labels, predicted, scores, losses = table[:, start : start + len(batch)]
         losses[:] = independence.checked_losses(network, weights, loss, batch, outputs).numpy()
         if of_classes:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -57,6 +58,7 @@ class Batch:
         """The targets stay where they are, since not every device can hold them unrounded."""
         return replace(self, inputs=map_tensors(lambda tensor: tensor.to(device), self.inputs))
 
+    @cached_property
     def content_keys(self) -> Keys:
         """A 64-bit hash of each row's input and target."""
         return self._by_row(_content_keys)

@@ -102,7 +102,7 @@ def identify(rows: DatasetRows, progress: bool, *, compared: bool = True) -> Row
         for batch in rows.batches(_READ_SIZE):
             span = slice(read, read := read + len(batch))
             if read <= count:
-                contents[span], inputs[span] = batch.content_keys(), batch.input_keys()
+                contents[span], inputs[span] = batch.content_keys, batch.input_keys()
                 labels[span] = batch.labels()
                 forms.add(batch.form())
             advance(len(batch))
@@ -115,7 +115,7 @@ def identify(rows: DatasetRows, progress: bool, *, compared: bool = True) -> Row
     if not compared:
         return ids
     if not rows.indexed:
-        again = (batch.content_keys() for batch in islice(rows.batches(_READ_SIZE), 2))
+        again = (batch.content_keys for batch in islice(rows.batches(_READ_SIZE), 2))
         same, unnamed = np.isin(np.concatenate([NO_KEYS, *again]), contents), np.array([_UNNAMED])
         return replace(ids, names=unnamed, changing=NO_KEYS if same.all() else unnamed)
     places, names = [NO_KEYS], np.full(len(sources), _UNNAMED)
@@ -152,7 +152,7 @@ def require_same_length(before: int, now: int) -> None:
 def _changes(rows: DatasetRows, positions: Positions) -> bool:
     """Whether a spread of these rows differs between two reads."""
     spread = positions[_spread(len(positions))]
-    first, again = (rows.fetch(spread).content_keys() for _ in range(2))
+    first, again = (rows.fetch(spread).content_keys for _ in range(2))
     return not np.array_equal(first, again)
 
 

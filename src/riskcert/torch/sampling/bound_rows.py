@@ -59,7 +59,7 @@ class Intake:
         duplicates, findings = checked_duplicates(self.duplicates), self.findings
         ids = identify(rows, self.progress, compared=len(self.prior) > 0)
         # Found now, a changing data set wastes no training.
-        if not np.isin(rows.first(8).content_keys(), ids.contents).all():
+        if not np.isin(rows.first(8).content_keys, ids.contents).all():
             raise _changing_rows()
         ids.require_distinct(duplicates)
         otherwise = "let riskcert.torch.fit make the split"
@@ -116,7 +116,7 @@ class BoundRows:
             return np.zeros(len(batch), dtype=bool)
         if self.rows.indexed:
             return self.against[index * self.batch_size :][: len(batch)]
-        return np.isin(batch.content_keys(), self.keys.contents[self.against])
+        return np.isin(batch.content_keys, self.keys.contents[self.against])
 
     @property
     def data_hash(self) -> str:
@@ -141,7 +141,7 @@ class BoundRows:
             for index, batch in enumerate(self.rows.batches(self.batch_size)):
                 count += len(batch)
                 if count <= self.n and index % self.ranks.size == self.ranks.rank:
-                    checksum += int(batch.content_keys().sum(dtype=np.uint64))
+                    checksum += int(batch.content_keys.sum(dtype=np.uint64))
                     totals = [reduce(operator.add, totals, work(index, batch))]
                 advance(len(batch))
         require_same_length(self.n, count)
