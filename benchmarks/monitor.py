@@ -92,8 +92,12 @@ def peak_megabytes(rows: int) -> float:
         assert process.stdin
         for _ in range(rows // 100_000):
             process.stdin.write(b"0,1,0,0\n1,0,0,0\n" * 50_000)
-        status = Path(f"/proc/{process.pid}/status").read_text()
-    return int(status.split("VmHWM:")[1].split()[0]) / 1024
+        process.stdin.close()
+        peak, status = 0, Path(f"/proc/{process.pid}/status")
+        while process.poll() is None:  # the rows are reviewed after the last has come
+            peak = int([*status.read_text().split("VmHWM:")[1:], str(peak)][0].split()[0])
+            time.sleep(0.02)
+    return peak / 1024
 
 
 def main() -> None:

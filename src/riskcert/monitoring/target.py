@@ -79,7 +79,7 @@ class Target(Limit):
         """The candidates whose own bounds the verdict reads."""
         whom = self._whom(tracker) if self.is_set else "best"
         named = tracker.contenders if whom in ("all", ()) else () if whom == "best" else whom
-        return np.array([name in named for name in tracker.contenders])
+        return np.isin(tracker.contenders, named)
 
     def _share(self, tracker: Tracker) -> Fraction | None:
         """The limit as a value of the variable, which lies in [0, 1]."""
