@@ -5,6 +5,7 @@ import math
 import operator
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -38,12 +39,9 @@ def units_table(passes: Passes, notes: list[str], doubts: Sequence[Doubt] = ()) 
     has_own_rule = any(each.reduces_runs for each in options.measures)
     is_wide = _is_wide(passes) and not (has_own_rule or reading.sealed_id or options.lost_runs)
     found = survey(passes, with_results=not is_wide)
-    pooled, sealed, singles, repeats = _pooled(passes, found)
-    names, examples = pooled.names if pooled else layout.names, found.rows
-    doubts, most = [*doubts, *found.doubts], int(pooled.counts.max()) if repeats and pooled else 1
-    if pooled and repeats:
-        examples = len(pooled.keys) + singles
-        doubts += _gaps(pooled, options.missing)
+    pooled, examples, singles, sealed = _grouped(passes, found)
+    names, most = (pooled.names, int(pooled.counts.max())) if pooled else (layout.names, 1)
+    doubts = [*doubts, *found.doubts, *(_gaps(pooled, options.missing) if pooled else ())]
     if pooled and most > 1:
         fewest = 1 if singles else int(pooled.counts[pooled.counts > 0].min())
         fate = "; all must pass" if options.repeats == "all" else "; they are averaged"
@@ -94,17 +92,22 @@ def _is_wide(passes: Passes) -> bool:
     return len(names) == 1 and all(names)
 
 
-def _pooled(passes: Passes, found: Survey) -> tuple[Pool | None, Sealed | None, int, bool]:
-    """The rows that must be grouped, and what any manifest says of them.
+class _Grouped(NamedTuple):
+    """A wide table's `singles`, the rows that stand alone, stay in their files."""
 
-    Also how many rows stay in their files instead, as a wide table's do if they stand alone, and
-    whether the groups are examples rather than clusters.
-    """
+    pool: Pool | None
+    examples: int
+    singles: int = 0
+    sealed: Sealed | None = None
+
+
+def _grouped(passes: Passes, found: Survey) -> _Grouped:
     reading, results = passes.readings[0], found.results
     options, layout = reading.options, reading.layout
     clustered, is_plain = layout.cluster is not None, not (options.labels or options.measures)
     if not (results or clustered or len(found.repeated)):
-        return None, None, found.rows, False
+        return _Grouped(None, found.rows, found.rows)
+    # Without repeats, rows go straight into their clusters and no example need be held.
     by_cluster = clustered and is_plain and not (results or len(found.repeated))
     repeated_only = not (results or clustered or found.runs)
 
@@ -131,11 +134,13 @@ def _pooled(passes: Passes, found: Survey) -> tuple[Pool | None, Sealed | None, 
             candidates=len(names),
         )
     if by_cluster:
-        return pool(results, keys, names, ReadOptions(), recur=True), None, 0, False
+        means = pool(results, keys, names, ReadOptions(), recur=True)
+        return _Grouped(replace(means, counts=np.sign(means.counts)), found.rows)
     pooled = pool(
         results, keys, names, options, recur=bool(len(found.repeated)), numbered_runs=found.runs
     )
-    return pooled, sealed, found.rows - results.rows, True
+    singles = found.rows - results.rows
+    return _Grouped(pooled, len(keys) + singles, singles, sealed)
 
 
 def _with_sealed(keys: pl.DataFrame, reading: Reading) -> tuple[pl.DataFrame, Sealed | None]:
@@ -221,10 +226,10 @@ def _gaps(pooled: Pool, missing: str) -> list[Doubt]:
     if len(apart) and (missing == "refuse" or len(apart) == math.comb(count, 2)):
         one, other = (quoted(pooled.names[at]) for at in apart[0])
         text = say(
-            "The candidates {one} and {other} have no example in common, so they cannot be set "
-            "side by side. Run them on the same examples, or certify each alone from a file of its "
-            "own. If the files hold different examples of one candidate, say {files='parts'}; if "
-            "another column identifies the example, give {id=}.",
+            "The candidates {one} and {other} have no example in common. Run them on the same "
+            "examples, or certify each from a file of its own. If they are one candidate, give "
+            "them one name, or for files say {files='parts'}. If another column identifies the "
+            "example, give {id=}.",
             one=one,
             other=other,
         )
