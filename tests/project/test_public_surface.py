@@ -1,4 +1,4 @@
-"""What has been released must stay, and nothing becomes public by accident.
+"""Nothing becomes public by accident, and a line goes only when the changelog gives its upgrade.
 
 To list today's surface: python tests/project/test_public_surface.py
 """
