@@ -50,7 +50,9 @@ def surface():
             label, public = f"{package.__name__}.{name}", getattr(package, name)
             yield label
             yield from (members if inspect.isclass(public) else arguments)(label, public)
-    for name, command in typer.main.get_command(app).commands.items():
+    group = typer.main.get_command(app)
+    for name in group.list_commands(None):
+        command = group.get_command(None, name)
         yield f"riskcert {name}"
         for parameter in command.params:
             flags = [*parameter.opts, *parameter.secondary_opts]

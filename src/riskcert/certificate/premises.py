@@ -12,6 +12,7 @@ import msgspec
 
 from riskcert.certificate.records import Assumption, Record
 from riskcert.errors import VerificationError
+from riskcert.migrations import premises as retired
 
 Values = dict[str, int | float | str]
 _Wording = dict[str, tuple[Literal["declared", "checked"], str]]
@@ -140,7 +141,7 @@ IMPLIED = _wording(
 """Premises that follow from a proof's own fields. A certificate cannot add or drop one."""
 
 RECORDED = _wording(
-    declared={
+    declared=retired.DECLARED | {
         # Tables and logs
         "zero-one": "The loss is 0-1: each result is right or wrong, with nothing in between.",
         "label-match": "A prediction is right if it equals {label!r}, apart from case and outer "
@@ -148,8 +149,6 @@ RECORDED = _wording(
         "runs-first": "How often an example was run did not depend on its results.",
         "measure-first": "The measure, {measure}, was chosen before the results were seen.",
         "sealed-unseen": "Nobody and nothing that made the candidates saw the sealed rows.",
-        "first-examples": "The task's first examples, which alone were run, are like a random "
-            "sample.",
 
         "assumed-random-sample": "The examples that were run or labelled are a random sample, "
             "although the input suggests that they were picked.",
@@ -175,23 +174,15 @@ RECORDED = _wording(
         "loss-range": "On every possible row, the loss lies within [{low:g}, {high:g}], a range "
             "fixed in advance.",
         "loss-clipped": "The loss is clipped to [{low:g}, {high:g}], a range fixed in advance.",
-        "draw-seed-first": "The seed of the one draw of weights ({seed:d}) was fixed in advance, "
-            "so it is as good as random. Training did not use it.",
         "keyed-draw": "The seed of the one draw of weights ({seed:d}) was fixed in advance. Hashed "
             "with the rows and the posterior, it is as good as random.",
-        "equal-to-training": "{rows:d} certifying rows equal a training row; they are independent "
-            "repeats, not copies.",
-        "equal-certifying": "{rows:d} certifying rows repeat another; they are independent "
-            "repeats, not copies.",
         "equal-copies": "Rows that are equal are copies of one record, and each record counts "
             "once.",
-        "equal-rows": "{rows:d} rows repeat another; they are independent repeats, not copies.",
 
         # Networks
         "outputs-are": "The model's outputs are {kind}.",
         "start-unseen": "The model's starting weights saw no row of this sample.",
         "start-saw-prior": "Of this sample, the starting weights saw only the {rows:,} prior rows.",
-        "no-copies": "No row of the bound is a copy of a prior row, whether exact or altered.",
         "no-altered-copies": "No row of the bound is an altered copy of a prior row.",
         "split-seed-first": "The seed of the split was fixed in advance.",
         "sigma-first": "The prior's sigma, {sigma:g}, was fixed without the bound's rows.",
@@ -213,16 +204,12 @@ RECORDED = _wording(
             "an order that came from sorting by them, even if it was shuffled afterwards.",
         "order-uninformative": "The rows' order and ids say nothing of their results.",
         "equal-independent": "Rows that are equal are independent repeats, not copies.",
-        "attempts-unpaid": "More certificates were issued on these rows than delta pays for. This "
-            "one was not chosen for its value.",
         "only-attempt": "No other certificate on these rows was tried and passed over.",
         "attempts-kept": "At most {attempts:d} certificates are tried on these rows.",
         "carried-attempts": "The certificate that was carried over is one of at most {attempts:d} "
             "attempts on its rows.",
-        "attempts-exceeded": "At least {count:d} certificates were issued on these rows, more than "
-            "delta pays for. This one was not chosen for its value.",
     },
-    checked={
+    checked=retired.CHECKED | {
         # Tables and logs
         "missing-worst": "Missing results ({count:d}) count against the claim.",
         "repeats-worst": "Repeats of an example were reduced to their worst (all must pass). The "
@@ -241,9 +228,6 @@ RECORDED = _wording(
         # Estimators
         "set-aside": "{rows:d} rows were set aside by position, never by content or label. The "
             "bounds count only the other {others:d}.",
-        "set-aside-for-labels": "{rows:d} rows were set aside by position. Their number was picked "
-            "from a fixed list by looking at all the labels, and the bounds pay for that. The "
-            "bounds count only the other {others:d}.",
         "set-aside-by-hash": "{rows:d} rows were set aside by a hash of all the rows. The bounds "
             "count only the other {others:d}.",
         "aside-count-paid": "The number of rows to set aside was picked from a fixed list by "
@@ -254,8 +238,6 @@ RECORDED = _wording(
             "use only the other {others:d}.",
         "groups-whole": "The {rows:,} rows belong to {groups:,} {unit}s. Each {unit} was kept "
             "whole, and counts once whatever its size.",
-        "prior-data-apart": "The rows were compared with those of prior_data. They share no group, "
-            "and no more equal rows than chance explains.",
         "model-settings": "The model is {model}. Its hash covers only its predictions on the "
             "certifying rows, which another model could share.",
         "carried-from": "The bound was carried from {model}, through the two models' predictions "

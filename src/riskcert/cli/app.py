@@ -1,26 +1,53 @@
 """The commands, and the exit status of each kind of error."""
 
 import functools
+import pkgutil
 from collections.abc import Callable
 from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
-from riskcert.cli.audit import audit
-from riskcert.cli.bound import bound
-from riskcert.cli.flags import GroupedHelp
-from riskcert.cli.monitor import monitor
+from riskcert.cli.help import GroupedHelp
 from riskcert.cli.output import note
 from riskcert.cli.overwriting import check_output
-from riskcert.cli.plan import plan
-from riskcert.cli.report import report
-from riskcert.cli.split import split
-from riskcert.cli.tables import certify, compare, gate, rank, threshold
-from riskcert.cli.verify import verify
 from riskcert.errors import RiskcertError, VerificationError
 from riskcert.messages import as_flag
 
+_COMMANDS = {
+    "certify": "tables",
+    "verify": "verify",
+    "compare": "tables",
+    "gate": "tables",
+    "rank": "tables",
+    "threshold": "tables",
+    "plan": "plan",
+    "split": "split",
+    "monitor": "monitor",
+    "audit": "audit",
+    "report": "report",
+    "bound": "bound",
+}
+"""The module of each."""
+
+
+class _Commands(TyperGroup):
+    """Only the command that is run is loaded."""
+
+    def list_commands(self, ctx: Any) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: Any, name: str) -> Any:
+        if name not in _COMMANDS:
+            return None
+        alone = typer.Typer(add_completion=False, rich_markup_mode=None)
+        command = pkgutil.resolve_name(f"riskcert.cli.{_COMMANDS[name]}:{name}")
+        alone.command(cls=GroupedHelp)(_with_exit_status(command))
+        return typer.main.get_command(alone)
+
+
 app = typer.Typer(
+    cls=_Commands,
     add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
@@ -72,20 +99,3 @@ def _with_exit_status(command: Callable[..., None]) -> Callable[..., None]:
             raise typer.Exit(2) from error
 
     return run
-
-
-for _command in (
-    certify,
-    verify,
-    compare,
-    gate,
-    rank,
-    threshold,
-    plan,
-    split,
-    monitor,
-    audit,
-    report,
-    bound,
-):
-    app.command(cls=GroupedHelp)(_with_exit_status(_command))

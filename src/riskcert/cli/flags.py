@@ -1,4 +1,4 @@
-"""Flags from the options' declarations, and help that lists them in groups."""
+"""Flags from the options' declarations."""
 
 import functools
 import inspect
@@ -8,12 +8,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
-from typer.core import TyperCommand
 
 from riskcert.api.keywords import READ, among, declared
 from riskcert.errors import InputError, refusal
 from riskcert.messages import flag_of
-from riskcert.options import COMMON, GROUPS, OUTPUT
+from riskcert.options import COMMON, OUTPUT
 
 if TYPE_CHECKING:
     from riskcert.evidence.table import LossTable
@@ -134,28 +133,3 @@ def opened(
     for text in table.notes:
         note(text)
     return table, among(options, tuple(options.keys() - {*READ}))
-
-
-class GroupedHelp(TyperCommand):
-    def format_options(self, ctx: Any, formatter: Any) -> None:
-        groups: dict[str, list[tuple[str, str]]] = {name: [] for name in ("Arguments", *GROUPS)}
-        for parameter in self.get_params(ctx):
-            if record := parameter.get_help_record(ctx):
-                own = OUTPUT if parameter.name == "help" else COMMON
-                if parameter.param_type_name == "argument":
-                    own, record = "Arguments", (parameter.metavar or record[0], record[1])
-                groups[getattr(parameter, "rich_help_panel", None) or own].append(record)
-        if self.name in ("certify", "bound"):
-            groups["Bounds"] = _bounds(self.name)
-        for title, records in groups.items():
-            if records:
-                with formatter.section(title):
-                    formatter.write_dl(records)
-
-
-def _bounds(command: str) -> list[tuple[str, str]]:
-    from riskcert.certificate.proofs.calculation import CalculationProof
-    from riskcert.rules.methods.table import BOUNDS
-
-    offered = CalculationProof.bounds if command == "bound" else BOUNDS
-    return [(name, BOUNDS[name].summary) for name in offered]
