@@ -19,7 +19,7 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.frozen import FrozenEstimator
 from uci import load
 
-from riskcert.rules.pair_counts import PairCounts, packed
+from riskcert.rules.out_of_bag import PairCounts, packed
 from riskcert.sklearn import PACBayesVoteClassifier, certify_forest
 
 ROWS, VOTERS, MOST_GIGABYTES = 1_000_000, 200, 2

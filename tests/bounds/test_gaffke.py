@@ -11,7 +11,7 @@ from msgspec.structs import astuple
 from scipy import stats
 
 from riskcert import bounds
-from riskcert.bounds.gaffke import _credit, gaffke_log_p_value, gaffke_upper
+from riskcert.bounds.gaffke import _credit, gaffke_upper
 from riskcert.bounds.moments import priced_budget
 from riskcert.certificate.proofs.selection import Counted, Hint
 from riskcert.errors import InputError, VerificationError
@@ -98,24 +98,6 @@ def test_never_too_low_and_at_most_a_millionth_too_high(shape):
         assert exact_tail(losses, upper) <= exact(delta) < exact_tail(losses, upper - 1e-6)
 
 
-@pytest.mark.parametrize("shape", SHAPES)
-def test_p_values_are_never_too_low_and_close(shape):
-    rng = np.random.default_rng(1)
-    for n, risk in itertools.product([1, 3, 10, 30], [0.0, 0.05, 0.3, 0.5, 0.8, 0.999]):
-        losses = on_grid(SHAPES[shape](rng, n)) / GRID_STEPS
-        tail = arb(exact_tail(losses, risk))
-        p_value = arb(gaffke_log_p_value(losses[None], np.ones((1, n)), risk)[0]).exp()
-        assert not p_value < tail
-        assert p_value < tail * (1 + 1e-4)
-
-
-def test_the_p_value_of_a_paired_difference_is_the_sign_tests():
-    counts = np.array([[30.0, 500, 12], [5, 0, 5], [0, 9, 0], [400, 10**6, 300]])
-    p_values = np.exp(gaffke_log_p_value(np.tile([0, 0.5, 1], (4, 1)), counts, 0.5))
-    signs = stats.binom.cdf(counts[:, 2], counts[:, 0] + counts[:, 2], 0.5)
-    assert p_values == pytest.approx(signs, rel=1e-5)
-
-
 @pytest.mark.parametrize("delta", [0.05, 1e-20])
 def test_it_is_clopper_pearson_on_zero_one_losses(delta):
     losses = np.c_[np.tri(40, 41, dtype=bool), np.linspace(0, 1, 40)]
@@ -186,10 +168,6 @@ def test_taking_the_rounding_back_never_passes_the_unrounded_bound(shape):
             column = rounded(losses, knots)
             upper, _ = issued(column, delta)
             assert upper > unrounded - 2e-7
-            values, counts, *rounding = arguments(column)
-            if 2e-7 < unrounded < 1:
-                log_p = gaffke_log_p_value(values, counts, unrounded - 2e-7, *rounding)
-                assert log_p > math.log(delta)
         assert delta == 0.5 or upper - losses.mean() <= 1.02 * (unrounded - losses.mean())
 
 
@@ -199,14 +177,6 @@ def test_what_is_taken_back_is_a_lower_quantile_of_what_was_added():
     k = np.ceil(np.tile(np.linspace(0.01, 0.96, 20), 3) * size)
     credit = _credit(size, np.full(60, depth), k, np.sqrt(k * (size - k) / size))
     assert 1e-6 < stats.beta.cdf(credit, k, size - k).max() <= math.exp(-depth)
-
-
-def test_a_p_value_takes_the_rounding_back_too():
-    losses = np.random.default_rng(5).random(20_000)
-    values, counts, *rounding = arguments(rounded(losses, 128))
-    risk = bounds.gaffke(losses=losses, delta=0.01)
-    assert 0.01 < np.exp(gaffke_log_p_value(values, counts, risk, *rounding)) < 0.013
-    assert np.exp(gaffke_log_p_value(values, counts, risk)) > 0.2
 
 
 @pytest.mark.parametrize("shape", SHAPES)

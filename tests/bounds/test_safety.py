@@ -156,7 +156,9 @@ def test_betting(bets, loss, divergence, n, delta):
 def test_coin_betting_is_the_kl_bound_on_one_column_of_errors(n, share, divergence, delta):
     k = round(n * share)
     upper = bounds.coin_betting(losses=np.arange(n) < k, kl=divergence, n=n, delta=delta)
-    assert upper == 1 or kl(F(k) / n, upper) > moments.budget(divergence, n, delta)
+    assert upper == 1 or kl(F(k) / n, upper) > moments.priced_budget(
+        divergence, n, delta, moments.log_xi(n)
+    )
     assert upper <= bounds.pac_bayes_kl(risk=k / n, kl=divergence, n=n, delta=delta) + 1e-9
 
 

@@ -16,7 +16,7 @@ from riskcert.evidence.blocks import to_block
 from riskcert.evidence.summary import Summariser
 from riskcert.rules.assembly import issue
 from riskcert.rules.budget import Budget
-from riskcert.rules.calculation import calculate, calculate_with_tails
+from riskcert.rules.calculation import calculate
 from riskcert.rules.posterior import argue_posterior
 from riskcert.rules.selection.event import Event
 from riskcert.rules.selection.priors import Choice, Prior
@@ -61,7 +61,7 @@ def calculated(bound, **changes):
 
 def tailed(bound, **changes):
     given = {"risk": 2.5, "kl": 5.0, "n": 1000, "delta": 0.05, "lam": None, "variance": 9.0}
-    return calculate_with_tails(bound, **given | {"tail_scale": 0.0} | changes)
+    return calculate(bound, **given | changes)
 
 
 def posterior(kind="randomised", **changes):

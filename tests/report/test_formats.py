@@ -13,7 +13,7 @@ from markdown_it import MarkdownIt
 import riskcert
 from riskcert import report
 from riskcert.certificate.document import headline
-from riskcert.report.sections.table import account_of
+from riskcert.report.sections.table import section_of
 from riskcert.text import printable
 from tests.report.specimens import HOSTILE_NAMES, NAMES, lowered, named, specimen
 
@@ -45,10 +45,10 @@ def test_every_kind_states_its_guarantee_and_assumptions_in_text(name):
         assert all(printable(text) in text_of(tree) for text in [sentence, *declared])
     assert {element.tag for element in markdown.iter()} <= PLAIN_TAGS
     table = [row[:2] for row in rows(markdown)]
-    account = account_of(certificate)
+    section = section_of(certificate)
     figures = headline(certificate).part_figures()
-    if account and account.stands_alone:
-        figures = [row[:2] for row in account.rows]
+    if section and section.stands_alone:
+        figures = [row[:2] for row in section.rows]
     assert all(list(part) in table for part in figures)
 
 

@@ -22,7 +22,7 @@ from sklearn.tree import DecisionTreeClassifier
 import riskcert
 from riskcert import InputError
 from riskcert.bounds.votes import Moments, best_shift, vote_bounds
-from riskcert.rules.pair_counts import PairCounts, packed
+from riskcert.rules.out_of_bag import PairCounts, packed
 from riskcert.sklearn import certify_forest, hard_vote, private
 from tests.sklearn.worlds import fresh_rows
 

@@ -11,8 +11,7 @@ from sklearn.ensemble import RandomForestClassifier
 import riskcert
 from riskcert.rules.assembly import issue
 from riskcert.rules.budget import Budget
-from riskcert.rules.out_of_bag import argue_out_of_bag
-from riskcert.rules.pair_counts import PairCounts
+from riskcert.rules.out_of_bag import PairCounts, argue_out_of_bag
 from riskcert.sklearn import PACBayesLinearClassifier, certify_forest
 from tests.sklearn.worlds import fresh_rows
 

@@ -120,6 +120,16 @@ def vector(name: str, value: ArrayLike, size: int | None = None) -> Array:
     return values
 
 
+def loss_table(losses: ArrayLike) -> Array:
+    """Checked losses that must be one column, or examples × candidates."""
+    table: Array = checked(losses=losses)[0]
+    if table.ndim not in (1, 2) or table.size == 0:
+        raise InputError(
+            f"losses must be one column or examples × candidates, but its shape is {table.shape}."
+        )
+    return table
+
+
 def posterior_mass(posterior: Array) -> float:
     """The sum of a posterior's weights, within `TOTAL_ULPS`. It must be 1 but for rounding."""
     mass = total(posterior)

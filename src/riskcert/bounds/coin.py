@@ -13,8 +13,8 @@ So the search for ν needs no care: only the last evaluation is rounded outward.
 import numpy as np
 from numpy.typing import ArrayLike
 
-from riskcert.bounds.arguments import checked, posterior_mass, vector
-from riskcert.bounds.moments import budget
+from riskcert.bounds.arguments import checked, loss_table, posterior_mass, vector
+from riskcert.bounds.moments import log_xi, priced_budget
 from riskcert.bounds.rounding import (
     EPS,
     LIBM,
@@ -65,12 +65,8 @@ def coin_betting(
     References:
         Jang, Jun, Kuzborskij and Orabona (2023), here with ξ(n) for their constant, so for one n.
     """
-    (table,) = checked(losses=losses)
+    table = loss_table(losses)
     kl, n, delta = checked(kl=kl, n=n, delta=delta)
-    if table.ndim not in (1, 2) or table.size == 0:
-        raise InputError(
-            f"losses must be one column or examples × candidates, but its shape is {table.shape}."
-        )
     if np.any(n != len(table)):
         raise InputError(
             f"n must be the number of rows of losses, {len(table)}, "
@@ -88,7 +84,7 @@ def coin_betting(
             return 1.0
         return _dual_value(by_candidate, weights, b, _best_nu(1 - by_candidate, weights, b))
 
-    return as_upper(np.vectorize(bound, otypes=[float])(budget(kl, n, delta)))
+    return as_upper(np.vectorize(bound, otypes=[float])(priced_budget(kl, n, delta, log_xi(n))))
 
 
 def _dual_value(losses: Array, weights: Array, b: float, nu: Array) -> float:

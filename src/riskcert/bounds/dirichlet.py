@@ -1,4 +1,4 @@
-"""The upper tail and quantile of a mean with random weights, from the safe side.
+"""The upper quantile of a mean with random weights, from the safe side.
 
 Take n values in [0, 1] and one more that is 1, and weigh them uniformly on the simplex. With
 cⱼ = valueⱼ − u, that mean exceeds u exactly when X = Σ cⱼ·Gamma(countⱼ) is positive. X has the
@@ -50,11 +50,6 @@ class _Sample(NamedTuple):
     values: Array
     counts: Array
 
-    @classmethod
-    def with_extra_one(cls, values: Array, counts: Array) -> "_Sample":
-        ones = np.ones((len(values), 1))
-        return cls(np.hstack([values, ones]), np.hstack([counts, ones]))
-
     def rows(self, chosen: Reals) -> "_Sample":
         return _Sample(self.values[chosen], self.counts[chosen])
 
@@ -71,44 +66,20 @@ def quantile_up(values: Array, counts: Array, surprise: Array) -> Trapezoid:
     """For each row, a point that the mean exceeds with probability at most exp(−surprise)."""
     found = np.zeros((4, len(values)))
     found[0] = _product_quantile(values, counts, surprise)
-    sample = _Sample.with_extra_one(values, counts)
+    ones = np.ones((len(values), 1))
+    sample = _Sample(np.hstack([values, ones]), np.hstack([counts, ones]))
     hard = np.flatnonzero(~_product_is_tight(values, counts, found[0]) & (surprise < np.inf))
-    for rows in _in_blocks(hard, values.shape[1]):
+    height = max(1, _CELLS_PER_BLOCK // (8 * values.shape[1]))
+    for start in range(0, hard.size, height):
+        rows = hard[start : start + height]
         found[:, rows] = _refined(sample.rows(rows), surprise[rows], found[:, rows])
     return Trapezoid(*found)
 
 
-@quiet
-def log_tail_up(values: Array, counts: Array, point: Array) -> Array:
-    """For each row, at least ln P(the mean ≥ point), for a point in [0, 1)."""
-    shortfall, ulps = _shortfall(values, counts)
-    gain = counts.sum(axis=1) * np.log1p(-point)
-    log_tails: Array = np.fmin(up(up(shortfall, ulps) + up(gain, LIBM + 1)), 0.0)
-    sample = _Sample.with_extra_one(values, counts)
-    lowest = np.where(counts > 0, values, 1.0).min(axis=1)
-    hard = np.flatnonzero(~_product_is_tight(values, counts, point) & (lowest < point))
-    for rows in _in_blocks(hard, values.shape[1]):
-        some, u = sample.rows(rows), point[rows]
-        tilt = _tilt(_odds_at(some, u), u)
-        tolerance = np.full(rows.size, _TAIL_TOLERANCE / 100)
-        log_tails[rows] = np.fmin(log_tails[rows], _tail_at(some, u, tilt, tolerance)[0])
-    return log_tails
-
-
-def _in_blocks(rows: Reals, width: int) -> list[Reals]:
-    height = max(1, _CELLS_PER_BLOCK // (8 * width))
-    return [rows[start : start + height] for start in range(0, rows.size, height)]
-
-
-def _shortfall(values: Array, counts: Array) -> tuple[Reals, Reals]:
-    """−Σ count·ln(1 − value), a sum of terms of one sign, and its error in ulps."""
-    logs = np.log1p(-np.where(counts > 0, values, 0.0))
-    return -(counts * logs).sum(axis=1), LIBM + 1 + np.count_nonzero(counts, axis=1)
-
-
 def _product_quantile(values: Array, counts: Array, surprise: Array) -> Reals:
-    shortfall, ulps = _shortfall(values, counts)
-    # 1 − exp(−x) does not magnify a relative error in x.
+    shortfall = -(counts * np.log1p(-np.where(counts > 0, values, 0.0))).sum(axis=1)
+    ulps = LIBM + 1 + np.count_nonzero(counts, axis=1)
+    # The terms of x have one sign, and 1 − exp(−x) does not magnify a relative error in x.
     return as_upper(up(-np.expm1(-(surprise + shortfall) / counts.sum(axis=1)), ulps + LIBM + 1))
 
 

@@ -13,7 +13,7 @@ from riskcert.bounds.arguments import checked
 from riskcert.bounds.bets import catoni_at
 from riskcert.bounds.divergences import sum_of_terms_up
 from riskcert.bounds.inverse import kl_upper
-from riskcert.bounds.moments import log_xi, priced_budget
+from riskcert.bounds.moments import log_xi, surprise_of
 from riskcert.bounds.rounding import Reals, log_quotient, quiet, up
 
 
@@ -53,4 +53,4 @@ def gaussian_log_ratio(
 @quiet
 def _budget(log_ratio: Reals, n: Reals, delta: Reals, price: Reals) -> Reals:
     # A negative log ratio can cancel the rest, so the rest is rounded up first.
-    return up(np.maximum(log_ratio + priced_budget(0.0, 1.0, delta, price), 0.0) / n)
+    return up(np.maximum(log_ratio + surprise_of(delta, price), 0.0) / n)

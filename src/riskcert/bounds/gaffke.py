@@ -23,12 +23,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from riskcert.bounds.arguments import checked, require_broadcast
+from riskcert.bounds.arguments import checked, loss_table, require_broadcast
 from riskcert.bounds.binomial import binomial_upper
-from riskcert.bounds.dirichlet import Trapezoid, log_tail_up, quantile_up
-from riskcert.bounds.moments import priced_budget
+from riskcert.bounds.dirichlet import Trapezoid, quantile_up
+from riskcert.bounds.moments import surprise_of
 from riskcert.bounds.rounding import LIBM, Array, Reals, as_upper, down, plain, quiet, up
-from riskcert.errors import InputError
 
 # ε/δ. The verifier uses the same share.
 _ROUNDING_SHARE = 2.0**-9
@@ -64,15 +63,11 @@ def gaffke(*, losses: ArrayLike, delta: ArrayLike) -> Reals:
         Gaffke (2005) and Learned-Miller and Thomas (2019) proposed it. Vlassis and Thomas (2026,
         arXiv 2607.08415, a preprint) proved it.
     """
-    (table,), (delta,) = checked(losses=losses), checked(delta=delta)
-    if table.ndim not in (1, 2) or table.size == 0:
-        raise InputError(
-            f"losses must be one column or examples × candidates, but its shape is {table.shape}."
-        )
+    table, (delta,) = loss_table(losses), checked(delta=delta)
     require_broadcast({"losses[0]": table.shape[1:], "delta": delta.shape})
     values, counts = _distinct(table.reshape(len(table), -1).T)
     column, delta = np.broadcast_arrays(np.arange(len(values)).reshape(table.shape[1:]), delta)
-    surprise = priced_budget(0.0, 1.0, delta.ravel())
+    surprise = surprise_of(delta.ravel())
     upper = gaffke_upper(values[column.ravel()], counts[column.ravel()], surprise).upper
     return plain(upper.reshape(column.shape))
 
@@ -102,30 +97,6 @@ def gaffke_upper(
     found[:, ~zero_one] = quantile_up(values[~zero_one], counts[~zero_one], surprise[~zero_one])
     upper = as_upper(np.where(worthwhile, up(found[0] - credit), found[0]))
     return Solution(upper, Trapezoid(*found), worthwhile)
-
-
-@quiet
-def gaffke_log_p_value(
-    values: Array, counts: Array, risk: Reals, excess: Reals = 0.0, scatter: Reals = 0.0
-) -> Array:
-    """For each row, ln of a p-value for "the true risk is at least `risk`", rounded up.
-
-    `risk` is in [0, 1). The other arguments are those of `gaffke_upper`.
-    """
-    risk = np.broadcast_to(np.asarray(risk, dtype=np.float64), len(values))
-    log_p = log_tail_up(values, counts, risk)
-    # Any ε is valid, so it is taken from the p-value that the whole of the excess would give.
-    size = counts.sum(axis=1) + 1
-    rows = np.flatnonzero((excess > 0) & (risk + excess / size < 1))
-    if rows.size:
-        values, counts, risk, size = values[rows], counts[rows], risk[rows], size[rows]
-        excess, scatter = (np.broadcast_to(x, log_p.shape)[rows] for x in (excess, scatter))
-        depth = -log_tail_up(values, counts, risk + excess / size) - math.log(_ROUNDING_SHARE)
-        point = np.maximum(down(risk + _credit(size, depth, excess, scatter)), risk)
-        shifted = log_tail_up(values, counts, point)
-        top, gap = np.maximum(shifted, -depth), down(np.abs(shifted + depth))
-        log_p[rows] = np.fmin(log_p[rows], up(top + up(np.log1p(np.exp(-gap)), 2 * LIBM)))
-    return log_p
 
 
 def _credit(size: Array, depth: Array, excess: Reals, scatter: Reals) -> Reals:

@@ -9,6 +9,9 @@ the change of measure gives, for every posterior at once,
 Rounding: the gap A/λ + λ/8 is a sum of positive terms, rounded up before it meets r.
 """
 
+import math
+from fractions import Fraction
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -23,6 +26,7 @@ from riskcert.bounds.rounding import (
     as_lower,
     as_upper,
     down,
+    float_up,
     quiet,
     up,
 )
@@ -249,3 +253,25 @@ def _default_grid(n: Reals, delta: Reals) -> list[tuple[Reals, Reals]]:
         grid.append((lam, up(np.log((j + 1) * (j + 2)), LIBM)))
         lam = lam * _GRID_RATIO
     return grid
+
+
+def declared_tail(
+    *, risk: float, kl: float, n: int, delta: float, lam: float, variance: float, tail_scale: float
+) -> float:
+    """The same bound for unbounded losses whose lower tail is declared.
+
+    If ln E exp(λ (R(h) − loss)) ≤ φ(λ) for every model h that the prior supports, then
+    R ≤ r + (KL + ln(1/δ))/(λn) + φ(λ)/λ at any λ fixed in advance. Here φ(λ) = λ²v / (2(1 − cλ)):
+    sub-gamma tails, and at c = 0 sub-Gaussian ones with variance proxy v or a non-negative loss
+    with second moment v. Such parameters cannot be estimated from the sample.
+
+    Only the logarithm is rounded, upward; the rest is exact rational arithmetic.
+    """
+    room = 1 - Fraction(tail_scale) * Fraction(lam)
+    if room <= 0:
+        raise InputError(f"λ is {lam:g}, but it must be below 1/scale = {1 / tail_scale:g}.")
+    price = (Fraction(kl) + Fraction(float(up(-math.log(delta), 4)))) / (Fraction(lam) * n)
+    total = Fraction(risk) + price + Fraction(lam) * Fraction(variance) / (2 * room)
+    if abs(total) > 10**300:
+        raise InputError("The bound is too large to write down. Check λ and the tail's parameters.")
+    return math.nextafter(float_up(total), math.inf)

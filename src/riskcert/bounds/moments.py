@@ -38,18 +38,18 @@ def xi(n: ArrayLike) -> Reals:
     References:
         Maurer (2004).
     """
-    return _xi(checked(n=n)[0])
+    (sizes,) = checked(n=n)
+    if sizes.ndim == 0:
+        return _xi_summed(int(sizes)) if sizes <= _SUMMED_UP_TO else plain(_xi_closed(sizes))
+    values, few = _xi_closed(sizes), sizes <= _SUMMED_UP_TO
+    distinct, position = np.unique(sizes[few], return_inverse=True)
+    values[few] = np.array([_xi_summed(int(size)) for size in distinct])[position]
+    return values
 
 
 def log_xi(n: ArrayLike) -> Reals:
     """ln ξ(n), rounded up."""
     return up(np.log(xi(n)), LIBM)
-
-
-def budget(kl: ArrayLike, n: ArrayLike, delta: ArrayLike, moment: str = "xi") -> Reals:
-    """B = (KL + ln(m/δ))/n with m = ξ(n) or 2√n, rounded up."""
-    kl, n, delta = checked(kl=kl, n=n, delta=delta)
-    return priced_budget(kl, n, delta, log_moment(n, moment))
 
 
 def log_moment(n: Reals, moment: str) -> Reals:
@@ -67,14 +67,9 @@ def priced_budget(kl: Reals, n: Reals, delta: Reals, price: Reals = 0.0) -> Real
     return up((kl + (price - np.log(delta))) / n, LIBM + 2)
 
 
-def _xi(n: Reals) -> Reals:
-    if n.ndim == 0:
-        return _xi_summed(int(n)) if n <= _SUMMED_UP_TO else plain(_xi_closed(n))
-    values = _xi_closed(n)
-    few = n <= _SUMMED_UP_TO
-    sizes, position = np.unique(n[few], return_inverse=True)
-    values[few] = np.array([_xi_summed(int(size)) for size in sizes])[position]
-    return values
+def surprise_of(delta: Reals, price: Reals = 0.0) -> Reals:
+    """ln(1/δ) + price, rounded up."""
+    return priced_budget(0.0, 1.0, delta, price)
 
 
 @cache

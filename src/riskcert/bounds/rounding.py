@@ -131,3 +131,23 @@ def as_lower(x: Reals) -> Reals:
 
 # Infinities and NaN are expected at the edges, and `as_upper` and `as_lower` make them safe.
 quiet = np.errstate(all="ignore")
+
+
+def posterior_mean_up(values: Array, weights: Array) -> Array:
+    """The mean over the last axis of `values`, weighted by `weights` over their exact sum.
+
+    A sum of m non-negative products has relative error below m roundings in whatever order it is
+    added, and so has the sum of the weights. The margin covers both and the division.
+    """
+    if len(weights) == 1:
+        return values[..., 0]
+    return np.asarray(up(values @ weights / weights.sum(), len(weights) + 2))
+
+
+def histogram_means_up(knot_values: Array, masses: NDArray[np.int64], total: int) -> Array:
+    """For each row of `masses`, which adds up to `total`, the mean of each row of `knot_values`.
+
+    Nothing is negative, so the margin is that of `posterior_mean_up`.
+    """
+    means = knot_values @ masses.astype(np.float64).T / total
+    return np.asarray(up(means, masses.shape[1] + 2))

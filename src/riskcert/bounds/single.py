@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from riskcert.bounds.arguments import checked
 from riskcert.bounds.binomial import binomial_lower, binomial_upper
 from riskcert.bounds.inverse import kl_upper
-from riskcert.bounds.moments import LOG_TWO, priced_budget
+from riskcert.bounds.moments import LOG_TWO, priced_budget, surprise_of
 from riskcert.bounds.rounding import LIBM, Interval, Reals, quiet, up
 from riskcert.errors import InputError
 
@@ -34,7 +34,7 @@ def clopper_pearson(*, errors: ArrayLike, n: ArrayLike, delta: ArrayLike) -> Rea
         Clopper and Pearson (1934).
     """
     errors, n, delta = _counts(errors=errors, n=n, delta=delta)
-    return binomial_upper(errors, n, _surprise(delta))
+    return binomial_upper(errors, n, surprise_of(delta))
 
 
 def clopper_pearson_lower(*, errors: ArrayLike, n: ArrayLike, delta: ArrayLike) -> Reals:
@@ -56,7 +56,7 @@ def clopper_pearson_lower(*, errors: ArrayLike, n: ArrayLike, delta: ArrayLike) 
         Clopper and Pearson (1934).
     """
     errors, n, delta = _counts(errors=errors, n=n, delta=delta)
-    return binomial_lower(errors, n, _surprise(delta))
+    return binomial_lower(errors, n, surprise_of(delta))
 
 
 def clopper_pearson_two_sided(*, errors: ArrayLike, n: ArrayLike, delta: ArrayLike) -> Interval:
@@ -78,7 +78,7 @@ def clopper_pearson_two_sided(*, errors: ArrayLike, n: ArrayLike, delta: ArrayLi
         Clopper and Pearson (1934).
     """
     errors, n, delta = _counts(errors=errors, n=n, delta=delta)
-    surprise = _surprise(delta, LOG_TWO)
+    surprise = surprise_of(delta, LOG_TWO)
     return Interval(binomial_lower(errors, n, surprise), binomial_upper(errors, n, surprise))
 
 
@@ -125,7 +125,7 @@ def occam(*, errors: ArrayLike, n: ArrayLike, delta: ArrayLike, prior: ArrayLike
         Blumer et al. (1987) and Langford (2005).
     """
     errors, n, delta, prior = _counts(errors=errors, n=n, delta=delta, prior=prior)
-    return binomial_upper(errors, n, _surprise(delta, _price(prior)))
+    return binomial_upper(errors, n, surprise_of(delta, _price(prior)))
 
 
 def occam_kl(*, risk: ArrayLike, n: ArrayLike, delta: ArrayLike, prior: ArrayLike) -> Reals:
@@ -154,10 +154,6 @@ def occam_kl(*, risk: ArrayLike, n: ArrayLike, delta: ArrayLike, prior: ArrayLik
 @quiet
 def _price(prior: Reals) -> Reals:
     return up(-np.log(prior), LIBM)
-
-
-def _surprise(delta: Reals, price: Reals = 0.0) -> Reals:
-    return priced_budget(0.0, 1.0, delta, price)
 
 
 def _counts(**arguments: ArrayLike) -> list[Reals]:

@@ -55,14 +55,14 @@ def render(
         >>> "is at most 0.3061" in render(certificate, "markdown")
         True
     """
-    from riskcert.report import html, junit, markdown
+    from riskcert.report import html, templating
     from riskcert.report.content import Report
 
     writers = {
         "html": html.page,
-        "markdown": markdown.document,
-        "summary": markdown.summary,
-        "junit": junit.suite,
+        "markdown": templating.markdown,
+        "summary": templating.summary,
+        "junit": templating.junit,
     }
     if format not in writers:
         raise InputError(f"There is no format called {format!r}. Choose from {', '.join(writers)}.")

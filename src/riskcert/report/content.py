@@ -13,10 +13,11 @@ from msgspec.structs import replace
 from riskcert.certificate.document import Certificate, guarantee, statements
 from riskcert.certificate.gate import Limit
 from riskcert.certificate.statement import confidence
-from riskcert.report import explanations, origin
+from riskcert.report import explanations
 from riskcert.report.gate import gate_line, regated
+from riskcert.report.origin import origin_lists
 from riskcert.report.sections.requirements import demands
-from riskcert.report.sections.table import account_of
+from riskcert.report.sections.table import section_of
 from riskcert.report.verdicts import verdict_lines
 from riskcert.text import shortened
 from riskcert.verifier.verification import verify
@@ -34,7 +35,11 @@ class ClaimTable:
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
     text_columns: int
-    note: str
+    hidden: int
+
+    @property
+    def note(self) -> str:
+        return f"The certificate holds {self.hidden:,} more." if self.hidden else ""
 
 
 class Report:
@@ -60,33 +65,24 @@ class Report:
         self.label = shortened(self.first.label(), _LABEL_LENGTH)
         self.sentence = guarantee(self.as_gated)
         self.method = self.first.method(certificate.delta)
-        self.origin = {
-            key: lines
-            for key, lines in (
-                ("columns", origin.column_lines(certificate.columns)),
-                ("notes", origin.note_lines(certificate)),
-            )
-            if lines
-        }
-        self.account = account = account_of(self.as_gated)
-        self.has_parts = not (account and account.stands_alone)
+        self.origin = origin_lists(certificate)
+        self.section = section = section_of(self.as_gated)
+        self.has_parts = not (section and section.stands_alone)
         self.meaning = explanations.meaning(certificate)
         self.limits = explanations.limits(certificate)
-        if account:
-            self.limits += account.limits
-            self.meaning[:-1] = account.meaning or self.meaning[:-1]
+        if section:
+            self.limits += section.limits
+            self.meaning[:-1] = section.meaning or self.meaning[:-1]
 
-    def account_table(self, most: int = _CLAIMS_SHOWN) -> ClaimTable | None:
-        if not (self.account and (rows := self.account.rows)):
+    def section_table(self, most: int = _CLAIMS_SHOWN) -> ClaimTable | None:
+        if not (self.section and (rows := self.section.rows)):
             return None
-        hidden = len(rows) - most
-        note = f"The certificate holds {hidden:,} more." if hidden > 0 else ""
-        return ClaimTable("", self.account.header, rows[:most], 1, note)
+        return ClaimTable("", self.section.header, rows[:most], 1, hidden=len(rows[most:]))
 
     def highlights(self) -> list[tuple[str, str]]:
         """The few figures to remember, each with its caption."""
-        if self.account and self.account.highlights:
-            return list(self.account.highlights)
+        if self.section and self.section.highlights:
+            return list(self.section.highlights)
         claim, first = self.claim, self.first
         sign = "≥" if first.scores else "≤"
         figures = [(f"{sign} {first.guaranteed()}", f"certified {first.quantity.title()}")]
@@ -132,13 +128,12 @@ class Report:
         lead = explanations.LEADS["claims"]
         if (baseline := explanations.shared_baseline(claims)) is not None:
             lead += f" Each figure is the candidate's minus that of {baseline}."
-        hidden = len(self.certificate.claims) - len(claims)
         return ClaimTable(
             lead,
             list(columns),
             list(zip(*columns.values(), strict=True)),
             text_columns=1 + ("measure" in columns),
-            note=f"The certificate holds {hidden:,} more." if hidden else "",
+            hidden=len(self.certificate.claims) - len(claims),
         )
 
     def ledger(self) -> list[tuple[str, str, float]]:

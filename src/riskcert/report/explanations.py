@@ -11,6 +11,7 @@ from riskcert.certificate.proofs.votes import OutOfBagProof
 from riskcert.certificate.quantities import OnSlice
 from riskcert.certificate.records import Claim
 from riskcert.certificate.statement import Statement, confidence
+from riskcert.text import shortened
 
 HEADINGS = {
     "columns": "Columns",
@@ -46,6 +47,7 @@ LEADS = {
 }
 ROUNDING = "Each figure is rounded against the model, so the last digits may not add up."
 NOT_GUARANTEED = "not guaranteed"
+NAME_LENGTH = 80
 
 _PARTS = {
     "concentration": "Room for an unusually easy sample. It shrinks with more data.",
@@ -72,6 +74,20 @@ _OTHER_MODELS = {
     "vote": "It covers this exact vote. That is no bound on any one voter, on other members or "
     "weights, or on an average of the voters' probabilities.",
 }
+
+
+def name_list(
+    names: Sequence[str], *, most: int = 10, length: int = NAME_LENGTH, more: int = 0
+) -> str:
+    """The first few names, and a count of the rest and of `more` that were not kept."""
+    more += len(names[most:])
+    shown = ", ".join(shortened(name, length) for name in names[:most]) or "none"
+    return f"{shown} and {more:,} more" if more else shown
+
+
+def short_name(statement: Statement) -> str:
+    predictor = statement.claim.predictor
+    return shortened(predictor.name or predictor.description, NAME_LENGTH)
 
 
 def shared_baseline(said: Sequence[Statement]) -> str | None:

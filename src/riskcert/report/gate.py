@@ -17,11 +17,10 @@ from riskcert.certificate.gate import (
 from riskcert.certificate.proofs.worst import ProtocolProof
 from riskcert.certificate.statement import Statement
 from riskcert.errors import refusal
-from riskcert.report.sections.slices import slice_gauges
-from riskcert.report.sections.table import account_of
+from riskcert.report.explanations import NAME_LENGTH, short_name
+from riskcert.report.sections.guides import slice_gauges
+from riskcert.report.sections.table import section_of
 from riskcert.text import printable, shortened
-
-_NAME_LENGTH = 80
 
 
 def regated(certificate: Certificate, limit: Limit, require: str | Sequence[str]) -> Gate | None:
@@ -52,24 +51,19 @@ def gate_line(certificate: Certificate, gate: Gate) -> str:
     limit, said = Limit(gate.max_risk, gate.min_score), statements(certificate)
     read = gated(said, gate.require)
     worst = max(read, key=lambda statement: statement.claim.upper)
-    whose = f" of {_name(worst)}" if gate.require else ""
-    account = account_of(certificate) if gate == certificate.gate else None
-    verdicts = account.verdicts if account else {}
+    whose = f" of {short_name(worst)}" if gate.require else ""
+    section = section_of(certificate) if gate == certificate.gate else None
+    verdicts = section.verdicts if section else {}
     finding = verdicts.get(gate.passed) or _finding(worst, limit, whose)
     line = f"Gate {'passed' if gate.passed else 'failed'}: {finding}."
     for gauge in slice_gauges(replace(certificate, gate=gate))[:1]:
-        line += f" The weakest slice is {shortened(gauge.slice, _NAME_LENGTH)}."
+        line += f" The weakest slice is {shortened(gauge.slice, NAME_LENGTH)}."
     if len(read) > 1:
         failing = sum(not limit.is_met(statement) for statement in read)
         line += f" That is the worst of the {len(read)} required, of which {failing} fail."
     elif gate.require == "best":
         line += f" It is the best of {candidate_count(certificate.proofs[0].leaves()):,}."
     return printable(" ".join([line, *(f"Warning: {text}" for text in certificate.warnings)]))
-
-
-def _name(statement: Statement) -> str:
-    predictor = statement.claim.predictor
-    return shortened(predictor.name or predictor.description, _NAME_LENGTH)
 
 
 def _finding(statement: Statement, limit: Limit, whose: str) -> str:

@@ -7,7 +7,6 @@ from html import escape
 from markupsafe import Markup
 
 from riskcert.certificate.document import Certificate
-from riskcert.certificate.statement import Statement
 from riskcert.errors import RiskcertError
 from riskcert.report.content import Report
 from riskcert.report.templating import fill
@@ -27,8 +26,8 @@ class _Gauge:
 
 
 def page(report: Report) -> str:
+    from riskcert.report.canvas import inline_svg
     from riskcert.report.plots import available_plots
-    from riskcert.report.svg import inline_svg
 
     plots = available_plots(report.as_gated)
     saved = report.certificate.to_json().encode()
@@ -36,7 +35,7 @@ def page(report: Report) -> str:
         "page.html.jinja",
         escape,
         report=report,
-        gauge=_gauge(report.first) if report.has_parts else None,
+        gauge=_gauge(report),
         plots=plots,
         drawings={kind: Markup(inline_svg(plot, kind)) for kind, plot in plots.items()},
         attachment=base64.b64encode(saved).decode() if len(saved) <= _LARGEST_ATTACHMENT else None,
@@ -49,17 +48,12 @@ def notebook_fragment(certificate: Certificate) -> str:
         report = Report(certificate)
     except RiskcertError as error:
         return fill("refusal.html.jinja", escape, reason=str(error).rstrip("."))
-    return fill(
-        "notebook.html.jinja",
-        escape,
-        report=report,
-        gauge=_gauge(report.first) if report.has_parts else None,
-    )
+    return fill("notebook.html.jinja", escape, report=report, gauge=_gauge(report))
 
 
-def _gauge(statement: Statement) -> _Gauge | None:
-    claim = statement.claim
-    if claim.scale is None or not claim.n:
+def _gauge(report: Report) -> _Gauge | None:
+    statement, claim = report.first, report.first.claim
+    if claim.scale is None or not (claim.n and report.has_parts):
         return None
     low, high = claim.scale.low, claim.scale.high
     if statement.quantity.baseline is not None:

@@ -1,19 +1,19 @@
 """What every output says about the input: the columns that were read, and the issuer's notes."""
 
+from functools import partial
+
 from riskcert.certificate.document import Certificate
 from riskcert.certificate.reading import Columns
-from riskcert.text import shortened
-
-_NAMES_SHOWN = 12
-_NAME_LENGTH = 60
+from riskcert.report.explanations import name_list
 
 
 def column_lines(columns: Columns | None) -> list[str]:
     if columns is None:
         return []
+    listed = partial(name_list, most=12, length=60)
     return [
-        f"Used: {_listed(columns.used, columns.more_used)}.",
-        f"Left out: {_listed(columns.left_out, columns.more_left_out) or 'none'}.",
+        f"Used: {listed(columns.used, more=columns.more_used)}.",
+        f"Left out: {listed(columns.left_out, more=columns.more_left_out)}.",
     ]
 
 
@@ -21,7 +21,7 @@ def note_lines(certificate: Certificate) -> list[str]:
     return [f"{key}: {value}" for key, value in certificate.notes.items()]
 
 
-def _listed(names: tuple[str, ...], more: int) -> str:
-    more += len(names[_NAMES_SHOWN:])
-    shown = ", ".join(shortened(name, _NAME_LENGTH) for name in names[:_NAMES_SHOWN])
-    return f"{shown} and {more:,} more" if more else shown
+def origin_lists(certificate: Certificate) -> dict[str, list[str]]:
+    """Those of the two lists that are not empty, by the key of their heading."""
+    lists = {"columns": column_lines(certificate.columns), "notes": note_lines(certificate)}
+    return {key: lines for key, lines in lists.items() if lines}

@@ -19,8 +19,8 @@ from riskcert.certificate.statement import Statement
 from riskcert.errors import InputError
 from riskcert.report import canvas, explanations
 from riskcert.report.canvas import ALLOWANCE, CERTIFIED, MEASURED, Plot, shown
-from riskcert.report.sections import plots as accounts
-from riskcert.report.sections.table import account_of
+from riskcert.report.sections import plots as sections
+from riskcert.report.sections.table import section_of
 from riskcert.rules import projection
 
 _ROWS = 11
@@ -49,8 +49,8 @@ def draw(certificate: Certificate, kind: str, ax: Axes | None) -> Axes:
 
 
 def _plot(certificate: Certificate, kind: str) -> Plot | None:
-    if (account := account_of(certificate)) and account.stands_alone:
-        return _KINDS[kind](certificate) if kind == account.key else None
+    if (section := section_of(certificate)) and section.stands_alone:
+        return _KINDS[kind](certificate) if kind == section.key else None
     claim = certificate.claims[0]
     figures = [claim.upper, *(part.value for part in claim.parts)]
     figures += (claim.scale.low, claim.scale.high) if claim.scale else ()
@@ -218,9 +218,9 @@ _KINDS: dict[str, Callable[[Certificate], Plot | None]] = {
     "weights": _weights,
     "n": _against_n,
     "lambda": _against_lambda,
-    "judge": accounts.judge,
-    "slices": accounts.slices,
-    "requirements": accounts.requirements,
-    "ranks": accounts.ranks,
-    "threshold": accounts.threshold,
+    "judge": sections.judge,
+    "slices": sections.slices,
+    "requirements": sections.requirements,
+    "ranks": sections.ranks,
+    "threshold": sections.threshold,
 }

@@ -1,5 +1,7 @@
 """Filling the templates. Every value passes through the format's escape, with no way round it."""
 
+import html
+import re
 from collections.abc import Callable
 from functools import cache
 from typing import Any
@@ -7,8 +9,34 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from riskcert.certificate.document import MIRRORED
 from riskcert.report import explanations
+from riskcert.report.content import Report
 from riskcert.text import printable
+
+# Hosts turn these into mentions, links, formulas or emoji even after a backslash, but not in code.
+_LIVE_WORD = re.compile(r"[@#$]|://|www\.|:[\w+-]+:", re.IGNORECASE)
+_TOKEN = re.compile(r"(?P<word>[\w@#$:/.+-]+)|[\\`*\[\]<>&|~{}]")
+_LOOSE_UNDERSCORE = re.compile(r"(?<![^\W_])_|_(?![^\W_])")
+_LIST_MARKER = re.compile(r"^(\d*)([-+]|(?<=\d)[.)])(?=[\s-]|$)")
+# A backslash does not protect these beside a code span, in a table, or from a site's templates.
+_ENTITIES = {"`": "&#96;", "|": "&#124;", "<": "&lt;", "{": "&#123;", "}": "&#125;"}
+
+
+def markdown(report: Report) -> str:
+    return fill("report.md.jinja", _escape_markdown, report=report)
+
+
+def summary(report: Report) -> str:
+    return fill("summary.md.jinja", _escape_markdown, report=report)
+
+
+def junit(report: Report) -> str:
+    """CI servers show it as tests: verification, the gate and each requirement."""
+    fields = {name: getattr(report.certificate, name) for name in (*MIRRORED, "delta")}
+    fields["predictor"] = report.label
+    properties = {name: value for name, value in fields.items() if value is not None}
+    return fill("junit.xml.jinja", html.escape, report=report, properties=properties)
 
 
 def fill(template: str, escape: Callable[[str], str], /, **values: Any) -> str:
@@ -34,3 +62,14 @@ def _environment(escape: Callable[[str], str]) -> Environment:
         headings=explanations.HEADINGS, leads=explanations.LEADS, rounding=explanations.ROUNDING
     )
     return environment
+
+
+def _escape_markdown(text: str) -> str:
+    return _LIST_MARKER.sub(r"\1\\\2", _TOKEN.sub(_escape_token, text.strip()))
+
+
+def _escape_token(token: re.Match[str]) -> str:
+    text = token[0]
+    if token["word"] is None:
+        return _ENTITIES.get(text, f"\\{text}")
+    return f"`{text}`" if _LIVE_WORD.search(text) else _LOOSE_UNDERSCORE.sub(r"\\_", text)

@@ -11,12 +11,11 @@ from rich.text import Text
 
 from riskcert.certificate.document import Certificate, guarantee, statements
 from riskcert.certificate.quantities import OnSlice
-from riskcert.certificate.reading import Columns
 from riskcert.certificate.statement import Statement
-from riskcert.report import origin
 from riskcert.report.explanations import HEADINGS, leading
-from riskcert.report.sections.section import Section
-from riskcert.report.sections.table import account_of
+from riskcert.report.origin import origin_lists
+from riskcert.report.sections import Section
+from riskcert.report.sections.table import section_of
 from riskcert.report.verdicts import verdict_lines
 from riskcert.text import printable
 
@@ -28,17 +27,19 @@ def show_certificate(certificate: Certificate, console: Console) -> None:
     console.print(Text(guarantee(certificate), style="bold"), soft_wrap=True)
     for text in verdict_lines(certificate):
         console.print(Text(text), soft_wrap=True)
-    show_warnings(console, certificate.warnings)
+    for text in certificate.warnings:
+        console.print(_text(f"Warning: {text}"), style="yellow", soft_wrap=True)
 
-    account = account_of(certificate)
-    if not (account and account.stands_alone):
+    section = section_of(certificate)
+    if not (section and section.stands_alone):
         _show_parts_and_claims(certificate, console)
-    if account:
-        _show_account(account, console)
-    show_origin(console, certificate, certificate.columns)
+    if section:
+        _show_section(section, console)
+    for key, lines in origin_lists(certificate).items():
+        _show_list(console, HEADINGS[key], lines)
     for status, title in (("declared", "Assumed, not checked"), ("checked", "Checked")):
         texts = [item.text for item in certificate.assumptions if item.status == status]
-        show_list(console, title, texts)
+        _show_list(console, title, texts)
 
 
 def failure_text(certificate: Certificate, gate_line: str) -> str:
@@ -46,22 +47,12 @@ def failure_text(certificate: Certificate, gate_line: str) -> str:
     console = Console(file=(text := io.StringIO()), width=100, color_system=None)
     for line in (gate_line, guarantee(certificate), *verdict_lines(certificate)):
         console.print(Text(line), soft_wrap=True)
-    if account := account_of(certificate):
-        _show_account(account, console)
+    if section := section_of(certificate):
+        _show_section(section, console)
     return "\n".join(line.rstrip() for line in text.getvalue().splitlines())
 
 
-def show_warnings(console: Console, warnings: Sequence[str]) -> None:
-    for text in warnings:
-        console.print(_text(f"Warning: {text}"), style="yellow", soft_wrap=True)
-
-
-def show_origin(console: Console, certificate: Certificate, columns: Columns | None) -> None:
-    show_list(console, HEADINGS["columns"], origin.column_lines(columns))
-    show_list(console, HEADINGS["notes"], origin.note_lines(certificate))
-
-
-def show_list(console: Console, title: str, items: Sequence[str]) -> None:
+def _show_list(console: Console, title: str, items: Sequence[str]) -> None:
     if items:
         _heading(console, title)
     for item in map(printable, items):
@@ -84,12 +75,12 @@ def _show_parts_and_claims(certificate: Certificate, console: Console) -> None:
             console.print(f"  and {hidden} more in the certificate", highlight=False)
 
 
-def _show_account(account: Section, console: Console) -> None:
-    show_list(console, account.heading, account.findings)
-    if account.rows:
+def _show_section(section: Section, console: Console) -> None:
+    _show_list(console, section.heading, section.findings)
+    if section.rows:
         console.print()
-        _figures(console, tuple(account.header), map(tuple, account.rows[:_ROWS_SHOWN]))
-    if hidden := len(account.rows[_ROWS_SHOWN:]):
+        _figures(console, section.header, section.rows[:_ROWS_SHOWN])
+    if hidden := len(section.rows[_ROWS_SHOWN:]):
         console.print(f"  and {hidden} more in the certificate", highlight=False)
 
 
@@ -108,9 +99,7 @@ def _heading(console: Console, title: str) -> None:
     console.print(_text(title), style="bold", soft_wrap=True)
 
 
-def _figures(
-    console: Console, header: tuple[str, ...] | None, rows: Iterable[tuple[str, ...]]
-) -> None:
+def _figures(console: Console, header: Sequence[str] | None, rows: Iterable[Sequence[str]]) -> None:
     table = Table(box=None, show_header=header is not None, header_style="", pad_edge=False)
     for index, title in enumerate(header or ("", "")):
         table.add_column(title, justify="right" if index else "left", overflow="fold")

@@ -7,10 +7,10 @@ from riskcert.certificate.gate import Limit, gated
 from riskcert.certificate.proofs.selection import SelectionProof
 from riskcert.certificate.proofs.worst import WorstSlice
 from riskcert.certificate.statement import Statement
+from riskcert.report.explanations import NAME_LENGTH, short_name
 from riskcert.text import printable, shortened
 
 _MOST_LINES = 5
-_NAME_LENGTH = 80
 
 
 def verdict_lines(certificate: Certificate) -> list[str]:
@@ -30,9 +30,8 @@ def verdict_lines(certificate: Certificate) -> list[str]:
 
 
 def _pair(statement: Statement) -> str:
-    predictor = statement.claim.predictor
-    names = predictor.name or predictor.description, statement.quantity.baseline or ""
-    return " against ".join(shortened(name, _NAME_LENGTH) for name in names)
+    baseline = shortened(statement.quantity.baseline or "", NAME_LENGTH)
+    return f"{short_name(statement)} against {baseline}"
 
 
 def _verdict(certificate: Certificate, statement: Statement, margin: Fraction) -> str:

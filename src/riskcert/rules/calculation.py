@@ -5,13 +5,13 @@ from collections.abc import Mapping
 from dataclasses import replace
 from fractions import Fraction
 from numbers import Integral, Real
-from typing import Any, cast
+from typing import cast
 
 import numpy as np
 
+from riskcert.bounds.linear import declared_tail
 from riskcert.bounds.rounding import float_up, ratio_up, share_of
 from riskcert.bounds.sampling import sampled_risk_upper
-from riskcert.bounds.tails import declared_tail
 from riskcert.certificate.document import Certificate
 from riskcert.certificate.proofs.calculation import CalculationProof, TailBound, TailProof
 from riskcert.certificate.proofs.methods import Side
@@ -86,10 +86,7 @@ def calculate(
             raise refusal("A declared tail gives an upper bound only. Drop {two_sided=True}.")
         if draws is not None:
             raise refusal("Sampling error is bounded only for a loss in [0, 1]. Drop {draws=}.")
-        figures: dict[str, Any] = {"risk": risk, "kl": kl, "n": n, "delta": delta, "lam": lam}
-        certificate = calculate_with_tails(
-            bound, **figures, variance=variance, tail_scale=tail_scale or 0.0
-        )
+        certificate = _unbounded(bound, risk, kl, n, delta, lam, variance, tail_scale or 0.0)
     else:
         known = ", ".join(CalculationProof.bounds + TailProof.bounds)
         raise InputError(f"The calculator has no bound called {bound!r}. Choose from {known}.")
@@ -153,9 +150,8 @@ def _bounded(
     return issue([Argument.of(proof, {**method.shares, **sampling}, [figures])], budget)
 
 
-def calculate_with_tails(
+def _unbounded(
     bound: str,
-    *,
     risk: float,
     kl: float,
     n: int,

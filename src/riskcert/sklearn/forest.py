@@ -18,8 +18,7 @@ from riskcert.evidence.rows.groups import require_timeless
 from riskcert.evidence.rows.keys import RowKeys
 from riskcert.progress import progress_bar
 from riskcert.rules.budget import Budget
-from riskcert.rules.out_of_bag import argue_out_of_bag
-from riskcert.rules.pair_counts import PairCounts, packed
+from riskcert.rules.out_of_bag import PairCounts, argue_out_of_bag, packed
 from riskcert.sklearn import private
 from riskcert.sklearn.checks import (
     Labels,

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from riskcert.certificate.document import Certificate, headline
 from riskcert.certificate.quantities import Judged
-from riskcert.report.sections.section import Section
+from riskcert.report.sections import Section
 
 if TYPE_CHECKING:
     from riskcert.rules.projection import LabelsAlone

@@ -1,4 +1,4 @@
-"""The plot of each account. Each is None for a certificate of another kind."""
+"""The plot of each section. Each is None for a certificate of another kind."""
 
 from collections.abc import Callable
 
@@ -11,11 +11,10 @@ from riskcert.certificate.proofs.thresholds import Cut, ThresholdProof
 from riskcert.report import canvas
 from riskcert.report.canvas import ALLOWANCE, CERTIFIED, MEASURED, Plot, shown
 from riskcert.report.explanations import NOT_GUARANTEED
-from riskcert.report.sections.guides import Gauge
+from riskcert.report.sections.guides import Gauge, slice_gauges
 from riskcert.report.sections.judge import judge_figures
 from riskcert.report.sections.ranks import standings
 from riskcert.report.sections.requirements import demands
-from riskcert.report.sections.slices import slice_gauges
 
 _RANKS_DRAWN = 25
 _GUIDES_DRAWN = 15
@@ -94,11 +93,8 @@ def requirements(certificate: Certificate) -> Plot | None:
         for demand in asked[: 2 * _GUIDES_DRAWN]
         for gauge in demand.gauges[:each_has]
     ]
-    return (
-        _guides(rows, Gauge.room, 0.0, "room to the limit, as a share of the range")
-        if rows
-        else None
-    )
+    axis = "room to the limit, as a share of the range"
+    return _guides(rows, Gauge.room, 0.0, axis) if rows else None
 
 
 def _guides(

@@ -1,16 +1,14 @@
 """Ranks in words: who could be best, and who is surely near the top."""
 
-from collections.abc import Sequence
+import math
 from typing import NamedTuple
 
 from riskcert.certificate.document import Certificate
 from riskcert.certificate.proofs.ranks import RankProof
 from riskcert.certificate.statement import confidence
-from riskcert.report.sections.section import Section
+from riskcert.report.explanations import NAME_LENGTH, name_list
+from riskcert.report.sections import Section
 from riskcert.text import shortened
-
-_NAMES_SHOWN = 10
-_NAME_LENGTH = 80
 
 
 class Standing(NamedTuple):
@@ -38,16 +36,14 @@ def of_ranks(certificate: Certificate) -> Section | None:
         return None
     everyone, mean = standings(certificate), proof.quantity.of
     contenders = [each.name for each in everyone if each.best == 1]
-    ordered, pairs = (
-        sum(each.best - 1 for each in everyone),
-        len(everyone) * (len(everyone) - 1) // 2,
-    )
-    findings = [f"{'Surely' if len(contenders) == 1 else 'Could be'} best: {_listed(contenders)}."]
+    ordered, pairs = sum(each.best - 1 for each in everyone), math.comb(len(everyone), 2)
+    how_sure = "Surely" if len(contenders) == 1 else "Could be"
+    findings = [f"{how_sure} best: {name_list(contenders)}."]
     if 1 < proof.top < len(everyone):
         surely = [each.name for each in everyone if each.worst <= proof.top]
         maybe = [each.name for each in everyone if each.best <= proof.top < each.worst]
-        findings.append(f"Surely in the top {proof.top}: {_listed(surely)}.")
-        findings += [f"May be in the top {proof.top}: {_listed(maybe)}."] * bool(maybe)
+        findings.append(f"Surely in the top {proof.top}: {name_list(surely)}.")
+        findings += [f"May be in the top {proof.top}: {name_list(maybe)}."] * bool(maybe)
     findings.append(f"The order of {ordered:,} of the {pairs:,} pairs is certified.")
 
     def seen(total: int) -> str:
@@ -60,7 +56,7 @@ def of_ranks(certificate: Certificate) -> Section | None:
         findings=findings,
         header=("candidate", f"{mean.measure()} on the sample", "true rank"),
         rows=[
-            (shortened(each.name, _NAME_LENGTH), seen(total), each.ranks)
+            (shortened(each.name, NAME_LENGTH), seen(total), each.ranks)
             for each, total in zip(everyone, proof.totals, strict=False)
         ],
         limits=[
@@ -83,8 +79,3 @@ def of_ranks(certificate: Certificate) -> Section | None:
             "it to just above those that it is shown to beat.",
         ],
     )
-
-
-def _listed(names: Sequence[str]) -> str:
-    shown = ", ".join(shortened(name, _NAME_LENGTH) for name in names[:_NAMES_SHOWN]) or "none"
-    return f"{shown} and {len(names) - _NAMES_SHOWN:,} more" if names[_NAMES_SHOWN:] else shown

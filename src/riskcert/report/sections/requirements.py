@@ -8,8 +8,8 @@ from riskcert.certificate.proofs.worst import ProtocolProof, members
 from riskcert.certificate.protocol import Requirement
 from riskcert.certificate.quantities import OnSlice
 from riskcert.certificate.statement import confidence
+from riskcert.report.sections import Section
 from riskcert.report.sections.guides import HEADER, Gauge
-from riskcert.report.sections.section import Section
 
 _SLICES_SHOWN = 8
 _NAMES_SHOWN = 8
@@ -26,9 +26,9 @@ class Demand(NamedTuple):
     def is_within(self) -> bool:
         return self.gauges[0].is_within
 
-    def account(self) -> str:
+    def clause(self) -> str:
         worst = self.gauges[0]
-        return f"{f'on {worst.slice}, ' * bool(worst.slice)}{worst.account()}"
+        return f"{f'on {worst.slice}, ' * bool(worst.slice)}{worst.clause()}"
 
 
 def demands(certificate: Certificate) -> list[Demand]:
@@ -66,7 +66,7 @@ def of_protocol(certificate: Certificate) -> Section | None:
     every = "the requirement" if count == 1 else f"all {count} requirements"
     whose, n = first.claim.predictor.description, first.claim.n
     named = "; ".join(
-        f"requirement {each.title} ({each.account()})" for each in faults[:_FAULTS_NAMED]
+        f"requirement {each.title} ({each.clause()})" for each in faults[:_FAULTS_NAMED]
     )
     more = f"; and {len(faults[_FAULTS_NAMED:])} more" * (len(faults) > _FAULTS_NAMED)
     return Section(

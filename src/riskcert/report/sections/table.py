@@ -1,14 +1,14 @@
-"""Finds the account that a certificate has, if any."""
+"""Finds the section that a certificate has, if any."""
 
 from riskcert.certificate.document import Certificate
+from riskcert.report.sections import Section
+from riskcert.report.sections.guides import of_slices
 from riskcert.report.sections.judge import of_judge
 from riskcert.report.sections.ranks import of_ranks
 from riskcert.report.sections.requirements import of_protocol
-from riskcert.report.sections.section import Section
-from riskcert.report.sections.slices import of_slices
 from riskcert.report.sections.thresholds import of_threshold
 
 
-def account_of(certificate: Certificate) -> Section | None:
+def section_of(certificate: Certificate) -> Section | None:
     kinds = (of_protocol, of_slices, of_ranks, of_threshold, of_judge)
     return next(filter(None, (of(certificate) for of in kinds)), None)

@@ -3,7 +3,7 @@
 from riskcert.certificate.document import Certificate, statements
 from riskcert.certificate.proofs.thresholds import ThresholdProof
 from riskcert.certificate.statement import confidence
-from riskcert.report.sections.section import Section
+from riskcert.report.sections import Section
 
 
 def of_threshold(certificate: Certificate) -> Section | None:

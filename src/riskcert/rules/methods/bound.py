@@ -8,9 +8,8 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from riskcert.bounds.averages import histogram_means_up, posterior_mean_up
 from riskcert.bounds.bets import log_loss_up
-from riskcert.bounds.rounding import share_of, up
+from riskcert.bounds.rounding import histogram_means_up, posterior_mean_up, share_of, up
 from riskcert.certificate.grids import Tier
 from riskcert.certificate.proofs.methods import PER_CANDIDATE, WHOLE_COUNTS, BoundName, Side
 from riskcert.evidence.blocks import GRID_STEPS

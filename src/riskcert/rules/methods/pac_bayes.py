@@ -1,6 +1,8 @@
 """Bounds that hold for every posterior at once, and charge it its KL from the prior."""
 
 import math
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -86,34 +88,30 @@ class Catoni(OnGrid):
         return np.asarray(np.min(bounds.catoni(**given, c=points), axis=0))
 
 
-class OnKlEvent(Bound):
-    """Consequences of the kl bound, whose one event covers both sides."""
+class Kl(Bound):
+    """The kl bound, whose one event covers both sides and all its consequences."""
 
     def plan(self, setting: Setting) -> Method:
         parameters = () if setting.lam is None else (float(setting.lam),)
         return Method(self, {"both": setting.delta}, parameters)
+
+    def evaluate(self, method: Method, side: Side, of: Statistics) -> Floats:
+        return np.asarray(bounds.pac_bayes_kl(**self._given(method, of)))
 
     @staticmethod
     def _given(method: Method, of: Statistics) -> dict[str, Any]:
         return {"risk": of.risk, "kl": of.kl, "n": of.n, "delta": method.shares["both"]}
 
 
-class Kl(OnKlEvent):
+@dataclass(frozen=True)
+class Relaxation(Kl):
+    formula: Callable[..., Floats]
+
     def evaluate(self, method: Method, side: Side, of: Statistics) -> Floats:
-        return np.asarray(bounds.pac_bayes_kl(**self._given(method, of)))
+        return self.formula(**self._given(method, of))
 
 
-class McAllester(OnKlEvent):
-    def evaluate(self, method: Method, side: Side, of: Statistics) -> Floats:
-        return np.asarray(bounds.mcallester(**self._given(method, of)))
-
-
-class Quadratic(OnKlEvent):
-    def evaluate(self, method: Method, side: Side, of: Statistics) -> Floats:
-        return np.asarray(bounds.quadratic(**self._given(method, of)))
-
-
-class Thiemann(Quadratic):
+class Thiemann(Relaxation):
     knob = Knob("λ", 1.99, in_advance=False, limit=2)
     takes_lambda = True
 

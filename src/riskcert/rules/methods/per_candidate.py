@@ -3,9 +3,9 @@
 import numpy as np
 
 from riskcert import bounds
+from riskcert.bounds.bets import tiered_betting
 from riskcert.bounds.binomial import binomial_upper
 from riskcert.bounds.moments import priced_budget
-from riskcert.bounds.tiers import tiered_betting
 from riskcert.certificate.proofs.methods import Side
 from riskcert.evidence.tally import Tally
 from riskcert.rules.grids import falling_weights, tiered_bets

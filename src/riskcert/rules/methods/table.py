@@ -2,6 +2,7 @@
 
 from numbers import Real
 
+from riskcert.bounds import mcallester, quadratic
 from riskcert.certificate.proofs.methods import UNEQUAL_MEANS
 from riskcert.certificate.quantities import Macro, Quantity
 from riskcert.errors import InputError, RiskcertError, refusal
@@ -25,9 +26,11 @@ BOUNDS: dict[str, Bound] = {
         pac_bayes.Hoeffding("hoeffding", "The classic PAC-Bayes bound, linear in the KL."),
         pac_bayes.Catoni("catoni", "Catoni's bound, never above Hoeffding's."),
         pac_bayes.Kl("kl", "PAC-Bayes-kl, which has no setting to fix."),
-        pac_bayes.McAllester("mcallester", "The square-root relaxation of kl."),
-        pac_bayes.Quadratic("quadratic", "A relaxation of kl that suits small risks."),
-        pac_bayes.Thiemann("thiemann", "A relaxation of kl whose λ may depend on the data."),
+        pac_bayes.Relaxation("mcallester", "The square-root relaxation of kl.", mcallester),
+        pac_bayes.Relaxation("quadratic", "A relaxation of kl that suits small risks.", quadratic),
+        pac_bayes.Thiemann(
+            "thiemann", "A relaxation of kl whose λ may depend on the data.", quadratic
+        ),
         pac_bayes.CoinBetting("coin-betting", "The best bet in hindsight, never above kl."),
     )
 }

@@ -7,8 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from riskcert import bounds
-from riskcert.bounds.averages import posterior_mean_up
-from riskcert.bounds.rounding import ratio_up
+from riskcert.bounds.rounding import posterior_mean_up, ratio_up
 from riskcert.certificate.families import CANDIDATES, Family
 from riskcert.certificate.proofs.methods import Side
 from riskcert.certificate.proofs.selection import (
@@ -115,9 +114,8 @@ class Event:
         everyone = np.arange(len(self._summary.names))
         if not self._summary.n:
             return [1.0] * len(everyone)
-        found: list[float] = self._method.uppers(
-            "upper", self._statistics("upper", everyone)
-        ).tolist()
+        each = self._statistics("upper", everyone)
+        found: list[float] = self._method.uppers("upper", each).tolist()
         return found
 
     def best_candidate(self) -> Choice:
