@@ -5,12 +5,12 @@ from typing import get_args
 import pytest
 
 import riskcert
-from riskcert.certificate.proofs import AnyProof
+from riskcert.certificate.proofs import KNOWN_RULES
 from riskcert.certificate.proofs.methods import BoundName
 from riskcert.rules.methods.bound import Bound
 from riskcert.rules.methods.table import BOUNDS
 from riskcert.verifier.methods.table import REPLAYS
-from riskcert.verifier.rules.table import DERIVED, DIRECT
+from riskcert.verifier.rules import table as rules
 
 
 def test_every_bound_has_a_name_a_formula_and_a_replay():
@@ -19,7 +19,7 @@ def test_every_bound_has_a_name_a_formula_and_a_replay():
 
 
 def test_every_rule_has_a_replay():
-    assert set(get_args(AnyProof)) == {*DIRECT, *DERIVED}
+    assert set(KNOWN_RULES) == set(rules.REPLAYS)
 
 
 def test_a_bound_with_no_formula_cannot_be_made():
