@@ -14,7 +14,7 @@ from riskcert.certificate.loading import parse
 from riskcert.certificate.proofs import KNOWN_RULES
 from riskcert.certificate.quantities import AnyQuantity
 from riskcert.report import render
-from riskcert.verifier import frame, gates, ledger
+from riskcert.verifier import frame, ledger
 from tests.api import results
 from tests.verifier.kinds import KINDS, issued
 from tests.verifier.test_edits import reworded, verify
@@ -119,7 +119,7 @@ def test_no_mutation_that_changes_what_a_reader_is_told_verifies(kind):
 
 @pytest.mark.parametrize(
     ("module", "check"),
-    [(frame, "check_assumptions"), (ledger, "check_ledger_words"), (gates, "check_gate")],
+    [(frame, "check_assumptions"), (ledger, "check_ledger_words"), (frame, "check_gate")],
 )
 def test_a_verifier_that_skips_a_check_is_caught(monkeypatch, module, check):
     monkeypatch.setattr(module, check, lambda certificate: None)

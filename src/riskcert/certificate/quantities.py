@@ -41,7 +41,7 @@ class Span:
 
 
 class Quantity(Record, frozen=True, tag_field="kind"):
-    """The questions that every quantity answers."""
+    """The questions that every quantity answers. It passes them inward, and `Mean` answers all."""
 
     name: ClassVar[str]
     """What a claim gives as its `quantity`."""
@@ -49,22 +49,26 @@ class Quantity(Record, frozen=True, tag_field="kind"):
     """Whether its values are whole numbers, and so shown without decimals."""
 
     @property
+    def _inner(self) -> "Quantity":
+        raise NotImplementedError
+
+    @property
     def mean(self) -> "Mean":
         """The plain mean at the root: its loss, range and unit."""
-        raise NotImplementedError
+        return self._inner.mean
 
     @property
     def subject(self) -> str | None:
         """What a claim gives as its `subject`."""
-        raise NotImplementedError
+        return self._inner.subject
 
     @property
     def baseline(self) -> str | None:
         """The candidate whose figure is subtracted, if there is one."""
-        raise NotImplementedError
+        return self._inner.baseline
 
     def span(self) -> Span:
-        raise NotImplementedError
+        return self._inner.span()
 
     def extent(self) -> Span:
         """The losses that the true value can take. A variable may reach beyond them."""
@@ -73,26 +77,26 @@ class Quantity(Record, frozen=True, tag_field="kind"):
 
     def measure(self) -> str:
         """What the user calls it, such as "accuracy", apart from any difference."""
-        raise NotImplementedError
+        return self._inner.measure()
 
     def phrase(self, predictor: str) -> str:
         """The subject of the claim's sentence, such as "the true accuracy of the candidate a"."""
-        raise NotImplementedError
+        return self._inner.phrase(predictor)
 
     def topic(self) -> str:
         """The measure and its rows, with no predictor, such as "error rate on class 1"."""
-        raise NotImplementedError
+        return self._inner.topic()
 
     def label(self, predictor: str) -> str:
         """A short name for the claim among others."""
-        raise NotImplementedError
+        return self._inner.label(predictor)
 
     def population(self) -> str:
         """What the true figure is an average over, such as "examples of that class"."""
-        raise NotImplementedError
+        return self._inner.population()
 
     def premises(self) -> tuple[Premise, ...]:
-        raise NotImplementedError
+        return self._inner.premises()
 
     @property
     def scores(self) -> bool:
@@ -207,37 +211,8 @@ class Qualified(Quantity, frozen=True):
     of: "AnyQuantity"
 
     @property
-    def mean(self) -> Mean:
-        return self.of.mean
-
-    @property
-    def subject(self) -> str | None:
-        return self.of.subject
-
-    @property
-    def baseline(self) -> str | None:
-        return self.of.baseline
-
-    def span(self) -> Span:
-        return self.of.span()
-
-    def measure(self) -> str:
-        return self.of.measure()
-
-    def phrase(self, predictor: str) -> str:
-        return self.of.phrase(predictor)
-
-    def topic(self) -> str:
-        return self.of.topic()
-
-    def label(self, predictor: str) -> str:
-        return self.of.label(predictor)
-
-    def population(self) -> str:
-        return self.of.population()
-
-    def premises(self) -> tuple[Premise, ...]:
-        return self.of.premises()
+    def _inner(self) -> Quantity:
+        return self.of
 
 
 class Measured(Qualified, frozen=True, tag="measured"):

@@ -8,7 +8,7 @@ import functools
 import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -183,16 +183,6 @@ class GroupQuery:
     two_sided: bool = True
     share: float | None = None
     seed: int = 0
-
-    @classmethod
-    def behind(cls, quantity: AnyQuantity, **settings: Any) -> Self:
-        """The one whose groups have the summary of a quantity."""
-        by = macro = None
-        if isinstance(quantity, OnSlice):
-            by, quantity = quantity.column, quantity.of
-        if isinstance(quantity, Macro):
-            macro, quantity = quantity.column, quantity.of
-        return cls(quantity, by, macro, **settings)
 
     def __call__(self, names: tuple[str, ...], block: LossBlock) -> Groups:
         is_judged = isinstance(self.quantity, Judged)

@@ -1,15 +1,16 @@
 """Runs a certificate's queries on the table again, and holds its evidence against the answers."""
 
+import functools
 import math
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
-import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from riskcert.certificate.document import Certificate, leaves_of
 from riskcert.certificate.premises import Premise, premise
-from riskcert.certificate.proofs.base import Derived, Direct
+from riskcert.certificate.proofs.base import Derived, Direct, Proof
 from riskcert.certificate.proofs.methods import WHOLE_COUNTS
 from riskcert.certificate.proofs.ranks import RankProof
 from riskcert.certificate.proofs.selection import (
@@ -21,7 +22,7 @@ from riskcert.certificate.proofs.selection import (
 )
 from riskcert.certificate.proofs.thresholds import ThresholdProof
 from riskcert.certificate.proofs.worst import ProtocolProof
-from riskcert.certificate.quantities import Judged, Macro, Measured, Quantity
+from riskcert.certificate.quantities import Judged, Macro, Measured, OnSlice, Quantity
 from riskcert.certificate.records import Scale
 from riskcert.chance import Seed
 from riskcert.errors import InputError, VerificationError
@@ -37,22 +38,17 @@ from riskcert.evidence.tally import Tally
 from riskcert.migrations.certificates import Habits, blunt_sharpness, habits_of
 from riskcert.migrations.logs import as_issued
 from riskcert.readers.opening import open_table
-from riskcert.verifier import slices
+from riskcert.text import folded, unmatched
 from riskcert.verifier.ranges import scale_of
 from riskcert.verifier.replay import require
 
-
-class Recount(NamedTuple):
-    """A rule's query, and the check of its proof against the answer."""
-
-    query: Callable[[Any], AnyQuery]
-    confirm: Callable[[Any, Sequence[Any]], None]
+_OfTable = SelectionProof | RankProof | ThresholdProof
 
 
 def recount(certificate: Certificate, data: Any) -> LossTable:
     """The table, once it is known to be the one that the certificate is about."""
     leaves = leaves_of(certificate)
-    if certificate.reading is None or any(type(leaf) not in _RECOUNTS for leaf in leaves):
+    if certificate.reading is None or not all(isinstance(leaf, _OfTable) for leaf in leaves):
         raise InputError(
             "This certificate was not issued for a table, so there is no table to check it "
             "against. Verify it without the data or, in Python, give its model as well."
@@ -61,8 +57,8 @@ def recount(certificate: Certificate, data: Any) -> LossTable:
     table = _table(data, certificate)
     for leaf in leaves:
         _check_shape(leaf, table, habits)
-        slices.check_labels(leaf, table)
-    queries = [_RECOUNTS[type(leaf)].query(leaf) for leaf in leaves]
+        _check_labels(leaf, table)
+    queries = list(map(_query, leaves))
     answers = ask(table, distinct := list(dict.fromkeys(queries)))
     found = dict(zip(distinct, answers.summaries, strict=True))
     groups: dict[Quantity, Groups] = {
@@ -70,10 +66,10 @@ def recount(certificate: Certificate, data: Any) -> LossTable:
         for leaf, query in zip(leaves, queries, strict=True)
         if isinstance(query, GroupQuery)
     }
-    slices.check_coverage(certificate, groups)
+    _check_coverage(certificate, groups)
     for leaf, query in zip(leaves, queries, strict=True):
         own = groups[leaf.quantity].summary(leaf.quantity) if groups else found[query]
-        _RECOUNTS[type(leaf)].confirm(leaf, [own])
+        confirm(leaf, own)
         if isinstance(prior := getattr(leaf, "prior", None), LearntPrior):
             assert own.set_aside is not None
             due = blunt_sharpness(prior.n) if habits.blunt_prior else own.set_aside.sharpness()
@@ -158,16 +154,16 @@ def _table(data: Any, certificate: Certificate) -> LossTable:
     """Read as the issuer read it. A table that is open already is read again, in our sight."""
     reading = certificate.reading
     assert reading is not None
-    reading = msgspec.structs.replace(reading, named=_named(certificate))
+    reading = replace(reading, named=_named(certificate))
     if not isinstance(data, LossTable):
         if reading.manifest:
             from riskcert.readers.manifest import find_manifest
 
-            reading = msgspec.structs.replace(reading, manifest=find_manifest(certificate, data))
+            reading = replace(reading, manifest=find_manifest(certificate, data))
         table = open_table(data, as_issued(reading, certificate))
     else:
         needs = {name: getattr(reading, name) for name in ("labels", "measures", "by", "named")}
-        options = msgspec.structs.replace(data.options, **needs)
+        options = replace(data.options, **needs)
         table = data.reopen(as_issued(options, certificate)) if data.reopen else data
     return table if habits_of(certificate).unsettled_doubts else _settled(table)
 
@@ -213,10 +209,63 @@ def _check_shape(proof: Direct, table: LossTable, habits: Habits) -> None:
         require(len(table.names) > 1, "the data hold the baseline alone")
 
 
-def _selection_query(proof: SelectionProof) -> GroupQuery:
+def _check_labels(proof: Direct, table: LossTable) -> None:
+    quantity, options = proof.quantity, table.options
+    on_slice, measured = quantity.layer(OnSlice), quantity.layer(Measured)
+    require(
+        all(each.column in options.labels for each in (on_slice, quantity.layer(Macro)) if each)
+        and (measured is None or measured.results in options.measures)
+        and ((judged := quantity.layer(Judged)) is None or judged.judge in options.measures),
+        "its reading of the data lacks a column that its claims are about",
+    )
+    require(
+        options.by is None or (on_slice is not None and on_slice.column == options.by),
+        "it counts an example once for each slice, in a claim that is not about one slice",
+    )
+
+
+def _check_coverage(certificate: Certificate, found: Mapping[Quantity, Groups]) -> None:
+    """Leaving out the slice or the task that did worst would pass for a smaller question."""
+    for leaves in _due_to_cover(certificate.proofs):
+        left_out: dict[Quantity, set[str]] = {}
+        for quantity in (leaf.quantity for leaf in leaves if leaf.quantity in found):
+            macro, groups = quantity.layer(Macro), found[quantity]
+            require(
+                macro is None or not unmatched(groups.tasks, macro.tasks),
+                "the data have a task that its macro average leaves out",
+            )
+            if isinstance(quantity, OnSlice):
+                question = replace(quantity, value="")
+                left_out.setdefault(question, {*map(folded, groups.slices)})
+                left_out[question].discard(folded(quantity.value))
+        require(not any(left_out.values()), "the data have a slice that it leaves out")
+
+
+def _due_to_cover(proofs: Sequence[Proof]) -> Iterator[Sequence[Direct]]:
+    """Each worst-of must cover the slices by itself. Proofs of single slices do so together."""
+    yield [proof for proof in proofs if isinstance(proof, Direct)]
+    for proof in proofs:
+        if isinstance(proof, ProtocolProof):
+            for requirement, parts in proof.asked():
+                if requirement.others == "refuse":
+                    yield [part.evidence for part in parts]
+        elif not isinstance(proof, Direct):
+            yield proof.leaves()
+
+
+def _query(proof: Direct) -> AnyQuery:
+    if not isinstance(proof, SelectionProof):
+        return Pairs.of_block if isinstance(proof, RankProof) else cuts_of_block
+    quantity, by, macro = proof.quantity, None, None
+    if isinstance(quantity, OnSlice):
+        by, quantity = quantity.column, quantity.of
+    if isinstance(quantity, Macro):
+        macro, quantity = quantity.column, quantity.of
     learnt = proof.prior if isinstance(proof.prior, LearntPrior) else None
-    return GroupQuery.behind(
-        proof.quantity,
+    return GroupQuery(
+        quantity,
+        by,
+        macro,
         whole_counts=proof.bound in WHOLE_COUNTS,
         two_sided=proof.two_sided,
         share=learnt.share if learnt else None,
@@ -224,8 +273,14 @@ def _selection_query(proof: SelectionProof) -> GroupQuery:
     )
 
 
-def confirm_selection(proof: SelectionProof, summaries: Sequence[Summary]) -> None:
-    (summary,) = summaries
+@functools.singledispatch
+def confirm(proof: Direct, found: Any) -> None:
+    """Hold a proof's evidence against the answer to its query."""
+    raise NotImplementedError
+
+
+@confirm.register
+def _confirm_selection(proof: SelectionProof, summary: Summary) -> None:
     require(summary.n == proof.n, f"the data give n = {summary.n}, not {proof.n}")
     require(
         len(summary.names) == proof.candidate_count,
@@ -262,8 +317,8 @@ def _agrees(stated: Masses | Counted, found: Tally | Histogram | None, column: i
     return isinstance(found, Tally) and stated == tuple(found.masses[column].tolist())
 
 
-def _confirm_ranks(proof: RankProof, summaries: Sequence[Pairs]) -> None:
-    (pairs,) = summaries
+@confirm.register
+def _confirm_ranks(proof: RankProof, pairs: Pairs) -> None:
     require(pairs.n == proof.n, f"the data give n = {pairs.n}, not {proof.n}")
     require(
         dict(zip(pairs.names, pairs.totals.tolist(), strict=True))
@@ -283,18 +338,11 @@ def _confirm_ranks(proof: RankProof, summaries: Sequence[Pairs]) -> None:
         )
 
 
-def confirm_threshold(proof: ThresholdProof, summaries: Sequence[Cuts]) -> None:
-    (cuts,) = summaries
+@confirm.register
+def _confirm_threshold(proof: ThresholdProof, cuts: Cuts) -> None:
     require(cuts.rows == proof.rows, f"the data have {cuts.rows} rows, not {proof.rows}")
     stated = [*proof.curve, *([proof.chosen] if proof.chosen else [])]
     require(
         stated == cuts.at([cut.threshold for cut in stated], proof.quantity.rate),
         "the data give other counts at a threshold than the certificate records",
     )
-
-
-_RECOUNTS: dict[type[Direct], Recount] = {
-    SelectionProof: Recount(_selection_query, confirm_selection),
-    RankProof: Recount(lambda _: Pairs.of_block, _confirm_ranks),
-    ThresholdProof: Recount(lambda _: cuts_of_block, confirm_threshold),
-}

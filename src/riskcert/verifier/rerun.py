@@ -14,12 +14,11 @@ from msgspec.structs import replace
 from riskcert.certificate.document import Certificate, leaves_of
 from riskcert.certificate.proofs.base import Direct
 from riskcert.certificate.proofs.selection import GivenPrior, SelectionProof
-from riskcert.certificate.proofs.thresholds import ThresholdProof
 from riskcert.errors import InputError
 from riskcert.evidence.cuts import Cuts
 from riskcert.evidence.rerun import Finding, Rerun
 from riskcert.evidence.summary import Summary
-from riskcert.verifier.recount import confirm_selection, confirm_threshold
+from riskcert.verifier.recount import confirm
 from riskcert.verifier.replay import require
 
 # By the scheme of the data's hash.
@@ -70,11 +69,10 @@ def _confirm(leaf: Direct, finding: Finding) -> list[str]:
     if isinstance(finding, Summary):
         assert isinstance(leaf, SelectionProof)
         # The candidates that lost were not kept, so only the winner can be run.
-        confirm_selection(replace(leaf, candidate_count=1, prior=GivenPrior()), [finding])
+        confirm(replace(leaf, candidate_count=1, prior=GivenPrior()), finding)
         return ["the number of candidates and their prior"] * (leaf.candidates[0].prior < 1)
     if isinstance(finding, Cuts):
-        assert isinstance(leaf, ThresholdProof)
-        confirm_threshold(leaf, [finding])
+        confirm(leaf, finding)
         return []
     for name, value in finding.items():
         stated = attrgetter(name)(leaf)

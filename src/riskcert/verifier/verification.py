@@ -14,7 +14,7 @@ from riskcert.certificate.reading import Columns
 from riskcert.messages import as_flag, as_message
 from riskcert.migrations.certificates import habits_of
 from riskcert.migrations.reissuing import reasons_to_reissue
-from riskcert.verifier import frame, gates, ledger
+from riskcert.verifier import frame, ledger
 from riskcert.verifier.arithmetic import PRECISION_BITS
 from riskcert.verifier.claims import ClaimChecker
 from riskcert.verifier.replay import Replay, Shares, require
@@ -84,7 +84,7 @@ def verify(
     frame.check_deals(certificate)
     frame.check_proofs_agree(certificate)
     names = frame.check_names(certificate)
-    gates.check_gate(certificate)
+    frame.check_gate(certificate)
     clauses = [each.clause() for each in statements(certificate)]
     check_sentences(certificate, guarantee(certificate), clauses)
 

@@ -9,8 +9,7 @@ from riskcert.certificate.proofs.methods import PER_CANDIDATE, Side
 from riskcert.certificate.quantities import ERROR_RATE, Mean
 from riskcert.verifier.arithmetic import sampled_risk
 from riskcert.verifier.defaults import tail_rungs
-from riskcert.verifier.methods.plans import require_ladder
-from riskcert.verifier.methods.table import REPLAYS
+from riskcert.verifier.methods.table import REPLAYS, require_ladder
 from riskcert.verifier.methods.view import Setup, View
 from riskcert.verifier.replay import Proved, Replay, Shares, require, require_default
 
