@@ -16,8 +16,8 @@ from riskcert.api.pipeline import source_of, table_mean, table_of
 from riskcert.bounds.gaffke import gaffke_upper
 from riskcert.bounds.rounding import Array
 from riskcert.certificate.gate import checked_name
-from riskcert.certificate.protocol import Scope, default_judge_weight
 from riskcert.certificate.quantities import AnyQuantity, Difference, Mean
+from riskcert.certificate.scope import Scope, default_judge_weight
 from riskcert.errors import InputError, refusal
 from riskcert.evidence.blocks import GRID_STEPS, checked_scale
 from riskcert.evidence.grouping import GroupQuery

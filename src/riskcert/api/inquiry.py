@@ -8,9 +8,9 @@ from riskcert.api.pipeline import issue_for_table, table_mean
 from riskcert.certificate.document import Certificate
 from riskcert.certificate.premises import Premise, premise
 from riskcert.certificate.proofs.methods import UNEQUAL_MEANS
-from riskcert.certificate.protocol import Scope
 from riskcert.certificate.quantities import AnyQuantity, Mean
 from riskcert.certificate.reading import ReadOptions
+from riskcert.certificate.scope import Scope
 from riskcert.chance import Seed, checked_seed, fresh_seed
 from riskcert.errors import InputError, refusal
 from riskcert.evidence.grouping import GroupQuery, Groups

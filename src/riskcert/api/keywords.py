@@ -8,8 +8,8 @@ from typing import Any, NamedTuple, TypeVar, get_args, get_type_hints
 
 import msgspec
 
-from riskcert.certificate.protocol import Scope
 from riskcert.certificate.reading import READING_OPTIONS, ReadOptions
+from riskcert.certificate.scope import Scope
 from riskcert.options import Settings
 
 Result = TypeVar("Result")

@@ -13,9 +13,9 @@ from riskcert.api.keywords import READ, among
 from riskcert.certificate.document import Certificate
 from riskcert.certificate.gate import as_list
 from riskcert.certificate.premises import Premise
-from riskcert.certificate.protocol import Scope, checked_scope, reading_for
 from riskcert.certificate.quantities import Mean
-from riskcert.certificate.reading import ReadOptions, read_options
+from riskcert.certificate.reading import ReadOptions
+from riskcert.certificate.scope import Scope, checked_scope, read_options, reading_for
 from riskcert.errors import InputError, refusal
 from riskcert.evidence.doubts import refuse_if_due
 from riskcert.evidence.provenance import provenance

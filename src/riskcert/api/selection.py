@@ -19,7 +19,7 @@ from riskcert.certificate.document import Certificate
 from riskcert.certificate.gate import Limit, Required, checked_name, checked_required
 from riskcert.certificate.proofs.comparison import ComparisonProof
 from riskcert.certificate.proofs.selection import SelectionProof
-from riskcert.certificate.protocol import Scope
+from riskcert.certificate.scope import Scope
 from riskcert.errors import InputError, refusal
 from riskcert.evidence.summary import Summary
 from riskcert.messages import Option

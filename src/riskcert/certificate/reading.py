@@ -2,17 +2,13 @@
 
 import heapq
 import math
-import os
-from collections.abc import Iterator, Mapping
-from typing import Annotated, Any, Literal, Self, get_args
+from typing import Annotated, Any, Literal, Self
 
-import msgspec
 from msgspec import Meta
 from msgspec.structs import replace
 
 from riskcert.certificate.records import Count, Record, Scale
-from riskcert.errors import InputError, refusal
-from riskcert.messages import Option, listed
+from riskcert.errors import InputError
 from riskcert.options import COLUMNS, COMMON, FILES, LOGS, READING, about
 
 CANDIDATE = "{candidate}"
@@ -156,35 +152,6 @@ class ReadOptions(Record, frozen=True, kw_only=True, omit_defaults=True):
 
 _DERIVED = ("judge", "labels", "measures", "by", "named", "lost_runs")
 READING_OPTIONS = tuple(name for name in ReadOptions.__struct_fields__ if name not in _DERIVED)
-
-
-def read_options(given: Mapping[str, Any]) -> ReadOptions:
-    """From keywords, flags or a protocol's keys, where one name may stand for a list of one."""
-    chosen = {}
-    for field in msgspec.structs.fields(ReadOptions):
-        if field.name in READING_OPTIONS and (value := given.get(field.name)) is not None:
-            value = os.fspath(value) if isinstance(value, os.PathLike) else value
-            value = [value] if field.default == () and isinstance(value, str) else value
-            value = checked_range(value) if field.name == "loss_range" else value
-            try:
-                chosen[field.name] = msgspec.convert(value, field.type)
-            except msgspec.ValidationError as error:
-                raise refusal(
-                    "{option} cannot be {value!r}: {error}. {choices}",
-                    option=Option(field.name),
-                    value=value,
-                    error=error,
-                    choices=_choices(field.type),
-                ) from error
-    return ReadOptions(**chosen)
-
-
-def _choices(kind: Any) -> str:
-    def words(kind: Any) -> Iterator[str]:
-        for each in get_args(kind):
-            yield from [each] if isinstance(each, str) else words(each)
-
-    return f"Choose from {listed(found)}." if (found := [*words(kind)]) else "Correct it."
 
 
 def checked_range(loss_range: Any) -> tuple[float, float]:

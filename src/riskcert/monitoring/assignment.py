@@ -7,7 +7,7 @@ from typing import Any
 from msgspec.structs import asdict, replace
 
 from riskcert.api.pipeline import settings_of
-from riskcert.certificate.reading import read_options
+from riskcert.certificate.scope import read_options
 from riskcert.errors import InputError, refusal
 from riskcert.messages import Option
 from riskcert.monitoring.state import Bookmark, PipeMark
