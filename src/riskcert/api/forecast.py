@@ -15,7 +15,7 @@ from scipy import stats
 from riskcert.api.pipeline import source_of, table_mean, table_of
 from riskcert.bounds.gaffke import gaffke_upper
 from riskcert.bounds.rounding import Array
-from riskcert.certificate.gate import checked_name
+from riskcert.certificate.naming import checked_name
 from riskcert.certificate.quantities import AnyQuantity, Difference, Mean
 from riskcert.certificate.scope import Scope, default_judge_weight
 from riskcert.errors import InputError, refusal

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from riskcert.api.keywords import READ, among
 from riskcert.certificate.document import Certificate
-from riskcert.certificate.gate import as_list
+from riskcert.certificate.naming import as_list
 from riskcert.certificate.premises import Premise
 from riskcert.certificate.quantities import Mean
 from riskcert.certificate.reading import ReadOptions

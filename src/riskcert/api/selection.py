@@ -16,7 +16,8 @@ from riskcert.api.pipeline import (
 )
 from riskcert.bounds.rounding import share_of
 from riskcert.certificate.document import Certificate
-from riskcert.certificate.gate import Limit, Required, checked_name, checked_required
+from riskcert.certificate.gate import Limit, Required
+from riskcert.certificate.naming import checked_name, checked_required
 from riskcert.certificate.proofs.comparison import ComparisonProof
 from riskcert.certificate.proofs.selection import SelectionProof
 from riskcert.certificate.scope import Scope

@@ -1,8 +1,7 @@
 """A limit on the risk or the score, and the one exact comparison of claims with it."""
 
-import difflib
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from numbers import Real
@@ -13,7 +12,6 @@ from riskcert.certificate.records import Record
 from riskcert.certificate.statement import Statement
 from riskcert.errors import InputError, refusal
 from riskcert.messages import listed
-from riskcert.text import named
 
 Required = tuple[str, ...] | Literal["all", "best"]
 
@@ -126,37 +124,3 @@ def _chosen(statements: Sequence[Statement], require: Required) -> list[Statemen
             f"The certificate has no claim for {absent[0]!r}, so no gate can read one."
         )
     return list(named.values()) if require == "all" else [named[name] for name in require]
-
-
-def candidate_count(leaves: Sequence[object]) -> int:
-    """How many candidates the proofs at the ends of a certificate's first proof choose among."""
-    return max(getattr(leaf, "candidate_count", 1) for leaf in leaves)
-
-
-def as_list(require: str | Sequence[str]) -> list[str]:
-    return [require] if isinstance(require, str | int) else list(require)
-
-
-def checked_name(
-    given: object, names: Sequence[str], role: str, aliases: Mapping[str, str] | None = None
-) -> str:
-    if (name := named(str(given), names, aliases or {})) not in names:
-        nearest = difflib.get_close_matches(name, names, n=3, cutoff=0)
-        raise InputError(
-            f"The {role} {name!r} is not among the table's {len(names)} candidates. "
-            f"The nearest names are {', '.join(map(repr, nearest))}."
-        )
-    return name
-
-
-def checked_required(
-    require: str | Sequence[str], names: Sequence[str], aliases: Mapping[str, str] | None = None
-) -> Required:
-    """A candidate that is called "best" is meant by that word: if it passes, so does the best."""
-    given, words = as_list(require), {"all"} | ({"best"} - {*names})
-    checked = [
-        checked_name(n, names, "required candidate", aliases) for n in given if n not in words
-    ]
-    if "all" in given:
-        return "all"
-    return tuple(dict.fromkeys(checked)) or ("best" if given else ())

@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from riskcert.certificate.document import Certificate, statements
-from riskcert.certificate.gate import Limit, Required, checked_required, of_candidates, whom_meant
+from riskcert.certificate.gate import Limit, Required, of_candidates, whom_meant
+from riskcert.certificate.naming import checked_required
 from riskcert.certificate.proofs.methods import Side
 from riskcert.monitoring.tracker import Dropped, PredictorChoice, Tracker
 from riskcert.rules.assembly import gated_as_meant, with_gate

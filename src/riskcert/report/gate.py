@@ -6,14 +6,8 @@ from decimal import Decimal
 from msgspec.structs import replace
 
 from riskcert.certificate.document import Certificate, statements
-from riskcert.certificate.gate import (
-    Gate,
-    Limit,
-    candidate_count,
-    checked_required,
-    gated,
-    of_candidates,
-)
+from riskcert.certificate.gate import Gate, Limit, gated, of_candidates
+from riskcert.certificate.naming import candidate_count, checked_required
 from riskcert.certificate.proofs.worst import ProtocolProof
 from riskcert.certificate.statement import Statement
 from riskcert.errors import refusal

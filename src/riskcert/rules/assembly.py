@@ -7,8 +7,9 @@ from msgspec.structs import replace
 
 from riskcert.bounds.rounding import float_down, share_of
 from riskcert.certificate.document import FORMAT_VERSION, MIRRORED, Certificate, statements
-from riskcert.certificate.gate import Limit, Required, candidate_count, of_candidates
+from riskcert.certificate.gate import Limit, Required, of_candidates
 from riskcert.certificate.ledger import assumptions_of, purpose_of
+from riskcert.certificate.naming import candidate_count
 from riskcert.certificate.premises import Premise
 from riskcert.certificate.reading import Columns, ReadOptions
 from riskcert.certificate.records import LedgerEntry
