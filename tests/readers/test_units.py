@@ -152,7 +152,6 @@ def units_of(table):
 @pytest.mark.parametrize("cluster", [None, "topic"])
 def test_reductions_enclose_exact_arithmetic(monkeypatch, shape, repeats, cluster):
     monkeypatch.setattr(sheets, "CHUNK_CELLS", 200)
-    monkeypatch.setattr(pooling, "CHUNK_CELLS", 20)
     random = np.random.default_rng(3)
     ids = random.integers(0, 60, 100)
     losses = np.where(random.random((100, 2)) < 0.1, np.nan, random.random((100, 2)))
@@ -245,3 +244,12 @@ def test_predictions_need_no_direction_and_may_have_empty_rows(cli):
     assert cli.certify("t.csv")["empirical_risk"] == 0.25
     cli.write("t.csv", ["id,y_true,y_pred", *rows, ",x,"])
     assert "row 22, column 'id'" in cli.refusal("t.csv")
+
+
+def test_many_runs_are_grouped_as_they_come(monkeypatch):
+    scores = np.random.default_rng(1).random((900, 2))
+    frame = pd.DataFrame(scores, columns=["a", "b"]).assign(id=np.arange(900) % 6)
+    at_once = riskcert.certify(scores=frame)
+    monkeypatch.setattr(sheets, "CHUNK_CELLS", 400)
+    monkeypatch.setattr(pooling, "CHUNK_CELLS", 20)
+    assert riskcert.certify(scores=frame) == at_once

@@ -41,40 +41,38 @@ def _combined_by(measure: Measure, options: ReadOptions) -> str:
 class Piece:
     """Some rows, ready to be grouped. `keys` and `candidates` also cover those that `only` drops.
 
-    `results` has a "key", the "candidate" if the table is long, and for each of `names` a column
-    of every figure, such as "sum upper0 7". `missing` counts the empty cells of each measure.
+    `results` is long whatever the table is: a "key", a "candidate" and figures that are named for
+    how they add up, such as "sum upper0". `missing` counts the empty cells of each measure.
     """
 
     keys: pl.DataFrame
     candidates: list[str]
-    names: tuple[str, ...]
     results: pl.DataFrame
     missing: dict[Measure, int]
 
     @classmethod
     def of(cls, batch: RowBatch, *, by_cluster: bool = False) -> "Piece":
-        layout, options = batch.layout, batch.reading.options
-        keys = _keys_of(batch, by_cluster)
-        results, candidates = keys.select("key"), list(layout.names)
-        if layout.candidate:
-            owners = batch.keys(layout.candidate).cast(_coded("candidates"))
-            results, candidates = results.with_columns(candidate=owners), list(owners.unique())
+        layout, options, keys = batch.layout, batch.reading.options, _keys_of(batch, by_cluster)
+        names = batch.keys(layout.candidate) if layout.candidate else pl.Series(layout.names)
+        owners = names.cast(_coded("candidates")).to_frame("candidate")
+        candidates = list(owners["candidate"].unique())
+        if not layout.candidate:
+            results = keys.select("key").join(owners, how="cross", maintain_order="left_right")
+        else:
+            results = keys.select("key").hstack(owners)
             if options.only and layout.is_open:
-                kept = owners.is_in(_matches(candidates, options.only))
+                kept = results["candidate"].is_in(_matches(candidates, options.only))
                 batch, results = batch.where(kept.to_numpy()), results.filter(kept)
         blocks, raw = {_OWN: batch.losses(), **measured_losses(batch)}, raw_numbers(batch)
-        figures: dict[str, NDArray[Any]] = {}
+        figures: dict[str, NDArray[Any]] = {"sum runs": np.ones(len(results), np.int8)}
         for at, (measure, block) in enumerate(blocks.items()):
             how = "sum" if by_cluster else _combined_by(measure, options)
             upper, lower = (side.astype(np.int32) for side in block.on_grid())
             figures |= {f"{how} upper{at}": upper, f"{how} lower{at}": lower}
         figures |= {f"max raw{at}": numbers for at, numbers in enumerate(raw.values())}
-        figures["sum runs"] = np.ones((len(batch), 1), np.int8)
-        for name, table in figures.items():
-            columns = [pl.Series(f"{name} {at}", column) for at, column in enumerate(table.T)]
-            results = results.hstack(columns)
+        results = results.hstack([pl.Series(name, each.ravel()) for name, each in figures.items()])
         missing = {measure: block.missing for measure, block in blocks.items()}
-        return cls(keys, candidates, layout.names, results, missing)
+        return cls(keys, candidates, results, missing)
 
 
 def _coded(what: str) -> pl.Categorical:
@@ -110,7 +108,7 @@ def chosen_candidates(names: Sequence[str], only: Sequence[str]) -> list[str]:
 def _grouped(results: list[pl.DataFrame]) -> pl.DataFrame:
     rows = pl.concat(results, how="vertical_relaxed", rechunk=False).lazy()
     sums, maxima = cs.starts_with("sum ").cast(pl.Int64).sum(), cs.starts_with("max ").max()
-    groups = rows.group_by(cs.categorical()).agg(sums, maxima)
+    groups = rows.group_by("key", "candidate").agg(sums, maxima)
     return groups.collect(engine="streaming").select(results[0].columns)
 
 
@@ -118,20 +116,20 @@ class Results:
     """All the pieces of a table: how many `rows` they have, and their `candidates` in order."""
 
     def __init__(self, pieces: Iterable[Piece]) -> None:
-        self.rows, self._keys, candidates = 0, [], set()
-        self._held: dict[tuple[str, ...], list[pl.DataFrame]] = {}
+        self._keys: list[pl.DataFrame] = []
+        self._held: list[pl.DataFrame] = []
         self.missing: dict[Measure, int] = {}
+        candidates, codes = set(), 0
         for piece in pieces:
-            self.rows += len(piece.keys)
             self._keys.append(piece.keys)
+            self._held.append(piece.results)
             candidates.update(piece.candidates)
             self.missing = {m: n + self.missing.get(m, 0) for m, n in piece.missing.items()}
-            (frames := self._held.setdefault(piece.names, [])).append(piece.results)
-            # Wide rows are grouped as they come, so that they are never all in memory.
-            waiting = sum(map(len, frames[1:]))
-            if waiting > len(frames[0]) and waiting * len(piece.names) > CHUNK_CELLS:
-                frames[:] = [_grouped(frames)]
-        self.candidates = sorted(candidates)
+            # Rows are grouped once they far outnumber the groups, which bounds the memory.
+            codes = piece.keys["key"].to_physical().to_numpy().max(initial=codes)
+            if sum(map(len, self._held)) > max(8 * int(codes) * len(candidates), CHUNK_CELLS // 2):
+                self._held = [_grouped(self._held)]
+        self.rows, self.candidates = sum(map(len, self._keys)), sorted(candidates)
 
     def keys(self) -> pl.DataFrame:
         """In order. An example is refused if its rows disagree about its cluster or a label."""
@@ -158,25 +156,22 @@ class Results:
             clusters=listed(torn["cluster"]),
         )
 
-    def tables(self, keys: pl.Series, names: Sequence[str], *, recur: bool) -> dict[str, Any]:
-        """Each figure as keys × names. Unless results `recur`, each row is a group already."""
+    def tables(self, keys: pl.Series, names: Sequence[str]) -> dict[str, Any]:
+        """Each figure as keys × names. The rows are used up."""
         tables: dict[str, Any] = {}
         row_of, column_of = _places(keys, _coded("keys")), _places(names, _coded("candidates"))
-        for own, frames in self._held.items():
-            while frames:  # each is let go once it is in the tables
-                groups = _grouped([frames.pop()]) if recur else frames.pop()
-                if not own and len(names) < len(self.candidates):
-                    groups = groups.filter(pl.col("candidate").is_in(names))
-                columns = column_of(pl.Series(own) if own else groups["candidate"])
-                rows = row_of(groups["key"])[:, None]
-                cells = rows * len(names) + (columns[None, :] if own else columns[:, None])
-                for figure in {name.rpartition(" ")[0] for name in groups.columns} - {""}:
-                    how, name = figure.split()
-                    if name not in tables:
-                        empty = np.nan if "raw" in name else np.int32(0) if name == "runs" else 0
-                        tables[name] = np.full((len(keys), len(names)), empty)
-                    flat, found = tables[name].ravel(), groups.select(cs.starts_with(f"{figure} "))
-                    flat[cells] = _COMBINE[how](flat[cells], found.to_numpy())
+        while self._held:
+            groups = self._held.pop()
+            if len(names) < len(self.candidates):
+                groups = groups.filter(pl.col("candidate").is_in(names))
+            cells = row_of(groups["key"]) * len(names) + column_of(groups["candidate"])
+            for figure in groups.drop("key", "candidate"):
+                how, name = figure.name.split()
+                if name not in tables:
+                    empty = np.nan if "raw" in name else np.int32(0) if name == "runs" else 0
+                    tables[name] = np.full((len(keys), len(names)), empty)
+                flat = tables[name].ravel()
+                _COMBINE[how].at(flat, cells, figure.to_numpy().astype(flat.dtype))
         return tables
 
 
@@ -265,7 +260,6 @@ def pool(
     names: Sequence[str],
     options: ReadOptions,
     *,
-    recur: bool,
     numbered_runs: float | None = None,
 ) -> Pool:
     """Reduce the runs of each key to one loss for each candidate and measure.
@@ -273,7 +267,7 @@ def pool(
     Where runs were lost and count as missing, a candidate is due as many of each example as it
     has of any. A column of runs with few values (`numbered_runs`) says by itself that they were.
     """
-    tables = results.tables(keys["key"], names, recur=recur)
+    tables = results.tables(keys["key"], names)
     counts, raw = tables["runs"], [each for each in options.measures if each.raw]
     if raw and counts.max() > 1:
         raise _no_one_number(raw[0], "mean of repeats")

@@ -134,11 +134,9 @@ def _grouped(passes: Passes, found: Survey) -> _Grouped:
             candidates=len(names),
         )
     if by_cluster:
-        means = pool(results, keys, names, ReadOptions(), recur=True)
+        means = pool(results, keys, names, ReadOptions())
         return _Grouped(replace(means, counts=np.sign(means.counts)), found.rows)
-    pooled = pool(
-        results, keys, names, options, recur=bool(len(found.repeated)), numbered_runs=found.runs
-    )
+    pooled = pool(results, keys, names, options, numbered_runs=found.runs)
     singles = found.rows - results.rows
     return _Grouped(pooled, len(keys) + singles, singles, sealed)
 
