@@ -138,7 +138,8 @@ WITH_DATA = {
     "worst run": (RUNS, riskcert.certify, {"repeats": "all"}),
     "slices": (RUNS, riskcert.certify, {"by": "topic", "pass_at": 2}),
     "macro": (results.wide(n=900), riskcert.certify, {"macro": "language"}),
-    "learnt prior": (WIDE, riskcert.certify, {"learn_prior": 0.3}),
+    # With fewer rows the seed would be fresh entropy, and the two candidates might tie.
+    "learnt prior": (results.wide(n=900), riskcert.certify, {"learn_prior": 0.3}),
     "comparison": (WIDE, riskcert.compare, {"baseline": "current"}),
 }
 

@@ -70,6 +70,11 @@ def check_deals(certificate: Certificate) -> None:
             {*seeds} <= {*certificate.seeds.values()},
             "its rows were dealt or split by another seed than it records",
         )
+        of_rows = seeds and leaf.family.code == "candidates" and not (is_old or is_declared)
+        require(
+            not of_rows or Premise("ids-uninformative") in certificate.premises,
+            "its rows key its deal or split, and it leaves out what that assumes of their ids",
+        )
 
 
 def check_names(certificate: Certificate) -> list[str]:
