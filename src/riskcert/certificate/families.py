@@ -67,6 +67,9 @@ FAMILIES = {
         randomised="a member of the user's family, drawn from the posterior for each input",
         needs=("own-family",),
     ),
+    "gibbs": FamilyWords(
+        "the one hypothesis that was drawn", "a particle drawn by weight for each input"
+    ),
 }
 
 

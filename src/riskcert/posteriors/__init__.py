@@ -1,0 +1,1 @@
+"""The theorem for any prior and posterior, with NumPy and SciPy alone."""

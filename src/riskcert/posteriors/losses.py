@@ -1,0 +1,122 @@
+"""The user's loss function, and the checks on all that it returns."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from riskcert.certificate.premises import Premise, premise
+from riskcert.certificate.quantities import Mean
+from riskcert.certificate.reading import checked_range
+from riskcert.certificate.records import Scale
+from riskcert.errors import InputError, refusal
+from riskcert.evidence.blocks import LossBlock, to_block
+from riskcert.posteriors.distributions import Distribution, OwnSampler, Points
+from riskcert.rules.budget import checked_count
+
+# A batch's losses then stay in the processor's cache.
+_CELLS = 2**18
+
+
+class LossFunction:
+    """`function(h)` gives the n losses of one hypothesis.
+
+    If `vectorised`, it takes a stack of k hypotheses and gives k × n losses.
+    """
+
+    def __init__(
+        self,
+        function: Callable[[Any], Any],
+        *,
+        n: int,
+        loss_range: tuple[float, float] | None = None,
+        vectorised: bool = False,
+    ) -> None:
+        if not callable(function):
+            raise InputError(
+                f"The losses are a {type(function).__name__}. Give a function that takes one "
+                "hypothesis and returns its loss on each example."
+            )
+        self._function, self.vectorised = function, vectorised
+        self.n, self.scale = checked_count(n, "n"), Scale(*checked_range(loss_range))
+
+    def batch_size(self, of: Distribution) -> int:
+        """How many hypotheses to hold at once."""
+        if isinstance(of, OwnSampler) and not self.vectorised:
+            return 1
+        return max(_CELLS // max(self.n, of.size), 16 if of.size < _CELLS else 1)
+
+    def batches(self, of: Distribution, points: Points) -> Iterator[NDArray[Any]]:
+        """The points' losses in order, as hypotheses × n, in the user's own units and type."""
+        start, most = 0, self.batch_size(of)
+        while start < len(points):
+            count = min(most, len(points) - start)
+            # With n hypotheses, a table that is the wrong way round would have the right shape.
+            count -= count == self.n > 1
+            batch, start = points[start : start + count], start + count
+            if self.vectorised:
+                yield self._checked(self._function(of.stacked(batch)), (count, self.n))
+            else:
+                scored = (self._function(of.hypothesis(point)) for point in batch)
+                # Copied at once, since the function may fill in one array again and again.
+                yield self._in_range(np.array([self._shaped(x, (self.n,)).copy() for x in scored]))
+
+    def one_each(self, of: Distribution, points: Points) -> NDArray[Any]:
+        """For n points, the loss of each on its own example, as 1 × n."""
+        return self._checked(self._function(of.stacked(points)), (self.n,))[None]
+
+    def on_grid(self, losses: NDArray[Any]) -> LossBlock:
+        """Checked losses in [0, 1] on the library's grid, rounded each way, in the same layout."""
+        return to_block(losses, self.scale)
+
+    def quantity(self) -> Mean:
+        return Mean("bounded", self.scale)
+
+    def premise(self) -> Premise:
+        return premise("loss-range", low=self.scale.low, high=self.scale.high)
+
+    def _checked(self, scored: Any, shape: tuple[int, ...]) -> NDArray[Any]:
+        return self._in_range(self._shaped(scored, shape))
+
+    def _shaped(self, scored: Any, shape: tuple[int, ...]) -> NDArray[Any]:
+        try:
+            masked = np.ma.is_masked(scored)
+            losses = np.ma.filled(scored.astype(float), np.nan) if masked else np.asarray(scored)
+        except (TypeError, ValueError, RuntimeError):
+            losses = np.array(None)
+        if losses.dtype.kind not in "biuf":
+            raise InputError(
+                f"The loss function returned a {type(scored).__name__} that is not an array of "
+                "numbers. Return one loss for each example."
+            )
+        if losses.squeeze().shape != tuple(length for length in shape if length != 1):
+            rows = "a row for each hypothesis, with " * (len(shape) > 1)
+            raise InputError(
+                f"The loss function returned shape {losses.shape}, not {shape}. Return {rows}one "
+                f"loss for each of the n = {self.n:,} examples."
+            )
+        return losses.reshape(shape)
+
+    def _in_range(self, losses: NDArray[Any]) -> NDArray[Any]:
+        low, high = self.scale.low, self.scale.high
+        if losses.dtype == np.bool_ and low <= 0 and high >= 1:
+            return losses
+        if not low <= float(losses.min()) <= float(losses.max()) <= high:
+            exact = losses.astype(np.float64)
+            place = tuple(np.argwhere(~((exact >= low) & (exact <= high)))[0])
+            if np.isnan(exact[place]):
+                raise InputError(
+                    f"The loss function returned NaN for example {place[-1]}. Return the worst "
+                    f"loss, {high:g}, where a hypothesis fails."
+                )
+            raise refusal(
+                "The loss of example {at} was {value!r}, outside the declared range [{low:g}, "
+                "{high:g}]. Give {loss_range=('LO', 'HI')} that covers every possible value, or "
+                "clip the loss inside its function.",
+                at=place[-1],
+                value=float(exact[place]),
+                low=low,
+                high=high,
+            )
+        return losses
