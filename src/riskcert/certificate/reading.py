@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from riskcert.certificate.records import Count, Record, Scale
 from riskcert.errors import InputError
-from riskcert.options import COLUMNS, COMMON, FILES, LOGS, READING, about
+from riskcert.options import COLUMNS, COMMON, FILES, LOGS, MEAN, READING, about
 
 CANDIDATE = "{candidate}"
 
@@ -139,6 +139,28 @@ class ReadOptions(Record, frozen=True, kw_only=True, omit_defaults=True):
     ] = ()
     named: tuple[str, ...] = ()
     lost_runs: bool = False
+    weight: Annotated[
+        str | None, about("The mean with each example weighted by this column.", MEAN, "COLUMN")
+    ] = None
+    max_weight: Annotated[
+        Annotated[float, Meta(gt=0, le=1e300)] | None,
+        about("The greatest weight that any example could have, in the sample or not.", MEAN, "W"),
+    ] = None
+    pooled: Annotated[
+        Annotated[int, Meta(ge=1, le=10**9)] | None,
+        about("The mean over examples, of which no cluster could have more.", MEAN, "MOST"),
+    ] = None
+    importance: Annotated[
+        tuple[str, ...],
+        about("A new policy's chance of each logged row, over the old one's.", MEAN, "COLUMN"),
+    ] = ()
+    unpaired: Annotated[
+        bool, about("Each example went to one candidate, at random, as in an A/B test.", MEAN)
+    ] = False
+
+    @property
+    def weight_columns(self) -> tuple[str, ...]:
+        return self.importance if self.weight is None else (self.weight,)
 
     def as_saved(self) -> Self:
         """Without what the rest of a certificate shows."""
@@ -147,11 +169,16 @@ class ReadOptions(Record, frozen=True, kw_only=True, omit_defaults=True):
     @property
     def names_fields(self) -> bool:
         """Whether a log's reader must keep each example's fields."""
-        return bool(self.cluster or self.id or self.manifest or self.labels or self.measures)
+        named = self.cluster or self.id or self.labels or self.measures or self.weight_columns
+        return bool(named or self.manifest)
 
 
 _DERIVED = ("judge", "labels", "measures", "by", "named", "lost_runs")
-READING_OPTIONS = tuple(name for name in ReadOptions.__struct_fields__ if name not in _DERIVED)
+SAMPLING_OPTIONS = ("weight", "max_weight", "pooled", "importance", "unpaired")
+"""These say that the rows are no plain sample. Only a call that honours them may take them."""
+READING_OPTIONS = tuple(
+    name for name in ReadOptions.__struct_fields__ if name not in (*_DERIVED, *SAMPLING_OPTIONS)
+)
 
 
 def checked_range(loss_range: Any) -> tuple[float, float]:
