@@ -22,9 +22,10 @@ MAY_IMPORT = {
     "rules": DATA | {"bounds", "verifier"},
     "api": ISSUER,
     "monitoring": ISSUER,
+    "posteriors": ISSUER,
     "sklearn": ISSUER,
-    "torch": ISSUER,
-    "audit": ISSUER | {"monitoring", "sklearn"},
+    "torch": ISSUER | {"posteriors"},
+    "audit": ISSUER | {"monitoring", "posteriors", "sklearn"},
     "report": DATA | {"rules", "verifier"},
     "cli": ISSUER | {"monitoring", "audit", "report", "verifier"},
 }
