@@ -46,6 +46,10 @@ MaxRisk = Annotated[
     Number | None,
     about("A gate: the certified risk, or its difference, must be at most this.", COMMON, "X"),
 ]
+BlockOn = Annotated[
+    Literal["unproven", "regression"] | None,
+    about("Block unless the limit is met (the default), or only if it is surely missed.", GATE),
+]
 Tried = Annotated[
     _Whole | None,
     about("How many candidates were tried in all, if some are not here.", METHOD, "K"),
@@ -75,6 +79,7 @@ class Settings(Struct, frozen=True, kw_only=True):
             "NAME|best|all",
         ),
     ] = ()
+    block_on: BlockOn = None
     predictor: Annotated[
         Literal["best", "mixture"] | None,
         about("Certify the best candidate (the default) or the best mixture of them.", METHOD),

@@ -205,6 +205,12 @@ RECORDED = _wording(
         "order-uninformative": "The rows' order and ids say nothing of their results.",
         "equal-independent": "Rows that are equal are independent repeats, not copies.",
         "only-attempt": "No other certificate on these rows was tried and passed over.",
+        "limit-first": "The gate's limit was chosen before the results were seen. The claims "
+            "depend on it.",
+        "history-kept": "This is attempt {attempt:d} of a history that holds every attempt on "
+            "these rows, and was never lost or rolled back. Whoever made the candidates learnt "
+            "nothing of the results but whether each earlier attempt passed. Results that equalled "
+            "an earlier attempt's came from the same candidates.",
         "attempts-kept": "At most {attempts:d} certificates are tried on these rows.",
         "carried-attempts": "The certificate that was carried over is one of at most {attempts:d} "
             "attempts on its rows.",
