@@ -14,6 +14,7 @@ from riskcert.certificate.records import Scale
 from riskcert.errors import InputError, refusal
 from riskcert.evidence.blocks import LossBlock
 from riskcert.evidence.doubts import Doubt, refuse_if_due, warnings_of
+from riskcert.evidence.runs import RunReader
 
 
 class Mergeable(Protocol):
@@ -49,7 +50,7 @@ class LossTable:
     the file was saved; `notes` say what was read and go to the user alone. `doubts` are
     what the cells leave open; `settled` acts on them.
     `aliases` are other ways to name a candidate, such as the real path of its log.
-    `reopen` reads the same source with other options.
+    `reopen` reads the same source with other options, and `runs` reads it run by run.
     """
 
     names: tuple[str, ...]
@@ -64,6 +65,7 @@ class LossTable:
     columns: Columns | None = None
     aliases: Mapping[str, str] = field(default_factory=dict)
     reopen: Callable[[ReadOptions], "LossTable"] | None = field(default=None, repr=False)
+    runs: RunReader | None = field(default=None, repr=False)
 
     @property
     def worst_run(self) -> bool:

@@ -26,6 +26,7 @@ from riskcert.readers.manifest import Sealed
 from riskcert.readers.rows.batches import Passes, Reading, RowBatch, label_array, with_values
 from riskcert.readers.rows.measures import measured_losses, raw_numbers
 from riskcert.readers.rows.pooling import Piece, Pool, Results, chosen_candidates, pool
+from riskcert.readers.rows.runs import paired_runs
 from riskcert.readers.rows.survey import Survey, is_repeated, survey
 
 # Up to this size a table is checked as it is opened, so that its notes can count what is missing.
@@ -82,6 +83,7 @@ def units_table(passes: Passes, notes: list[str], doubts: Sequence[Doubt] = ()) 
         notes=(*notes, *found.notes, f"Read {', '.join(counts)}."),
         doubts=tuple(dict.fromkeys(doubts)),
         columns=_columns([each.layout for each in passes.readings]),
+        runs=functools.partial(paired_runs, passes, found),
     )
     return sealed.stated(table) if sealed else table
 

@@ -1,7 +1,9 @@
 """One event of probability at least 1 − δ, and the claims that it yields for any posterior."""
 
+import copy
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -156,6 +158,22 @@ class Event:
             ),
         )
         return Argument.of(proof, self._method.shares, map(_figures, above, below))
+
+    def retest(self, side: Side, delta: float, names: Sequence[str]) -> Argument:
+        """Some candidates of a one-sided event again, at another δ.
+
+        For the lower side it bounds one minus the variable, so only its proof and figures count.
+        """
+        other, members = copy.copy(self), [self.names.index(name) for name in names]
+        other._setting = replace(self._setting, delta=delta)
+        other._method = planned(self._method.bound, other._setting)
+        if side == "lower" and self._method.bound.whole_counts:
+            gains, leaders = self._summary.gains, members[: gaffke.NEAR_THE_LEAD]
+            assert gains is not None, "the query was one-sided"
+            other._evidence = {"upper": gaffke.sharpened(gaffke.coarse(gains), gains, leaders)}
+        elif side == "lower":
+            other._evidence = {"upper": self._evidence["lower"]}
+        return other.argue([Choice.on(at) for at in members])
 
     def _listed(self, choices: Sequence[Choice]) -> list[int]:
         """The candidates that the claims involve, in an order that ignores the table's."""
