@@ -14,7 +14,7 @@ from riskcert.api.inquiry import Inquiry, Question
 from riskcert.api.pipeline import refuse_unpaid_rivals
 from riskcert.bounds.rounding import float_down, share_of
 from riskcert.certificate.document import Certificate
-from riskcert.certificate.gate import Limit
+from riskcert.certificate.gate import Blocking, Limit
 from riskcert.certificate.proofs.selection import GivenPrior
 from riskcert.certificate.protocol import Protocol, Requirement, parse_protocol
 from riskcert.errors import InputError, refusal, spelled_as
@@ -35,6 +35,7 @@ def gate(
     protocol: str | os.PathLike[str] | Mapping[str, Any],
     source: Any,
     *,
+    block_on: Blocking | None = None,
     note: Mapping[str, object] | None = None,
     scheduler: str | None = None,
     progress: bool = False,
@@ -44,13 +45,14 @@ def gate(
     Args:
         protocol: A TOML file, or a mapping with the same keys.
         source: The results: anything that `read` takes. The protocol says how they are read.
+        block_on: "unproven" or "regression", if the protocol does not say. It sets `gate.blocks`.
         note: Your own words to record, such as {"commit": "9f2c"}.
         scheduler: The address of a Dask cluster to read on.
         progress: Show progress on standard error.
 
     Returns:
-        A certificate that holds the protocol and its hash. `gate.passed` is the verdict, and
-        `upper` bounds the greatest shortfall from any requirement.
+        A certificate that holds the protocol and its hash. `gate.verdict` is "met", "missed" or
+        "undecided", and `upper` bounds the greatest shortfall from any requirement.
 
     Examples:
         >>> everywhere = {"by": "lang", "min_score": 0.6}
@@ -59,14 +61,16 @@ def gate(
         >>> gate(protocol, results).gate.passed
         False
     """
-    text, plan = load_protocol(protocol)
+    text, plan = load_protocol(protocol, block_on)
     if isinstance(source, LossTable):
         raise InputError("A protocol says how its results are read. Give the files or the frame.")
     table = protocol_table(plan, source, scheduler=scheduler, progress=progress)
     return with_notes(gate_table(text, plan, table), note)
 
 
-def load_protocol(given: str | os.PathLike[str] | Mapping[str, Any]) -> tuple[str, Protocol]:
+def load_protocol(
+    given: str | os.PathLike[str] | Mapping[str, Any], block_on: Blocking | None = None
+) -> tuple[str, Protocol]:
     """The text keeps a file's line ends, so that its hash is the file's."""
     origin = "The protocol" if isinstance(given, Mapping) else f"The protocol {given}"
     try:
@@ -76,7 +80,16 @@ def load_protocol(given: str | os.PathLike[str] | Mapping[str, Any]) -> tuple[st
         text = saved.decode()
     except (OSError, UnicodeError, TypeError) as error:
         raise InputError(f"{origin} cannot be read: {error}. Give a TOML file in UTF-8.") from error
-    return text, parse_protocol(text, origin)
+    plan = parse_protocol(text, origin)
+    if block_on and plan.block_on not in (None, block_on):
+        raise refusal("The protocol blocks on {own!r}. Leave out {block_on=}.", own=plan.block_on)
+    plan = replace(plan, block_on=block_on or plan.block_on)
+    if plan.mixes and plan.block_on == "regression":
+        raise refusal(
+            "A mixture that is chosen from the results cannot be shown to miss a limit. Leave out "
+            "{block_on=}."
+        )
+    return text, plan
 
 
 def protocol_table(plan: Protocol, source: Any, **how: Any) -> LossTable:
@@ -96,7 +109,8 @@ def gate_table(text: str, plan: Protocol, table: LossTable) -> Certificate:
     """For a table that was read as the protocol says."""
     budget, pool = Budget(plan.delta, plan.attempts), _pool(plan, table)
     questions = [Question(each, each.baseline, each.slices, each.tasks) for each in plan.require]
-    inquiry, found = Inquiry(table, plan.options, questions, seed=plan.seed), []
+    inquiry = Inquiry(table, plan.options, questions, two_sided=not plan.mixes, seed=plan.seed)
+    found = []
     for at, (requirement, groups) in enumerate(zip(plan.require, inquiry.groups, strict=True)):
         try:
             _check_declared(requirement, groups)
@@ -115,9 +129,12 @@ def gate_table(text: str, plan: Protocol, table: LossTable) -> Certificate:
         ]
         for each, findings in zip(plan.require, found, strict=True)
     ]
-    choices = _ranked(plan, [each for components in asked for each in components], pool)
+    components = [each for own in asked for each in own]
+    choices = _ranked(plan, components, pool)
     argument = argue_protocol(text, asked, choices if plan.costs else choices[: most_listed(count)])
-    return with_gate(inquiry.issue([argument], budget), Limit(max_risk=0.0))
+    events = [] if plan.mixes else [each.event for each in components]
+    limit = Limit(max_risk=0.0, block_on=plan.block_on)
+    return with_gate(inquiry.issue([argument], budget), limit, events=events)
 
 
 def _prior(

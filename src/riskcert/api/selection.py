@@ -44,10 +44,20 @@ class Selection:
     def __init__(self, source: Any, options: Mapping[str, Any]) -> None:
         settings, scope = settings_of(options), scope_of(source, options)
         self._budget = Budget(settings.delta, settings.attempts)
-        self._worst_only = bool(scope.by) & Limit(settings.max_risk, settings.min_score).is_set
+        limit = _limit_of(settings)
+        self._worst_only = bool(scope.by) and limit.is_set
         self._mixes = settings.predictor == "mixture"
         self._strict, self._is_plain = bool(options.get("strict")), scope == Scope()
         bound = _checked_bound(settings, scope)
+        # Only a limit that was given with the table, on single candidates, may shape the claims.
+        self._retests = limit.is_set and not (
+            settings.two_sided or self._mixes or settings.posterior is not None
+        )
+        if limit.block_on == "regression" and not (self._retests or settings.two_sided):
+            raise refusal(
+                "One side of a mixture's bound cannot show a regression. Add {two_sided=True}, or "
+                "leave out {block_on=}."
+            )
         if self._worst_only and settings.two_sided:
             raise refusal(
                 "A gate with {by=} certifies the worst slice, from one side only. Leave out "
@@ -68,7 +78,7 @@ class Selection:
             table.options,
             [question],
             bound=bound,
-            two_sided=bool(settings.two_sided),
+            two_sided=bool(settings.two_sided) or self._retests,
             share=settings.learn_prior,
             seed=settings.seed,
         )
@@ -99,7 +109,7 @@ class Selection:
         return Prior.learnt(aside, float(settings.learn_prior), seed, aside.sharpness())
 
     def certificate(self, asked: Settings) -> Certificate:
-        limit, table = Limit(asked.max_risk, asked.min_score), self._table
+        limit, table = _limit_of(asked), self._table
         required = checked_required(asked.require, table.names, table.aliases)
         if not isinstance(required, str) and self._baseline in required:
             raise refusal(
@@ -115,7 +125,7 @@ class Selection:
             )
             issued = with_gate(self._issued(required, first), limit, required)
         else:
-            issued = gated_as_meant(self._issued, limit, required)
+            issued = gated_as_meant(self._issued, limit, required, self._events * self._retests)
         return with_notes(issued, asked.note)
 
     def _issued(self, required: Required, first: Choice | None = None) -> Certificate:
@@ -144,6 +154,10 @@ class Selection:
         names = self._names
         worst = greatest_excess([*map(Component, self._events)], [{name: 1} for name in names])
         return sorted(range(len(names)), key=lambda at: (worst[at], names[at]))[:count]
+
+
+def _limit_of(settings: Settings) -> Limit:
+    return Limit(settings.max_risk, settings.min_score, block_on=settings.block_on)
 
 
 def _checked_bound(settings: Settings, scope: Scope) -> Bound | None:

@@ -2,18 +2,55 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fractions import Fraction
 from numbers import Real
-from typing import Literal
+from typing import Literal, cast, get_args
 
+from msgspec import UNSET
+from msgspec.structs import force_setattr
+
+from riskcert.certificate.proofs.methods import Side
+from riskcert.certificate.proofs.selection import SelectionProof
 from riskcert.certificate.quantities import OnSlice, Quantity
-from riskcert.certificate.records import Record
+from riskcert.certificate.records import Count, Probability, Record
 from riskcert.certificate.statement import Statement
 from riskcert.errors import InputError, refusal
 from riskcert.messages import listed
 
 Required = tuple[str, ...] | Literal["all", "best"]
+Verdict = Literal["met", "missed", "undecided"]
+Blocking = Literal["unproven", "regression"]
+
+SHORTFALL = "shortfall"
+"""The quantity of a protocol's claims. Each is about one of the choices that it offers."""
+ROOM = "room for a miss"
+"""The last part of a claim that meets its limit: what it gave up so that a miss could be shown."""
+
+
+class Miss(Record, frozen=True):
+    """The claim at `claim` is certified to miss the limit, and this is where it shows.
+
+    `requirement` counts a protocol's from 1.
+    """
+
+    claim: Count
+    candidate: str | None = None
+    requirement: Count | None = None
+    slice: str | None = None
+
+
+class Retest(Record, frozen=True):
+    """Candidates of the proof's component at `component`, bounded again within the proof's own δ.
+
+    From the upper side `shares` add up to half of it. From the lower, the components divide the
+    other half, and `evidence` is of one minus the variable.
+    """
+
+    component: Count
+    side: Side
+    shares: dict[str, Probability]
+    evidence: SelectionProof
 
 
 class Gate(Record, frozen=True, kw_only=True):
@@ -21,12 +58,37 @@ class Gate(Record, frozen=True, kw_only=True):
 
     It reads the claims of the candidates in `require`, or those of "all". Otherwise it reads the
     first claim, which is that of the "best" candidate or of the only predictor that was asked for.
+
+    The `verdict` is "met" if it `passed`. It is "missed" if a claim that it reads is certified to
+    be beyond the limit or, where any candidate may pass, if every listed one is. `missed` then says
+    where, the worst first. `retests` is null unless the claims depend on the limit.
     """
 
     passed: bool
     max_risk: float | None = None
     min_score: float | None = None
     require: Required = ()
+    verdict: Verdict = cast("Verdict", UNSET)
+    missed: tuple[Miss, ...] = ()
+    block_on: Blocking = "unproven"
+    retests: tuple[Retest, ...] | None = None
+
+    def __post_init__(self) -> None:
+        if self.verdict not in get_args(Verdict):
+            force_setattr(self, "verdict", "met" if self.passed else "undecided")
+
+    def __repr__(self) -> str:
+        shown = (name for name in self.__struct_fields__ if name != "retests")
+        return f"Gate({', '.join(f'{name}={getattr(self, name)!r}' for name in shown)})"
+
+    @property
+    def blocks(self) -> bool:
+        """Whether a command exits with 1."""
+        return self.verdict == "missed" if self.block_on == "regression" else not self.passed
+
+    @property
+    def limit(self) -> "Limit":
+        return Limit(self.max_risk, self.min_score, block_on=self.block_on)
 
 
 @dataclass(frozen=True)
@@ -35,8 +97,16 @@ class Limit:
 
     max_risk: float | None = None
     min_score: float | None = None
+    block_on: Blocking | None = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
+        if self.block_on not in (None, *get_args(Blocking)):
+            raise refusal(
+                "Give {block_on='unproven'} or {block_on='regression'}, not {given!r}.",
+                given=self.block_on,
+            )
+        if self.block_on and not self.is_set:
+            raise refusal("{block_on=} needs a limit. Give {min_score=} or {max_risk=}.")
         if self.max_risk is not None and self.min_score is not None:
             raise refusal("Give {max_risk=} or {min_score=}, not both.")
         for limit in (self.max_risk, self.min_score):
@@ -66,34 +136,74 @@ class Limit:
         ceiling = self.ceiling(statement.quantity)
         return ceiling is None or loss <= ceiling
 
-    def whom_meant(self, statements: Sequence[Statement]) -> Required:
+    def misses(self, statements: Sequence[Statement]) -> tuple[Miss, ...]:
+        """Those that the claims' own lower bounds show."""
+        found = [at for at, each in enumerate(statements) if self.is_ruled_out(each)]
+        found.sort(key=lambda at: -(statements[at].claim.lower or 0))
+        return tuple(Miss(at, statements[at].claim.predictor.name) for at in found)
+
+    def let_through(
+        self, statements: Sequence[Statement], misses: Sequence[Miss] = ()
+    ) -> dict[str, bool]:
+        """For each candidate, whether a gate that read it alone would not block."""
+        missing = {id(statements[each.claim]) for each in misses or self.misses(statements)}
         named = dict.fromkeys(of_candidates(statements), True)
         for each in gated(statements, "all"):
-            named[str(each.claim.predictor.name)] &= self.is_met(each)
-        return whom_meant([n for n in named if named[n]], [n for n in named if not named[n]])
+            clear = id(each) not in missing if self.block_on == "regression" else self.is_met(each)
+            named[str(each.claim.predictor.name)] &= clear
+        return named
 
-    def gate(self, statements: Sequence[Statement], require: Required = ()) -> Gate | None:
+    def whom_meant(self, statements: Sequence[Statement], misses: Sequence[Miss] = ()) -> Required:
+        named = self.let_through(statements, misses)
+        clear, blocked = ([n for n in named if named[n] == side] for side in (True, False))
+        return whom_meant(clear, blocked, self.block_on)
+
+    def gate(
+        self,
+        statements: Sequence[Statement],
+        require: Required = (),
+        misses: Sequence[Miss] = (),
+        retests: tuple[Retest, ...] | None = None,
+    ) -> Gate | None:
         """The verdict on a certificate's statements, or None if there is no limit."""
         if not self.is_set:
             return None
+        read, first = gated(statements, require), statements[0]
+        passed = all(map(self.is_met, read))
+        if any_may_pass := require == "best" or first.claim.quantity == SHORTFALL:
+            read = [each for each in statements if each.claim.proof == first.claim.proof]
+        whose = {*map(id, read)}
+        missed = [m for m in misses or self.misses(statements) if id(statements[m.claim]) in whose]
+        if passed or (any_may_pass and len({each.claim for each in missed}) < len(read)):
+            missed = []
         return Gate(
-            passed=all(map(self.is_met, gated(statements, require))),
+            passed=passed,
             max_risk=None if self.max_risk is None else float(self.max_risk),
             min_score=None if self.min_score is None else float(self.min_score),
             require=require,
+            verdict="met" if passed else "missed" if missed else "undecided",
+            missed=tuple(missed),
+            block_on=self.block_on or "unproven",
+            retests=retests,
         )
 
 
-def whom_meant(passing: Sequence[str], failing: Sequence[str]) -> Required:
+def whom_meant(
+    clear: Sequence[str], blocked: Sequence[str], block_on: Blocking | None = None
+) -> Required:
     """Whom a gate reads where there are several candidates and the user has named none."""
-    if passing and failing:
-        raise refusal(
-            "The limit is met by {passing}, and not by {failing}. Say who must meet it: "
-            "{require='NAME'}, {require='best'} or {require='all'}.",
-            passing=listed(passing, 3),
-            failing=listed(failing, 3),
+    if clear and blocked:
+        word, these, those = (
+            ("missed", blocked, clear) if block_on == "regression" else ("met", clear, blocked)
         )
-    return "all" if passing else "best"
+        raise refusal(
+            "The limit is {word} by {these}, and not by {those}. Say who must meet it: "
+            "{require='NAME'}, {require='best'} or {require='all'}.",
+            word=word,
+            these=listed(these, 3),
+            those=listed(those, 3),
+        )
+    return "all" if clear else "best"
 
 
 def of_candidates(statements: Sequence[Statement]) -> dict[str, Statement]:

@@ -31,6 +31,7 @@ from riskcert.errors import InputError
 from riskcert.options import (
     Attempts,
     Baseline,
+    BlockOn,
     Delta,
     MaxRisk,
     MinScore,
@@ -177,6 +178,7 @@ class Protocol(Record, frozen=True, kw_only=True):
     tried: Tried = None
     attempts: Attempts = 1
     seed: OwnSeed = None
+    block_on: BlockOn = None
 
     def __post_init__(self) -> None:
         by_cost = self.choose in ("cheapest", "cheapest-mixture")

@@ -39,7 +39,7 @@ def compare(
     deliver(riskcert.compare(table, **asked), as_json=as_json, output=output)
 
 
-@with_flags_for("note", "scheduler")
+@with_flags_for("block_on", "note", "scheduler")
 def gate(
     protocol: Annotated[
         Path, typer.Argument(metavar="PROTOCOL", help="A TOML file, written before the results.")
@@ -56,7 +56,7 @@ def gate(
     from riskcert.api.gating import gate_table, load_protocol, protocol_table
     from riskcert.rules.assembly import with_notes
 
-    text, plan = load_protocol(protocol)
+    text, plan = load_protocol(protocol, options.get("block_on"))
     table = protocol_table(plan, sources, scheduler=options.get("scheduler"), progress=True)
     for line in table.notes:
         note(line)

@@ -5,11 +5,17 @@ Other code asks `habits_of(certificate)` for the habit that concerns it, and nev
 
 import math
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 import msgspec
 
+from riskcert.certificate.gate import Gate
+from riskcert.certificate.statement import Statement
+from riskcert.errors import RiskcertError
+
+_GATE_FIELDS_OF_2 = ("passed", "max_risk", "min_score", "require")
 _FIELDS_SINCE_2 = ("warnings", "gate", "notes", "columns", "attempts", "premises")
 
 
@@ -84,6 +90,8 @@ def has_its_fields(version: int, fields: Collection[str]) -> bool:
 
 def restored(saved: Any) -> dict[str, Any]:
     """The fields that its file did not have, or had less of."""
+    if saved.format_version == 2 and saved.gate:
+        return {"gate": _with_verdict(saved)}
     if saved.format_version != 1:
         return {}
     from riskcert.migrations.certificate1 import recovered
@@ -91,13 +99,29 @@ def restored(saved: Any) -> dict[str, Any]:
     return recovered(saved.proofs, saved.claims, saved.assumptions, saved.data_hash)
 
 
+def _with_verdict(saved: Any) -> Gate:
+    """Format 2's gate only passed or failed. A lower bound that it claims may show a miss."""
+    gate = Gate(**{name: getattr(saved.gate, name) for name in _GATE_FIELDS_OF_2})
+    # What is wrong with a damaged certificate is for the verifier to say.
+    with suppress(RiskcertError, LookupError):
+        said = [Statement(claim, saved.proofs[claim.proof].about()) for claim in saved.claims]
+        found = gate.limit.gate(said, gate.require)
+        return found if found and found.passed == gate.passed else gate
+    return gate
+
+
 def as_saved(certificate: _Saved) -> object:
     """What to encode, so that an old certificate is saved as it was."""
-    if certificate.format_version != 1:
+    if certificate.format_version not in _HABITS:
         return certificate
+    document = msgspec.to_builtins(certificate)
+    if gate := document["gate"]:
+        document["gate"] = {name: gate[name] for name in _GATE_FIELDS_OF_2}
+    if certificate.format_version == 2:
+        return document
     from riskcert.migrations import certificate1
 
-    return certificate1.as_saved(msgspec.to_builtins(certificate), _FIELDS_SINCE_2)
+    return certificate1.as_saved(document, _FIELDS_SINCE_2)
 
 
 def blunt_sharpness(rows: int) -> float:

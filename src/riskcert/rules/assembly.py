@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from riskcert.bounds.rounding import float_down, share_of
 from riskcert.certificate.document import FORMAT_VERSION, MIRRORED, Certificate, statements
-from riskcert.certificate.gate import Limit, Required, of_candidates
+from riskcert.certificate.gate import Limit, Required
 from riskcert.certificate.ledger import assumptions_of, purpose_of
 from riskcert.certificate.naming import candidate_count
 from riskcert.certificate.premises import Premise
@@ -16,6 +16,8 @@ from riskcert.certificate.records import LedgerEntry
 from riskcert.errors import InputError, RiskcertError
 from riskcert.rules.budget import Budget
 from riskcert.rules.claims import Argument
+from riskcert.rules.selection.event import Event
+from riskcert.rules.verdicts import Retested, retested
 
 # Shares are rounded down, which leaves far less than this much of δ over.
 _CRUMB = 1e-10
@@ -66,25 +68,36 @@ def issue(
     )
 
 
-def with_gate(certificate: Certificate, limit: Limit, require: Required = ()) -> Certificate:
-    return replace(certificate, gate=limit.gate(statements(certificate), require))
+def with_gate(
+    certificate: Certificate, limit: Limit, require: Required = (), events: Sequence[Event] = ()
+) -> Certificate:
+    """With the `events` behind its claims, a one-sided certificate can show a miss too."""
+    return _gated(retested(certificate, limit, events), limit, require)
+
+
+def _gated(found: Retested, limit: Limit, require: Required) -> Certificate:
+    certificate, misses, retests = found
+    return replace(certificate, gate=limit.gate(statements(certificate), require, misses, retests))
 
 
 def gated_as_meant(
-    issuing: Callable[[Required], Certificate], limit: Limit, require: Required
+    issuing: Callable[[Required], Certificate],
+    limit: Limit,
+    require: Required,
+    events: Sequence[Event] = (),
 ) -> Certificate:
-    """Where the user named nobody among several candidates, they must all pass or all fail.
+    """Where the user named nobody among several candidates, they must all block or none.
 
     `issuing` lists the best candidates first, and gives a claim to each that is required.
     """
-    certificate = issuing(require)
-    count = candidate_count(certificate.proofs[0].leaves())
+    found = retested(issuing(require), limit, events)
+    count = candidate_count(found.certificate.proofs[0].leaves())
     if limit.is_set and not require and count > 1:
-        said = statements(certificate)
-        if len(of_candidates(said)) < count and all(map(limit.is_met, said)):
-            certificate = issuing("all")
-        require = limit.whom_meant(statements(certificate))
-    return with_gate(certificate, limit, require)
+        listed = limit.let_through(statements(found.certificate), found.misses)
+        if len(listed) < count and all(listed.values()):
+            found = retested(issuing("all"), limit, events)
+        require = limit.whom_meant(statements(found.certificate), found.misses)
+    return _gated(found, limit, require)
 
 
 def with_notes(certificate: Certificate, notes: Mapping[str, object] | None) -> Certificate:

@@ -1,4 +1,4 @@
-"""Checks what stands around the claims: the top level, the names, the assumptions and the gate."""
+"""Checks what stands around the claims: the top level, the names and the assumptions."""
 
 import re
 from fractions import Fraction
@@ -6,7 +6,6 @@ from fractions import Fraction
 from msgspec.structs import replace
 
 from riskcert.certificate.document import MIRRORED, Certificate, leaves_of
-from riskcert.certificate.gate import Gate
 from riskcert.certificate.ledger import assumptions_of
 from riskcert.certificate.premises import RECORDED, Premise
 from riskcert.certificate.proofs.base import Direct
@@ -14,9 +13,7 @@ from riskcert.certificate.proofs.posterior import PosteriorProof
 from riskcert.certificate.proofs.selection import LearntPrior, SelectionProof
 from riskcert.certificate.proofs.thresholds import ThresholdProof
 from riskcert.certificate.quantities import Judged, Macro, Measured, OnSlice
-from riskcert.certificate.records import Claim
 from riskcert.migrations.certificates import habits_of
-from riskcert.verifier.ranges import allowed_loss
 from riskcert.verifier.replay import require
 
 _HASH = re.compile(r"[a-z-]+-v\d+:[0-9a-f]+")
@@ -189,38 +186,3 @@ def _question(proof: object) -> object:
         masses = frozenset((each.name, each.prior) for each in proof.candidates)
         return replace(proof.quantity, value=""), predictors, masses, proof.candidate_count
     return None
-
-
-def check_gate(certificate: Certificate) -> None:
-    """Its verdict is that of the claims which it must read."""
-    if (gate := certificate.gate) is None:
-        return
-    quantity = certificate.proofs[certificate.claims[0].proof].about()
-    require(
-        quantity.layer(OnSlice) is None,
-        "its gate reads a single slice, where a gate on slices certifies the worst of them",
-    )
-    allowed = allowed_loss(quantity, gate.max_risk, gate.min_score)
-    require(
-        gate.passed == all(claim.upper <= allowed for claim in _read_by(gate, certificate)),
-        "its gate does not have the outcome that its claims give",
-    )
-
-
-def _read_by(gate: Gate, certificate: Certificate) -> list[Claim]:
-    first = certificate.claims[0]
-    named = {
-        claim.predictor.name: claim
-        for claim in certificate.claims
-        if claim.proof == first.proof and claim.predictor.name is not None
-    }
-    if gate.require == "all":
-        leaves = certificate.proofs[first.proof].leaves()
-        counts = {leaf.candidate_count for leaf in leaves if isinstance(leaf, SelectionProof)}
-        require(counts == {len(named)}, "its gate does not read all the candidates")
-        return list(named.values())
-    if gate.require in ((), "best"):
-        return [first]
-    for name in gate.require:
-        require(name in named, f"its gate is wrong: it has no claim for {name!r}")
-    return [named[name] for name in gate.require]

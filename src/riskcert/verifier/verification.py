@@ -14,7 +14,7 @@ from riskcert.certificate.reading import Columns
 from riskcert.messages import as_flag, as_message
 from riskcert.migrations.certificates import habits_of
 from riskcert.migrations.reissuing import reasons_to_reissue
-from riskcert.verifier import frame, ledger
+from riskcert.verifier import frame, ledger, verdicts
 from riskcert.verifier.arithmetic import PRECISION_BITS
 from riskcert.verifier.claims import ClaimChecker
 from riskcert.verifier.replay import Replay, Shares, require
@@ -84,7 +84,8 @@ def verify(
     frame.check_deals(certificate)
     frame.check_proofs_agree(certificate)
     names = frame.check_names(certificate)
-    frame.check_gate(certificate)
+    with ctx.workprec(PRECISION_BITS):
+        verdicts.check_gate(certificate)
     clauses = [each.clause() for each in statements(certificate)]
     check_sentences(certificate, guarantee(certificate), clauses)
 
@@ -135,7 +136,8 @@ def _replay(certificate: Certificate, index: int, shares: Shares) -> Replay:
         from riskcert.verifier.rules.protocol import check_protocol
 
         check_protocol(certificate, proof, shares)
-    claims = [(at, claim) for at, claim in enumerate(certificate.claims, 1) if claim.proof == index]
+    numbered = enumerate(verdicts.one_sided(certificate), 1)
+    claims = [(at, claim) for at, claim in numbered if claim.proof == index]
     require(len(claims) == len(replay.proved), "the claims do not match their proof in number")
     checker = ClaimChecker(proof.about(), habits_of(certificate))
     for (at, claim), outline, proved in zip(claims, proof.outlines(), replay.proved, strict=True):
