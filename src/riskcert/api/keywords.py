@@ -16,7 +16,7 @@ Result = TypeVar("Result")
 
 READ = (*READING_OPTIONS, "scheduler")
 _ASKED = ("tried", "attempts", "note")
-_GATED = ("min_score", "max_risk", "require")
+_GATED = ("min_score", "max_risk", "require", "block_on")
 _BOUND = ("bound", "learn_prior", "seed", "two_sided")
 GUARANTEE = (*_BOUND, "prior", "lam", "tried", "attempts", *READ)
 COMPARE = (*_GATED, *Scope.__struct_fields__, *_BOUND, *_ASKED, *READ)

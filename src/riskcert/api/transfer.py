@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from riskcert.bounds.rounding import float_down, float_up
 from riskcert.certificate.document import Certificate
 from riskcert.certificate.families import Family
+from riskcert.certificate.gate import ROOM
 from riskcert.certificate.loading import load
 from riskcert.certificate.premises import Premise, premise
 from riskcert.certificate.proofs.selection import SelectionProof
@@ -100,7 +101,7 @@ def transfer(
     ).argue(0, Family("carried", {"model": str(name)}))
     origin = premise("carried-from", model=claim.predictor.description, inputs=len(old))
     # The new ledger holds one attempt, so the source's own limit needs other words.
-    inherited = [each for each in source.premises if each.code != "attempts-kept"]
+    inherited = [e for e in source.premises if e.code not in ("attempts-kept", "limit-first")]
     inherited += [premise("carried-attempts", attempts=source.attempts)] * (source.attempts > 1)
     carried = issue(
         [_summed(source, proof, apart)],
@@ -123,7 +124,9 @@ def _summed(source: Certificate, proof: Carried, apart: Argument) -> Argument:
     rest = float_down(Fraction(source.delta) - sum(map(Fraction, shares.values())))
     shares |= {"carried": rest} if rest > 1e-11 * source.delta else {}
     shares |= {f"1:{key}": share for key, share in apart.shares.items()}
-    steps = (Fraction(claim.upper) + Fraction(added) for added in (0, gap.risk, gap.upper))
+    # No limit applies to the new model, so it starts from the bound that the proof gives.
+    start = Fraction(claim.upper) - sum(Fraction(e.value) for e in claim.parts if e.name == ROOM)
+    steps = (start + Fraction(added) for added in (0, gap.risk, gap.upper))
     figures = Figures(claim.empirical_risk, tuple(min(float_up(step), 1.0) for step in steps))
     return Argument.of(TransferProof(source=proof, disagreement=apart.proof), shares, [figures])
 
