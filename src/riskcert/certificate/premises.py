@@ -64,6 +64,17 @@ IMPLIED = _wording(
             "results were seen.",
         "deal-keyed": "The seed of the deal ({seed:d}) is as good as random. It is a hash of the "
             "results in the order of their ids, or else it is fresh entropy.",
+        # Rows that are no plain sample
+        "weights-limit": "No weight in {column!r} can be above {most:.15g}, a limit that was not "
+            "read off the sample. The rule that gives an example its weight was fixed in advance.",
+        "pooled-limit": "No {unit} can have more than {most:,d} examples, a limit that was not "
+            "read off the sample. A {unit} counts by its number of examples.",
+        "ratios-true": "The ratios in {columns} are true: each is the chance of its row under the "
+            "target, over its chance in the log. Errors of estimating them are not covered.",
+        "shares-first": "The shares of the values of {column!r} were fixed in advance, and no "
+            "{unit} is in two of them: {values}.",
+        "arms-random": "Each {unit} was sent to one candidate at random, and the numbers of "
+            "{unit}s did not depend on the results.",
         # Thresholds
         "scorer-first": "The model and its confidence were fixed before these rows were seen, "
             "and a row's confidence does not depend on the other rows.",
@@ -117,6 +128,10 @@ IMPLIED = _wording(
         "own-hands": "Each task's {unit}s were dealt at random among hands of its own, as many as "
             "the smallest task has {unit}s. n counts all hands, and the sample's figure is their "
             "mean.",
+        "strata-dealt": "The {unit}s of each value of {column!r} were dealt at random into n "
+            "groups. A value with fewer {unit}s than that counts as the worst, on the sample too.",
+        "arms-dealt": "Each candidate's {unit}s were dealt at random into n groups, as many as the "
+            "candidate with the fewest has {unit}s. The sample's figure is the groups' mean.",
         "pass-at": "The runs of an example were reduced to the chance that at least one passes, of "
             "{k:d} picked from them at random. A missing run counts against the claim.",
         "measure-worst": "Missing values of {column!r} count against the claim.",

@@ -16,7 +16,7 @@ from riskcert.verifier.replay import Components, Proved, require
 
 def _is_error_rate(quantity: Quantity) -> bool:
     plain = isinstance(quantity, Mean) and quantity.loss in ("0-1", "error rate")
-    return plain and reach(quantity) == reach(Mean())
+    return plain and not quantity.mean.weighing and reach(quantity) == reach(Mean())
 
 
 def comparison(proof: ComparisonProof, components: Components) -> Sequence[Proved]:
