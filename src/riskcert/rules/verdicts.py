@@ -26,8 +26,9 @@ from riskcert.certificate.ledger import assumptions_of
 from riskcert.certificate.premises import Premise
 from riskcert.certificate.proofs.methods import Side
 from riskcert.certificate.proofs.selection import SelectionProof
-from riskcert.certificate.proofs.worst import ProtocolProof, Tested, result_range, tested_in
+from riskcert.certificate.proofs.worst import ProtocolProof, result_range
 from riskcert.certificate.records import Part
+from riskcert.certificate.tested import Tested, tested_in
 from riskcert.rules.selection.event import Event
 
 

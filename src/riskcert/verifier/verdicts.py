@@ -18,9 +18,10 @@ from riskcert.certificate.gate import ROOM, Gate, Miss, Retest
 from riskcert.certificate.premises import Premise
 from riskcert.certificate.proofs.comparison import ComparisonProof
 from riskcert.certificate.proofs.selection import Counted, Hint, Masses, SelectionProof
-from riskcert.certificate.proofs.worst import ProtocolProof, Tested, WorstSliceProof, tested_in
+from riskcert.certificate.proofs.worst import ProtocolProof, WorstSliceProof
 from riskcert.certificate.quantities import OnSlice
 from riskcert.certificate.records import Claim
+from riskcert.certificate.tested import Tested, tested_in
 from riskcert.verifier.ranges import Ruler, allowed_loss, reach
 from riskcert.verifier.replay import Shares, close, require
 from riskcert.verifier.rules.table import replay_proof

@@ -4,20 +4,18 @@ For one candidate, the true worst is one fixed figure, so the worst of the bound
 split of δ among them. The other bounds may well be wrong. They are kept as guides, never as claims.
 """
 
-from collections.abc import Sequence
 from dataclasses import replace
 from fractions import Fraction
-from typing import TYPE_CHECKING, Annotated, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Annotated, ClassVar
 
 from msgspec import Meta
 
-from riskcert.certificate.gate import SHORTFALL, Miss
 from riskcert.certificate.premises import Premise, premise
 from riskcert.certificate.proofs.base import Derived, Outline, Proof
 from riskcert.certificate.proofs.methods import PER_CANDIDATE
 from riskcert.certificate.proofs.selection import SelectionProof
 from riskcert.certificate.quantities import Mean, Measured, OnSlice, Qualified, Quantity, abridged
-from riskcert.certificate.records import Claim, Predictor, Record, Scale
+from riskcert.certificate.records import Predictor, Record, Scale
 from riskcert.errors import VerificationError
 
 if TYPE_CHECKING:
@@ -85,7 +83,7 @@ class Shortfall(Qualified, frozen=True, tag="shortfall"):
     bounds a mixture which draws once for an example, and not one which draws for each run.
     """
 
-    name: ClassVar[str] = SHORTFALL
+    name: ClassVar[str] = "shortfall"
 
     count: int
     whole_examples: bool = False
@@ -261,52 +259,6 @@ class ProtocolProof(Derived, frozen=True, kw_only=True, tag="protocol"):
             return None
         at, part = places[int(position)]
         return f"requirement {at}: the {part.evidence.quantity.topic()}"
-
-
-class Tested(NamedTuple):
-    """A component of a proof about single candidates, as a limit is held against it.
-
-    `names` says whom it reads for each claim: None is a baseline, whose own difference is 0.
-    `risks` are their losses on the sample. `number` counts a protocol's requirements from 1.
-    """
-
-    evidence: SelectionProof
-    names: Sequence[str | None]
-    risks: dict[str, float]
-    requirement: "Requirement | None" = None
-    number: int | None = None
-
-    def risk(self, claim: int) -> float:
-        name = self.names[claim]
-        return 0.0 if name is None else self.risks[name]
-
-    def miss(self, claim: int) -> Miss:
-        on_slice = self.evidence.quantity.layer(OnSlice)
-        return Miss(claim, self.names[claim], self.number, on_slice.value if on_slice else None)
-
-
-def tested_in(proof: Proof, claims: Sequence[Claim]) -> list[Tested]:
-    def risks(part: Guided) -> dict[str, float]:
-        return {n: guide.empirical_risk for n, guide in zip(part.names, part.guides, strict=True)}
-
-    if isinstance(proof, ProtocolProof):
-        return [
-            Tested(
-                part.evidence,
-                [next(iter(members(requirement, weights)), None) for weights in proof.choices],
-                risks(part),
-                requirement,
-                number,
-            )
-            for number, (requirement, parts) in enumerate(proof.asked(), 1)
-            for part in parts
-        ]
-    if isinstance(proof, WorstSliceProof):
-        return [Tested(part.evidence, part.names, risks(part)) for part in proof.slices]
-    (leaf,) = proof.leaves()
-    assert isinstance(leaf, SelectionProof)
-    own = {str(claim.predictor.name): claim.empirical_risk for claim in claims}
-    return [Tested(leaf, [claim.predictor.name for claim in claims], own)]
 
 
 def members(requirement: "Requirement", weights: dict[str, int]) -> dict[str, Fraction]:
