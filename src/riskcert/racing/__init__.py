@@ -1,0 +1,1 @@
+"""Races: score candidates on shuffled examples, drop the losers, and certify who is left."""

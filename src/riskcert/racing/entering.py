@@ -1,0 +1,107 @@
+"""From a user's candidates and examples to the positions and units that a race knows."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from riskcert.errors import InputError, refusal
+from riskcert.evidence.raced import shuffled_units
+from riskcert.evidence.rows.groups import checked_groups
+from riskcert.racing.identity import names_of
+
+Cluster = str | Callable[[Any], Any] | Sequence[Any] | None
+
+
+def named_candidates(candidates: Any) -> dict[str, Any]:
+    if isinstance(candidates, Mapping):
+        named = {str(name): each for name, each in candidates.items()}
+        if len(named) < len(candidates):
+            raise InputError("Two candidates have the same name. Give each its own.")
+    else:
+        listed = _listed(candidates, "candidates")
+        named = dict(zip(names_of(listed), listed, strict=True))
+    if not named:
+        raise InputError("There are no candidates. Give at least one.")
+    return named
+
+
+def name_of(given: Any, candidates: Mapping[str, Any]) -> str:
+    """A candidate may be given by its name, or as itself."""
+    if isinstance(given, str) and given in candidates:
+        return given
+    is_plain = type(given) in (str, int, float, dict, tuple)
+    same = (
+        name
+        for name, each in candidates.items()
+        if each is given or (is_plain and type(each) is type(given) and each == given)
+    )
+    return next(same, str(given))
+
+
+def listed_examples(examples: Any) -> list[Any]:
+    """A data frame gives a dict for each row."""
+    if hasattr(examples, "to_dicts"):
+        examples = examples.to_dicts()
+    elif hasattr(examples, "iloc") and hasattr(examples, "columns"):
+        examples = examples.to_dict("records")
+    if not (listed := _listed(examples, "examples")):
+        raise InputError("There are no examples. Give at least one.")
+    return listed
+
+
+def _listed(things: Any, what: str) -> list[Any]:
+    is_indexed = hasattr(things, "__len__") and hasattr(things, "__getitem__")
+    if isinstance(things, str | bytes | Mapping) or not (
+        isinstance(things, Iterable) or is_indexed
+    ):
+        raise InputError(f"The {what} are a {type(things).__name__}. Give a list of them.")
+    if isinstance(things, Iterable):
+        return list(things)
+    return [things[at] for at in range(len(things))]
+
+
+def units_of(
+    examples: list[Any], digests: list[bytes], cluster: Cluster, duplicates: str | None, seed: int
+) -> tuple[tuple[int, ...], tuple[int, ...]]:
+    """Each example's unit, and the examples that count against the claim, as `Entries` has them.
+
+    Of equal examples in several units, the first in the shuffle counts. So nothing that decides a
+    prior depends on a later row.
+    """
+    labels = np.arange(len(examples)) if cluster is None else _labels(examples, cluster)
+    counted = np.arange(len(examples))
+    if duplicates == "copies":
+        counted = np.sort(np.unique(np.array(digests), return_index=True)[1])
+    units = np.full(len(examples), -1)
+    units[counted] = np.unique(labels[counted], return_inverse=True)[1]
+    against = []
+    if duplicates is None and len({*digests}) < len(digests):
+        places = np.argsort(shuffled_units(units.max() + 1, seed))[units]
+        homes: dict[bytes, int] = {}
+        for at in np.argsort(places, kind="stable").tolist():
+            if homes.setdefault(digests[at], units[at]) != units[at]:
+                against.append(at)
+    is_plain = cluster is None and len(counted) == len(examples)
+    return () if is_plain else tuple(units.tolist()), tuple(sorted(against))
+
+
+def _labels(examples: list[Any], cluster: Cluster) -> Any:
+    labels: Any = cluster
+    if isinstance(cluster, str):
+        try:
+            labels = [
+                each[cluster] if isinstance(each, Mapping) else getattr(each, cluster)
+                for each in examples
+            ]
+        except (KeyError, AttributeError):
+            raise refusal(
+                "An example has no field {name!r}. Give {cluster=} a field that all have, a "
+                "function of an example, or a label for each.",
+                name=cluster,
+            ) from None
+    elif callable(cluster):
+        labels = list(map(cluster, examples))
+    if isinstance(labels, list | tuple):  # a label may be a tuple, which NumPy would take apart
+        labels = np.fromiter(labels, dtype=object)
+    return checked_groups(labels, len(examples))

@@ -1,0 +1,74 @@
+"""Writing a race's journal, and resuming from one."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+import msgspec
+from filelock import FileLock, Timeout
+
+from riskcert.atomic import write_atomically
+from riskcert.errors import refusal
+from riskcert.evidence.raced import Entries, Results
+from riskcert.readers.journal import JournalHeader, Journalled, read_journal
+
+
+@contextmanager
+def taken_up(path: Path) -> Iterator[Journalled | None]:
+    """Lock the journal, and give what it holds so far. A kill frees the lock."""
+    lock = FileLock(f"{os.path.realpath(path)}.lock", timeout=0, thread_local=False)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise refusal(
+            "Another race is using {path}. Stop it, or give this one its own {journal=}.", path=path
+        ) from None
+    try:
+        yield read_journal(path) if path.exists() and path.stat().st_size else None
+    finally:
+        lock.release()
+
+
+def line_of(candidate: int, example: int, run: int, result: float) -> bytes:
+    """NaN is written as null."""
+    return msgspec.json.encode((candidate, example, run, result)) + b"\n"
+
+
+def write_journal(path: Path, header: JournalHeader, results: Results) -> None:
+    told = zip(results.calls(list(results.told)), results.told.values(), strict=True)
+    lines = b"".join(line_of(*call, result) for call, result in told)
+    write_atomically(path, msgspec.json.encode(header) + b"\n" + lines)
+
+
+def continued(path: Path, header: JournalHeader, found: Journalled | None) -> BinaryIO:
+    """The journal, open for more lines. The shuffle is on disk before any result is known."""
+    if found is None:
+        write_journal(path, header, Results(header.entries))
+        return path.open("ab")
+    for what in _differences(found.header, header):
+        raise refusal(
+            "The journal {path} is from a race with other {what}. Resume it with the same call. "
+            "Another {journal=} starts a new race, which on the same examples is a further "
+            "attempt: see {attempts=}.",
+            path=path,
+            what=what,
+        )
+    os.truncate(path, found.length)
+    file = path.open("ab")
+    file.write(b"\n")
+    return file
+
+
+def _differences(old: JournalHeader, new: JournalHeader) -> Iterator[str]:
+    if (old.candidates_sha256, old.entries.names) != (new.candidates_sha256, new.entries.names):
+        yield "candidates, or with objects whose state has changed since"
+    if old.examples_sha256 != new.examples_sha256:
+        yield "examples, or with them in another order"
+    settings = msgspec.json.decode(msgspec.json.encode(new.settings))
+    changed = [name for name in settings if old.settings.get(name) != settings[name]]
+    fields = Entries.__struct_fields__
+    changed += [name for name in fields if getattr(old.entries, name) != getattr(new.entries, name)]
+    if changed:
+        yield f"settings ({changed[0]})"

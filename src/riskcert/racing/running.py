@@ -1,0 +1,89 @@
+"""The public call."""
+
+import os
+import tempfile
+from collections.abc import Callable
+from typing import Any
+
+from riskcert.api.keywords import RACE, taking
+from riskcert.certificate.document import Certificate
+from riskcert.evidence.rows.duplicates import Duplicates
+from riskcert.racing.entering import Cluster
+from riskcert.racing.scoring import Scorer
+from riskcert.racing.state import OF_RESULTS, Race
+
+
+@taking(*RACE, *OF_RESULTS)
+def race(
+    score: Callable[..., Any],
+    candidates: Any,
+    examples: Any,
+    *,
+    journal: str | os.PathLike[str] | None = None,
+    max_calls: int | None = None,
+    cluster: Cluster = None,
+    runs: int = 1,
+    duplicates: Duplicates = None,
+    batch: int | None = None,
+    concurrency: int | None = None,
+    executor: Any = None,
+    progress: bool = True,
+    **options: Any,
+) -> Certificate:
+    """Score candidates on shuffled examples, drop the losers early, and certify the winner.
+
+    The certificate pays for every candidate that started. It claims nothing of a dropped one, nor
+    that the winner is the best. With a limit, the race stops as soon as its gate is settled.
+
+    Args:
+        score: Called as `score(candidate, example)`, for a number in [0, 1] or in `loss_range`.
+            Higher is better, unless `direction="losses"`. It may be async.
+        candidates: A list, or a mapping from names. In a list, prompts and objects are named by
+            their positions, since a certificate is made to be published.
+        examples: A list or a data frame, in any order.
+        journal: A file for the shuffle and each result. The same call resumes from it.
+        max_calls: Score at most so many pairs. It fixes the number of examples in advance.
+        cluster: Examples that share it are one unit: a field, a function, or a label for each.
+        runs: How often to score each pair.
+        duplicates: Whether equal examples are "copies" or "independent". Unless you say, each
+            after the first counts as the worst result, which holds either way.
+        batch: Call `score(candidate, examples)` with up to so many, for a list of results.
+        concurrency: The most calls at once. Default: 8 if async or with an executor, or else 1.
+        executor: Runs the calls in place of threads, such as a process pool or a Dask client.
+        progress: Show on a terminal who is left, and the calls saved.
+
+    Returns:
+        A certificate with a claim for each candidate that finished, the least bound first.
+
+    Examples:
+        >>> def score(divisor, number):
+        ...     return number % divisor != 0
+        >>> race(score, [2, 3, 50], range(1000)).predictor.name
+        '50'
+    """
+    scorer = Scorer(score, batch, concurrency, executor)
+    with Race(
+        candidates,
+        examples,
+        cluster=cluster,
+        runs=runs,
+        duplicates=duplicates,
+        max_calls=max_calls,
+        journal=journal,
+        **options,
+    ) as state:
+        try:
+            scorer.run(state, progress=progress)
+        except BaseException as error:
+            if journal is None and state.calls_made:
+                handle, journal = tempfile.mkstemp(prefix="riskcert-race-", suffix=".jsonl")
+                os.close(handle)
+                state.save(journal)
+            if journal is not None:
+                error.add_note(
+                    f"The {state.calls_made:,} results so far are kept. To resume, make the same "
+                    f"call with journal={os.fspath(journal)!r}."
+                )
+            raise
+    assert state.certificate is not None
+    return state.certificate

@@ -1,0 +1,147 @@
+"""Calling a user's scorer: plain, async or in batches, and so many calls at once."""
+
+import asyncio
+import contextlib
+import functools
+import inspect
+import os
+import queue
+import threading
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from riskcert.errors import refusal
+from riskcert.messages import listed
+from riskcert.progress import progress_bar
+from riskcert.racing.state import Call, Race
+from riskcert.rules.budget import checked_count
+
+_USUAL_CONCURRENCY = 8
+_STARTING = threading.Lock()
+
+Job = list[Call]
+
+
+class Scorer:
+    """Makes a race's calls. A job is what one call of the user's function scores."""
+
+    def __init__(
+        self, score: Callable[..., Any], batch: int | None, concurrency: int | None, executor: Any
+    ) -> None:
+        if not callable(score):
+            raise refusal("Give a function of a candidate and an example first, to score them.")
+        if concurrency is None:
+            concurrency = (
+                _USUAL_CONCURRENCY if executor or inspect.iscoroutinefunction(score) else 1
+            )
+        self._score, self._executor = score, executor
+        self._batch = None if batch is None else checked_count(batch, "batch")
+        self._concurrency = checked_count(concurrency, "concurrency")
+
+    def run(self, race: Race, *, progress: bool) -> None:
+        with contextlib.ExitStack() as stack:
+            executor = self._executor
+            if executor is None and self._concurrency > 1:
+                executor = ThreadPoolExecutor(self._concurrency)
+                stack.callback(executor.shutdown, wait=False)
+            while calls := race.due():
+                left = race.left
+                standing = (
+                    f"{len(left)} left ({listed(left, 3)}); {race.calls_made:,} calls made, "
+                    f"{race.calls_saved:,} saved"
+                )
+                with progress_bar(standing, len(calls), show=progress) as advance:
+                    if executor is None:
+                        for job in self._jobs(calls):
+                            self._tell(race, job, _result(*self._arguments(race, job)))
+                            advance(len(job))
+                    else:
+                        self._together(race, self._jobs(calls), executor, advance)
+
+    def _jobs(self, calls: list[Call]) -> Iterator[Job]:
+        if self._batch is None:
+            return ([call] for call in calls)
+        alike = defaultdict(list)
+        for call in calls:
+            alike[call.candidate, call.run].append(call)
+        size = self._batch
+        return (own[at : at + size] for own in alike.values() for at in range(0, len(own), size))
+
+    def _arguments(self, race: Race, job: Job) -> tuple[Any, ...]:
+        examples = [race.examples[call.example] for call in job]
+        given = examples if self._batch else examples[0]
+        return self._score, race.candidates[job[0].candidate], given, race.forgives, job[0]
+
+    def _tell(self, race: Race, job: Job, found: Any) -> None:
+        if not self._batch or found is None:
+            found = [found] * len(job)
+        elif not (hasattr(found, "__len__") and len(found) == len(job)):
+            raise refusal(
+                "With {batch=}, the scorer must give a result for each example. It was given "
+                "{count} and gave {found}.",
+                count=len(job),
+                found=f"{found!r:.60}",
+            )
+        for call, result in zip(job, found, strict=True):
+            race.tell(call, result)
+
+    def _together(
+        self, race: Race, jobs: Iterator[Job], executor: Any, advance: Callable[[float], None]
+    ) -> None:
+        running: dict[Any, Job] = {}
+        finished: queue.SimpleQueue[Any] = queue.SimpleQueue()
+
+        def collect() -> None:
+            job = running.pop(future := finished.get())
+            self._tell(race, job, future.result())
+            advance(len(job))
+
+        try:
+            for job in jobs:
+                while len(running) >= self._concurrency or not finished.empty():
+                    collect()
+                future = executor.submit(_result, *self._arguments(race, job))
+                running[future] = job
+                future.add_done_callback(finished.put)
+            while running:
+                collect()
+        finally:
+            while running:  # they are paid for; a second Ctrl-C gives them up
+                with contextlib.suppress(Exception):
+                    collect()
+
+
+def _result(
+    score: Callable[..., Any], candidate: Any, given: Any, forgives: bool, call: Call
+) -> Any:
+    """`call` also keeps an executor that caches, as Dask does, from taking two runs for one."""
+    try:
+        found = score(candidate, given)
+        return _awaited(found) if hasattr(found, "__await__") else found
+    except Exception as error:
+        if forgives:
+            return None
+        error.add_note(
+            f"The scorer failed for candidate {call.candidate} at example {call.example}. To count "
+            'a call that fails as the worst result, give missing="worst".'
+        )
+        raise
+
+
+def _awaited(pending: Awaitable[Any]) -> Any:
+    async def waiting() -> Any:
+        return await pending
+
+    with _STARTING:
+        loop = _loop(os.getpid())
+    return asyncio.run_coroutine_threadsafe(waiting(), loop).result()
+
+
+@functools.cache
+def _loop(_process: int) -> asyncio.AbstractEventLoop:
+    """One for all calls, as an async client needs, and apart from any that a notebook runs."""
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, daemon=True).start()
+    return loop

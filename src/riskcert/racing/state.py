@@ -1,0 +1,245 @@
+"""A race as a state machine: it is told results, in any order, and says what to score next."""
+
+import hashlib
+import math
+import os
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any, BinaryIO, NamedTuple, Self
+
+import numpy as np
+from msgspec.structs import asdict, replace
+
+from riskcert.api.keywords import RACE, taking
+from riskcert.api.pipeline import settings_of
+from riskcert.certificate.document import Certificate
+from riskcert.certificate.naming import as_list
+from riskcert.certificate.scope import read_options
+from riskcert.chance import checked_seed, fresh_seed
+from riskcert.errors import InputError, refusal
+from riskcert.evidence.blocks import checked_scale
+from riskcert.evidence.raced import Entries, Results
+from riskcert.evidence.rows.duplicates import Duplicates, checked_duplicates
+from riskcert.racing.entering import Cluster, listed_examples, name_of, named_candidates, units_of
+from riskcert.racing.heats import Heats
+from riskcert.racing.identity import digest
+from riskcert.racing.journal import continued, line_of, taken_up, write_journal
+from riskcert.readers.journal import JournalHeader
+from riskcert.rules.budget import checked_count
+
+OF_RESULTS = ("direction", "loss_range", "missing", "repeats", "strict")
+
+
+class Call(NamedTuple):
+    """The positions of a candidate and an example, and which of its runs this is."""
+
+    candidate: int
+    example: int
+    run: int = 0
+
+
+class Race:
+    """For a caller that does the scoring itself. It takes the arguments of `riskcert.race`.
+
+    Use it in a `with` block, which frees its journal, and from one thread at a time. Its
+    `certificate` depends on the results and the shuffle alone, not on the order of telling.
+
+    Examples:
+        >>> with Race(["even", "never"], range(200)) as race:
+        ...     while calls := race.due():
+        ...         for call in calls:
+        ...             race.tell(call, call.candidate == 0 and call.example % 2 == 0)
+        >>> race.certificate.predictor.name
+        'even'
+    """
+
+    @taking(*RACE, *OF_RESULTS)
+    def __init__(
+        self,
+        candidates: Any,
+        examples: Any,
+        *,
+        cluster: Cluster = None,
+        runs: int = 1,
+        duplicates: Duplicates = None,
+        max_calls: int | None = None,
+        journal: str | os.PathLike[str] | None = None,
+        **options: Any,
+    ) -> None:
+        named, self.examples = named_candidates(candidates), listed_examples(examples)
+        self.names, self.candidates = tuple(named), list(named.values())
+        if isinstance(options.get("repeats"), int):
+            raise refusal(
+                "{repeats=} is how runs count: mean or all. Give their number as {runs=}."
+            )
+        read = read_options({name: options[name] for name in OF_RESULTS if name in options})
+        self.forgives = read.missing == "worst"
+        self._scale = checked_scale(read.loss_range, scores=read.direction != "losses")
+        asked = settings_of(options)
+        asked = replace(
+            asked,
+            baseline=None if asked.baseline is None else name_of(asked.baseline, named),
+            require=[name_of(each, named) for each in as_list(asked.require)],
+        )
+        digests = list(map(digest, self.examples))
+        self._examples_sha256 = hashlib.sha256(b"".join(digests)).hexdigest()
+        given = asdict(replace(asked, note=None)) | {"max_calls": max_calls}
+        self._settings = {name: given[name] for name in (*RACE, "max_calls")}
+        self._file: BinaryIO | None = None
+        with ExitStack() as stack:
+            found = None if journal is None else stack.enter_context(taken_up(Path(journal)))
+            seed = fresh_seed() if asked.seed is None else checked_seed(asked.seed)
+            seed = found.header.entries.seed if found else seed
+            duplicates = checked_duplicates(duplicates)
+            units, against = units_of(self.examples, digests, cluster, duplicates, seed)
+            entries = Entries(
+                names=self.names,
+                examples=len(self.examples),
+                runs=checked_count(runs, "runs"),
+                scale=self._scale,
+                seed=seed,
+                worst_run=runs > 1 and read.repeats == "all",
+                cluster=cluster if cluster is None or isinstance(cluster, str) else "cluster",
+                duplicates=duplicates,
+                units=units,
+                against=against,
+            )
+            self._results = Results(entries)
+            self._course = self._results.course()
+            self._course.table.settled(strict=read.strict)
+            self._heats = Heats(self._course, asked, seed, self._in_results(max_calls))
+            if journal is not None:
+                self._file = stack.enter_context(continued(Path(journal), self._header(), found))
+                self._results.told = found.results.told if found else {}
+            self._awaited: dict[int, None] = {}
+            self._await_next_heat()
+            self.close = stack.pop_all().close
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @property
+    def certificate(self) -> Certificate | None:
+        """None until the race is over."""
+        return self._heats.certificate
+
+    @property
+    def order(self) -> list[int]:
+        """The positions of the examples that may be scored, in the order in which they are."""
+        examples = self._results.examples_of(self._course.order[: self._heats.planned])
+        found: list[int] = examples[self._results.is_scored[examples]].tolist()
+        return found
+
+    @property
+    def left(self) -> list[str]:
+        """The names of those who have not been dropped."""
+        return [self.names[at] for at in self._heats.left]
+
+    @property
+    def calls_made(self) -> int:
+        return len(self._results.told)
+
+    @property
+    def calls_saved(self) -> int:
+        """Those that the dropped candidates will never need."""
+        heats, sizes = self._heats, self._results.sizes[self._course.order]
+        to_come = np.append(np.cumsum(sizes[::-1])[::-1], 0)
+        return int(to_come[np.delete(heats.reached, heats.left)].sum()) * self._results.entries.runs
+
+    def due(self) -> list[Call]:
+        """The calls that the next decision waits for. There are none once the race is over."""
+        return list(map(Call._make, self._results.calls(list(self._awaited))))
+
+    def wants(self, call: Call) -> bool:
+        """Whether a call on an example of `order` may still be needed, now or later."""
+        return (
+            self.certificate is None
+            and call.candidate in self._heats.left
+            and self._results.key(*call) not in self._results.told
+        )
+
+    def tell(self, call: Call, result: Any) -> None:
+        """Record a result, which need not be due yet. None is a call that failed.
+
+        The first result of a call stands, since a second might have been asked for because of it.
+        """
+        key, told = self._results.key(*call), self._results.told
+        if key is None:
+            raise InputError(f"{call} is not in this race. Give positions within its lists.")
+        if key in told:
+            return
+        value = self._checked(call, result)
+        if self._file:
+            self._file.write(line_of(*map(int, call), value))  # type: ignore[call-arg]
+            self._file.flush()
+        told[key] = value
+        if self._awaited.pop(key, True) is None and not self._awaited:
+            if self._file:
+                os.fsync(self._file.fileno())
+            self._heats.advance()
+            self._await_next_heat()
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the journal of a race that has kept none."""
+        write_journal(Path(path), self._header(), self._results)
+
+    def place(self, call: Call) -> str:
+        return f"the candidate {self.names[call.candidate]!r} on example {call.example}"
+
+    def _await_next_heat(self) -> None:
+        while self.certificate is None:
+            keys, told = self._results.keys(*self._heats.wanted()), self._results.told
+            self._awaited = dict.fromkeys(key for key in keys if key not in told)
+            if self._awaited:
+                return
+            self._heats.advance()
+
+    def _checked(self, call: Call, result: Any) -> float:
+        try:
+            value = math.nan if result is None else result.__float__()
+        except (AttributeError, TypeError, ValueError, OverflowError, RuntimeError):
+            raise InputError(
+                f"The result of {self.place(call)} is {result!r:.60}. Give one number."
+            ) from None
+        if self._scale.low <= value <= self._scale.high or (math.isnan(value) and self.forgives):
+            return value
+        if math.isnan(value):
+            raise refusal(
+                "There is no result for {place}. Mend the scorer, or count a call that fails as "
+                "the worst result with {missing='worst'}.",
+                place=self.place(call),
+            )
+        raise refusal(
+            "The result {value!r} of {place} is outside [{low:g}, {high:g}]. Mend the scorer, or "
+            "declare the range that results can take with {loss_range=('LO', 'HI')}.",
+            value=value,
+            place=self.place(call),
+            low=self._scale.low,
+            high=self._scale.high,
+        )
+
+    def _in_results(self, max_calls: int | None) -> int | None:
+        """The budget, in results of one candidate on one unit."""
+        if max_calls is None:
+            return None
+        sizes = self._results.sizes
+        if sizes.min() < sizes.max():
+            raise refusal(
+                "With clusters of unequal sizes, {max_calls=} would make their number depend on "
+                "the sample. Leave it out, and give a random choice of the clusters."
+            )
+        return checked_count(max_calls, "max_calls") // int(sizes[0] * self._results.entries.runs)
+
+    def _header(self) -> JournalHeader:
+        return JournalHeader(
+            candidates_sha256=digest(self.candidates).hex(),
+            examples_sha256=self._examples_sha256,
+            settings={
+                name: value.item() if isinstance(value, np.generic) else value
+                for name, value in self._settings.items()
+            },
+            entries=self._results.entries,
+        )
