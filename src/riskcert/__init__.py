@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from riskcert.certificate.document import Certificate
     from riskcert.certificate.loading import load
     from riskcert.monitoring.monitor import Monitor
+    from riskcert.racing.replaying import replay_race
+    from riskcert.racing.running import race
     from riskcert.rules.calculation import calculate
     from riskcert.verifier.verification import verify
 
@@ -36,8 +38,10 @@ __all__ = [
     "gate",
     "load",
     "plan",
+    "race",
     "rank",
     "read",
+    "replay_race",
     "split",
     "threshold",
     "transfer",
@@ -54,8 +58,10 @@ _HOMES = {
     "gate": "api.gating",
     "load": "certificate.loading",
     "plan": "api.planning",
+    "race": "racing.running",
     "rank": "api.ranking",
     "read": "api.reading",
+    "replay_race": "racing.replaying",
     "split": "api.sealing",
     "transfer": "api.transfer",
     "threshold": "api.thresholding",

@@ -22,10 +22,11 @@ MAY_IMPORT = {
     "rules": DATA | {"bounds", "verifier"},
     "api": ISSUER,
     "monitoring": ISSUER,
+    "racing": ISSUER,
     "posteriors": ISSUER,
     "sklearn": ISSUER,
     "torch": ISSUER | {"posteriors"},
-    "audit": ISSUER | {"monitoring", "posteriors", "sklearn"},
+    "audit": ISSUER | {"monitoring", "racing", "posteriors", "sklearn"},
     "report": DATA | {"rules", "verifier"},
     "cli": ISSUER | {"monitoring", "audit", "report", "verifier"},
 }

@@ -21,6 +21,7 @@ _BOUND = ("bound", "learn_prior", "seed", "two_sided")
 GUARANTEE = (*_BOUND, "prior", "lam", "tried", "attempts", *READ)
 COMPARE = (*_GATED, *Scope.__struct_fields__, *_BOUND, *_ASKED, *READ)
 CERTIFY = ("predictor", "posterior", "prior", "lam", *COMPARE)
+RACE = ("delta", "baseline", *_GATED, "learn_prior", "seed", "two_sided", *_ASKED)
 RANK = (*_ASKED, *READ)
 THRESHOLD = ("attempts", "note", *READ)
 

@@ -53,6 +53,10 @@ IMPLIED = _wording(
         "any-moment": "Each row is a new example, and the order of the rows has nothing to do with "
             "their results. The bounds then hold at every moment at once, so the monitor could "
             "stop at any.",
+        # Races
+        "race-once": "No result was cached, retried or left out because of what it was, and none "
+            "depends on the other calls. The seed of the shuffle ({seed:d}) was not picked: no "
+            "other race on these {unit}s was passed over or lost.",
         # Judges
         "labels-random": "The {unit}s that have a trusted label are a random sample of them all. "
             "They were not picked by their results or by the judge's scores.",
@@ -119,6 +123,10 @@ IMPLIED = _wording(
     },
     checked={
         "in-range": "Every {value} in the sample lies in [{low:g}, {high:g}].",
+        "race-rows": "The race took the first {rows:,d} {unit}s of a shuffle of {available:,d}, "
+            "where at most {planned:,d} were planned.",
+        "race-dropped": "All {count:,d} {rival}s are paid for, though {dropped:,d} were dropped. "
+            "Nothing is claimed of those, nor that the winner is the best.",
         "slices-covered": "The slices are these values of {column!r}, and no other is covered: "
             "{values}.",
         "tasks-covered": "The tasks are these values of {column!r}, and each weighs the same: "

@@ -21,6 +21,7 @@ _COMMANDS = {
     "gate": "tables",
     "rank": "tables",
     "threshold": "tables",
+    "race": "race",
     "plan": "plan",
     "split": "split",
     "monitor": "monitor",

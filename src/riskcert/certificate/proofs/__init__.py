@@ -6,6 +6,7 @@ from riskcert.certificate.proofs.calculation import CalculationProof, TailProof
 from riskcert.certificate.proofs.comparison import ComparisonProof
 from riskcert.certificate.proofs.metrics import F1Proof
 from riskcert.certificate.proofs.posterior import PosteriorProof
+from riskcert.certificate.proofs.race import RaceProof
 from riskcert.certificate.proofs.ranks import RankProof
 from riskcert.certificate.proofs.recursive import RecursiveProof
 from riskcert.certificate.proofs.selection import SelectionProof
@@ -29,6 +30,7 @@ AnyProof = (
     | TransferProof
     | RankProof
     | ThresholdProof
+    | RaceProof
 )
 
 KNOWN_RULES = frozenset(proof.__struct_config__.tag for proof in get_args(AnyProof))

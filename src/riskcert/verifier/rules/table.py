@@ -3,7 +3,9 @@
 import pkgutil
 
 from riskcert.certificate.proofs.base import Derived, Proof
+from riskcert.certificate.proofs.race import RaceProof
 from riskcert.verifier.replay import Replay, Shares, require
+from riskcert.verifier.rules.race import check_look
 
 REPLAYS = {
     "selection": "selection:replay_selection",
@@ -19,6 +21,7 @@ REPLAYS = {
     "mean-weights": "derived:mean_weights",
     "f1": "derived:f1",
     "transfer": "derived:transfer",
+    "race": "race:race",
     "worst-slice": "worst:worst_slice",
     "protocol": "protocol:greatest_shortfall",
 }
@@ -34,6 +37,8 @@ def replay_proof(proof: Proof, shares: Shares) -> Replay:
         )
         replay: Replay = rule(proof, shares)
         return replay
+    if isinstance(proof, RaceProof):
+        check_look(proof, shares)
     parts = [
         replay_proof(part, shares.within(proof.prefix(position)))
         for position, part in enumerate(proof.components())
