@@ -134,7 +134,10 @@ def _frozen(given: Any) -> Factor:
     shape = np.broadcast_shapes(*(x.shape for x in parameters.values()))
     family = kind.name if type(getattr(stats, kind.name, None)) is type(kind) else None
     if _own_class(kind) == "rv_sample":
-        family, parameters = "finite", parameters | _floats(values=kind.xk, weights=kind.pk)
+        # SciPy takes weights whose sum is only near 1, and gives what is left to the first value.
+        weights = kind.pk / kind.pk.sum()
+        given = stats.rv_discrete(values=(kind.xk, weights))(*given.args, **given.kwds)
+        family, parameters = "finite", parameters | _floats(values=kind.xk, weights=weights)
     elif discrete and (parameters["loc"] % 1).any():
         raise ValueError("SciPy cuts the draws of a discrete distribution to whole numbers")
     density = given.logpmf if discrete else given.logpdf
