@@ -4,6 +4,8 @@ These are the file format. A field's meaning is permanent, a field added later h
 changed behaviour gets a new rule or a new format version.
 """
 
+import math
+from fractions import Fraction
 from typing import Annotated, Literal
 
 from msgspec import UNSET, Meta, Struct, UnsetType
@@ -52,7 +54,8 @@ class Claim(Record, frozen=True, kw_only=True):
 
     Every field follows from the proof at `proof`, and the verifier derives it again. `subject`
     names the class of a class risk, or the baseline that a difference subtracts. `unit` is what `n`
-    counts and the risk averages over.
+    counts and the risk averages over. `at_least`, `at_most` and `observed` are not saved: they give
+    the figures in the direction and units of the results.
     """
 
     quantity: str = "risk"
@@ -72,6 +75,37 @@ class Claim(Record, frozen=True, kw_only=True):
     vacuous: bool = False
     vacuous_reason: str | None = None
     proof: Count = 0
+
+    @property
+    def at_least(self) -> float | None:
+        """The least that the true value can be, as a score if the results were scores."""
+        return self._as_score(self.upper, -1) if self._is_of_scores else self.lower
+
+    @property
+    def at_most(self) -> float | None:
+        """The most that it can be, in the same terms. Each end is None if it is not claimed."""
+        return self._as_score(self.lower, 1) if self._is_of_scores else self.upper
+
+    @property
+    def observed(self) -> float:
+        """The figure on the sample, in the same terms."""
+        return self._top - self.empirical_risk if self._is_of_scores else self.empirical_risk
+
+    @property
+    def _is_of_scores(self) -> bool:
+        return self.scale is not None and self.scale.scores and self.quantity != "rank"
+
+    @property
+    def _top(self) -> float:
+        """The score that goes with a loss of 0."""
+        return 0.0 if self.scale is None or "difference" in self.quantity else self.scale.high
+
+    def _as_score(self, loss: float | None, outward: int) -> float | None:
+        if loss is None:
+            return None
+        score = self._top - loss
+        is_inside = outward * (Fraction(self._top) - Fraction(loss) - Fraction(score)) > 0
+        return math.nextafter(score, outward * math.inf) if is_inside else score
 
 
 class LedgerEntry(Record, frozen=True):

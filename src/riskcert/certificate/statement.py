@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 from fractions import Fraction
 
-from riskcert.certificate.quantities import OnSlice, Quantity
+from riskcert.certificate.quantities import Macro, OnSlice, Quantity
 from riskcert.certificate.records import Claim
 
 _EXACT = Context(prec=2000)  # enough for sums of any floats
@@ -95,16 +95,32 @@ class Statement:
         """The words for the guaranteed end, then for the other end."""
         return ("at least", "at most") if self.scores else ("at most", "at least")
 
-    def clause(self) -> str:
-        """Such as "the true error rate of the model is at most 0.1200"."""
-        phrase = self.quantity.phrase(self.claim.predictor.description)
+    def limits(self) -> str:
+        """Such as "at most 0.1200"."""
         worst, best = self.guaranteed(), self.at_best()
         if best is None:
-            return f"{phrase} is {self.ends()[0]} {worst}"
+            return f"{self.ends()[0]} {worst}"
         if self.quantity.whole and best == worst:
-            return f"{phrase} is {best}"
+            return best
         low, high = (worst, best) if self.scores else (best, worst)
-        return f"{phrase} is between {low} and {high}"
+        return f"between {low} and {high}"
+
+    def clause(self) -> str:
+        """Such as "the true error rate of the model is at most 0.1200"."""
+        return f"{self.quantity.phrase(self.claim.predictor.description)} is {self.limits()}"
+
+    def size(self) -> tuple[int, str]:
+        """The size of its sample, and what that counts in a reader's words."""
+        n, macro = self.claim.n, self.quantity.layer(Macro)
+        if macro is None:
+            return n, self.quantity.counted(n)
+        n //= len(macro.tasks) if macro.apart else 1
+        units = f"{macro.of.counted(n)} or more per task"
+        return n, self.quantity.counted(n).replace(macro.counted(n), units)
+
+    def sample(self) -> str:
+        n, units = self.size()
+        return f"{n:,} {units}"
 
     def sentence(self, delta: float, margin: Fraction | None = None) -> str:
         """A comparison's `margin` is by how much its gate lets it be worse."""

@@ -7,9 +7,10 @@ import typer
 
 from riskcert.cli.flags import with_flags_for
 from riskcert.cli.output import note
+from riskcert.cli.verify import MoreData, all_data
 
 
-@with_flags_for("max_risk", "min_score", "require")
+@with_flags_for("max_risk", "min_score", "require", "block_on")
 def report(
     certificate: Annotated[Path, typer.Argument(metavar="CERTIFICATE")],
     output: Annotated[
@@ -21,6 +22,13 @@ def report(
             help="A self-contained page (.html), Markdown (.md) or JUnit XML (.xml).",
         ),
     ],
+    more_data: MoreData = None,
+    data: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="FILE...", help="The table or logs: recount them, and say what changed."
+        ),
+    ] = None,
     format: Annotated[
         Literal["html", "markdown", "summary", "junit"] | None,
         typer.Option(help="If the name does not say. A summary is Markdown for a pull request."),
@@ -28,12 +36,14 @@ def report(
     **options: Any,
 ) -> None:
     """Verify a certificate, and write a report that a reviewer or a CI server can read."""
-    from riskcert.report import save
-    from riskcert.report.content import Report
+    from riskcert.certificate.gate import Limit
+    from riskcert.report.writing import save_report
 
-    save(certificate, output, format=format, **options)
+    require, sources = options.pop("require", ()), all_data(data, more_data)
+    limit = Limit(**options)
+    outcome = save_report(certificate, output, format, limit, require, sources).outcome
     note(f"Verified the certificate and saved the report to {output}.")
-    if options.keys() - {"require"} and (verdict := Report(certificate, **options).verdict):
-        typer.echo(verdict[1])
-        if not verdict[0]:
+    if limit.is_set and outcome:
+        typer.echo(outcome.line)
+        if outcome.gate.blocks:
             raise typer.Exit(1)

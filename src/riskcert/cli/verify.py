@@ -8,43 +8,63 @@ from typing import Annotated
 
 import typer
 
+from riskcert.cli.output import Explain
 from riskcert.errors import refusal
 from riskcert.text import printable
+
+# An option takes one value, so the rest of "--data a b c" arrives as arguments.
+MoreData = Annotated[list[str] | None, typer.Argument(hidden=True, metavar="")]
+
+
+def all_data(data: list[str] | None, more: list[str] | None) -> list[str] | None:
+    if more and not data:
+        raise refusal(
+            "Unexpected {path}. Give one certificate, and data after {data=}.", path=more[0]
+        )
+    return [*data, *(more or ())] if data else None
 
 
 def verify(
     certificate: Annotated[Path, typer.Argument(metavar="CERTIFICATE")],
-    # An option takes one value, so the rest of "--data a b c" arrives here.
-    more_data: Annotated[list[str] | None, typer.Argument(hidden=True, metavar="")] = None,
+    more_data: MoreData = None,
     data: Annotated[
         list[str] | None,
         typer.Option(
             metavar="FILE...", help="The table or logs: recompute their statistics and hash too."
         ),
     ] = None,
+    explain: Explain = False,
 ) -> None:
-    """Replay a certificate in ball arithmetic, independently of the code that issued it."""
-    from riskcert.certificate.document import guarantee
-    from riskcert.report import origin
+    """Replay a certificate in ball arithmetic, independently of the code that issued it.
+
+    The exit status says whether the certificate holds, whatever the verdict of its gate.
+    """
+    from msgspec.structs import replace
+
+    from riskcert.report import brief
+    from riskcert.report.explanations import HEADINGS
+    from riskcert.report.verdicts import outcome_of
     from riskcert.verifier import verification
 
-    if more_data and not data:
-        raise refusal(
-            "Unexpected {path}. Give one certificate, and data after {data=}.", path=more_data[0]
-        )
-    result = verification.verify(certificate, data=[*data, *(more_data or ())] if data else None)
-    checked = result.certificate
-    typer.echo(f"Verified. {guarantee(checked)}")
-    unsaid = result.warnings
-    if checked.gate:
-        from riskcert.report.gate import gate_line
-
-        typer.echo(line := gate_line(checked, checked.gate))
-        unsaid = tuple(text for text in unsaid if printable(text) not in line)
-    for text in unsaid:
+    result = verification.verify(certificate, data=all_data(data, more_data))
+    checked = replace(result.certificate, columns=result.columns)
+    typer.echo(f"Verified. {brief.claim_line(checked)}")
+    if outcome := outcome_of(checked):
+        typer.secho(outcome.line, bold=True, fg=brief.COLOURS[outcome.gate.verdict])
+    if sample := brief.read_line(checked):
+        typer.echo(printable(sample))
+    for text in result.warnings:
         typer.secho(printable(f"Warning: {text}"), fg="yellow")
-    _show_list("Columns", origin.column_lines(result.columns))
-    _show_list("The issuer's own notes, which nothing checks", origin.note_lines(checked))
+    if data:
+        typer.echo("Recomputed its arithmetic, and its statistics and hash from the data.")
+    else:
+        advice = " --data FILE... recounts them." * bool(checked.reading)
+        typer.echo(f"Recomputed its arithmetic, from the statistics that it states.{advice}")
+    if not explain:
+        typer.secho(f"{brief.assumed_line(checked)} --explain shows the rest.", dim=True)
+        return
+    for key, lines in brief.origin_lists(checked).items():
+        _show_list(HEADINGS[key], lines)
     _show_list("Recomputed", result.recomputed)
     _show_list("Only declared", result.declared)
 

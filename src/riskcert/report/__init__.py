@@ -6,35 +6,31 @@ raises `VerificationError` and is never shown. Jinja2 and Matplotlib load on fir
 
 import os
 from collections.abc import Sequence
-from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
-from riskcert.atomic import write_atomically
 from riskcert.certificate.document import Certificate
-from riskcert.errors import InputError, refusal
+from riskcert.certificate.gate import Blocking, Limit
+from riskcert.errors import refusal
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-__all__ = ["assert_passed", "plot", "render", "save"]
+    from riskcert.report.changes import Changes
 
-_Format = Literal["html", "markdown", "summary", "junit"]
-_FORMATS: dict[str, _Format] = {
-    ".html": "html",
-    ".htm": "html",
-    ".md": "markdown",
-    ".markdown": "markdown",
-    ".xml": "junit",
-}
+__all__ = ["assert_passed", "plot", "render", "save", "what_changed"]
+
+Format = Literal["html", "markdown", "summary", "junit"]
 
 
 def render(
     certificate: Certificate | str | os.PathLike[str],
-    format: _Format = "html",
+    format: Format = "html",
     *,
     max_risk: float | None = None,
     min_score: float | None = None,
     require: str | Sequence[str] = (),
+    block_on: Blocking | None = None,
+    data: Any = None,
 ) -> str:
     """Verify a certificate and write it up for a reader.
 
@@ -45,6 +41,9 @@ def render(
         max_risk: Also say whether the certified risk is at most this, in place of its own gate.
         min_score: Or whether the certified score is at least this.
         require: Who must meet that limit, as for `certify`. By default, whom its own gate reads.
+        block_on: What fails that limit, as for `certify`.
+        data: The results that it was issued for. They are recounted, and the report of a
+            comparison says which examples changed.
 
     Returns:
         The report as text.
@@ -55,18 +54,12 @@ def render(
         >>> "is at most 0.3061" in render(certificate, "markdown")
         True
     """
-    from riskcert.report import html, templating
     from riskcert.report.content import Report
+    from riskcert.report.writing import written
 
-    writers = {
-        "html": html.page,
-        "markdown": templating.markdown,
-        "summary": templating.summary,
-        "junit": templating.junit,
-    }
-    if format not in writers:
-        raise InputError(f"There is no format called {format!r}. Choose from {', '.join(writers)}.")
-    return writers[format](Report(certificate, max_risk, min_score, require))
+    return written(
+        Report(certificate, Limit(max_risk, min_score, block_on=block_on), require, data), format
+    )
 
 
 def save(
@@ -76,7 +69,9 @@ def save(
     max_risk: float | None = None,
     min_score: float | None = None,
     require: str | Sequence[str] = (),
-    format: _Format | None = None,
+    format: Format | None = None,
+    block_on: Blocking | None = None,
+    data: Any = None,
 ) -> None:
     """Write the report that `render` gives to a file.
 
@@ -87,22 +82,48 @@ def save(
         min_score: As for `render`.
         require: As for `render`.
         format: As for `render`, where the name does not say it.
+        block_on: As for `render`.
+        data: As for `render`.
 
     Examples:
         >>> import riskcert, tempfile
         >>> with tempfile.TemporaryDirectory() as folder:
         ...     save(riskcert.certify([1] * 40 + [0] * 160), f"{folder}/report.md")
     """
-    if not isinstance(certificate, Certificate) and _same_file(certificate, path):
-        raise InputError(f"{path} is the certificate itself. Give the report another name.")
-    format = format or _FORMATS.get(Path(path).suffix.lower())
-    if format is None:
-        raise InputError(
-            f"The name {path} does not say which report to write. End it in .html for a web page, "
-            ".md for Markdown or .xml for JUnit."
-        )
-    text = render(certificate, format, max_risk=max_risk, min_score=min_score, require=require)
-    write_atomically(path, text.encode())
+    from riskcert.report.writing import save_report
+
+    save_report(
+        certificate, path, format, Limit(max_risk, min_score, block_on=block_on), require, data
+    )
+
+
+def what_changed(
+    certificate: Certificate | str | os.PathLike[str],
+    data: Any,
+    path: str | os.PathLike[str] | None = None,
+) -> "list[Changes]":
+    """Find the examples that broke, were fixed or are flaky, between a baseline and a candidate.
+
+    Args:
+        certificate: From `compare` or `gate`, or the file that holds one.
+        data: The results that it was issued for. Others raise `VerificationError`.
+        path: A CSV file for all those examples. It replaces only an earlier one, and whole.
+
+    Returns:
+        For each comparison that the gate reads, or else for the best candidate: its `counts`, those
+        `by_slice`, and the `first` few ids of each kind. `str()` words them.
+
+    Examples:
+        >>> import riskcert
+        >>> results = {"id": ["a", "b", "c"], "old": [1, 1, 0], "new": [1, 0, 0]}
+        >>> print(*what_changed(riskcert.compare(scores=results, baseline="old"), results))
+        What changed from old to new: 1 broke, 0 fixed.
+        Broke: b.
+    """
+    from riskcert.report.changes import changes_in_data
+    from riskcert.verifier.verification import verify
+
+    return changes_in_data(verify(certificate).certificate, data, path)
 
 
 def plot(
@@ -154,24 +175,20 @@ def assert_passed(certificate: Certificate | str | os.PathLike[str]) -> None:
 
     Raises:
         AssertionError: The gate failed.
+        unittest.SkipTest: It is undecided, and blocks only a regression. pytest skips the test too.
 
     Examples:
         >>> import riskcert
         >>> assert_passed(riskcert.certify([1] * 40 + [0] * 160, max_risk=0.3))
     """
     __tracebackhide__ = True  # pytest then points at the test, not at this function
+    from unittest import SkipTest
+
     from riskcert.report.content import Report
-    from riskcert.report.terminal import failure_text
+    from riskcert.report.terminal import verdict_text
 
-    report = Report(certificate)
-    if report.verdict is None:
+    verified = Report(certificate).certificate
+    if verified.gate is None:
         raise refusal("The certificate has no gate. Issue it with {max_risk=} or {min_score=}.")
-    if not report.verdict[0]:
-        raise AssertionError(failure_text(report.certificate, report.verdict[1]))
-
-
-def _same_file(first: str | os.PathLike[str], second: str | os.PathLike[str]) -> bool:
-    try:
-        return Path(first).samefile(second)
-    except OSError:
-        return False
+    if not verified.gate.passed:
+        raise (AssertionError if verified.gate.blocks else SkipTest)(verdict_text(verified))

@@ -7,24 +7,31 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import ROUND_FLOOR, Context
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
 from riskcert.certificate.document import Certificate, guarantee, statements
-from riskcert.certificate.gate import Limit
+from riskcert.certificate.gate import Gate, Limit, of_candidates
+from riskcert.certificate.naming import candidate_count, checked_required
+from riskcert.certificate.proofs.worst import ProtocolProof
 from riskcert.certificate.statement import confidence
-from riskcert.report import explanations
-from riskcert.report.gate import gate_line, regated
-from riskcert.report.origin import origin_lists
-from riskcert.report.sections.requirements import demands
+from riskcert.errors import refusal
+from riskcert.report import brief, explanations
+from riskcert.report.gauges import demands
+from riskcert.report.outlook import outlook
 from riskcert.report.sections.table import section_of
-from riskcert.report.verdicts import verdict_lines
+from riskcert.report.verdicts import outcome_of
 from riskcert.text import shortened
 from riskcert.verifier.verification import verify
+
+if TYPE_CHECKING:
+    from riskcert.report.changes import Changes
 
 _CLAIMS_SHOWN = 100
 _SHARES_SHOWN = 16
 _LABEL_LENGTH = 200
+_SLICES_SHOWN = 20
 
 
 @dataclass(frozen=True)
@@ -36,10 +43,11 @@ class ClaimTable:
     rows: Sequence[Sequence[str]]
     text_columns: int
     hidden: int
+    hidden_in: str = "The certificate holds"
 
     @property
     def note(self) -> str:
-        return f"The certificate holds {self.hidden:,} more." if self.hidden else ""
+        return f"{self.hidden_in} {self.hidden:,} more." if self.hidden else ""
 
 
 class Report:
@@ -48,24 +56,29 @@ class Report:
     def __init__(
         self,
         source: Certificate | str | os.PathLike[str],
-        max_risk: float | None = None,
-        min_score: float | None = None,
+        limit: Limit | None = None,
         require: str | Sequence[str] = (),
+        data: Any = None,
     ) -> None:
-        self.verification = verify(source)
+        self.verification = verify(source, data=data)
         certificate = replace(self.verification.certificate, warnings=self.verification.warnings)
         self.certificate = certificate
         self.statements = statements(certificate)
         self.first, self.claim = self.statements[0], certificate.claims[0]
-        gate = regated(certificate, Limit(max_risk, min_score), require) or certificate.gate
-        self.verdict = (gate.passed, gate_line(certificate, gate)) if gate else None
+        gate = _regated(certificate, limit, require) if limit and limit.is_set else certificate.gate
         self.as_gated = replace(certificate, gate=gate)
-        self.comparisons, self.demands = verdict_lines(self.as_gated), demands(certificate)
+        self.outcome, self.outlook = outcome_of(self.as_gated), outlook(self.as_gated)
+        self.demands = demands(certificate)
+        self.changes: Sequence[Changes] = ()
+        if data is not None:
+            from riskcert.report.changes import changes_in_data
+
+            self.changes = changes_in_data(self.as_gated, data)
         self.file_name = _file_name(source)
         self.label = shortened(self.first.label(), _LABEL_LENGTH)
         self.sentence = guarantee(self.as_gated)
         self.method = self.first.method(certificate.delta)
-        self.origin = origin_lists(certificate)
+        self.origin = brief.origin_lists(certificate)
         self.section = section = section_of(self.as_gated)
         self.has_parts = not (section and section.stands_alone)
         self.meaning = explanations.meaning(certificate)
@@ -77,7 +90,19 @@ class Report:
     def section_table(self, most: int = _CLAIMS_SHOWN) -> ClaimTable | None:
         if not (self.section and (rows := self.section.rows)):
             return None
-        return ClaimTable("", self.section.header, rows[:most], 1, hidden=len(rows[most:]))
+        section = self.section
+        return ClaimTable(section.caption, section.header, rows[:most], 1, len(rows[most:]))
+
+    def brief(self) -> tuple[str, str, str]:
+        """For a summary: the claim that decides the gate, its sample, and what it rests on."""
+        gated = self.as_gated
+        return brief.claim_line(gated), brief.read_line(gated), brief.assumed_line(gated)
+
+    def slice_table(self, changes: "Changes") -> ClaimTable | None:
+        kinds = [kind for kind in changes.KINDS if changes.counts[kind]]
+        rows = [(name, *(f"{counts[it]:,}" for it in kinds)) for name, counts in changes.slices()]
+        shown, hidden = rows[:_SLICES_SHOWN], len(rows[_SLICES_SHOWN:])
+        return ClaimTable("", ("slice", *kinds), shown, 1, hidden, "There are") if rows else None
 
     def highlights(self) -> list[tuple[str, str]]:
         """The few figures to remember, each with its caption."""
@@ -85,15 +110,15 @@ class Report:
             return list(self.section.highlights)
         claim, first = self.claim, self.first
         sign = "≥" if first.scores else "≤"
-        figures = [(f"{sign} {first.guaranteed()}", f"certified {first.quantity.title()}")]
+        figures = [(f"{sign} {first.guaranteed()}", f"true {first.quantity.title()}")]
         if claim.n:
             figures.append((first.observed(), "on the sample"))
-        counted = first.quantity.counted(claim.n)
+        n, counted = first.size()
         if explanations.is_out_of_bag(self.certificate):
             counted = f"out-of-bag {counted}, at least"
         return [
             *figures,
-            (f"{claim.n:,}", counted),
+            (f"{n:,}", counted),
             (confidence(self.certificate.delta), "confidence"),
         ]
 
@@ -176,6 +201,28 @@ class Report:
             "Seeds": ", ".join(f"{name} = {seed}" for name, seed in certificate.seeds.items()),
         }
         return [(name, text) for name, text in facts.items() if text]
+
+
+def _regated(certificate: Certificate, limit: Limit, require: str | Sequence[str]) -> Gate | None:
+    """The gate at another limit. By default it reads whom the user named for the first."""
+    if isinstance(certificate.proofs[0], ProtocolProof):
+        raise refusal("A protocol sets its own limits. Leave out {max_risk=} and {min_score=}.")
+    said, count = statements(certificate), candidate_count(certificate.proofs[0].leaves())
+    named = of_candidates(said)
+    required = checked_required(require, list(named))
+    if not required and certificate.gate and not isinstance(certificate.gate.require, str):
+        required = certificate.gate.require
+    if not required and count > 1 and certificate.reading and said[0].claim.predictor.name:
+        required = limit.whom_meant(said)
+    gate = limit.gate(said, required)
+    if required == "all" and len(named) < count and gate and not gate.blocks:
+        raise refusal(
+            "The certificate has claims for {listed} of its {count:,} candidates. Say who must "
+            "meet the limit, with {require='NAME'} or {require='best'}.",
+            listed=len(named),
+            count=count,
+        )
+    return gate
 
 
 def _share_figure(share: float) -> str:

@@ -19,10 +19,11 @@ HEADINGS = {
     "meaning": "What this says",
     "limits": "What it does not say",
     "parts": "Where the bound comes from",
-    "claims": "Everything that is certified",
+    "claims": "All the bounds",
     "weights": "Before and after the data",
     "n": "Would more data help?",
     "lambda": "The tuning knob",
+    "changes": "What changed",
     "ledger": "Where δ went",
     "declared": "Assumed, not checked",
     "checked": "Checked when it was issued",
@@ -31,6 +32,9 @@ HEADINGS = {
 LEADS = {
     "claims": "These statements hold all at once, at the same confidence. So you may pick any of "
     "them after reading the list, and its bound stays valid.",
+    "changes": "An example broke if each of the candidate's runs is worse than each of the "
+    "baseline's, and was fixed if each is better. It is flaky if neither holds and its runs "
+    "differ. These counts describe the sample, and are no claims.",
     "weights": "The prior shares out trust among the candidates before the data are seen. The "
     "posterior is what was chosen afterwards. The further it moved from the prior (a distance "
     "called KL), the more the bound charges for complexity.",
@@ -42,7 +46,7 @@ LEADS = {
     "declared": "No program can confirm these. If one is false, the guarantee may be false too, so "
     "they are the questions to ask whoever issued it.",
     "verify": "The certificate is a JSON file. This command works its bounds out again, with "
-    "code that is separate from the code that issued them. It passed when this report was written.",
+    "code that is separate from the code that issued them. It held when this report was written.",
     "recount": "If you have the data, this also recounts them and compares their hash.",
 }
 ROUNDING = "Each figure is rounded against the model, so the last digits may not add up."
@@ -169,8 +173,8 @@ def meaning(certificate: Certificate) -> list[str]:
         sample = f"On the {claim.n:,} {units} of the last stage of training"
     allowance = (
         f"{sample}, the {first.quantity.title()} was {first.observed()}. But a sample can flatter "
-        "a model: by luck, and more so if the model was chosen or trained on it. The certified "
-        f"figure, {first.guaranteed()}, allows for that."
+        "a model: by luck, and more so if the model was chosen or trained on it. The bound, "
+        f"{first.guaranteed()}, allows for that."
     )
     return [truth.rstrip(), allowance, reliability]
 

@@ -2,9 +2,9 @@
 
 import html
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
@@ -36,7 +36,34 @@ def junit(report: Report) -> str:
     fields = {name: getattr(report.certificate, name) for name in (*MIRRORED, "delta")}
     fields["predictor"] = report.label
     properties = {name: value for name, value in fields.items() if value is not None}
-    return fill("junit.xml.jinja", html.escape, report=report, properties=properties)
+    cases = list(_gate_cases(report))
+    return fill("junit.xml.jinja", html.escape, report=report, properties=properties, cases=cases)
+
+
+class _Case(NamedTuple):
+    """Its `name` holds no figure and no winner, so a server can follow it over time."""
+
+    name: str
+    kind: str
+    state: Literal["failure", "skipped", None]
+    message: str
+
+
+def _gate_cases(report: Report) -> Iterator[_Case]:
+    if (outcome := report.outcome) is None:
+        return
+    gate = outcome.gate
+    unmet: Literal["failure", "skipped"] = "failure" if gate.blocks else "skipped"
+    yield _Case("the gate passes", "gate", None if gate.passed else unmet, outcome.line)
+    for title, (worst, *_) in report.demands:
+        name, clause = f"requirement {title}", worst.clause()
+        if worst.is_within:
+            yield _Case(name, "requirement", None, f"Within its limit: {clause}.")
+        elif worst.is_missed:
+            yield _Case(name, "requirement", "failure", f"Missed: {clause}.")
+        else:
+            unmet = "skipped" if gate.block_on == "regression" else "failure"
+            yield _Case(name, "requirement", unmet, f"Undecided: {clause}.")
 
 
 def fill(template: str, escape: Callable[[str], str], /, **values: Any) -> str:

@@ -1,82 +1,116 @@
-"""Which of four things a comparison shows, and how many fresh examples would settle it."""
+"""A gate's verdict in words. Every output takes them from here."""
 
-from fractions import Fraction
+from decimal import Decimal
+from typing import NamedTuple
 
-from riskcert.certificate.document import Certificate, statements
-from riskcert.certificate.gate import Limit, gated
-from riskcert.certificate.proofs.selection import SelectionProof
-from riskcert.certificate.proofs.worst import WorstSlice
+from riskcert.certificate.document import Certificate
+from riskcert.certificate.gate import Gate, Limit
+from riskcert.certificate.naming import candidate_count
+from riskcert.certificate.proofs.thresholds import ThresholdProof
 from riskcert.certificate.statement import Statement
-from riskcert.report.explanations import NAME_LENGTH, short_name
-from riskcert.text import printable, shortened
+from riskcert.report.explanations import name_list, short_name
+from riskcert.report.gauges import Demand, demands, in_terms_of, read_by_gate, slice_gauges
+from riskcert.text import printable
 
-_MOST_LINES = 5
-
-
-def verdict_lines(certificate: Certificate) -> list[str]:
-    """For the challengers that the gate reads, the worst first, or else for the best one."""
-    said, gate = statements(certificate), certificate.gate
-    if said[0].quantity.baseline is None:
-        return []
-    ceiling = Limit(gate.max_risk, gate.min_score).ceiling(said[0].quantity) if gate else None
-    read = sorted(gated(said, gate.require if gate else ()), key=lambda each: -each.claim.upper)
-    margin = max(ceiling or Fraction(0), Fraction(0))
-    where = " on the worst slice" * isinstance(said[0].quantity, WorstSlice)
-    return [
-        printable(f"Verdict on {_pair(each)}{where}{each.where()}: ")
-        + _verdict(certificate, each, margin)
-        for each in read[:_MOST_LINES]
-    ]
+_FAULTS_NAMED = 3
 
 
-def _pair(statement: Statement) -> str:
-    baseline = shortened(statement.quantity.baseline or "", NAME_LENGTH)
-    return f"{short_name(statement)} against {baseline}"
+class Outcome(NamedTuple):
+    """A `gate`, and the `reason` for its verdict."""
+
+    gate: Gate
+    reason: str
+
+    @property
+    def title(self) -> str:
+        gate = self.gate
+        if gate.passed:
+            return "Gate passed"
+        return f"{'Gate failed' if gate.blocks else 'Not blocked'} ({gate.verdict})"
+
+    @property
+    def line(self) -> str:
+        return f"{self.title}: {self.reason}"
 
 
-def _verdict(certificate: Certificate, statement: Statement, margin: Fraction) -> str:
-    claim = statement.claim
-    is_worse = claim.lower is not None and claim.lower > 0
-    if claim.upper < 0:
-        return "better."
-    if margin and claim.upper <= margin:
-        return f"no worse than the margin of {float(margin):g}{', though worse' * is_worse}."
-    return (
-        "worse." if is_worse else f"undecided. {_outlook(certificate, statement, margin)}".strip()
-    )
+def outcome_of(certificate: Certificate) -> Outcome | None:
+    if (gate := certificate.gate) is None:
+        return None
+    if asked := demands(certificate):
+        reason = _of_protocol(certificate, gate, asked)
+    else:
+        reason = _of_threshold(certificate, gate) or _of_limit(certificate, gate)
+    return Outcome(gate, printable(reason))
 
 
-def _outlook(certificate: Certificate, statement: Statement, margin: Fraction) -> str:
-    from riskcert.rules.projection import CHANCE_TO_DECIDE, examples_to_decide
+def _of_protocol(certificate: Certificate, gate: Gate, asked: list[Demand]) -> str:
+    whose = certificate.claims[0].predictor.description
+    if gate.passed:
+        every = "the requirement is" if len(asked) == 1 else f"all {len(asked)} requirements are"
+        return f"{every} certified for {whose}."
+    faults = [each for each in asked if each.worst.is_missed]
+    faults = faults or [each for each in asked if not each.worst.is_within]
+    named = [f"requirement {it.title} ({it.worst.clause()})" for it in faults[:_FAULTS_NAMED]]
+    named += [f"and {len(faults) - len(named)} more"] * (len(faults) > len(named))
+    if gate.verdict == "missed":
+        return f"{whose} misses {'; '.join(named)}."
+    return f"these examples do not settle whether {whose} meets {'; '.join(named)}."
 
-    claim = statement.claim
-    hopeful = claim.empirical_risk < margin
-    leaves = [
-        (leaf, [each.name for each in leaf.candidates].index(claim.predictor.name or ""))
-        for leaf in certificate.proofs[claim.proof].leaves()
-        if isinstance(leaf, SelectionProof) and leaf.n and claim.predictor.name
-    ]
-    shares = [
-        e.delta for e in certificate.ledger if e.proof == claim.proof and "lower" not in e.key
-    ]
-    if not leaves or not shares or any(leaf.anytime for leaf, _ in leaves):
-        return ""
-    # To show the worse of two sides, δ is halved, and without a gate it is split among slices.
-    delta = sum(shares) / (1 if hopeful or leaves[0][0].two_sided else 2 * len(leaves))
-    aim = margin if hopeful else Fraction(0)
-    sizes = [examples_to_decide(leaf, at, delta, aim, below=hopeful) for leaf, at in leaves]
-    found = [size for size in sizes if size is not None]
-    if not found or (hopeful and len(found) < len(sizes)):
-        remedy = "" if margin else " Give a margin, with --min-score or --max-risk."
-        return f"On the sample it is too close to call at any realistic size.{remedy}"
-    size = max(found) if hopeful else min(found)
-    quantity = leaves[0][0].quantity
-    units = quantity.counted(size).replace("hands", f"{quantity.mean.unit}s of each task")
-    where = " of each slice" if len(leaves) > 1 else ""
-    outcome = "worse, given --two-sided" + " and no limit" * (len(leaves) > 1)
-    if hopeful:
-        outcome = "no worse than the margin" if margin else "better"
-    return (
-        f"If this sample is typical, about {float(f'{size:.2g}'):,.0f} fresh {units}{where} would "
-        f"show it {outcome}, {CHANCE_TO_DECIDE:.0%} of the time. That is an estimate, not a claim."
-    )
+
+def _of_threshold(certificate: Certificate, gate: Gate) -> str | None:
+    """Only against the targets that it was issued for."""
+    proofs = [proof for proof in certificate.proofs if isinstance(proof, ThresholdProof)]
+    if not proofs or gate.passed != (proofs[0].chosen is not None):
+        return None
+    if proofs[0].chosen is None:
+        return "no threshold passes."
+    return f"the threshold {proofs[0].chosen.threshold!r} certifies that {aims(proofs)}."
+
+
+def aims(proofs: list[ThresholdProof]) -> str:
+    *others, last = (f"the {each.quantity.topic()} is {each.aim()}" for each in proofs)
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def _of_limit(certificate: Certificate, gate: Gate) -> str:
+    read, limit = read_by_gate(certificate), gate.limit
+    worst, slices = in_terms_of(limit, read[0]), slice_gauges(certificate)
+    subject = measure_of(worst) + f" of {short_name(worst)}" * bool(gate.require) + worst.where()
+    if limit.min_score is None:
+        within, beyond = (f"{side} the limit of {limit.max_risk!r}" for side in ("within", "above"))
+    else:
+        within, beyond = (f"{it} the required {limit.min_score!r}" for it in ("at least", "below"))
+    if gate.passed:
+        text = f"the certified {subject} is {_within(worst, limit)}{within}."
+    elif gate.verdict == "missed":
+        text = f"the true {subject} is {beyond}."
+    else:
+        extreme = "low" if worst.scores else "high"
+        text = f"the {subject} may be as {extreme} as {worst.guaranteed()}, {beyond}."
+    if missed := [each.slice for each in slices if each.is_missed]:
+        text += f" It is missed on the slice{'s' * (len(missed) > 1)} {name_list(missed, most=5)}."
+    elif slices:
+        text += f" The weakest slice is {name_list([slices[0].slice])}."
+    if len(read) > 1:
+        short = sum(not limit.is_met(statement) for statement in read)
+        text += f" That is the worst of the {len(read)} required"
+        text += f", of which {short} are not shown to meet it." if short > 1 else "."
+    elif gate.require == "best":
+        text += f" It is the best of {candidate_count(certificate.proofs[0].leaves()):,}."
+    return text
+
+
+def measure_of(statement: Statement) -> str:
+    """In the terms of its limit, which may be on the risk although the results are scores."""
+    quantity = statement.quantity
+    if not statement.as_loss:
+        return quantity.title()
+    return "risk" if quantity.baseline is None else "difference in risk"
+
+
+def _within(statement: Statement, limit: Limit) -> str:
+    """The certified figure and a comma, unless rounding would carry it to the limit or past it."""
+    figure = Decimal(statement.guaranteed())
+    if limit.min_score is None:
+        return f"{figure:f}, " * (figure < Decimal(repr(limit.max_risk)))
+    return f"{figure:f}, " * (figure > Decimal(repr(limit.min_score)))

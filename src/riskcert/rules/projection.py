@@ -5,7 +5,7 @@ These are projections, not guarantees. Each runs its rule's own formula again.
 
 import bisect
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from statistics import NormalDist
@@ -104,35 +104,93 @@ def against_lambda(certificate: Certificate) -> LambdaCurve | None:
     return LambdaCurve(lams, heights, tuning.knob.symbol, paid)
 
 
-def examples_to_decide(
-    proof: SelectionProof, candidate: int, delta: float, aim: Fraction, *, below: bool
-) -> int | None:
-    """The size of a fresh sample like this one that would put the true loss `below` or above `aim`.
+@dataclass(frozen=True)
+class Prospect:
+    """Whether fresh samples like one of `n` units would show that a true mean is below `aim`.
 
-    It allows for the luck of that sample, so that it does so with about `CHANCE_TO_DECIDE`.
+    The sample has these `shares` of these `values`, which lie in [0, 1] and stand for the losses
+    `least + width × value`. `gap` is how far its mean is below the aim.
     """
-    member, (least, width) = proof.candidates[candidate], proof.quantity.span()
-    if isinstance(column := member.losses, Counted):
-        values, counts = np.array(column.knots) / GRID_STEPS, np.array(column.counts)
-        risk = column.total / GRID_STEPS / proof.n
-    else:
-        values, counts = np.linspace(0, 1, len(column)), np.array(column, dtype=np.float64)
-        risk = float(values @ counts / counts.sum())
-    gap = (float((aim - least) / width) - risk) * (1 if below else -1)
-    values, shares = values if below else 1 - values, counts / counts.sum()
-    mean = float(values @ shares)
-    if (macro := proof.quantity.layer(Macro)) and macro.apart:  # count hands that share the tasks
-        values = mean + (values - mean) / math.sqrt(len(macro.tasks))
-    luck = NormalDist().inv_cdf(CHANCE_TO_DECIDE) * math.sqrt(shares @ (values - mean) ** 2)
 
-    def decides(n: int) -> bool:
-        surprise = np.array([-math.log(delta * member.prior)])
-        upper = gaffke_upper(values[None], n * shares[None], surprise).upper[0]
-        return bool(upper - mean + luck / math.sqrt(n) <= gap)
+    values: Floats
+    shares: Floats
+    n: int
+    gap: float
+    surprise: float
+    least: float
+    width: float
 
-    sizes = np.unique(np.rint(np.geomspace(2, _MOST_FRESH, 2000))).astype(int).tolist()
-    at = bisect.bisect_left(sizes, True, key=decides) if member.prior else len(sizes)
-    return sizes[at] if at < len(sizes) else None
+    @classmethod
+    def of(cls, proof: SelectionProof, name: str, delta: float, aim: Fraction) -> "Prospect":
+        member = next(each for each in proof.candidates if each.name == name)
+        least, width = proof.quantity.span()
+        if isinstance(column := member.losses, Counted):
+            values, counts = np.array(column.knots) / GRID_STEPS, np.array(column.counts)
+            risk = column.total / GRID_STEPS / proof.n
+        else:
+            values, counts = np.linspace(0, 1, len(column)), np.array(column, dtype=np.float64)
+            risk = float(values @ counts / counts.sum())
+        shares = counts / counts.sum()
+        mean, macro = float(values @ shares), proof.quantity.layer(Macro)
+        # Hands that are dealt apart vary less about their tasks' means than about the whole.
+        spread = 1 / math.sqrt(len(macro.tasks)) if macro and macro.apart else 1
+        values = np.clip(risk + spread * (values - mean), 0, 1) if spread < 1 else values
+        surprise = -math.log(delta * member.prior) if delta * member.prior else math.inf
+        gap = float((aim - least) / width) - risk
+        return cls(values, shares, proof.n, gap, surprise, float(least), float(width))
+
+    def mirrored(self) -> "Prospect":
+        """Whether they would show that it is above the aim."""
+        return replace(
+            self,
+            values=1 - self.values[::-1],
+            shares=self.shares[::-1],
+            gap=-self.gap,
+            least=self.least + self.width,
+            width=-self.width,
+        )
+
+    def chance(self, growth: float = 1) -> float:
+        """With so many times the units, by the normal approximation to the sample's luck."""
+        if math.isinf(self.surprise):
+            return 0.0
+        n, mean = max(growth * self.n, 1), float(self.values @ self.shares)
+        bound = gaffke_upper(self.values[None], n * self.shares[None], np.array([self.surprise]))
+        room = self.gap - (float(bound.upper[0]) - mean)
+        luck = math.sqrt(self.shares @ (self.values - mean) ** 2 / n)
+        return NormalDist().cdf(room / luck) if luck else float(room >= 0)
+
+    def reach(self) -> float | None:
+        """The true loss that samples of this size would decide with `CHANCE_TO_DECIDE`.
+
+        It supposes that a share of the units go to the end of the range, and the rest stay as they
+        are. A change that is spread thinly varies less, so it is caught sooner.
+        """
+        mean = float(self.values @ self.shares)
+
+        def decides(moved: float) -> bool:
+            values, shares = np.append(0, self.values), np.append(moved, (1 - moved) * self.shares)
+            shifted = replace(self, values=values, shares=shares, gap=self.gap + moved * mean)
+            return shifted.chance() >= CHANCE_TO_DECIDE
+
+        moved = _first(np.geomspace(1e-7, 1, 4000), decides)
+        return None if moved is None else self.least + self.width * (1 - moved) * mean
+
+
+def growth_to_decide(prospects: Sequence[Prospect], *, every: bool) -> float | None:
+    """How many times the units would decide `every` one, or else any, with `CHANCE_TO_DECIDE`."""
+
+    def decides(growth: float) -> bool:
+        chances = [each.chance(growth) for each in prospects]
+        together = math.prod(chances) if every else 1 - math.prod(1 - each for each in chances)
+        return together >= CHANCE_TO_DECIDE
+
+    return _first(np.geomspace(0.5, _MOST_FRESH / min(it.n for it in prospects), 2000), decides)
+
+
+def _first(points: Floats, holds: Callable[[float], bool]) -> float | None:
+    at = bisect.bisect_left(points.tolist(), True, key=holds)
+    return float(points[at]) if at < len(points) else None
 
 
 def _in_units(certificate: Certificate, uppers: list[float]) -> Floats:

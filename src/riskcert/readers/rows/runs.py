@@ -48,7 +48,7 @@ def _losses(batch: RowBatch, pair: Pair) -> tuple[RowBatch, pl.DataFrame]:
             return pl.lit(losses_of(block, layout.names.index(name)))
         return pl.lit(None, pl.Float64)
 
-    return batch, pl.select(**{side: column(name) for side, name in sides.items()})
+    return batch, pl.select(column(name).alias(side) for side, name in sides.items())
 
 
 def _places(

@@ -47,8 +47,7 @@ def of_judge(certificate: Certificate) -> Section | None:
         return None
     findings = [
         f"With the judge, the {found.labels:,} trusted labels were worth about "
-        f"{found.alone.worth:,}: so many alone would leave the same margin. That figure and the "
-        "last two rows are guides, not claims."
+        f"{found.alone.worth:,}: so many alone would leave the same margin."
     ]
     if found.alone.worth < found.labels:
         findings.append(
@@ -59,6 +58,7 @@ def of_judge(certificate: Certificate) -> Section | None:
         key="judge",
         heading=heading,
         findings=findings,
+        caption="That figure and the last two rows are estimates, not claims.",
         header=("from", "on the sample", first.ends()[0]),
         rows=[
             ("both, as certified", first.observed(), first.guaranteed()),

@@ -11,14 +11,13 @@ from riskcert.certificate.proofs.thresholds import Cut, ThresholdProof
 from riskcert.report import canvas
 from riskcert.report.canvas import ALLOWANCE, CERTIFIED, MEASURED, Plot, shown
 from riskcert.report.explanations import NOT_GUARANTEED
-from riskcert.report.sections.guides import Gauge, slice_gauges
+from riskcert.report.gauges import Gauge, demands, slice_gauges
 from riskcert.report.sections.judge import judge_figures
 from riskcert.report.sections.ranks import standings
-from riskcert.report.sections.requirements import demands
 
 _RANKS_DRAWN = 25
-_GUIDES_DRAWN = 15
-_MISSED = "#d64545"
+_GAUGES_DRAWN = 15
+_COLOURS = {"✓": CERTIFIED, "?": ALLOWANCE, "✗": "#d64545"}
 _LINE_STYLES = ("-", "--", ":")
 
 
@@ -72,12 +71,12 @@ def threshold(certificate: Certificate) -> Plot | None:
 
 def slices(certificate: Certificate) -> Plot | None:
     everyone = slice_gauges(certificate)
-    if not (gauges := [gauge for gauge in everyone[:_GUIDES_DRAWN] if gauge.figures.claim.n]):
+    if not (gauges := [gauge for gauge in everyone[:_GAUGES_DRAWN] if gauge.figures.claim.n]):
         return None
     first = gauges[0].figures
     ceiling = gauges[0].limit.ceiling(first.quantity)
     some = f" (the worst {len(gauges)} of {len(everyone):,})" * (len(everyone) > len(gauges))
-    return _guides(
+    return _gauges(
         [(gauge.slice, gauge) for gauge in gauges],
         lambda gauge, loss: canvas.shown(gauge.figures, loss),
         None if ceiling is None else canvas.shown(first, float(ceiling)),
@@ -87,17 +86,17 @@ def slices(certificate: Certificate) -> Plot | None:
 
 def requirements(certificate: Certificate) -> Plot | None:
     asked = [each for each in demands(certificate) if each.gauges[0].figures.claim.n]
-    each_has = max(1, _GUIDES_DRAWN // max(1, len(asked)))
+    each_has = max(1, _GAUGES_DRAWN // max(1, len(asked)))
     rows = [
         (f"{demand.title.partition('.')[0]}. {gauge.slice}" if gauge.slice else demand.title, gauge)
-        for demand in asked[: 2 * _GUIDES_DRAWN]
+        for demand in asked[: 2 * _GAUGES_DRAWN]
         for gauge in demand.gauges[:each_has]
     ]
     axis = "room to the limit, as a share of the range"
-    return _guides(rows, Gauge.room, 0.0, axis) if rows else None
+    return _gauges(rows, Gauge.room, 0.0, axis) if rows else None
 
 
-def _guides(
+def _gauges(
     rows: list[tuple[str, Gauge]],
     place: Callable[[Gauge, float], float],
     limit: float | None,
@@ -107,19 +106,19 @@ def _guides(
         claims = [(gauge, gauge.figures.claim) for _, gauge in rows]
         seen = [place(gauge, claim.empirical_risk) for gauge, claim in claims]
         ends = [place(gauge, claim.upper) for gauge, claim in claims]
-        colours = [ALLOWANCE if gauge.is_within else _MISSED for gauge, _ in claims]
+        colours = [_COLOURS[gauge.mark] for gauge, _ in claims]
         ax.hlines(range(len(rows)), seen, ends, colors=colours, linewidth=2.5)
         ax.plot(seen, range(len(rows)), "o", color=MEASURED, label="sample")
         # Hollow, since a filled diamond is a claim in the other plots.
-        ax.plot(ends, range(len(rows)), "D", mfc="none", mec=MEASURED, label="guide, not a claim")
+        ax.plot(ends, range(len(rows)), "D", mfc="none", mec=MEASURED, label="own bound")
         if limit is not None:
             heights = np.arange(len(rows))
-            ax.vlines([limit] * len(rows), heights - 0.2, heights + 0.2, CERTIFIED, label="limit")
+            ax.vlines([limit] * len(rows), heights - 0.2, heights + 0.2, MEASURED, label="limit")
         canvas.label_rows(ax, [(name, gauge.figures.guaranteed()) for name, gauge in rows], axis)
         canvas.legend(ax, columns=3)
 
     return Plot(
-        draw, canvas.rows_height(len(rows)), "Each guide and sample figure beside its limit"
+        draw, canvas.rows_height(len(rows)), "Each own bound and sample figure beside its limit"
     )
 
 
@@ -141,7 +140,7 @@ def judge(certificate: Certificate) -> Plot | None:
         ax.hlines([1], [found.mean], [alone], color=ALLOWANCE, linewidth=2, linestyle="--")
         ax.hlines([2], [seen], [worst], color=ALLOWANCE, linewidth=2.5)
         ax.plot([found.judged, found.mean, seen], range(3), "o", color=MEASURED, label="sample")
-        ax.plot(alone, 1, "D", color=ALLOWANCE, markerfacecolor="none", label="a guide")
+        ax.plot(alone, 1, "D", color=ALLOWANCE, markerfacecolor="none", label="an estimate")
         ax.plot(worst, 2, "D", color=CERTIFIED, label="certified")
         rows = [("the judge alone", "may be biased"), ("the labels alone", NOT_GUARANTEED)]
         canvas.label_rows(ax, [*rows, ("both", first.guaranteed())], first.quantity.title())

@@ -2,10 +2,10 @@
 
 from riskcert.certificate.document import Certificate
 from riskcert.report.sections import Section
-from riskcert.report.sections.guides import of_slices
 from riskcert.report.sections.judge import of_judge
 from riskcert.report.sections.ranks import of_ranks
 from riskcert.report.sections.requirements import of_protocol
+from riskcert.report.sections.slices import of_slices
 from riskcert.report.sections.thresholds import of_threshold
 
 

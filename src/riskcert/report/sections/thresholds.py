@@ -4,6 +4,7 @@ from riskcert.certificate.document import Certificate, statements
 from riskcert.certificate.proofs.thresholds import ThresholdProof
 from riskcert.certificate.statement import confidence
 from riskcert.report.sections import Section
+from riskcert.report.verdicts import aims
 
 
 def of_threshold(certificate: Certificate) -> Section | None:
@@ -13,8 +14,7 @@ def of_threshold(certificate: Certificate) -> Section | None:
     first, cut = proofs[0], proofs[0].chosen
     if any((each.chosen and each.chosen.threshold) != (cut and cut.threshold) for each in proofs):
         return None
-    *others, last = (f"the {each.quantity.topic()} is {each.aim()}" for each in proofs)
-    aims = f"{', '.join(others)} and {last}" if others else last
+    targets = aims(proofs)
     sample = [(f"{first.rows:,}", "examples"), (confidence(certificate.delta), "confidence")]
     why = (
         "The threshold that looks best on a sample is often one that was lucky there. This test "
@@ -24,14 +24,13 @@ def of_threshold(certificate: Certificate) -> Section | None:
         return Section(
             key="threshold",
             heading="No threshold passes",
-            findings=[f"At no threshold do these rows certify that {aims}."],
+            findings=[f"At no threshold do these rows certify that {targets}."],
             stands_alone=True,
             highlights=[("none", "threshold"), *sample],
             meaning=["Nothing is certified. That does not show that the targets are false.", why],
-            verdicts={False: "no threshold passes"},
         )
     share = f"{cut.accepted / first.rows:.1%}"
-    action, done, rest = ("Answer", "answered", "Decline the rest, or hand them over")
+    action, done, rest = ("Answer", "answered", "Decline or refer the rest")
     if first.quantity.of_labels:
         action, done, rest = ("Call positive", "called positive", "Call the rest negative")
     return Section(
@@ -53,11 +52,10 @@ def of_threshold(certificate: Certificate) -> Section | None:
         stands_alone=True,
         highlights=[(repr(cut.threshold), "threshold"), (share, f"{done} on the sample"), *sample],
         meaning=[
-            f"At this threshold {aims}, over all examples from the same source, "
+            f"At this threshold {targets}, over all examples from the same source, "
             "including those that nobody has seen yet.",
             why,
         ],
-        verdicts={True: f"the threshold {cut.threshold!r} certifies that {aims}"},
     )
 
 
