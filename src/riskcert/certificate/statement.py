@@ -16,6 +16,14 @@ FINDINGS = {
 }
 """What a comparison may conclude. The verifier checks each where it stands."""
 
+OF_PROTOCOL = {
+    "met": "meets every requirement of the protocol",
+    "missed": "misses a requirement of the protocol, though none by more than",
+    "open": "is not short of any requirement of the protocol by more than",
+    "unit": "of the results' range",
+}
+"""What a protocol's claim says in place of its bounds. The verifier checks these too."""
+
 
 def confidence(delta: float) -> str:
     if delta < 1e-6:
@@ -107,7 +115,13 @@ class Statement:
 
     def clause(self) -> str:
         """Such as "the true error rate of the model is at most 0.1200"."""
-        return f"{self.quantity.phrase(self.claim.predictor.description)} is {self.limits()}"
+        claim, phrase = self.claim, self.quantity.phrase(self.claim.predictor.description)
+        if claim.quantity != "shortfall":
+            return f"{phrase} is {self.limits()}"
+        if claim.upper <= 0:
+            return f"{phrase} {OF_PROTOCOL['met']}"
+        words = OF_PROTOCOL["open" if claim.lower is None or claim.lower < 0 else "missed"]
+        return f"{phrase} {words} {self.guaranteed()} {OF_PROTOCOL['unit']}"
 
     def size(self) -> tuple[int, str]:
         """The size of its sample, and what that counts in a reader's words."""

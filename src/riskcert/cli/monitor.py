@@ -11,7 +11,7 @@ from typing import Annotated, Any
 import typer
 
 from riskcert.cli.flags import AsJson, Output, with_flags_for
-from riskcert.cli.output import deliver, note
+from riskcert.cli.output import Explain, deliver, note
 from riskcert.errors import InputError, refusal
 
 _ASKING = ("delta", "baseline", "min_score", "max_risk", "require", "predictor", "note")
@@ -41,6 +41,7 @@ def monitor(
     ] = 2.0,
     output: Output = None,
     as_json: AsJson = False,
+    explain: Explain = False,
     **options: Any,
 ) -> None:
     """Keep bounds on results as they arrive, and stop as soon as a target is decided.
@@ -64,7 +65,7 @@ def monitor(
         certificate = session.run(every, interrupted)
     conclusion = session.target.conclusion(certificate, session.verdict)
     try:
-        deliver(certificate, as_json=as_json, output=output)
+        deliver(certificate, as_json=as_json, output=output, explain=explain)
     except typer.Exit:
         typer.echo(conclusion, err=as_json)
         raise

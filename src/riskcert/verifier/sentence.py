@@ -8,10 +8,10 @@ from collections.abc import Sequence
 from fractions import Fraction
 
 from riskcert.certificate.document import Certificate
-from riskcert.certificate.proofs.worst import EVERY_REQUIREMENT_MET
+from riskcert.certificate.gate import SHORTFALL
 from riskcert.certificate.quantities import Quantity
 from riskcert.certificate.records import Claim
-from riskcert.certificate.statement import FINDINGS
+from riskcert.certificate.statement import FINDINGS, OF_PROTOCOL
 from riskcert.errors import VerificationError
 from riskcert.text import printable
 from riskcert.verifier.ranges import allowed_loss, perfect_score
@@ -21,6 +21,10 @@ _FIGURE = r"(-?\d+(?:\.\d+)?)"
 _OPENING = re.compile(rf"With probability at least (?:{_FIGURE}%|1 − ([\d.e-]+)), ")
 _BOUNDS = re.compile(
     rf" is (?:between {_FIGURE} and {_FIGURE}|at least {_FIGURE}|at most {_FIGURE}|{_FIGURE})"
+)
+_SHORT_BY = re.compile(
+    rf" (?:{OF_PROTOCOL['met']}"
+    rf"|(?:({OF_PROTOCOL['missed']})|{OF_PROTOCOL['open']}) {_FIGURE} {OF_PROTOCOL['unit']})"
 )
 _MARGIN = re.compile(rf"\. {FINDINGS['within']} (-?\d+(?:\.\d+)?(?:e[-+]\d+)?)")
 _WRONG = "what would be printed of {} says more than the claim does. This is a fault in riskcert"
@@ -44,7 +48,6 @@ def check_sentences(certificate: Certificate, guarantee: str, clauses: Sequence[
     findings = {
         FINDINGS["better"]: claim.upper < 0,
         FINDINGS["worse"]: claim.lower is not None and claim.lower > 0,
-        EVERY_REQUIREMENT_MET: claim.upper <= 0,
     }
     require(
         all(holds or not rest.startswith(f". {words}") for words, holds in findings.items()), wrong
@@ -57,8 +60,14 @@ def check_sentences(certificate: Certificate, guarantee: str, clauses: Sequence[
 def _after_bounds(text: str, claim: Claim, quantity: Quantity) -> str | None:
     """What follows a clause, or None if its figures do not cover the claim's."""
     phrase = printable(quantity.phrase(claim.predictor.description))
-    if not (text.startswith(phrase) and (found := _BOUNDS.match(text, len(phrase)))):
+    pattern = _SHORT_BY if claim.quantity == SHORTFALL else _BOUNDS
+    if not (text.startswith(phrase) and (found := pattern.match(text, len(phrase)))):
         return None
+    if pattern is _SHORT_BY:
+        misses, most = found.groups()
+        is_missed = claim.lower is not None and claim.lower >= 0
+        covers = Fraction(most or 0) >= Fraction(claim.upper) and (is_missed or not misses)
+        return text[found.end() :] if covers else None
     start, end, at_least, at_most, exactly = found.groups()
     least, most = start or at_least or exactly, end or at_most or exactly
     low, high = (None if each is None else Fraction(each) for each in (claim.lower, claim.upper))
