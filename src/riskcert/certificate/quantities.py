@@ -12,8 +12,8 @@ from typing import Annotated, ClassVar, TypeVar
 from msgspec import Meta
 
 from riskcert.certificate.premises import Premise, Values, premise
-from riskcert.certificate.reading import CANDIDATE, Measure
-from riskcert.certificate.records import Record, Scale
+from riskcert.certificate.reading import CANDIDATE, Measure, ReadOptions
+from riskcert.certificate.records import Positive, Record, Scale
 
 UNNAMED_LOSSES = ("0-1", "bounded", "unbounded")
 _VALUES_NAMED = 30
@@ -38,6 +38,30 @@ class Span:
 
     def __iter__(self) -> Iterator[Fraction]:
         return iter((self.least, self.width))
+
+
+class Weighing(Record, frozen=True, omit_defaults=True):
+    """What a unit weighs: its value in `column`, which is at most `max_weight`, and where units are
+    `pooled` its number of examples, which is at most that. Or its importance ratio, in `ratios`.
+    """
+
+    column: str | None = None
+    max_weight: Positive | None = None
+    pooled: Annotated[int, Meta(ge=1)] | None = None
+    ratios: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, read: ReadOptions) -> "Weighing | None":
+        found = cls(read.weight, read.max_weight, read.pooled, read.importance)
+        return None if found == cls() else found
+
+    def premises(self, unit: str) -> Iterator[Premise]:
+        if self.column is not None:
+            yield premise("weights-limit", column=self.column, most=self.max_weight or 0)
+        if self.pooled:
+            yield premise("pooled-limit", unit=unit, most=self.pooled)
+        if self.ratios:
+            yield premise("ratios-true", columns=abridged(self.ratios))
 
 
 class Quantity(Record, frozen=True, tag_field="kind"):
@@ -115,7 +139,7 @@ class Quantity(Record, frozen=True, tag_field="kind"):
 
     def claimed_as(self) -> str:
         """Its `name`, with that of the quantity which it qualifies where a reader needs both."""
-        return self.name
+        return f"weighted {self.name}" if self.mean.weighing else self.name
 
     def counted(self, n: int) -> str:
         """What n counts, such as "examples"."""
@@ -149,7 +173,8 @@ class Quantity(Record, frozen=True, tag_field="kind"):
 class Mean(Quantity, frozen=True, tag="mean"):
     """The mean of a `loss` over all units. `scale` is null if the loss is unbounded.
 
-    With `worst_run`, an example's loss is the worst of its repeated runs.
+    With `worst_run`, an example's loss is the worst of its repeated runs. With a `weighing`, the
+    mean is of weight times loss, over the mean weight.
     """
 
     name: ClassVar[str] = "risk"
@@ -158,6 +183,7 @@ class Mean(Quantity, frozen=True, tag="mean"):
     scale: Scale | None = Scale()
     unit: str = "example"
     worst_run: bool = False
+    weighing: Weighing | None = None
 
     @property
     def mean(self) -> "Mean":
@@ -189,8 +215,20 @@ class Mean(Quantity, frozen=True, tag="mean"):
         return "mean loss" if self.loss in UNNAMED_LOSSES else f"mean {self.loss}"
 
     def phrase(self, predictor: str) -> str:
-        averaged = "" if self.unit == "example" else f", averaged over {self.unit}s,"
-        return f"the true {self.measure()} of {predictor}{averaged}"
+        return f"the true {self.measure()} of {predictor}{self.aside()}"
+
+    def aside(self, equally: str = "averaged over {}s") -> str:
+        """Which mean it is, between commas, unless that is the plain one over examples."""
+        weighing, terms = self.weighing or Weighing(), []
+        if weighing.pooled:
+            terms.append(f"pooled over the examples of all {self.unit}s")
+        elif self.unit != "example":
+            terms.append((equally if self.weighing is None else "averaged over {}s").format(self.unit))
+        if weighing.column is not None:
+            terms.append(f"weighted by {weighing.column}")
+        if weighing.ratios:
+            terms.append("reweighted from the log by its importance ratios")
+        return f", {' and '.join(terms)}," if terms else ""
 
     def topic(self) -> str:
         return self.measure()
@@ -202,7 +240,8 @@ class Mean(Quantity, frozen=True, tag="mean"):
         return f"{self.unit}s"
 
     def premises(self) -> tuple[Premise, ...]:
-        return (premise("independent", unit=self.unit),)
+        own = self.weighing.premises(self.unit) if self.weighing else ()
+        return (premise("independent", unit=self.unit), *own)
 
 
 class Qualified(Quantity, frozen=True):
@@ -238,10 +277,8 @@ class Measured(Qualified, frozen=True, tag="measured"):
         return f"{text} in the worst run" if worst else text
 
     def phrase(self, predictor: str) -> str:
-        unit = self.mean.unit
-        averaged = "" if unit == "example" else f", averaged over {unit}s,"
         whose = "for" if self.results.has_cutoff else "of"
-        return f"the true {self.measure()} {whose} {predictor}{averaged}"
+        return f"the true {self.measure()} {whose} {predictor}{self.mean.aside()}"
 
     def topic(self) -> str:
         return self.measure()
@@ -301,38 +338,73 @@ class Macro(_ByLabel, frozen=True, tag="macro"):
 
     A hand has a share of every task or, if they are dealt `apart`, of one. Then only the average of
     the hands' expectations is the quantity, which not every bound allows. A `keyed` seed came from
-    the rows or from fresh entropy.
+    the rows or from fresh entropy. With `shares`, each task weighs its own, over their sum.
     """
 
     tasks: tuple[str, ...]
     seed: int
     apart: bool = False
     keyed: bool = False
+    shares: tuple[Annotated[int, Meta(ge=0, le=2**30)], ...] = ()
 
     def claimed_as(self) -> str:
-        return f"macro {self.of.claimed_as()}"
+        return f"{'stratified' if self.shares else 'macro'} {self.of.claimed_as()}"
 
     def counted(self, n: int) -> str:
-        return "hand" + "s" * (n != 1)
+        return _groups(n, self)
 
     def phrase(self, predictor: str) -> str:
-        over = f"as a macro average over {len(self.tasks):,} values of {self.column}"
+        kind = "for the declared mix of" if self.shares else "as a macro average over"
+        over = f"{kind} {len(self.tasks):,} values of {self.column}"
         return f"{self.of.phrase(predictor).rstrip(',')}, {over},"
 
     def measure(self) -> str:
-        return f"macro-averaged {self.of.measure().removeprefix('mean ')}"
+        own = self.of.measure()
+        return own if self.shares else f"macro-averaged {own.removeprefix('mean ')}"
 
     def topic(self) -> str:
         return self.measure()
 
     def population(self) -> str:
-        return f"{self.of.population()}, with each task weighing the same,"
+        mix = "in the declared mix" if self.shares else "with each task weighing the same"
+        return f"{self.of.population()}, {mix},"
 
     def premises(self) -> tuple[Premise, ...]:
         terms = {"unit": self.mean.unit, "column": self.column, "values": abridged(self.tasks)}
         first = ("tasks-fixed", "deal-keyed") if self.keyed else ("tasks-first",)
         codes = (*first, "tasks-covered", "own-hands" if self.apart else "task-hands")
+        if total := sum(self.shares):
+            pairs = zip(self.tasks, self.shares, strict=False)
+            terms["values"] = abridged([f"{task} {100 * own / total:.6g}%" for task, own in pairs])
+            codes = ("shares-first", "deal-keyed", "strata-dealt")
         return (*super().premises(), *(premise(code, seed=self.seed, **terms) for code in codes))
+
+
+class Unpaired(Qualified, frozen=True, tag="unpaired"):
+    """Each candidate is an arm with units of its own, which are dealt into hands as for `Macro`.
+
+    The variable is what the inner one would be on a row that holds each arm's mean in one hand.
+    """
+
+    seed: int = 0
+    keyed: bool = True
+
+    def claimed_as(self) -> str:
+        return f"unpaired {self.of.claimed_as()}"
+
+    def counted(self, n: int) -> str:
+        return _groups(n, self)
+
+    def phrase(self, predictor: str) -> str:
+        return f"{self.of.phrase(predictor).rstrip(',')}, from separate samples,"
+
+    def premises(self) -> tuple[Premise, ...]:
+        codes, unit = ("arms-random", "deal-keyed", "arms-dealt"), self.mean.unit
+        return (*self.of.premises(), *(premise(code, unit=unit, seed=self.seed) for code in codes))
+
+
+def _groups(n: int, dealt: Quantity) -> str:
+    return f"group{'s' * (n != 1)} of {dealt.mean.unit}s"
 
 
 class Judged(Qualified, frozen=True, tag="judged"):
@@ -445,9 +517,8 @@ class ClassifierMetric(Qualified, frozen=True):
         return self.name
 
     def phrase(self, predictor: str) -> str:
-        unit = self.mean.unit
-        averaged = "" if unit == "example" else f", with each {unit} weighing the same,"
-        return f"the true {self.topic()} of {predictor}{averaged}"
+        aside = self.mean.aside("with each {} weighing the same")
+        return f"the true {self.topic()} of {predictor}{aside}"
 
     def topic(self) -> str:
         return self.measure()
@@ -477,7 +548,7 @@ class OneClassMetric(ClassifierMetric, frozen=True):
 
     def premises(self) -> tuple[Premise, ...]:
         unit = self.mean.unit
-        if unit == "example":
+        if unit == "example" or self.mean.weighing:
             return self.of.premises()
         rows = self.rows.format(self.positive)
         return (*self.of.premises(), premise("own-rates", measure=self.name, unit=unit, rows=rows))
@@ -551,10 +622,12 @@ class Disagreement(ClassifierMetric, frozen=True, tag="disagreement"):
 def is_error_rate(quantity: Quantity) -> bool:
     """Whether the loss is that a prediction is wrong, over all the rows or all the groups."""
     plain = isinstance(quantity, Mean) and quantity.loss in ("0-1", "error rate")
-    return plain and quantity.span() == ERROR_RATE.span()
+    return plain and not quantity.mean.weighing and quantity.span() == ERROR_RATE.span()
 
 
 AnyMetric = Sensitivity | Specificity | Precision | Jaccard | Auc | BalancedAccuracy | Disagreement
-AnyQuantity = Mean | Measured | OnSlice | Macro | Judged | OnClass | Difference | AnyMetric
+AnyQuantity = (
+    Mean | Measured | OnSlice | Macro | Unpaired | Judged | OnClass | Difference | AnyMetric
+)
 
 ERROR_RATE = Mean("0-1")

@@ -4,7 +4,7 @@ import functools
 import math
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +18,35 @@ GRID_BITS = 30
 GRID_STEPS = 1 << GRID_BITS
 
 Integers = NDArray[np.integer[Any]]
+
+
+class Weights(NamedTuple):
+    """Each unit's weight lies in [lower, upper]. There is one column, or one for each candidate.
+
+    Unless they `are_ratios`, they are shares of the greatest weight that a unit can have.
+    """
+
+    upper: NDArray[np.float64]
+    lower: NDArray[np.float64]
+    are_ratios: bool = False
+
+    @classmethod
+    def of(cls, values: NDArray[Any], greatest: float) -> "Weights":
+        """From a weight for each unit. The caller has checked that they lie in [0, greatest]."""
+        column = values.astype(np.float64).reshape(len(values), 1)
+        return cls(column, column).times(1.0, greatest)
+
+    def times(self, factor: NDArray[Any] | float, divisor: NDArray[Any] | float) -> "Weights":
+        """Rounded outward, except where nothing is rounded: at 0, and from one whole to another."""
+        upper, lower = self.upper * factor / divisor, self.lower * factor / divisor
+        is_whole = ((self.lower == 1) & (factor == divisor)) | (
+            (self.lower == divisor) & (factor == 1)
+        )
+        upper, lower = upper * (1 + 2.0**-50), np.where(is_whole, 1.0, lower * (1 - 2.0**-50))
+        return Weights(upper if self.are_ratios else np.minimum(upper, 1), lower, self.are_ratios)
+
+    def rows(self, chosen: NDArray[Any] | slice) -> "Weights":
+        return Weights(self.upper[chosen], self.lower[chosen], self.are_ratios)
 
 
 @dataclass(frozen=True)
@@ -43,6 +72,7 @@ class LossBlock:
     measured: Mapping[Measure, "LossBlock"] = field(default_factory=dict)
     numbers: Mapping[Measure, NDArray[np.float64]] = field(default_factory=dict)
     within: Mapping[str, "LossBlock"] = field(default_factory=dict)
+    weights: Weights | None = None
     memo: dict[Any, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     @classmethod
@@ -82,9 +112,8 @@ class LossBlock:
     def rows(self, chosen: NDArray[Any] | slice) -> "LossBlock":
         """The losses of some units, without their identities or the count of missing results."""
         upper = self.upper[chosen]
-        return LossBlock(
-            upper, upper if self.lower is self.upper else self.lower[chosen], self.steps
-        )
+        lower = upper if self.lower is self.upper else self.lower[chosen]
+        return LossBlock(upper, lower, self.steps, weights=self.weights and self.weights.rows(chosen))
 
     def placed(
         self, *, ids: Collection[str] | None = None, start: int | None = None

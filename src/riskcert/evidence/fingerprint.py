@@ -1,7 +1,7 @@
 """A hash of a table that ignores the order of its rows and of its columns.
 
-Each row is hashed to 128 bits, with all that any question reads of it: its losses, further measures
-and labels. The hashes are added, so blocks merge in any order. This tells tables apart; it is not
+Each row is hashed to 128 bits, with all that any question reads of it: its losses, further measures,
+weights and labels. The hashes are added, so blocks merge in any order. This tells tables apart; it is not
 built to resist a forger, who would still have to match the statistics.
 """
 
@@ -44,6 +44,10 @@ class RowHasher:
         for numbers in block.numbers.values():
             # Adding 0 turns −0 into 0.
             yield self._multipliers[:2] @ scramble((numbers + 0.0).view(np.uint64)).T
+        if block.weights:
+            columns = scramble((block.weights.lower + 0.0).view(np.uint64))
+            # A column that all candidates share must not depend on which of them comes first.
+            yield self._multipliers[:2] @ columns.T if columns.shape[1] > 1 else columns[:, 0]
         for label in sorted(block.labels):
             texts, places = block.coded(label)
             yield text_keys(map(str, texts))[places]

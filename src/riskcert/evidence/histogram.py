@@ -53,6 +53,26 @@ def _stretches() -> NDArray[np.int32]:
     return np.asarray(32 * (at - (starts >> bits)) + bits, dtype=np.int32)
 
 
+def at_knots(losses: Integers) -> tuple[NDArray[np.uint16], Whole, Any]:
+    """Each loss's place in `KNOTS`, and a histogram's `sums` and `squares`."""
+    n, columns = losses.shape
+    places = np.empty((n, columns), dtype=np.uint16)
+    # A pass stays in the processor's cache, and its sums of squares, below 2⁵³, are exact.
+    height = min(max(4, _CELLS_PER_PASS // 2 // columns), 2**12)
+    squares = np.zeros((-(-n // height), columns))
+    for at, start in enumerate(range(0, n, height)):
+        rows = losses[start : start + height]
+        stretch = _stretches().take(rows >> _STRETCH_BITS, mode="clip")  # the fastest mode
+        rows, bits = rows.astype(np.int32), stretch & 31
+        steps = -(-rows >> bits)
+        places[start : start + height] = steps + (stretch >> 5)
+        added = ((steps << bits) - rows).astype(np.float64)
+        np.einsum("ih,ih->h", added, added, out=squares[at])
+    sums, whole = losses.sum(axis=0, dtype=np.int64), squares.astype(np.int64)
+    high, low = (half.sum(axis=0).astype(object) for half in (whole >> 32, whole % 2**32))
+    return places, sums, 2**32 * high + low
+
+
 class Rounded(NamedTuple):
     """One candidate's losses, each rounded up to the next of `knots`. All is in grid steps.
 
@@ -116,24 +136,9 @@ class Histogram:
     @classmethod
     def of_rows(cls, losses: Integers) -> "Histogram":
         """From units × candidates in 0..GRID_STEPS."""
-        n, columns = losses.shape
-        places = np.empty((n, columns), dtype=np.uint16)
-        # A pass stays in the processor's cache, and its sums of squares, below 2⁵³, are exact.
-        height = min(max(4, _CELLS_PER_PASS // 2 // columns), 2**12)
-        squares = np.zeros((-(-n // height), columns))
-        for at, start in enumerate(range(0, n, height)):
-            rows = losses[start : start + height]
-            stretch = _stretches().take(rows >> _STRETCH_BITS, mode="clip")  # the fastest mode
-            rows, bits = rows.astype(np.int32), stretch & 31
-            steps = -(-rows >> bits)
-            places[start : start + height] = steps + (stretch >> 5)
-            added = ((steps << bits) - rows).astype(np.float64)
-            np.einsum("ih,ih->h", added, added, out=squares[at])
-        sums, whole = losses.sum(axis=0, dtype=np.int64), squares.astype(np.int64)
-        high, low = (half.sum(axis=0).astype(object) for half in (whole >> 32, whole % 2**32))
-        return cls(
-            n, _ENDS[:0], np.zeros((columns, 0), np.uint32), sums, 2**32 * high + low, (places,)
-        )
+        places, sums, squares = at_knots(losses)
+        nothing = np.zeros((losses.shape[1], 0), np.uint32)
+        return cls(len(losses), _ENDS[:0], nothing, sums, squares, (places,))
 
     def __add__(self, other: "Histogram") -> "Histogram":
         n = self.n + other.n
@@ -163,8 +168,7 @@ class Histogram:
     def rounded_to(self, candidate: int, knots: Sequence[int]) -> Rounded:
         """One candidate's losses on those of `knots` that hold any, and on its highest knot."""
         ((some, own, counts),) = self._passes(np.array([candidate]))
-        kept = (counts > 0) & (np.isin(own, knots) | (counts.cumsum(axis=1) == self.n))
-        return self._gathered(some, own, counts, kept)[0]
+        return self._gathered(some, own, counts, _among(own, counts, knots))[0]
 
     def _counts_at(self, used: NDArray[np.intp], n: int) -> Integers:
         """A copy of the counts on more knots, in a type that can count to n."""
@@ -216,24 +220,58 @@ class Histogram:
     def _gathered(
         self, candidates: Integers, knots: Whole, counts: Whole, kept: NDArray[np.bool_]
     ) -> list[Rounded]:
-        """Move each count up to the next kept knot. The highest occupied knot must be kept."""
-        moves = (_next_knots(knots, kept) - knots) >> _UNIT_BITS
-        moved = counts * moves
-        # In two halves, so that neither overflows.
-        high, low = ((moved * half).sum(axis=1).tolist() for half in (moves >> 10, moves & 1023))
-        shifts, grid_totals = moved.sum(axis=1).tolist(), (counts @ knots).tolist()
+        totals = self.sums[candidates].tolist()
         squares = np.broadcast_to(self.squares, self.sums.shape)[candidates].tolist()
-        below = counts.cumsum(axis=1)
-        columns = []
-        for h, total in enumerate(self.sums[candidates].tolist()):
-            # Deviations add at most as vectors do.
-            scatter = _scatter(grid_totals[h] - total, squares[h], self.n) + _scatter(
-                shifts[h] << _UNIT_BITS, (1024 * high[h] + low[h]) << 2 * _UNIT_BITS, self.n
+        scatters = [
+            scatter_of(rounded - total, square, self.n)
+            for rounded, total, square in zip(
+                (counts @ knots).tolist(), totals, squares, strict=True
             )
-            ends = below[h, kept[h]].tolist()
-            own = tuple(end - start for start, end in zip([0, *ends], ends, strict=False))
-            columns.append(Rounded(tuple(knots[kept[h]].tolist()), own, total, scatter))
-        return columns
+        ]
+        return _moved(knots, counts, kept, totals, scatters)
+
+
+def regrouped(
+    losses: Whole, counts: Whole, total: int, scatter: int, knots: int | Sequence[int]
+) -> Rounded:
+    """Any rounded losses, on at most so many `knots` or on those of these that hold any."""
+    units = -(-losses >> _UNIT_BITS)
+    # Numbers within a range deviate from their mean by at most half of it.
+    widest = int(((units << _UNIT_BITS) - losses).max())
+    scatter += -(-widest * (math.isqrt(int(counts.sum())) + 1) // 2)
+    packed = np.sort(units << 40 | counts)
+    starts = np.flatnonzero(np.diff(packed >> 40, prepend=-1))
+    own, held = packed[starts] >> 40 << _UNIT_BITS, np.add.reduceat(packed % 2**40, starts)[None]
+    kept = _kept(own, held, knots) if isinstance(knots, int) else _among(own, held, knots)
+    return _moved(own, held, kept, [total], [scatter])[0]
+
+
+def _among(own: Whole, counts: Whole, knots: Sequence[int]) -> NDArray[np.bool_]:
+    """Those of `knots` that hold any loss, and the highest that does."""
+    kept: NDArray[np.bool_] = (counts > 0) & (
+        np.isin(own, knots) | (counts.cumsum(axis=1) == counts.sum())
+    )
+    return kept
+
+
+def _moved(
+    knots: Whole, counts: Whole, kept: NDArray[np.bool_], totals: list[int], scatters: list[int]
+) -> list[Rounded]:
+    """Move each count up to the next kept knot. The highest occupied knot must be kept."""
+    moves = (_next_knots(knots, kept) - knots) >> _UNIT_BITS
+    moved = counts * moves
+    # In two halves, so that neither overflows.
+    high, low = ((moved * half).sum(axis=1).tolist() for half in (moves >> 10, moves & 1023))
+    shifts, below, columns = moved.sum(axis=1).tolist(), counts.cumsum(axis=1), []
+    for h, total in enumerate(totals):
+        ends = below[h, kept[h]].tolist()
+        # Deviations add at most as vectors do.
+        scatter = scatters[h] + scatter_of(
+            shifts[h] << _UNIT_BITS, (1024 * high[h] + low[h]) << 2 * _UNIT_BITS, sum(ends[-1:])
+        )
+        own = tuple(end - start for start, end in zip([0, *ends], ends, strict=False))
+        columns.append(Rounded(tuple(knots[kept[h]].tolist()), own, total, scatter))
+    return columns
 
 
 def _next_knots(knots: Whole, kept: NDArray[np.bool_]) -> Whole:
@@ -255,7 +293,7 @@ def _kept(knots: Whole, counts: Whole, most: int) -> NDArray[np.bool_]:
     return np.where(few, occupied, highest | (np.diff(parts, axis=1, prepend=0) > 0))
 
 
-def _scatter(total: int, squares: int, n: int) -> int:
+def scatter_of(total: int, squares: int, n: int) -> int:
     """√(Σ (x − mean)²), rounded up, for n numbers with these sums and one more that is 0."""
     deviations = squares - total * total // (n + 1)
     return math.isqrt(deviations - 1) + 1 if deviations > 0 else 0

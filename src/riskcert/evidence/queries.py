@@ -4,7 +4,7 @@ A query follows from a quantity, so `verify --data` can run it again from the pr
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, assert_never
 
 import numpy as np
@@ -21,6 +21,7 @@ from riskcert.certificate.quantities import (
     Measured,
     OnClass,
     OnSlice,
+    Unpaired,
 )
 from riskcert.chance import Succession, in_id_order, in_share
 from riskcert.errors import InputError
@@ -81,10 +82,15 @@ class SuccessionQuery:
 def _own_losses(quantity: AnyQuantity, names: tuple[str, ...], block: LossBlock) -> LossBlock:
     """What a prior is learnt on. A baseline shifts all challengers alike, so it is left out."""
     if not isinstance(quantity, Difference):
-        return variable_of(quantity, names, block)[1]
-    names, own = variable_of(quantity.of, names, block)
-    upper = np.delete(own.upper, names.index(quantity.minus), axis=1)
-    return LossBlock(upper, upper, own.steps)
+        own = variable_of(quantity, names, block)[1]
+    else:
+        names, own = variable_of(quantity.of, names, block)
+        upper = np.delete(own.upper, names.index(quantity.minus), axis=1)
+        own = LossBlock(upper, upper, own.steps)
+    if block.weights is None:
+        return own
+    weighted = (own.on_grid()[0] * block.weights.upper).astype(np.int64)
+    return LossBlock(weighted, weighted, GRID_STEPS)
 
 
 def variable_of(
@@ -95,13 +101,14 @@ def variable_of(
         case Mean():
             return names, block
         case Measured():
-            return variable_of(quantity.of, names, block.measured[quantity.results])
-        case OnSlice() | Macro() | Judged():
+            measured = replace(block.measured[quantity.results], weights=block.weights)
+            return variable_of(quantity.of, names, measured)
+        case OnSlice() | Macro() | Judged() | Unpaired():
             raise InputError(
-                "A slice, a macro average or a judge cannot be part of another quantity."
+                "A slice, a macro average, a judge or arms cannot be part of another quantity."
             )
         case Difference():
-            return _paired(*variable_of(quantity.of, names, block), quantity.minus)
+            return paired(*variable_of(quantity.of, names, block), quantity.minus)
         case OnClass() | ClassifierMetric():
             raise InputError(
                 f"{quantity.name} comes from a model's predictions, not from a table of losses."
@@ -109,7 +116,7 @@ def variable_of(
     assert_never(quantity)
 
 
-def _paired(
+def paired(
     names: tuple[str, ...], block: LossBlock, baseline: str
 ) -> tuple[tuple[str, ...], LossBlock]:
     """(1 + each other candidate's loss − the baseline's) / 2, row by row.
@@ -117,15 +124,15 @@ def _paired(
     The upper end of a difference takes the candidate at its worst and the baseline at its best,
     and the lower end the reverse, so a missing result counts against each side.
     """
-    at = names.index(baseline)
+    at, weights = names.index(baseline), block.weights
     if block.steps == 1 and block.lower is block.upper:  # nothing is rounded, and bytes are quick
         halves = 1 + np.delete(block.upper, at, axis=1) - block.upper[:, at, None]
         exact = halves.astype(np.int64) * (GRID_STEPS // 2)
-        return names[:at] + names[at + 1 :], LossBlock(exact, exact, GRID_STEPS)
+        return names[:at] + names[at + 1 :], LossBlock(exact, exact, GRID_STEPS, weights=weights)
     upper, lower = block.on_grid()
     above = (GRID_STEPS + np.delete(upper, at, axis=1) - lower[:, at, None] + 1) // 2
     below = (GRID_STEPS + np.delete(lower, at, axis=1) - upper[:, at, None]) // 2
-    return names[:at] + names[at + 1 :], LossBlock(above, below, GRID_STEPS)
+    return names[:at] + names[at + 1 :], LossBlock(above, below, GRID_STEPS, weights=weights)
 
 
 @dataclass(frozen=True)

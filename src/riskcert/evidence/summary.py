@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -9,6 +10,9 @@ from riskcert.evidence.blocks import GRID_STEPS, LossBlock
 from riskcert.evidence.fingerprint import Digest, RowHasher, table_hash
 from riskcert.evidence.histogram import Histogram
 from riskcert.evidence.tally import Tally
+from riskcert.evidence.weighting import WithWeights, with_weights
+
+Losses = Tally | Histogram | WithWeights
 
 _NO_DIGEST = np.zeros(2, dtype=np.uint64)
 
@@ -22,12 +26,13 @@ class Summary:
 
     Losses that are all 0 or 1 are in a tally. Others are in a histogram if whole counts were asked
     for, as Gaffke's bound needs, and else in the tally that every other bound needs. A
-    histogram of `gains` doubles the work, so a one-sided query may leave it out.
+    histogram of `gains` doubles the work, so a one-sided query may leave it out. Rows with
+    weights have summaries of their own, which are whole counts too.
     """
 
     names: tuple[str, ...]
-    losses: Tally | Histogram
-    gains: Tally | Histogram | None
+    losses: Losses
+    gains: Losses | None
     digest: Digest
     missing: int = 0
     set_aside: Tally | None = None
@@ -58,10 +63,9 @@ class Summary:
         )
 
 
-def _added(a: Tally | Histogram, b: Tally | Histogram) -> Tally | Histogram:
-    if isinstance(a, Tally) and isinstance(b, Tally):
-        return a + b
-    return Histogram.of(a) + Histogram.of(b)
+def _added(a: Any, b: Any) -> Losses:
+    total: Losses = a + b if type(a) is type(b) else Histogram.of(a) + Histogram.of(b)
+    return total
 
 
 def summarise(
@@ -74,6 +78,10 @@ def summarise(
 ) -> Summary:
     """The summary of some rows, with no digest."""
     aside = Tally.of_rows(set_aside.upper, set_aside.steps) if set_aside else None
+    if whole_counts and (weights := block.weights):
+        upper, lower = block.on_grid()
+        gains = with_weights(GRID_STEPS - lower, weights) if two_sided else None
+        return Summary(names, with_weights(upper, weights), gains, _NO_DIGEST, block.missing, aside)
     if whole_counts and block.steps > 1:
         above = Histogram.of_rows(block.upper)
         below = Histogram.of_rows(GRID_STEPS - block.lower) if two_sided else None

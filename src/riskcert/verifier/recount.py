@@ -32,9 +32,10 @@ from riskcert.evidence.histogram import Histogram
 from riskcert.evidence.pairs import Pairs
 from riskcert.evidence.provenance import provenance
 from riskcert.evidence.queries import AnyQuery, ask, missing_premises
-from riskcert.evidence.summary import Summary
+from riskcert.evidence.summary import Losses, Summary
 from riskcert.evidence.table import LossTable
 from riskcert.evidence.tally import Tally
+from riskcert.evidence.weighting import WithWeights
 from riskcert.migrations.certificates import Habits, blunt_sharpness, habits_of
 from riskcert.migrations.logs import as_issued
 from riskcert.readers.opening import open_table
@@ -310,7 +311,15 @@ def _confirm_selection(proof: SelectionProof, summary: Summary) -> None:
         )
 
 
-def _agrees(stated: Masses | Counted, found: Tally | Histogram | None, column: int) -> bool:
+def _agrees(stated: Masses | Counted, found: Losses | None, column: int) -> bool:
+    if isinstance(found, WithWeights):
+        if not (isinstance(stated, Counted) and (weighed := stated.weighed)):
+            return False
+        plain = (stated.knots, stated.counts, stated.total, stated.scatter)
+        own = replace(weighed, without_kl=None)
+        return found.plain(column, stated.knots, weighed.fill) == (plain, own) and (
+            weighed.without_kl is None or _agrees(weighed.without_kl, found, column)
+        )
     if isinstance(stated, Counted) and found:
         recounted = Histogram.of(found).rounded_to(column, stated.knots)
         return recounted == (stated.knots, stated.counts, stated.total, stated.scatter)

@@ -36,6 +36,23 @@ class Hint(Record, frozen=True, omit_defaults=True):
     terms: Annotated[int, Meta(ge=0, le=2**16)] = 0
 
 
+class Weighed(Record, frozen=True, omit_defaults=True):
+    """How losses with weights were made plain. The sample's figure is `loss` over `weight`.
+
+    For a weight x in [0, 1], a loss ℓ became x·ℓ + (1 − x)·`fill`, in steps of 2^-30, and a bound on
+    those holds if it is at most the fill. For a ratio w, it became 1 − w·(1 − ℓ)/`scale`. The rows
+    are worth as much as `effective` ones of equal weight. The bound without KL may have needed
+    another fill.
+    """
+
+    loss: Annotated[int, Meta(ge=0)]
+    weight: Annotated[int, Meta(ge=0)]
+    effective: Count
+    fill: Annotated[int, Meta(ge=0, le=2**30)] = 0
+    scale: NonNegative = 0.0
+    without_kl: "Counted | None" = None
+
+
 class Counted(Record, frozen=True, omit_defaults=True):
     """Whole counts of losses that were rounded up to `knots`. All is in steps of 2^-30.
 
@@ -49,6 +66,7 @@ class Counted(Record, frozen=True, omit_defaults=True):
     scatter: Annotated[int, Meta(ge=0)]
     hint: Hint = Hint()
     hint_without_kl: Hint = Hint()
+    weighed: Weighed | None = None
 
 
 class Candidate(Record, frozen=True, omit_defaults=True):
@@ -114,6 +132,11 @@ class SelectionProof(MethodProof, frozen=True, kw_only=True, tag="selection"):
     candidate_count: Count
     candidates: tuple[Candidate, ...]
     posteriors: tuple[Mixture, ...]
+
+    def effective(self, candidate: int) -> int | None:
+        """For rows with weights, the number of equal ones that they are worth."""
+        column = self.candidates[candidate].losses
+        return column.weighed.effective if isinstance(column, Counted) and column.weighed else None
 
     def outlines(self) -> tuple[Outline, ...]:
         return tuple(map(self._outline, self.posteriors))

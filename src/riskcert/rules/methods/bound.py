@@ -9,15 +9,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from riskcert.bounds.bets import log_loss_up
-from riskcert.bounds.rounding import histogram_means_up, posterior_mean_up, share_of, up
+from riskcert.bounds.rounding import histogram_means_up, posterior_mean_up, ratio_up, share_of, up
 from riskcert.certificate.grids import Tier
 from riskcert.certificate.proofs.methods import PER_CANDIDATE, WHOLE_COUNTS, BoundName, Side
 from riskcert.evidence.blocks import GRID_STEPS
 from riskcert.evidence.histogram import RoundedTable
 from riskcert.evidence.tally import Tally
+from riskcert.evidence.weighting import WeightedTable
 from riskcert.rules.grids import Ladder
 
 Floats = NDArray[np.float64]
+Evidence = Tally | RoundedTable | WeightedTable
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,13 +69,15 @@ class Statistics:
     risk: Floats
     log_losses: Floats
     kl: Floats
-    tally: Tally | RoundedTable | None = None
+    tally: Evidence | None = None
 
     @classmethod
-    def of_candidates(cls, tally: Tally | RoundedTable, prior: Floats, bets: Floats) -> Self:
+    def of_candidates(cls, tally: Evidence, prior: Floats, bets: Floats) -> Self:
         if isinstance(tally, RoundedTable):
             totals = np.array([[column.total for column in tally.columns]], dtype=np.float64)
             means = up(totals / GRID_STEPS / tally.n)
+        elif isinstance(tally, WeightedTable):
+            means = np.array([[ratio_up(*tally.exact_mean(at)) for at in range(len(prior))]])
         else:
             knot_values = np.vstack([tally.knots, log_loss_up(tally.knots, bets[:, None])])
             means = histogram_means_up(knot_values, tally.masses, tally.column_mass)

@@ -1,11 +1,14 @@
 """Gaffke's bound for each candidate, and how finely each one's losses are kept for it."""
 
+import dataclasses
 import functools
 import operator
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 
 from riskcert.bounds.gaffke import gaffke_upper
 from riskcert.bounds.moments import priced_budget
@@ -14,8 +17,10 @@ from riskcert.certificate.proofs.methods import Side
 from riskcert.certificate.proofs.selection import Counted, Hint
 from riskcert.evidence.blocks import GRID_STEPS
 from riskcert.evidence.histogram import Histogram, Rounded, RoundedTable
-from riskcert.evidence.tally import Tally
-from riskcert.rules.methods.bound import Bound, Floats, Method, Statistics
+from riskcert.evidence.summary import Losses
+from riskcert.evidence.weighting import WeightedColumn, WeightedTable, WithWeights
+from riskcert.rules.methods.bound import Bound, Evidence, Floats, Method, Statistics
+from riskcert.rules.methods.weighted import Found, solve_weighted
 
 # On continuous losses these widen the margin by about 1%, 3% and 11%.
 _KNOTS_FOR_BEST, _KNOTS_FOR_NEXT, _KNOTS_FOR_REST = 1024, 128, 32
@@ -24,54 +29,66 @@ NEAR_THE_LEAD = 10
 
 class Gaffke(Bound):
     def evaluate(self, method: Method, side: Side, of: Statistics) -> Floats:
-        return np.array([upper for upper, _ in _solved(method, side, of)])
+        return np.array([each.upper for each in _found(of.tally, of.kl, method.shares[side])])
 
 
-def coarse(losses: Tally | Histogram) -> RoundedTable:
+def coarse(losses: Losses) -> RoundedTable | WeightedTable:
     """Every candidate on few knots. Rounding further up costs no δ."""
+    if isinstance(losses, WithWeights):
+        return WeightedTable(
+            losses, [WeightedColumn(at, _KNOTS_FOR_REST) for at in range(losses.width)]
+        )
     histogram = Histogram.of(losses)
     everyone = np.arange(len(histogram.sums))
     return RoundedTable(losses.n, histogram.rounded(everyone, _KNOTS_FOR_REST))
 
 
 def sharpened(
-    table: RoundedTable, losses: Tally | Histogram, leaders: Sequence[int]
-) -> RoundedTable:
+    table: RoundedTable | WeightedTable, losses: Losses, leaders: Sequence[int]
+) -> RoundedTable | WeightedTable:
     """The table, with more knots for the `leaders`, and most for the first."""
-    histogram, columns = Histogram.of(losses), list(table.columns)
+    columns: list[Any] = list(table.columns)
     for some, most in ((leaders[:1], _KNOTS_FOR_BEST), (leaders[1:], _KNOTS_FOR_NEXT)):
-        for at, column in zip(some, histogram.rounded(np.array(some, int), most), strict=True):
+        finer: Sequence[Rounded | WeightedColumn] = (
+            [WeightedColumn(at, most) for at in some]
+            if isinstance(losses, WithWeights)
+            else Histogram.of(losses).rounded(np.array(some, int), most)
+        )
+        for at, column in zip(some, finer, strict=True):
             columns[at] = column
-    return RoundedTable(table.n, columns)
+    return dataclasses.replace(table, columns=columns)
 
 
 def records(method: Method, side: Side, of: Statistics, in_parts: Sequence[bool]) -> list[Counted]:
     """Each candidate's evidence. The verifier also replays the parts of those `in_parts`."""
-    columns = _columns(of)
-    if not of.n:
-        return [Counted(*column) for column in columns]
-    shown = [column for column, wanted in zip(columns, in_parts, strict=True) if wanted]
-    unpaid = iter(solve_each(shown, np.zeros(len(shown)), method.shares[side]))
-    return [
-        Counted(*column, hint, next(unpaid)[1] if wanted else Hint())
-        for column, (_, hint), wanted in zip(
-            columns, _solved(method, side, of), in_parts, strict=True
-        )
-    ]
+    assert isinstance(table := of.tally, RoundedTable | WeightedTable)
+    if isinstance(table, RoundedTable) and not of.n:
+        return [Counted(*column) for column in table.columns]
+    delta, shown = method.shares[side], np.flatnonzero(in_parts)
+    found = [each.record for each in _found(table, of.kl, delta)]
+    unpaid = _found(table.select(shown), np.zeros(len(shown)), delta)
+    for at, (_, other) in zip(shown.tolist(), unpaid, strict=True):
+        if (weighed := found[at].weighed) == other.weighed or weighed is None:
+            found[at] = replace(found[at], hint_without_kl=other.hint)
+        else:
+            found[at] = replace(found[at], weighed=replace(weighed, without_kl=other))
+    return found
 
 
-def _columns(of: Statistics) -> Sequence[Rounded]:
-    assert isinstance(of.tally, RoundedTable), "Gaffke's bound needs whole counts"
-    return of.tally.columns
-
-
-def _solved(method: Method, side: Side, of: Statistics) -> list[tuple[float, Hint]]:
-    return solve_each(_columns(of), of.kl, method.shares[side])
+def _found(table: Evidence | None, kl: Floats, delta: float) -> list[Found]:
+    if isinstance(table, WeightedTable):
+        return solve_weighted(table, priced_budget(kl, 1.0, delta).tolist(), _solve)
+    assert isinstance(table, RoundedTable), "Gaffke's bound needs whole counts"
+    solved = zip(table.columns, solve_each(table.columns, kl, delta), strict=True)
+    return [Found(upper, Counted(*column, hint)) for column, (upper, hint) in solved]
 
 
 def solve_each(columns: Sequence[Rounded], kl: Floats, delta: float) -> list[tuple[float, Hint]]:
+    return _solve(list(zip(columns, priced_budget(kl, 1.0, delta).tolist(), strict=True)))
+
+
+def _solve(problems: Sequence[tuple[Rounded, float]]) -> list[tuple[float, Hint]]:
     """Equal problems are solved once. Each is padded by its own size, whatever the others are."""
-    problems = list(zip(columns, priced_budget(kl, 1.0, delta).tolist(), strict=True))
     by_width = defaultdict(list)
     for problem in dict.fromkeys(problems):
         by_width[1 << (len(problem[0].knots) - 1).bit_length()].append(problem)

@@ -21,13 +21,13 @@ from riskcert.certificate.proofs.selection import (
     UniformPrior,
 )
 from riskcert.certificate.quantities import AnyQuantity
-from riskcert.errors import InputError
-from riskcert.evidence.histogram import RoundedTable
+from riskcert.errors import InputError, RiskcertError
 from riskcert.evidence.summary import Summary
 from riskcert.evidence.tally import Tally
+from riskcert.evidence.weighting import WithWeights
 from riskcert.rules.claims import Argument, Figures, mirrored
 from riskcert.rules.methods import gaffke
-from riskcert.rules.methods.bound import Bound, Setting, Statistics
+from riskcert.rules.methods.bound import Bound, Evidence, Setting, Statistics
 from riskcert.rules.methods.table import default_bound, planned
 from riskcert.rules.selection.mixture import best_mixture
 from riskcert.rules.selection.priors import Choice, Prior
@@ -69,6 +69,8 @@ class Event:
                 f"The {bound.name} bound holds for 0-1 losses only, and these have values in "
                 "between. Leave the bound out to get one for any loss."
             )
+        if summary.n and bool(quantity.mean.weighing) != isinstance(summary.losses, WithWeights):
+            raise RiskcertError("A weighted mean has no weights. This is a fault in riskcert.")
         self._summary, self._prior = summary, prior
         self.quantity, self.names = quantity, summary.names
         self._setting = Setting(
@@ -81,7 +83,7 @@ class Event:
             paired=quantity.baseline is not None,
         )
         self._method = planned(bound, self._setting)
-        self._evidence: dict[Side, Tally | RoundedTable] = {}
+        self._evidence: dict[Side, Evidence] = {}
         if bound.whole_counts:
             self._round_to_knots()
         else:

@@ -5,11 +5,14 @@ there to be small. Every such sum is an upper bound on the tail, so a false hint
 issuer bounded the same sum with its float errors added, so an honest hint always passes.
 """
 
+import math
 import operator
 from collections.abc import Sequence
+from fractions import Fraction
 from typing import Any
 
 from flint import acb, arb, ctx
+from msgspec.structs import replace
 
 from riskcert.certificate.proofs.selection import Counted, Hint
 from riskcert.verifier.arithmetic import at_most_one, binomial_upper
@@ -25,10 +28,20 @@ _SUM_BITS = 192
 
 def gaffke(plan: Setup, view: View) -> arb:
     assert view.counted is not None
-    return gaffke_upper(view.counted, plan.shares[view.side] * (-view.kl).exp())
+    plain = gaffke_upper(view.counted, plan.shares[view.side] * (-view.kl).exp())
+    if (weighed := view.counted.weighed) is None:
+        return plain
+    if weighed.scale:  # a lower bound on a mean that is never negative scales with its values
+        unscaled = 1 - weighed.scale * (1 - plain)
+        return at_most_one(unscaled) if unscaled.upper() > 0 else arb(0)
+    # Filled with the true mean R, the losses have the mean R, and a higher fill only raises them.
+    # So were R between the bound and the fill, or above both, a valid test would have refuted it.
+    return plain if plain <= arb(weighed.fill) / _STEPS else arb(1)
 
 
 def mean_loss(column: Counted) -> arb:
+    if weighed := column.weighed:
+        return arb(weighed.loss) / weighed.weight if weighed.weight else arb(1)
     return arb(column.total) / (_STEPS * sum(column.counts))
 
 
@@ -40,6 +53,27 @@ def check_counts(column: Counted, n: int, name: str) -> None:
     )
     require(all(map(operator.lt, knots, knots[1:])), f"the knots of {name!r} do not ascend")
     require(_excess(column) >= 0, f"the losses of {name!r} add up to more than their counts allow")
+
+
+def check_weights(column: Counted, n: int, name: str, *, ratios: bool) -> None:
+    """The plain losses must add up to what the weighted sums give at their fill or scale."""
+    weighed, whole = column.weighed, n * _STEPS
+    assert weighed is not None
+    if ratios:
+        loss = max(whole - math.floor(Fraction(weighed.scale) * (whole - column.total)), 0)
+        fits = (weighed.loss, weighed.weight, weighed.fill) == (loss, whole, 0)
+    else:
+        total = weighed.loss + math.ceil(Fraction(weighed.fill * (whole - weighed.weight), _STEPS))
+        fits = column.total == total and weighed.loss <= weighed.weight
+    require(
+        fits and ratios == (weighed.scale > 0) and weighed.effective <= n,
+        f"the weighted sums of {name!r} do not fit its losses",
+    )
+    if other := weighed.without_kl:
+        own = other.weighed and replace(other.weighed, fill=weighed.fill)
+        require(own == replace(weighed, without_kl=None), f"{name!r} has two sets of weights")
+        check_counts(other, n, name)
+        check_weights(other, n, name, ratios=ratios)
 
 
 def gaffke_upper(column: Counted, level: arb) -> arb:

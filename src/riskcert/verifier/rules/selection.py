@@ -18,7 +18,7 @@ from riskcert.certificate.proofs.selection import (
     SelectionProof,
     UniformPrior,
 )
-from riskcert.certificate.quantities import Macro
+from riskcert.certificate.quantities import Macro, Unpaired
 from riskcert.verifier.arithmetic import at_most_one
 from riskcert.verifier.methods import bets, gaffke
 from riskcert.verifier.methods.table import REPLAYS
@@ -36,6 +36,16 @@ def replay_selection(proof: SelectionProof, shares: Shares) -> Replay:
     require(
         not (macro and macro.apart) or proof.bound in UNEQUAL_MEANS,
         f"the {proof.bound} bound does not hold for hands that each have one task",
+    )
+    require(
+        macro is None
+        or not macro.shares
+        or (len(macro.shares) == len(macro.tasks) and any(macro.shares) and not macro.apart),
+        "its strata do not each have a share",
+    )
+    require(
+        not proof.quantity.layer(Unpaired) or proof.bound in PER_CANDIDATE,
+        f"the {proof.bound} bound is not offered for arms on different examples",
     )
     for candidate in proof.candidates:
         _check_summaries(proof, candidate)
@@ -78,24 +88,31 @@ def _check_prior(proof: SelectionProof) -> None:
 
 def _check_summaries(proof: SelectionProof, candidate: Candidate) -> None:
     name, gains = candidate.name, candidate.gains
+    weighing = proof.quantity.mean.weighing if proof.n else None
     require(proof.two_sided == (gains is not None), "the sides do not fit the proof")
     for column in (candidate.losses, *([] if gains is None else [gains])):
         require(
             isinstance(column, Counted) == (proof.bound in WHOLE_COUNTS),
             f"the summary of {name!r} is not of the kind that its bound needs",
         )
+        require(
+            bool(weighing) == bool(isinstance(column, Counted) and column.weighed),
+            f"the summary of {name!r} and its quantity do not agree on whether rows have weights",
+        )
         if isinstance(column, Counted):
             gaffke.check_counts(column, proof.n, name)
+            if weighing:
+                gaffke.check_weights(column, proof.n, name, ratios=bool(weighing.ratios))
             continue
         row_mass = {2: 1, _FINE_KNOTS: _FINE_ROW_MASS}.get(len(column))
         require(
             row_mass is not None and sum(column) == proof.n * row_mass,
             f"the summary of {name!r} does not add up to n = {proof.n}",
         )
-    if gains and proof.n:
+    if gains and proof.n and not (weighing and weighing.ratios):  # their mean need not be 1
         crossed = _mean_loss(candidate.losses) + _mean_loss(gains) < 1
         require(not crossed, f"the two summaries of {name!r} contradict each other")
-    if proof.quantity.mean.loss == "0-1":
+    if proof.quantity.mean.loss == "0-1" and not weighing:
         # A difference of 0-1 losses is also ½, where the two agree.
         allowed = {0, 1} if proof.quantity.baseline is None else {0, 0.5, 1}
         require(
@@ -184,7 +201,8 @@ class _Replayer:
     ) -> arb:
         risk, kl = self._mean_loss(column), arb(0) if free else -arb(prior).log()
         if isinstance(column, Counted):
-            counted = replace(column, hint=column.hint_without_kl) if free else column
+            other = column.weighed.without_kl if column.weighed else None
+            counted = (other or replace(column, hint=column.hint_without_kl)) if free else column
             view = View(side=side, risk=risk, kl=kl, counted=counted)
         else:
             view = View(side=side, risk=risk, kl=kl, columns=[(arb(1), column)], witness=witness)
