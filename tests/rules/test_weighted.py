@@ -108,7 +108,9 @@ def test_blocks_add_up_in_any_order_and_verify(greatest):
         for rows in np.array_split(rng.permutation(6000), 30)
     )
     assert argued(sum(parts, first), greatest, two_sided=True) == whole
-    assert whole.proof.effective(0) == pytest.approx(weights.sum() ** 2 / (weights @ weights), abs=1)
+    assert whole.proof.effective(0) == pytest.approx(
+        weights.sum() ** 2 / (weights @ weights), abs=1
+    )
     verify(issue([whole], Budget(0.05)))
 
 
@@ -128,8 +130,14 @@ def test_a_bound_above_its_fill_proves_nothing():
     (candidate,) = argument.proof.candidates
     plain, weighed = summary.losses.plain(0, 1024, 2**30 // 7)
     event = Event(
-        summarise(("0",), to_block(np.repeat(plain.knots, plain.counts)[:, None] / 2**30, Scale()), whole_counts=True),
-        Prior.uniform(1), 0.05, Mean(),
+        summarise(
+            ("0",),
+            to_block(np.repeat(plain.knots, plain.counts)[:, None] / 2**30, Scale()),
+            whole_counts=True,
+        ),
+        Prior.uniform(1),
+        0.05,
+        Mean(),
     )
     low = event.argue([Choice.on(0)])
     hint = low.proof.candidates[0].losses.hint

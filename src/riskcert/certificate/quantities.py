@@ -223,7 +223,9 @@ class Mean(Quantity, frozen=True, tag="mean"):
         if weighing.pooled:
             terms.append(f"pooled over the examples of all {self.unit}s")
         elif self.unit != "example":
-            terms.append((equally if self.weighing is None else "averaged over {}s").format(self.unit))
+            terms.append(
+                (equally if self.weighing is None else "averaged over {}s").format(self.unit)
+            )
         if weighing.column is not None:
             terms.append(f"weighted by {weighing.column}")
         if weighing.ratios:

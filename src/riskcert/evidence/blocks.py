@@ -113,7 +113,9 @@ class LossBlock:
         """The losses of some units, without their identities or the count of missing results."""
         upper = self.upper[chosen]
         lower = upper if self.lower is self.upper else self.lower[chosen]
-        return LossBlock(upper, lower, self.steps, weights=self.weights and self.weights.rows(chosen))
+        return LossBlock(
+            upper, lower, self.steps, weights=self.weights and self.weights.rows(chosen)
+        )
 
     def placed(
         self, *, ids: Collection[str] | None = None, start: int | None = None

@@ -1,8 +1,8 @@
 """A hash of a table that ignores the order of its rows and of its columns.
 
-Each row is hashed to 128 bits, with all that any question reads of it: its losses, further measures,
-weights and labels. The hashes are added, so blocks merge in any order. This tells tables apart; it is not
-built to resist a forger, who would still have to match the statistics.
+Each row is hashed to 128 bits, with all that any question reads of it: its losses, further
+measures, weights and labels. The hashes are added, so blocks merge in any order. This tells tables
+apart; it is not built to resist a forger, who would still have to match the statistics.
 """
 
 import hashlib

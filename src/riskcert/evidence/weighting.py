@@ -120,10 +120,11 @@ class WeightedLosses(_WithWeights):
         least = (weights.lower * GRID_STEPS).astype(np.int64)
         empty = -(-most * losses >> GRID_BITS)
         full = GRID_STEPS - (least * (GRID_STEPS - losses) >> GRID_BITS)
-        places, sums, squares = zip(at_knots(empty), at_knots(full), strict=True)
-        codes = Codes.of(places[0].astype(np.uint32) << _PLACE_BITS | places[1])
+        low, high = at_knots(empty), at_knots(full)
+        codes = Codes.of(low[0].astype(np.uint32) << _PLACE_BITS | high[0])
+        sums, squares = np.array([low[1], high[1]]), np.array([low[2], high[2]])
         own = Codes.of_floats(weights.upper), most.shape[1] == 1
-        return cls(len(losses), losses.shape[1], codes, *own, np.array(sums), np.array(squares))
+        return cls(len(losses), losses.shape[1], codes, *own, sums, squares)
 
     def __add__(self, other: "WeightedLosses") -> "WeightedLosses":
         added = ("n", "codes", "weights", "sums", "squares")
@@ -169,7 +170,9 @@ class LoggedLosses(_WithWeights):
     @classmethod
     def of_rows(cls, losses: Integers, weights: Weights) -> "LoggedLosses":
         """From units × candidates in 0..GRID_STEPS."""
-        ratios = (weights.lower.view(np.int64) >> 31 << 31).view(np.float64)  # so products are exact
+        ratios = (weights.lower.view(np.int64) >> 31 << 31).view(
+            np.float64
+        )  # so products are exact
         gains = Codes.of_floats(ratios * ((GRID_STEPS - losses) / GRID_STEPS))
         own = Codes.of_floats(weights.lower), ratios.shape[1] == 1
         return cls(len(losses), losses.shape[1], gains, *own)

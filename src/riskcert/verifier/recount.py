@@ -1,5 +1,6 @@
 """Runs a certificate's queries on the table again, and holds its evidence against the answers."""
 
+import dataclasses
 import functools
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -12,6 +13,7 @@ from riskcert.certificate.document import Certificate, leaves_of
 from riskcert.certificate.premises import Premise, premise
 from riskcert.certificate.proofs.base import Derived, Direct, Proof
 from riskcert.certificate.proofs.methods import WHOLE_COUNTS
+from riskcert.certificate.proofs.race import RaceProof
 from riskcert.certificate.proofs.ranks import RankProof
 from riskcert.certificate.proofs.selection import (
     Counted,
@@ -40,6 +42,7 @@ from riskcert.migrations.certificates import Habits, blunt_sharpness, habits_of
 from riskcert.migrations.logs import as_issued
 from riskcert.readers.opening import open_table
 from riskcert.text import folded, unmatched
+from riskcert.verifier.raced import raced_table
 from riskcert.verifier.ranges import scale_of
 from riskcert.verifier.replay import require
 
@@ -55,11 +58,15 @@ def recount(certificate: Certificate, data: Any) -> LossTable:
             "against. Verify it without the data or, in Python, give its model as well."
         )
     habits = habits_of(certificate)
-    table = _table(data, certificate)
+    if isinstance(race := certificate.proofs[0], RaceProof):
+        table = raced_table(race, data, lambda: _table(data, certificate))
+    else:
+        table = _table(data, certificate)
     for leaf in leaves:
         _check_shape(leaf, table, habits)
         _check_labels(leaf, table)
-    queries = list(map(_query, leaves))
+    retests = (certificate.gate and certificate.gate.retests) or ()
+    queries = [_query(leaf, gains=any(each.side == "lower" for each in retests)) for leaf in leaves]
     answers = ask(table, distinct := list(dict.fromkeys(queries)))
     found = dict(zip(distinct, answers.summaries, strict=True))
     groups: dict[Quantity, Groups] = {
@@ -68,9 +75,14 @@ def recount(certificate: Certificate, data: Any) -> LossTable:
         if isinstance(query, GroupQuery)
     }
     _check_coverage(certificate, groups)
-    for leaf, query in zip(leaves, queries, strict=True):
+    for at, (leaf, query) in enumerate(zip(leaves, queries, strict=True)):
         own = groups[leaf.quantity].summary(leaf.quantity) if groups else found[query]
         confirm(leaf, own)
+        for retest in (each for each in retests if each.component == at):
+            is_upper = retest.side == "upper"
+            confirm(
+                retest.evidence, own if is_upper else dataclasses.replace(own, losses=own.gains)
+            )
         if isinstance(prior := getattr(leaf, "prior", None), LearntPrior):
             assert own.set_aside is not None
             due = blunt_sharpness(prior.n) if habits.blunt_prior else own.set_aside.sharpness()
@@ -254,7 +266,7 @@ def _due_to_cover(proofs: Sequence[Proof]) -> Iterator[Sequence[Direct]]:
             yield proof.leaves()
 
 
-def _query(proof: Direct) -> AnyQuery:
+def _query(proof: Direct, *, gains: bool) -> AnyQuery:
     if not isinstance(proof, SelectionProof):
         return Pairs.of_block if isinstance(proof, RankProof) else cuts_of_block
     quantity, by, macro = proof.quantity, None, None
@@ -268,7 +280,7 @@ def _query(proof: Direct) -> AnyQuery:
         by,
         macro,
         whole_counts=proof.bound in WHOLE_COUNTS,
-        two_sided=proof.two_sided,
+        two_sided=proof.two_sided or gains,
         share=learnt.share if learnt else None,
         seed=learnt.seed if learnt else 0,
     )

@@ -39,7 +39,7 @@ class Hint(Record, frozen=True, omit_defaults=True):
 class Weighed(Record, frozen=True, omit_defaults=True):
     """How losses with weights were made plain. The sample's figure is `loss` over `weight`.
 
-    For a weight x in [0, 1], a loss ℓ became x·ℓ + (1 − x)·`fill`, in steps of 2^-30, and a bound on
+    For a weight x in [0, 1], a loss ℓ became x·ℓ + (1 − x)·`fill`, in steps of 2^-30. A bound on
     those holds if it is at most the fill. For a ratio w, it became 1 − w·(1 − ℓ)/`scale`. The rows
     are worth as much as `effective` ones of equal weight. The bound without KL may have needed
     another fill.

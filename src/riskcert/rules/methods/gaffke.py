@@ -1,6 +1,5 @@
 """Gaffke's bound for each candidate, and how finely each one's losses are kept for it."""
 
-import dataclasses
 import functools
 import operator
 from collections import defaultdict
@@ -26,13 +25,15 @@ from riskcert.rules.methods.weighted import Found, solve_weighted
 _KNOTS_FOR_BEST, _KNOTS_FOR_NEXT, _KNOTS_FOR_REST = 1024, 128, 32
 NEAR_THE_LEAD = 10
 
+Table = RoundedTable | WeightedTable
+
 
 class Gaffke(Bound):
     def evaluate(self, method: Method, side: Side, of: Statistics) -> Floats:
         return np.array([each.upper for each in _found(of.tally, of.kl, method.shares[side])])
 
 
-def coarse(losses: Losses) -> RoundedTable | WeightedTable:
+def coarse(losses: Losses) -> Table:
     """Every candidate on few knots. Rounding further up costs no δ."""
     if isinstance(losses, WithWeights):
         return WeightedTable(
@@ -43,9 +44,7 @@ def coarse(losses: Losses) -> RoundedTable | WeightedTable:
     return RoundedTable(losses.n, histogram.rounded(everyone, _KNOTS_FOR_REST))
 
 
-def sharpened(
-    table: RoundedTable | WeightedTable, losses: Losses, leaders: Sequence[int]
-) -> RoundedTable | WeightedTable:
+def sharpened(table: Table, losses: Losses, leaders: Sequence[int]) -> Table:
     """The table, with more knots for the `leaders`, and most for the first."""
     columns: list[Any] = list(table.columns)
     for some, most in ((leaders[:1], _KNOTS_FOR_BEST), (leaders[1:], _KNOTS_FOR_NEXT)):
@@ -56,12 +55,15 @@ def sharpened(
         )
         for at, column in zip(some, finer, strict=True):
             columns[at] = column
-    return dataclasses.replace(table, columns=columns)
+    if isinstance(table, WeightedTable):
+        return WeightedTable(table.losses, columns, table.solved)
+    return RoundedTable(table.n, columns)
 
 
 def records(method: Method, side: Side, of: Statistics, in_parts: Sequence[bool]) -> list[Counted]:
     """Each candidate's evidence. The verifier also replays the parts of those `in_parts`."""
-    assert isinstance(table := of.tally, RoundedTable | WeightedTable)
+    table = of.tally
+    assert isinstance(table, Table)
     if isinstance(table, RoundedTable) and not of.n:
         return [Counted(*column) for column in table.columns]
     delta, shown = method.shares[side], np.flatnonzero(in_parts)

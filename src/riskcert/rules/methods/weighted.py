@@ -59,7 +59,7 @@ def _scaled(losses: LoggedLosses, column: WeightedColumn) -> Search:
 
 
 def _filled(losses: WeightedLosses, column: WeightedColumn) -> Search:
-    """The secant method on the fill. It needs no care: a bound counts only if its fill covers it."""
+    """The secant method on the fill. It needs no care: only a bound within its fill counts."""
 
     def attempt(point: float) -> Search:
         plain, weighed = losses.plain(*column, round(point * GRID_STEPS))

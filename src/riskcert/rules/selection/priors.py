@@ -12,8 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from riskcert.bounds.rounding import down, ratio_down
 from riskcert.certificate.proofs.selection import GivenPrior, LearntPrior, PriorOrigin, UniformPrior
 from riskcert.errors import InputError, refusal
-from riskcert.evidence.histogram import Histogram
-from riskcert.evidence.tally import Tally
+from riskcert.evidence.summary import Losses
 from riskcert.rules.budget import checked_count
 
 Weights = Mapping[Any, float] | ArrayLike
@@ -54,9 +53,7 @@ class Prior:
         return cls(_normalised_down(masses) if overspent else masses, GivenPrior())
 
     @classmethod
-    def learnt(
-        cls, set_aside: Tally | Histogram, share: float, seed: int, sharpness: float
-    ) -> Self:
+    def learnt(cls, set_aside: Losses, share: float, seed: int, sharpness: float) -> Self:
         totals = set_aside.totals()
         masses = _normalised_down(np.exp(-sharpness * (totals - totals.min())))
         return cls(masses, LearntPrior(share, seed, set_aside.n, sharpness))

@@ -54,9 +54,15 @@ def betting(plan: Setup, view: View) -> arb:
     return least_refuted(_test(plan.n, log_losses, plan.parameters, weights, limit), arb(0))
 
 
-def on_mean_loss(risk: arb, n: int, bets: Sequence[float], limit: arb) -> arb:
-    """Equal stakes, where only the mean loss is known. Losses of 0 and 1 are the worst case."""
-    log_losses = [-risk * (-arb(bet)).log1p() for bet in bets]
+def on_mean_loss(
+    risk: arb, n: int, bets: Sequence[float], limit: arb, square: arb | None = None
+) -> arb:
+    """Equal stakes, where only the mean loss is known, and perhaps the mean `square`.
+
+    Every term of −ln(1 − bet × loss) after the first is at most its factor times the loss squared.
+    """
+    square = risk if square is None else square
+    log_losses = [bet * risk - ((-arb(bet)).log1p() + bet) * square for bet in bets]
     weights = [arb(1) / len(bets)] * len(bets)
     return least_refuted(_test(n, log_losses, bets, weights, limit), arb(0))
 
