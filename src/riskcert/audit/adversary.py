@@ -14,7 +14,7 @@ from scipy.special import rel_entr, softmax
 
 from riskcert.audit.problems import Counts, Floats
 from riskcert.certificate.proofs.methods import Side
-from riskcert.evidence.histogram import Histogram, RoundedTable
+from riskcert.evidence.histogram import Histogram
 from riskcert.evidence.tally import Tally
 from riskcert.rules.methods import gaffke
 from riskcert.rules.methods.bound import Method, Setting, Statistics
@@ -117,7 +117,7 @@ class Contender:
             if method.bound.per_candidate:
                 # A mixture gets the mean of its candidates' bounds, so one candidate is the worst.
                 prior = np.tile(samples.prior.masses, count)
-                losses: Tally | RoundedTable = samples.tally()
+                losses: Tally | gaffke.Table = samples.tally()
                 if method.bound.whole_counts:
                     losses = gaffke.coarse(samples.histogram or samples.tally())
                 statistics = Statistics.of_candidates(losses, prior, method.bets)
