@@ -44,8 +44,14 @@ class CandidateTest:
         if column.role in (Role.LABEL, Role.PREDICTION):
             if has_named or not column.in_range.all():
                 return False
-            raise self._in_doubt(
-                column, "labels or predictions", say("name the labels with {label=}")
+            raise refusal(
+                "In {sheet}, the column {name!r} ({cells}) could hold results, or labels or "
+                "predictions. If the table holds predictions, name the right answers with "
+                "{label=label}. Otherwise give {ignore=name}, or for a candidate {keep=name}.",
+                label=column.name if column.role is Role.LABEL else None,
+                sheet=self.sheet,
+                name=column.name,
+                cells=listed(column.keys.head(3)),
             )
         if column.is_whole and names_a_sampled_thing(column.name) and column.in_range.mean() < 0.5:
             return False

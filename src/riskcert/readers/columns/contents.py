@@ -9,7 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from riskcert.certificate.records import Scale
-from riskcert.readers.cells import Notation, as_answer, as_key, as_text
+from riskcert.readers.cells import ANY_RESULT, Notation, as_answer, as_key, as_text
 from riskcert.readers.columns.names import Role, role_of
 from riskcert.readers.sheets import Request, Sheet
 
@@ -29,6 +29,12 @@ class Column:
     numbers: NDArray[np.float64]
     unreadable: NDArray[np.bool_]
     scale: Scale
+
+    @classmethod
+    def of(cls, name: str, cells: pl.Series) -> "Column":
+        """A column on its own, of a table that holds no results."""
+        first = as_text(cells.head(SAMPLE_ROWS))
+        return cls(0, name, role_of(name), first, *ANY_RESULT.parse(first), ANY_RESULT.scale)
 
     @cached_property
     def present(self) -> NDArray[np.float64]:

@@ -1,15 +1,13 @@
 """Where the cells speak against the roles that the columns were given.
 
 The first rows raise some doubts outright, and mark the columns that all the rows must settle: the
-clues of `rows/hidden_repeats.py`, and a column unlike its rivals, which matters only if it leads.
+`clues`, and a column unlike its rivals, which matters only if it leads.
 """
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
 from riskcert.certificate.records import Record
 from riskcert.evidence.doubts import Doubt
@@ -17,24 +15,14 @@ from riskcert.evidence.summary import Summary
 from riskcert.messages import Message, listed, quoted, say
 from riskcert.readers.cells import ANY_RESULT
 from riskcert.readers.columns import names
+from riskcert.readers.columns.clues import Clue, clue_in, names_measures, numbers_runs
 from riskcert.readers.columns.contents import Column
 from riskcert.readers.columns.names import Role, measure_in, names_a_model, plain, role_of
-from riskcert.readers.columns.predictions import hits, holds_classes, predicts
+from riskcert.readers.columns.predictions import contradicts, hits, holds_classes, predicts
 
 _FEWEST_ROWS = 10
-_VERDICTS = "y|n|t|f|hit|miss|win|lose|loss|tie|right|good|bad|ok|match|mismatch|partial"
-# As p07, scan_3.png, an address and a hash are.
-_SERIAL = r"^\pL\S*\d\S*$|^\S+(@|://)|^[\da-f]{8}"
-
-
-class Clue(Record, frozen=True):
-    """A column whose values all the rows must show.
-
-    A "key" is named for a sampled thing, a "phrase" only looks like one, and a "code" could be any.
-    """
-
-    at: int
-    kind: Literal["run", "key", "phrase", "code", "weight", "label", "split"]
+_VERDICTS = "y|n|t|f|c|i|hit|miss|win|lose|loss|tie|right|good|bad|ok|match|mismatch|partial"
+_CLASSES = r"(?i)^(positive|negative|neutral|label_\d+|spam|ham|entailment|contradiction)$"
 
 
 class Oddity(Record, frozen=True):
@@ -59,43 +47,6 @@ def _listed(columns: Sequence[Column]) -> str:
     return listed(each.name for each in columns)
 
 
-def clue_in(column: Column) -> Clue | None:
-    """Outputs and remarks are none: they recur because of the results, not of the sampling."""
-    name = column.name if column.role is not Role.UNKNOWN else column.path[1]
-    role = role_of(name)
-    if role is Role.RUN:
-        return Clue(column.at, "run")
-    if role is Role.WEIGHT and not column.is_mostly_text:
-        return Clue(column.at, "weight")
-    if plain(name) in ("split", "subset", "set"):
-        return Clue(column.at, "split")
-    if column.is_fractional or column.is_two_valued:
-        return None
-    is_open = role is Role.UNKNOWN or plain(name) in ("prompt", "subject", "group")
-    asks = is_open and (column.mostly("[?？]") or (role is Role.SETTING and column.is_prose))
-    if asks or names.names_a_sampled_thing(name):
-        return Clue(column.at, "key")
-    if is_open and (column.mostly(_SERIAL) or (role is not Role.GROUP and column.is_prose)):
-        return Clue(column.at, "phrase")
-    if is_open and role is not Role.GROUP and (column.is_mostly_text or column.is_whole):
-        return Clue(column.at, "code")
-    return None
-
-
-def is_sampled(clue: str, sizes: NDArray[np.int64], owners: int = 1) -> bool:
-    """Whether groups of these sizes are patients or questions, and no categories.
-
-    The less the column's name says, the more the sizes must. `owners` have each group once.
-    """
-    values = len(sizes) / owners
-    if clue == "key" or not len(sizes):
-        return bool(values > 1 and sizes.max() > 1)
-    if clue == "phrase":
-        return bool(values > 5 and np.mean(sizes > 1) >= 1 / 3)
-    is_regular = np.median(sizes) > 1 and np.mean(sizes == np.median(sizes)) > 0.8
-    return bool(values >= 10 and is_regular and sizes.mean() <= min(32, values))
-
-
 def crossed(unused: list[Column]) -> Iterator[Doubt]:
     """Each trace has a row for each measure, say, though every row has an id of its own."""
     factors = [each for each in unused if each.is_text and each.role is Role.UNKNOWN]
@@ -114,8 +65,54 @@ def crossed(unused: list[Column]) -> Iterator[Doubt]:
                 )
 
 
-def wrong_direction(results: list[Column], *, scores: bool) -> Iterator[Doubt]:
-    if found := names.against_direction([each.name for each in results], scores=scores):
+def numbered_samples(
+    example: Column, candidate: list[Column], unused: list[Column]
+) -> Iterator[Doubt]:
+    """The id was taken for its name, but sample_idx may count the samples of each example."""
+    owners = candidate[0] if candidate else example
+    has_other_id = any(
+        e.role in (Role.PLAIN_ID, Role.OTHER_ID)
+        or (clue_in(e) == Clue(e.at, "key") and example.pairs_with(e) > example.keys.n_unique())
+        for e in unused
+    )
+    if numbers_runs(example) and has_other_id and example.pairs_with(owners) < len(example.keys):
+        yield _refused(
+            "Values of {name!r} recur, so it may number the samples of each example. Name the "
+            "column that identifies the example with {id=}.",
+            name=example.name,
+        )
+
+
+def several_measures(name: str, candidate: Sequence[str] = ()) -> Doubt:
+    """`candidate` are the columns that name the models."""
+    return _refused(
+        "The column {name!r} names several measures, and neither their mean nor the best is a "
+        "result. Keep the rows of one, or if each example has a row for each, give "
+        "{candidate=columns} {only=one}.",
+        name=name,
+        columns=(*candidate, name) if candidate else name,
+        one="* / NAME" if candidate else "NAME",
+    )
+
+
+def measures_in_cells(
+    unused: list[Column], candidate: list[Column], chosen: Sequence[str]
+) -> Iterator[Doubt]:
+    """A long table's rows may each name their measure. The user has `chosen` some candidates."""
+    models = [each.name for each in candidate if not names_measures(each)]
+    for column in filter(names_measures, unused + ([] if chosen else candidate)):
+        if column.keys.n_unique() > 1:
+            yield several_measures(column.name, models)
+
+
+def wrong_direction(
+    results: list[Column], *, scores: bool, called: Sequence[str] = ()
+) -> Iterator[Doubt]:
+    """`called` is what the cells of another column call the results."""
+    kept = found = names.against_direction([each.name for each in results], scores=scores)
+    if results and not found:
+        found, kept = names.against_direction(called, scores=scores), [results[0].name]
+    if found:
         kinds = ("scores", "losses") if scores else ("losses", "scores")
         yield _refused(
             "{found} would be read as {ours}, but the name says {theirs}. Give {direction=theirs}, "
@@ -124,7 +121,7 @@ def wrong_direction(results: list[Column], *, scores: bool) -> Iterator[Doubt]:
             ours=kinds[0],
             theirs=kinds[1],
             better="higher" if scores else "lower",
-            kept=tuple(found) if len(found) > 1 else found[0],
+            kept=tuple(kept) if len(kept) > 1 else kept[0],
         )
 
 
@@ -142,6 +139,7 @@ def other_results(results: list[Column], unused: list[Column]) -> Iterator[Doubt
     may_be_status = all(
         each.is_constant or plain(each.name) in ("error", "success") for each in results
     )
+    says_right = all(measure_in(each.name) in ("correct", "accuracy", "acc") for each in results)
     if others := [
         each
         for each in unused
@@ -149,6 +147,8 @@ def other_results(results: list[Column], unused: list[Column]) -> Iterator[Doubt
         and not (names.names_a_status(each.name) or names.may_be_expense(each.name))
         and (each.is_varying_number or (each.is_constant and measure_in(each.name)))
         and (may_be_status or each.in_range.mean() >= (1 if each.is_whole else 0.9))
+        and not (says_right and not may_be_status and names.names_a_trait(each.name))
+        and not any(_is_nested_copy(each, own) for own in results)
     ]:
         yield _refused(
             "The results could be in {results} or in {others}. Name the one column with {value=}, "
@@ -158,16 +158,53 @@ def other_results(results: list[Column], unused: list[Column]) -> Iterator[Doubt
         )
 
 
+def _is_nested_copy(column: Column, own: Column) -> bool:
+    """As a trial's details repeat its reward."""
+    is_namesake = column.path[1] == own.name
+    return is_namesake and np.array_equal(column.numbers, own.numbers, equal_nan=True)
+
+
+def not_correctness(
+    results: list[Column], pairs: dict[Column, list[Column]], unused: list[Column], best: float
+) -> Iterator[Doubt]:
+    """Beside the answers, a column may only say that the run ended or that its output parsed."""
+    if found := [each for each in results if contradicts(each, pairs, best)]:
+        label, (prediction, *_) = next(iter(pairs.items()))
+        yield _refused(
+            "{found!r} gives full marks where {prediction!r} is not {label!r}. To compare those "
+            "two, give {label=label}; if it is the result all the same, {value=found}.",
+            found=found[0].name,
+            prediction=prediction.name,
+            label=label.name,
+        )
+    answers = [each for each in unused if each.role in (Role.LABEL, Role.PREDICTION, Role.VALUE)]
+    if answers and all(_checks_the_form(each.name) for each in results):
+        yield _refused(
+            "{results} may not say whether {answers} is right, only that there is an answer. Name "
+            "the column of results with {value=}, or the right answers with {label=}.",
+            results=_listed(results),
+            answers=_listed(answers),
+        )
+
+
+def _checks_the_form(name: str) -> bool:
+    is_graded = measure_in(name) in ("correct", "accuracy", "acc", "loss", "score")
+    return names.checks_the_form(name) and not is_graded
+
+
 def predictions(results: list[Column], unused: list[Column]) -> Iterator[Doubt]:
     """Beside a class, fractions may be confidences. Beside a guess, results may be its label."""
-    classes = [e for e in unused if e.role in (Role.LABEL, Role.PREDICTION) and holds_classes(e)]
+    classes = [each for each in unused if _is_a_class(each)]
+    labels = [each for each in classes if each.role is Role.LABEL]
+    is_graded = len(labels) == len(classes) and any(map(_is_free_answer, unused))
     guesses = [e for e in unused if e.role is Role.CONFIDENCE or names.names_a_prediction(e.name)]
-    if classes and all(map(_may_be_confidence, results)):
+    if classes and not is_graded and all(map(_may_be_confidence, results)):
         beside, what = classes, "confidences"
-    elif guesses and not any(each.role is Role.LABEL for each in classes):
+    elif guesses and not labels:
         beside, what, results = guesses, "labels", list(filter(_may_be_label, results))
     else:
-        return
+        beside, what = labels, "predictions"
+        results = [each for each in results if _may_be_prediction(each, classes)]
     if results:
         yield _refused(
             "{results} may hold {what}, beside {beside}, which say nothing of being right. Name "
@@ -179,6 +216,28 @@ def predictions(results: list[Column], unused: list[Column]) -> Iterator[Doubt]:
         )
 
 
+def _is_a_class(column: Column) -> bool:
+    if column.role in (Role.LABEL, Role.PREDICTION):
+        return holds_classes(column) and not _is_free_answer(column)
+    is_open = column.role is Role.UNKNOWN or plain(column.name) == "class"
+    return is_open and column.is_text and column.mostly(_CLASSES)
+
+
+def _is_free_answer(column: Column) -> bool:
+    """What a model wrote, which something has to grade."""
+    if column.role is not Role.PREDICTION or names.names_a_prediction(column.name):
+        return False
+    is_varied = column.mostly(" ") and 2 * column.keys.n_unique() > len(column.keys)
+    return column.is_prose or is_varied
+
+
+def _may_be_prediction(column: Column, classes: list[Column]) -> bool:
+    """A `result` beside nothing but the `expected` one, in the same terms."""
+    if plain(column.name) not in ("result", "outcome", "value", "grade") or len(classes) != 1:
+        return False
+    return classes[0].role is Role.LABEL and {*column.answers} <= {*classes[0].answers}
+
+
 def _may_be_confidence(column: Column) -> bool:
     if plain(column.name).endswith(("score", "scores")):
         return column.is_fractional
@@ -188,6 +247,14 @@ def _may_be_confidence(column: Column) -> bool:
 def _may_be_label(column: Column) -> bool:
     is_outcome = measure_in(column.name) in (None, "success", "failure", "is", "has")
     return column.is_whole and is_outcome and not names_a_model(column.name)
+
+
+def judged(rivals: list[Column]) -> Iterator[Doubt]:
+    """People's labels on some rows, beside a judge's on all."""
+    humans = [each for each in rivals if plain(each.name).split("_")[0] == "human"]
+    if len(rivals) == 2 and len(humans) == 1 and np.isnan(humans[0].numbers).mean() > 0.5:
+        (judge,) = {*rivals} - {*humans}
+        yield Doubt(partly_labelled(humans[0].name, judge.name), grave=True)
 
 
 def checks(rivals: Sequence[str], unused: list[Column]) -> Iterator[Doubt]:
@@ -295,7 +362,8 @@ def _unlike(column: Column, rivals: list[Column]) -> str:
 
 
 def _is_named_as_check(name: str) -> bool:
-    return bool(names.names_a_status(name) or measure_in(name)) and not names_a_model(name)
+    is_named = names.names_a_status(name) or names.names_an_outcome(name) or measure_in(name)
+    return bool(is_named) and not names_a_model(name)
 
 
 def winner_doubts(
@@ -313,8 +381,9 @@ def winner_doubts(
             signs[name] = "has the same result in every row" if is_constant else oddity.unlike
     if found := [name for name, sign in signs.items() if sign]:
         yield _refused(
-            "{found} may be a status, a setting or a check, and would beat the candidates: "
-            "{first!r} {sign}. Leave out what is no candidate with {ignore=}, or give {keep=kept}.",
+            "{found} may be a status, a setting, a check or a label, and would beat the "
+            "candidates: {first!r} {sign}. Leave out what is no candidate with {ignore=}, or give "
+            "{keep=kept}.",
             found=listed(found),
             first=found[0],
             sign=signs[found[0]],

@@ -19,16 +19,20 @@ _SAMPLED = (
     "|session|episode|repo|repository|patient|participant|person|user|customer|client|student"
     "|speaker|author|household|hospital|clinic|school|video|recording|scene|slide|test|pid|mrn"
 )
+_NUMBER = "id|idx|index|no|nr|num|nbr|number"
 _GOOD = (
     "scores?|acc|accuracy|correct|correctness|pass|passed|success|resolved|solved|reward|match|f1"
-    "|precision|recall|bleu|rouge.?"
+    "|precision|recall|bleu|rouge.?|[a-z]+score|meteor|chrf|iou|dice|em|auc|auroc|ndcg|mrr|wins?"
+    "|won|hits?|ok|faithful(ness)?|relevan(t|ce|cy)|grounded(ness)?|factual(ity)?"
 )
 _BAD = (
     "loss|losses|errors?|err|wrong|incorrect|fail|failed|failure|wer|cer|mse|mae|rmse|nll|brier"
-    "|toxic(ity)?|hallucinat(ed|ion)|harmful|unsafe"
+    "|toxic(ity)?|hallucinat(ed|ions?)|harm(ful(ness)?)?|unsafe|misclassified|mistakes?|bugs?"
+    "|jailbr(oken|eak)|attack|violat(ed|ions?)|leak(ed|age)?|defects?|regret|mape"
+    "|false_(positive|negative|alarm)s?"
 )
 _CHECKS = (
-    "ok|valid|validity|check|compiles|faithful(ness)?|relevan(t|ce|cy)|grounded(ness)?|coherence"
+    "valid|validity|check|compiles|coherence|format(ted|ting)?|pars(es|ed|e?able)|tone|style"
     "|fluency|helpful(ness)?|harmless(ness)?|safe(ty)?|similarity|grammar|compiled|agree(ment)?"
     "|is|has|human|judge"
 )
@@ -72,6 +76,7 @@ class Role(Enum):
     )
     PREDICTION = (
         rf"(.+_)?({_PREDICTED})(_.+|\d+)?|(model|llm|judge|generated|extracted)_(answer|label)"
+        r"|y_(model|est|estimated?)(_.+|\d+)?"
         r"|((y|model|llm|raw|actual)_)?(output|response|reply|completion|generation)s?(_label)?"
     )
     LABEL = (
@@ -93,6 +98,7 @@ class Role(Enum):
         r"category|subject|topic|domain|difficulty|language|lang|split|group|class|dataset"
         r"|benchmark|source|subset|fold|cluster|temperature|metric|filter"
         r"|country|region|sex|gender|intent|level|year|month"
+        r"|(category|subject|topic|domain|language|class|dataset|benchmark|intent)_name"
     )
     SUMMARY = (
         r"((grand|sub|row|column|overall)_?)?(totals?|sum|mean|average|avg|overall|median|std"
@@ -102,6 +108,11 @@ class Role(Enum):
     UNKNOWN = r".*"
 
 
+TOTALS = (
+    rf"(?i)^({Role.SUMMARY.value}|all|count|accuracy|(pass|success|error|win)_rate)"
+    r"(_\(.{1,12}\))?[:.]?$"
+).replace("_", "(?:[ ._-]+)")
+"""The label of a row of totals."""
 _ANY_ROLE = re.compile("|".join(f"(?P<{role.name}>{role.value})" for role in Role))
 
 
@@ -139,6 +150,71 @@ def names_a_status(name: str) -> bool:
     )
 
 
+def checks_the_form(name: str) -> bool:
+    """It says that there was an answer, or one that could be read."""
+    return _has("status|finished|done|valid|format(ted)?|parse[sd]?|parse?able", name)
+
+
+def names_a_trait(name: str) -> bool:
+    """A flag of the example, as is_long is and is_valid is not."""
+    rest = re.sub(r"^(is|has)_", "", plain(name))
+    return rest != plain(name) and not measure_in(rest)
+
+
+def names_an_outcome(name: str) -> bool:
+    """What models are often asked to predict."""
+    return _has("spam|fraud|churn(ed)?|survived|diagnosis|disease|defaulted|clicked", name)
+
+
+def may_weigh(name: str) -> bool:
+    """Weights, or the numbers of examples that rows stand for."""
+    return role_of(name) is Role.WEIGHT or _is(
+        r"(.+_)?(weighting|wgt|wght|[pfa]weight|multiplicity)|n|support|volume|impressions"
+        r"|popularity|(n|num)_(examples|samples|items|rows|questions|queries|cases)"
+        r"|(query|request|example|sample|occurrence|row)_count|sample_size",
+        name,
+    )
+
+
+def names_a_split(name: str) -> bool:
+    return _is(r"(.+_)?(split|subset|partition)(_name)?|set|((is|in)_)?train(ing)?(_set)?", name)
+
+
+def names_an_arm(name: str) -> bool:
+    """It tells apart what was run, as a column of candidates does."""
+    return _is(
+        r"(.+_)?(arm|variant)|((model|prompt|agent|system|app)_)?(version|revision)|run_name"
+        r"|(engine|deployment|provider|config|configuration|algorithm)(_(id|name))?",
+        name,
+    )
+
+
+def may_name_arms(name: str) -> bool:
+    return names_an_arm(name) or _is("group|treatment|bucket|condition|policy", name)
+
+
+def names_the_measure(name: str) -> bool:
+    return _is(r"(metric|measure|scorer|evaluator|criterion|check)(_(name|key|type))?", name)
+
+
+def may_number_runs(name: str) -> bool:
+    """Whole numbers under this name may count the runs of an example, or the examples."""
+    return _is(
+        rf"(sample|generation|gen|completion|try)(_({_NUMBER}))?|(n|random|rng)_(run|seed|state)",
+        name,
+    )
+
+
+def counts_steps(name: str) -> bool:
+    return _is(rf"(turn|step|round|visit|frame|message|page|chunk)(_({_NUMBER}))?", name)
+
+
+def may_be_sampled(name: str) -> bool:
+    """A subject is a person or a field of study, and a task is a problem or a benchmark."""
+    words = "subject|group|task|scenario|title|site|family|image|file"
+    return _is(rf"({words})(_(name|{_NUMBER}))?", name)
+
+
 def names_a_prediction(name: str) -> bool:
     """In so many words. An output or a response may be free text."""
     return _has(_PREDICTED, name)
@@ -151,9 +227,16 @@ def predicted_name(name: str) -> str:
 
 def names_a_sampled_thing(name: str) -> bool:
     """A patient or a question, as against a category, a setting or a part of the machinery."""
-    stem = re.sub(r"_(id|uuid|name|text|title)$|^id_", "", plain(name))
+    stem = re.sub(rf"_({_NUMBER}|uuid|name|text|title|code|key)$|^id_", "", plain(name))
+    if _is(r"(n|num|total|avg|mean)_.+|.+_(of|per)_.+", stem):  # it counts such things
+        return False
     is_content = _is(f"((user|source)_)?({Role.CONTENT.value})", stem)
-    if is_content or role_of(stem) is Role.PLAIN_ID or _is(f"(.+_)?({_SAMPLED})(id)?", stem):
+    is_thing = _is(f"(.+_)?({_SAMPLED})(id|name)?|subj|case|account|animal|conv|chat", stem)
+    if (
+        is_content
+        or is_thing
+        or (role_of(stem) is Role.PLAIN_ID and role_of(name) is not Role.INDEX)
+    ):
         return True
     is_id = role_of(name) in (Role.EXAMPLE_ID, Role.OTHER_ID) or _is(rf"({_CALLS}|prompt)_id", name)
     is_kind = role_of(stem) in (Role.GROUP, Role.LABEL) and stem not in ("subject", "group")
@@ -183,9 +266,11 @@ def names_a_model(name: str) -> bool:
 
 def against_direction(names: Sequence[str], *, scores: bool) -> list[str]:
     """The names that say the opposite of the direction. One rival called focal_loss does not."""
-    theirs, ours = (_BAD, _GOOD) if scores else (_GOOD, _BAD)
+    theirs, ours = (_BAD, _GOOD) if scores else (f"{_GOOD}|right", _BAD)
     turned = f"{ours}|no|non|not|free" + "|risk|anomaly|bias" * (not scores)
-    found = [name for name in names if _has(theirs, name) and not _has(turned, name)]
+    # A toxicity_score measures toxicity, so that word turns nothing round.
+    own = {name: re.sub(r"_scores?$", "", plain(name)) for name in names}
+    found = [name for name in names if _has(theirs, name) and not _has(turned, own[name])]
     return found if len(found) == len(names) else [name for name in found if _is(theirs, name)]
 
 

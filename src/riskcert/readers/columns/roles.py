@@ -12,12 +12,21 @@ from riskcert.errors import InputError, refusal
 from riskcert.evidence.doubts import Doubt
 from riskcert.messages import Option, listed, quoted
 from riskcert.readers.cells import Notation
-from riskcert.readers.columns import doubts
+from riskcert.readers.columns import clues, doubts
 from riskcert.readers.columns.candidates import CandidateTest
+from riskcert.readers.columns.clues import Clue
 from riskcert.readers.columns.contents import Column, ends_in_totals, sample_columns
-from riskcert.readers.columns.doubts import Clue, ColumnFindings, Oddity
-from riskcert.readers.columns.names import Role, matching, measure_in, no_such_column, plain
+from riskcert.readers.columns.doubts import ColumnFindings, Oddity
+from riskcert.readers.columns.names import (
+    Role,
+    matching,
+    may_name_arms,
+    measure_in,
+    no_such_column,
+    plain,
+)
 from riskcert.readers.columns.predictions import labelled, marks, plain_label, predicts
+from riskcert.readers.columns.statuses import status_columns
 from riskcert.readers.sheets import Sheet
 
 
@@ -28,6 +37,7 @@ class Layout:
     `guessed_id` is set where nothing but its place made a column the id, so repeats prove nothing.
     `numbered` ids are a saved row index, which a split must not tell from no index.
     `watched` columns must not differ between an example's repeats.
+    `statuses` say how each run ended.
     `guessed_parts` is set where nothing says that files with these columns are not rivals.
     `totals_in` are the columns where a totals row has its label; `totals_row` has none.
     `unused` is None for a harness's log, whose columns are riskcert's own.
@@ -43,12 +53,14 @@ class Layout:
     candidate: tuple[int, ...] = ()
     cluster: int | None = None
     label: int | None = None
+    weights: tuple[int, ...] = ()
     slice_in_id: bool = False
     labels: tuple[int, ...] = ()
     measures: tuple[dict[int, int], ...] = ()
     guessed_id: bool = False
     numbered: bool = False
     watched: tuple[int, ...] = ()
+    statuses: tuple[int, ...] = ()
     guessed_parts: bool = False
     totals_in: tuple[int, ...] = ()
     totals_row: int | None = None
@@ -160,22 +172,31 @@ class _Finder:
         values, label = self._given("value", options.value), self._given("label", options.label)
         cluster = self._given("cluster", options.cluster)
         labels = self._given("by", *options.labels)
+        weights = self._given("weight", options.weight)
+        weights += self._given("importance", *options.importance)
         self._take([each for each in self.free if self._is_measure(each)])
         label = label or self._plain_label(values, labels)
         # Keeping a label vouches for its classes, and keeping a measure for its direction.
         self.kept = [each for each in self.kept if not (each in label or self._is_measure(each))]
-        if set(values + self.kept + self.only) & set(ids + candidate + label + cluster + labels):
+        if {*values, *self.kept, *self.only} & {
+            *ids,
+            *candidate,
+            *label,
+            *cluster,
+            *labels,
+            *weights,
+        }:
             raise InputError("A column of results cannot have another role too. Check the options.")
 
         self.test = CandidateTest(self.name, label[0] if label else None)
         candidate = candidate or self._candidate_column(ids)
         ids = ids or self._named_id()
-        guessed = [] if ids else self._guessed_id(long=bool(candidate))
+        guessed = [] if ids else self._guessed_id(long=bool(candidate) and not options.unpaired)
         ids = ids or guessed
-        if candidate and not ids and cluster:
+        if candidate and not (ids or options.unpaired):
+            if not cluster:
+                raise self._no_id(candidate)
             ids = guessed = cluster
-        if candidate and not ids:
-            raise self._no_id(candidate)
         if not candidate:
             self.only += self._take(
                 [each for each in self._matching(options.only) if self._fits(each)]
@@ -191,13 +212,17 @@ class _Finder:
         measures = tuple(self._measure(each.value, values) for each in options.measures)
         unused -= {
             *labels,
+            *weights,
             *self.fields,
             *self.index,  # which is no column of its frame
             *(self.columns[at] for each in measures for at in each.values()),
         }
         sliced = [each for each in self._given("by", options.by) if ids and each not in ids]
 
-        first = self.columns[:1] if self.columns[0] not in values + candidate else []
+        first = [
+            e for e in self.columns[:1] if not (e in values + candidate or clues.names_measures(e))
+        ]
+        runs = [e for e in self.free if ids and clues.numbers_runs(e) and _tells_apart(e, ids[0])]
         return Layout(
             header=self.header,
             values=_positions(values),
@@ -207,18 +232,23 @@ class _Finder:
             candidate=_positions(candidate),
             cluster=cluster[0].at if cluster else None,
             label=label[0].at if label else None,
+            weights=_positions(weights),
             labels=_positions(labels),
             measures=measures,
             guessed_id=bool(guessed) and not (self._with_role(Role.RUN) or options.repeats),
             numbered=any(each.role is Role.INDEX and each.is_whole for each in guessed),
             watched=_positions(
-                each for each in self.free if each.role not in _FREE_TO_VARY and not options.repeats
+                each
+                for each in self.free
+                if not (each.role in _FREE_TO_VARY or options.repeats or each in runs)
+                and not clues.names_measures(each)
             ),
+            statuses=status_columns(self.header, _positions(self.free), options),
             totals_in=_positions(dict.fromkeys(ids[:1] + first + candidate[:1])),
             unused=tuple(sorted(_positions(unused))),
             chosen=bool(self.only),
-            findings=self._findings(values, candidate, given=bool(given)),
-            note=self._note(ids, candidate, values),
+            findings=self._findings(ids, runs, values, candidate, given=bool(given)),
+            note=self._note(ids, candidate, values, weights),
         )
 
     def _is_measure(self, column: Column) -> bool:
@@ -261,27 +291,48 @@ class _Finder:
         return self._take([label]) if fits and {*self.kept} <= {label, *plainly, *rivals} else []
 
     def _findings(
-        self, values: list[Column], candidate: list[Column], *, given: bool
+        self,
+        ids: list[Column],
+        runs: list[Column],
+        values: list[Column],
+        candidate: list[Column],
+        *,
+        given: bool,
     ) -> ColumnFindings:
-        label = self.test.label
+        label, options = self.test.label, self.options
         passed_over = tuple(f"{each.name}." for each in self.structs if each in self.ignored)
         unused = [each for each in self.free if each not in self.structs]
         unused += [e for e in self.fields if e not in values and not e.name.startswith(passed_over)]
-        clues = [clue for clue in map(doubts.clue_in, unused) if clue]
-        if label and label not in self._matching(self.options.keep):
-            clues.append(Clue(label.at, "label"))
-        raised = [*self._scale_doubts(values)]
-        if not (candidate or self.options.cluster or "independent" in self.options.assume):
+        seen = [Clue(e.at, "run") if e in runs else clues.clue_in(e) for e in unused]
+        declared = _positions(self.ignored + self._matching(options.labels))
+        seen += [each for each in clues.within_ids(ids) if each.at not in declared]
+        if label and label not in self._matching(options.keep):
+            seen.append(Clue(label.at, "label"))
+        if options.judge and not (options.labels or "random-sample" in options.assume):
+            seen += clues.beside_a_judge(values[0], unused)
+        raised: list[Doubt] = []
+        if not (candidate or options.cluster or "independent" in options.assume):
             raised += doubts.crossed(unused)
+        raised += doubts.measures_in_cells(unused, candidate, options.only + options.named)
+        raised += self._scale_doubts(values, self._measures_named(unused, candidate))
+        if len(ids) == 1 and not (options.id or options.repeats or runs):
+            raised += doubts.numbered_samples(ids[0], candidate, unused)
         if given:
-            return ColumnFindings(tuple(raised), tuple(clues))
+            return ColumnFindings(tuple(raised), tuple(filter(None, seen)))
         return ColumnFindings(
             (*raised, *self._choice_doubts(values, candidate, unused)),
-            tuple(clues),
+            tuple(filter(None, seen)),
             tuple(doubts.oddities(values, self.vouched, label)),
         )
 
-    def _scale_doubts(self, values: list[Column]) -> Iterator[Doubt]:
+    def _measures_named(self, unused: list[Column], candidate: list[Column]) -> list[str]:
+        """What the cells of a long table call the results that are read."""
+        called = [cell for e in filter(clues.names_measures, unused) for cell in e.keys.unique()]
+        if any(map(clues.names_measures, candidate)):
+            called += [each.rpartition(" / ")[2] for each in self.options.only]
+        return called
+
+    def _scale_doubts(self, values: list[Column], called: list[str]) -> Iterator[Doubt]:
         if self.shows_percentages and self.scale.high == 100:
             yield from doubts.percentages(values)
         kept = self._matching(self.options.keep)
@@ -292,7 +343,11 @@ class _Finder:
             if each.value and each.direction
         ]
         for results, scores in directed:
-            yield from doubts.wrong_direction([e for e in results if e not in kept], scores=scores)
+            yield from doubts.wrong_direction(
+                [each for each in results if each not in kept],
+                scores=scores,
+                called=called if results is values else (),
+            )
 
     def _choice_doubts(
         self, values: list[Column], candidate: list[Column], unused: list[Column]
@@ -304,11 +359,14 @@ class _Finder:
             yield from doubts.unpaid_rivals(unused, label)
         if label or not guessed:
             return
-        if not all(marks(each, labelled(unused)) for each in values):
+        pairs, best = labelled(unused), self.scale.high if self.scale.scores else self.scale.low
+        if not all(marks(each, pairs) for each in values):
+            yield from doubts.not_correctness(guessed, pairs, unused, best)
             yield from doubts.other_results(values, unused)
         yield from doubts.predictions(guessed, unused)
         yield from doubts.verdicts_as_text(unused)
         if not candidate:
+            yield from doubts.judged(guessed)
             yield from doubts.checks([each.name for each in guessed], unused)
         elif plain(candidate[0].name) == "variable" and not self.options.only:  # as melt names it
             yield from doubts.checks(sorted({*candidate[0].keys} - {*self.options.named}), [])
@@ -317,6 +375,8 @@ class _Finder:
         """The column that makes the table long, if there is one."""
         ids = ids or self._with_role(Role.EXAMPLE_ID) or self._with_role(Role.PLAIN_ID)
         named = [each for each in self._with_role(Role.CANDIDATE) if not self._is_result(each, ids)]
+        if not named and self.options.unpaired:
+            named = [each for each in self.free if may_name_arms(each.name)]
         if named:
             return self._one(named, "candidate")
         ids = ids or self._with_role(Role.INDEX)
@@ -391,7 +451,8 @@ class _Finder:
     def _no_id(self, candidate: list[Column]) -> InputError:
         return refusal(
             "In {sheet}, the column {name!r} names candidates, but none identifies the example. "
-            "Name it with {id=}. If each row is a candidate, transpose the table; if the table has "
+            "Name it with {id=}. If each example went to one candidate, as in an A/B test, say "
+            "{unpaired=True}. If each row is a candidate, transpose the table; if the table has "
             "one candidate, give {ignore=name}.",
             sheet=self.name,
             name=candidate[0].name,
@@ -419,12 +480,19 @@ class _Finder:
                 name=quoted(name),
             )
 
-    def _note(self, ids: list[Column], candidate: list[Column], values: list[Column]) -> str:
+    def _note(
+        self,
+        ids: list[Column],
+        candidate: list[Column],
+        values: list[Column],
+        weights: list[Column],
+    ) -> str:
         groups = {
             "Id": ids,
             "candidate": candidate,
             "label": [self.test.label] if self.test.label else [],
             "predictions" if self.test.label else "results": values,
+            "weights": weights,
             "not used": self.free + self.ignored,
         }
         roles = [
@@ -441,10 +509,11 @@ def _positions(columns: Iterable[Column]) -> tuple[int, ...]:
 
 def _groups_rows(column: Column) -> bool:
     """It recurs as a cluster does, or has a few values with many rows each, as a category does."""
-    sizes, clue = column.keys.unique_counts().to_numpy(), doubts.clue_in(column)
-    if clue and doubts.is_sampled(clue.kind, sizes):
+    sizes, clue = column.keys.unique_counts().to_numpy(), clues.clue_in(column)
+    kind = clue.kind if clue and clue.kind in clues.GROUPINGS else "code"
+    if clue and clues.is_sampled(kind, sizes):
         return True
-    return len(sizes) <= 5 and sizes.mean() >= 5 and not (clue and clue.kind != "code")
+    return len(sizes) <= 5 and sizes.mean() >= 5 and kind in ("code", "title")
 
 
 def _differs_within(column: Column, example: Column) -> bool:

@@ -78,6 +78,7 @@ def _long_table(
     if options.cluster:
         cluster = column(options.cluster, field_values(runs, options.cluster, "the clusters"))
     labels = {name: column(name, field_values(runs, name, "the slices")) for name in options.labels}
+    weights = [column(e, field_values(runs, e, "the weights")) for e in options.weight_columns]
     measures = [
         column(each.value, _measured(runs, each.value, each.direction)) if each.value else value
         for each in options.measures
@@ -93,6 +94,7 @@ def _long_table(
         candidate=(candidate,),
         values=(value,),
         cluster=cluster,
+        weights=tuple(weights),
     )
     part = Partition(runs[0].source.name, series_reader(columns, 1))
     return part, Reading(layout, scale, options, sealed_id)

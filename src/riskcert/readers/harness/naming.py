@@ -10,7 +10,11 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
+import msgspec
+
 from riskcert.certificate.reading import ReadOptions
+from riskcert.evidence.table import LossTable
+from riskcert.messages import quoted
 from riskcert.migrations.logs import EarlierReading, LoggedRun
 from riskcert.readers.harness.runs import Run, digest
 from riskcert.readers.sheets import tidy_name
@@ -25,6 +29,11 @@ _LOGIN = re.compile(r"(?<=://)\S*@|[^\s/:@=]+:[^\s/@]+@(?=[\w-]+[.:])")
 _URL = re.compile(r"(?<![a-z])(?!file:)[a-z][a-z\d+.-]*://([^]\s/?#]*)[^]\s]*")
 # lm-evaluation-harness names a folder after the model's path, with __ for each slash.
 _FOLDERS = re.compile(r"(?<![\w.+-])(file:|~|[A-Za-z]:)?[/\\](?! )[^],=]*[/\\](?=.)|^[A-Z]?__.*__")
+# Sentences, or a template. A model's name has few words, and no full stop after one.
+_PROMPT = re.compile(
+    r"(\S+ ){9}|(\S+ ){3}.*([^\W\d][.?!]|:)( |$)|\S .*{\w*}|[^\x00-\x7f]{24}"
+    r"|(?i:password|secret|api.key) \S"
+)
 
 
 def mark(value: object) -> str:
@@ -55,6 +64,33 @@ def public_names(logged: Iterable[str]) -> dict[str, str]:
     names = {each: tidy_name(_public(each)) for each in logged}
     counts = Counter(names.values())
     return {old: f"{new} {mark(old)}" if counts[new] > 1 else new for old, new in names.items()}
+
+
+def public_cell(name: str) -> str:
+    """For a candidate's name in a table's cells, which may be a compound of several."""
+    parts = name.split(" / ")
+    cells = [each.replace("//", "/") for each in parts] if len(parts) > 1 else parts
+    shown = ["text" if _PROMPT.search(each) else tidy_name(_public(each)) for each in cells]
+    return " / ".join(
+        part if new == cell else f"{new} {mark(cell)}"
+        for part, cell, new in zip(parts, cells, shown, strict=True)
+    )
+
+
+def with_public_names(table: LossTable) -> LossTable:
+    """A long table whose candidates go by `public_cell`, and still answer to their cells."""
+    aliases = {old: new for old in table.names if (new := public_cell(old)) != old}
+    if not aliases or isinstance(table.options, EarlierReading):
+        return table
+    only = tuple(aliases.get(each, each) for each in table.options.only)
+    notes = (f"The certificate calls {quoted(old)} {new!r}." for old, new in aliases.items())
+    return replace(
+        table,
+        names=tuple(aliases.get(each, each) for each in table.names),
+        aliases=aliases,
+        options=msgspec.structs.replace(table.options, only=only),
+        notes=(*table.notes, *notes),
+    )
 
 
 def told_apart(runs: list[Run], options: ReadOptions) -> tuple[list[Run], dict[str, str]]:

@@ -1,5 +1,6 @@
 """What all the rows show of the unused columns: above all, repeats that the ids hide."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -10,24 +11,30 @@ from numpy.typing import NDArray
 from riskcert.certificate.reading import ReadOptions
 from riskcert.evidence.doubts import Doubt
 from riskcert.messages import Message, Option, listed, say
-from riskcert.readers.cells import as_identity
-from riskcert.readers.columns.doubts import is_sampled
+from riskcert.readers.cells import ANY_RESULT, as_identity
+from riskcert.readers.columns.clues import GROUPINGS, RUN_SUFFIX, TRAINING, is_sampled
+from riskcert.readers.columns.doubts import several_measures
 from riskcert.readers.rows.batches import RowBatch
 
 _NO_LABEL = ["none", "error", "timeout", "missing"]
 _FAULTS = {
-    "weight": "The column {name!r} looks like weights, and riskcert bounds only a plain mean, "
-    "which can be far from the weighted one. If the plain mean is what you want, give "
-    "{ignore=name}.",
+    "weight": "The column {name!r} looks like weights, and the plain mean can be far from the "
+    "weighted one. Give {weight=name} with the greatest possible weight in {max_weight=}, or "
+    "{importance=name} for a new policy's ratios. If it holds chances of being picked, the weight "
+    "is one over each. If the plain mean is what you want, give {ignore=name}.",
     "split": "The column {name!r} marks some rows as training rows, and a model does better on "
     "those than on new ones. Delete them, or if no candidate was trained on them, give "
     "{ignore=name}.",
+    "arm": "The column {name!r} tells apart what was run, and the mean over all its values is "
+    "true of none. Give {candidate=name}, and if each example went to one of them, "
+    "{unpaired=True}. If the mix is what you want, give {ignore=name}.",
     "label": "Some labels in {name!r} say None, error, timeout or missing, and a prediction that "
     "says the same would count as right. If that is a class, give {keep=name}. If it "
     "means no label, empty those cells and give {missing='worst'}.",
 }
 _CHANCE = 0.02
 """The share of rows that clusters may have in common by chance, as two queries find one passage."""
+_FALSE_ALARM = 1e-3
 
 
 @dataclass(frozen=True)
@@ -51,7 +58,16 @@ class Sightings:
         for clue in layout.findings.clues:
             keys = as_identity(batch.key(clue.at))
             if clue.kind == "split":
-                keys = keys.str.starts_with("train").cast(pl.String)
+                is_flag = "train" in layout.header[clue.at].lower()
+                keys = keys if is_flag else keys.str.contains(TRAINING).cast(pl.String)
+            elif clue.kind == "stem":
+                keys = keys.str.replace(RUN_SUFFIX, "$1")
+            elif clue.kind == "trusted":
+                keys = (
+                    pl.Series(~np.isnan(ANY_RESULT.parse(keys)[0]))
+                    .cast(pl.String)
+                    .replace("false", "")
+                )
             frame = rows.with_columns(cell=pl.when(keys != "").then(keys.hash()))
             if clue.kind == "label":
                 frame = frame.filter(keys.is_in(_NO_LABEL))
@@ -80,18 +96,50 @@ class Sightings:
             for name, kind, rows in self._of_kind(*_FAULTS)
             if (len(rows) if kind == "label" else _varies(rows))
         ]
-        if options.cluster or "independent" in options.assume:
+        found += [several_measures(n) for n, _, rows in self._of_kind("measure") if _varies(rows)]
+        if options.cluster:
             return found
+        if "independent" in options.assume:
+            return [*found, *self._confined_labels()]
         if groups := {
             name: rows
-            for name, kind, rows in self._of_kind("key", "phrase", "code")
+            for name, kind, rows in self._of_kind(*GROUPINGS)
             if is_sampled(kind, _sizes(rows), rows["owner"].n_unique())
         }:
             counts_runs = options.repeats == "all" or any(e.reduces_runs for e in options.measures)
             return [*found, _clustered(groups, lacks_runs=counts_runs and not has_repeats)]
+        found += [_run_in_id(name) for name, _, rows in self._of_kind("stem") if _recurs(rows)]
         if not (has_repeats or options.id):
-            found += [_rerun(name) for name, _, rows in self._of_kind("run") if len(_sizes(rows))]
-        return found
+            found += [_rerun(name) for name, _, rows in self._of_kind("run") if _recurs(rows)]
+        return [*found, *self._confined_labels()]
+
+    def _confined_labels(self) -> Iterator[Doubt]:
+        """A judge's trusted labels must fall on each category as often as chance has it."""
+        categories = [*self._of_kind("category")]
+        for _, _, trusted in self._of_kind("trusted"):
+            for name, _, rows in (each for each in categories if len(each[2]) == len(trusted)):
+                rows = rows.select("example", "cell", known=trusted["cell"].is_not_null())
+                rows = rows if _lacks_ids(rows) else rows.group_by("example", "cell").max()
+                if _is_lopsided(rows, _FALSE_ALARM / len(categories)):
+                    text = say(
+                        "Some values of {name!r} have far more trusted labels than others, so the "
+                        "labels are no random sample. Label examples that are picked at random. If "
+                        "you did, say {assume='random-sample'}.",
+                        name=name,
+                    )
+                    yield Doubt(text, grave=True)
+
+
+def _is_lopsided(rows: pl.DataFrame, chance: float) -> bool:
+    """By Chernoff's bound, which holds for draws without replacement."""
+    from scipy.special import rel_entr
+
+    counts = rows.group_by("cell").agg(pl.len(), pl.col("known").sum())
+    if not (labels := int(counts["known"].sum())):
+        return False
+    seen, due = counts["known"].to_numpy() / labels, counts["len"].to_numpy() / len(rows)
+    surprise = labels * (rel_entr(seen, due) + rel_entr(1 - seen, 1 - due))
+    return bool(surprise.max() > math.log(2 * len(counts) / chance))
 
 
 def _lacks_ids(rows: pl.DataFrame) -> bool:
@@ -100,6 +148,11 @@ def _lacks_ids(rows: pl.DataFrame) -> bool:
 
 def _varies(rows: pl.DataFrame) -> bool:
     return rows.n_unique(["owner", "cell"]) > rows["owner"].n_unique()
+
+
+def _recurs(rows: pl.DataFrame) -> bool:
+    """Whether different examples share a value. One value for all is a mere prefix."""
+    return bool(len(_sizes(rows)))
 
 
 def _sizes(rows: pl.DataFrame) -> NDArray[np.int64]:
@@ -162,9 +215,20 @@ def _rerun(name: str) -> Doubt:
     return Doubt(text, grave=True)
 
 
+def _run_in_id(name: str) -> Doubt:
+    text = say(
+        "Ids in {name!r} differ only in the number of a run at their end, and a repeat is no new "
+        "example. Take that out of the id, or if every row is a different example, give "
+        "{assume='independent'}.",
+        name=name,
+    )
+    return Doubt(text, grave=True)
+
+
 def three_readings(name: str) -> Message:
     return say(
-        "If those are repeats of one example, give {id=name}; if they are related examples, "
-        "{cluster=name}; if they are independent, {ignore=name}.",
+        "{unnamed}If those are repeats of one example, give {id=name}; if they are related "
+        "examples, {cluster=name}; if they are independent, {ignore=name}.",
         name=name,
+        unnamed=f"An index or column with no name goes by {name!r}. " * name.startswith("Unnamed"),
     )

@@ -1,0 +1,132 @@
+"""Unused columns that may speak against a plain mean. The first rows mark them; all rows decide."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from riskcert.certificate.records import Record
+from riskcert.readers.columns import names
+from riskcert.readers.columns.contents import Column
+from riskcert.readers.columns.names import Role, measure_in, plain, role_of
+
+GROUPINGS = ("key", "phrase", "title", "code")
+"""A "key" is named for a sampled thing, a "phrase" looks like one, a "title" may name one or a
+category, and a "code" could be anything."""
+
+TRAINING = r"(^|[\W_])train(ing|set)?($|[\W_])"
+RUN_SUFFIX = r"(?i)([^\W_])[\W_]+(run|rep|repeat|seed|trial|attempt|try|rollout)[\W_]?\d+$"
+_SPLITS = rf"(?i)^\S{{0,9}}({TRAINING}|test(ing)?|val(id|idation)?|dev|eval|hold.?out)(.?set)?$"
+_ARMS = (
+    r"(?i)^(old|new|base(line)?|control|treat(ment|ed)|candidate|champion|challenger|current"
+    r"|prod(uction)?|canary|(fine.?)?tuned|)$"
+)
+# As p07, scan_3.png, an address and a hash are.
+_SERIAL = r"^\pL\S*\d\S*$|^\S+(@|://)|^[\da-f]{8}"
+_DOCUMENT = r"(?i)\S\.(png|jpe?g|tiff?|webp|dcm|svs|nii(\.gz)?|wav|mp[34]|flac|pdf|docx?|html?)$"
+
+
+class Clue(Record, frozen=True):
+    """A column whose values all the rows must show, and what it may hold.
+
+    A "stem" is an id that ends in a run's number. Beside a judge, the "trusted" labels are held
+    against each "category".
+    """
+
+    at: int
+    kind: Literal[
+        "key", "phrase", "title", "code", "run", "stem", "weight", "label", "split", "arm",
+        "measure", "trusted", "category",
+    ]  # fmt: skip
+
+
+def clue_in(column: Column) -> Clue | None:
+    """Outputs and remarks are none: they recur because of the results, not of the sampling."""
+    name = column.name if column.role is not Role.UNKNOWN else column.path[1]
+    if numbers_runs(column) and not names.names_a_sampled_thing(name):
+        return Clue(column.at, "run")
+    if names.may_weigh(name) and not column.is_mostly_text:
+        return Clue(column.at, "weight")
+    role = role_of(name)
+    is_trait = role in (Role.UNKNOWN, Role.GROUP, Role.SETTING)
+    if names.names_a_split(name) or (is_trait and column.is_text and column.mostly(_SPLITS)):
+        return Clue(column.at, "split")
+    if names_measures(column):
+        return Clue(column.at, "measure")
+    if not column.is_fractional and names.names_an_arm(name):
+        return Clue(column.at, "arm")
+    if is_trait and column.is_text and column.keys.str.contains(_ARMS).all():
+        return Clue(column.at, "arm")
+    return None if column.is_fractional or column.is_two_valued else _grouping(column, name)
+
+
+def _grouping(column: Column, name: str) -> Clue | None:
+    role = role_of(name)
+    is_open = role is Role.UNKNOWN or plain(name) in ("prompt", "subject", "group")
+    asks = is_open and (column.mostly("[?？]") or (role is Role.SETTING and column.is_prose))
+    are_files = (is_open or role is Role.GROUP) and column.mostly(_DOCUMENT)
+    if asks or are_files or names.names_a_sampled_thing(name):
+        return Clue(column.at, "key")
+    if not is_open:
+        return None
+    is_numbered = column.is_whole and names.may_be_sampled(name)
+    if is_numbered or column.mostly(_SERIAL) or (role is not Role.GROUP and column.is_prose):
+        return Clue(column.at, "phrase")
+    if role is not Role.GROUP and (column.is_mostly_text or column.is_whole):
+        return Clue(column.at, "title" if names.may_be_sampled(name) else "code")
+    return None
+
+
+def is_sampled(clue: str, sizes: NDArray[np.int64], owners: int = 1) -> bool:
+    """Whether groups of these sizes are patients or questions, and no categories.
+
+    The less the column's name says, the more the sizes must. `owners` have each group once.
+    """
+    if clue not in GROUPINGS or not len(sizes):
+        return False
+    values = len(sizes) / owners
+    if clue == "key":
+        return bool(values > 1 and sizes.max() > 1)
+    if clue == "phrase":
+        return bool(values > 5 and np.mean(sizes > 1) >= 1 / 3)
+    is_regular = clue == "title" or np.mean(sizes == np.median(sizes)) > 0.8
+    are_small = np.median(sizes) > 1 and sizes.mean() <= min(32, values)
+    return bool(values >= 10 and is_regular and are_small)
+
+
+def numbers_runs(column: Column) -> bool:
+    name = column.path[1]
+    is_counter = column.is_whole and not column.is_mostly_text
+    return role_of(name) is Role.RUN or (is_counter and names.may_number_runs(name))
+
+
+def names_measures(column: Column) -> bool:
+    """Whether it says which measure each row's value is."""
+    name = plain(column.path[1])
+    if not column.is_text:
+        return False
+    if name in ("name", "key"):
+        return all(map(measure_in, column.keys.unique()))
+    return names.names_the_measure(name)
+
+
+def within_ids(ids: list[Column]) -> Iterator[Clue]:
+    """Ids may end in a run's number, and beside its turn or sample a conversation is a cluster."""
+    yield from (Clue(each.at, "stem") for each in ids if each.mostly(RUN_SUFFIX))
+    own = [each for each in ids if numbers_runs(each) or names.counts_steps(each.name)]
+    own = own or [each for each in ids if each.role in (Role.EXAMPLE_ID, Role.PLAIN_ID)]
+    for column in ids:
+        if column not in (own or ids[-1:]) and (clue := clue_in(column)):
+            yield from [clue] * (clue.kind in GROUPINGS)
+        if len(ids) > 1 and names_measures(column):
+            yield Clue(column.at, "measure")
+
+
+def beside_a_judge(trusted: Column, unused: list[Column]) -> Iterator[Clue]:
+    yield Clue(trusted.at, "trusted")
+    for column in unused:
+        is_trait = column.role in (Role.UNKNOWN, Role.GROUP, Role.LABEL, Role.SETTING)
+        is_number = not column.is_mostly_text and column.role is not Role.GROUP
+        if is_trait and not is_number and 2 * column.keys.n_unique() <= len(column.keys):
+            yield Clue(column.at, "category")

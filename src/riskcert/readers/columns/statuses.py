@@ -1,0 +1,70 @@
+"""Runs that failed. Whatever stands in their row is no result, unless it is the worst one."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from riskcert.certificate.reading import ReadOptions
+from riskcert.certificate.records import Scale
+from riskcert.errors import InputError, refusal
+from riskcert.messages import quoted
+from riskcert.migrations.logs import EarlierReading
+from riskcert.readers.columns.names import matching, plain
+
+_YES, _NO, _NEVER = "1|true|yes", "0|false|no", r"\b\B"
+_CRASHES = r"(.*[ _])?(error(ed)?|exception|crash(ed)?|time.?out|timed.out)\b.*|[45]\d\d"
+_OF_RUN = "((run|job|task|request|response|http|exit|eval|api|call|execution)_)?"
+# For each name: the cells of a run that failed, and those that may only mean a wrong answer.
+_STATUSES = {
+    rf"{_OF_RUN}(status|state)(_code)?|(finish|stop)_reason": (
+        f"{_CRASHES}|skip(ped)?|cancell?ed|aborted|killed|rate.limit.*|not.run|pending",
+        "fail(ed|ure)?",
+    ),
+    r"((is|was)_)?(timed_out|timeout|crashed|skipped|errored)": (_YES, _NEVER),
+    r"(is_)?finished": (_NO, _NEVER),
+    r"(is_)?(completed?|done)": (_NEVER, _NO),
+    rf"{_OF_RUN}(err(or)?|exception|traceback)(_(message|msg))?|has_error": (r".*\pL{3}.*", _YES),
+}
+_NO_FAULT = ["none", "null", "nan", "false", "true", "yes", "no error", "success"]
+
+
+def _patterns(name: str) -> tuple[str, str] | None:
+    return next((_STATUSES[each] for each in _STATUSES if re.fullmatch(each, plain(name))), None)
+
+
+def status_columns(
+    header: Sequence[str], unused: Iterable[int], options: ReadOptions
+) -> tuple[int, ...]:
+    if isinstance(options, EarlierReading):
+        return ()
+    ignored = {at for name in options.ignore for at in matching(header, name)}
+    return tuple(at for at in unused if at not in ignored and _patterns(header[at]))
+
+
+def unearned(name: str, cells: pl.Series, results: NDArray[Any], scale: Scale) -> NDArray[np.bool_]:
+    """Which results (rows × candidates) are better than the status allows."""
+    patterns = _patterns(name)
+    assert patterns is not None
+    said = cells.str.to_lowercase()
+    failed, doubtful = (said.str.contains(f"^({each})$") for each in patterns)
+    if patterns[1] == _YES:  # any words in a column of errors are one, but for these
+        failed &= ~said.is_in(_NO_FAULT)
+    worst, best = (scale.low, scale.high) if scale.scores else (scale.high, scale.low)
+    is_result = (results >= scale.low) & (results <= scale.high)
+    found: NDArray[np.bool_] = failed.to_numpy()[:, None] & is_result & (results != worst)
+    return found | doubtful.to_numpy()[:, None] & (results == best)
+
+
+def failed_run(name: str, cell: str, place: str) -> InputError:
+    return refusal(
+        "The result at {place} is of a run that failed: {name!r} says {cell}. Run it again, give "
+        "it the worst result, or count such results against the claim with {missing='worst'}. If "
+        "they stand, give {ignore=name}.",
+        name=name,
+        cell=quoted(cell),
+        place=place,
+    )
