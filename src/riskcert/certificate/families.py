@@ -67,6 +67,11 @@ FAMILIES = {
         randomised="a member of the user's family, drawn from the posterior for each input",
         needs=("own-family",),
     ),
+    "hypotheses": FamilyWords(
+        "the one hypothesis that was drawn",
+        "a hypothesis drawn from the posterior for each input",
+        ("own-losses",),
+    ),
     "gibbs": FamilyWords(
         "the one hypothesis that was drawn", "a particle drawn by weight for each input"
     ),

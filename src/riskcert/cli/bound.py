@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import typer
 
 from riskcert.cli.flags import AsJson, Output, with_flags_for
-from riskcert.cli.output import deliver
+from riskcert.cli.output import Explain, deliver
 
 
 @with_flags_for("delta", "lam", "two_sided", "note")
@@ -19,14 +19,25 @@ def bound(
         ),
     ],
     risk: Annotated[float, typer.Option(metavar="R", help="The mean loss on the sample.")],
-    kl: Annotated[
-        float, typer.Option(metavar="K", help="KL(posterior‖prior); for one of M models, ln M.")
-    ],
     n: Annotated[int, typer.Option("--n", metavar="N", help="The number of examples.")],
+    kl: Annotated[
+        float | None,
+        typer.Option(metavar="K", help="KL(posterior‖prior); for one of M models, ln M."),
+    ] = None,
+    bits: Annotated[
+        float | None,
+        typer.Option(metavar="S", help="In place of --kl, one model's description length in bits."),
+    ] = None,
     draws: Annotated[
         int | None,
         typer.Option(
             metavar="M", help="The risk is a mean over M draws, each scored on the whole sample."
+        ),
+    ] = None,
+    sampling_delta: Annotated[
+        float | None,
+        typer.Option(
+            metavar="D", help="The part of δ that pays for the draws; a tenth by default."
         ),
     ] = None,
     variance: Annotated[
@@ -37,6 +48,7 @@ def bound(
         float | None, typer.Option(metavar="C", help="The declared scale of a sub-gamma tail.")
     ] = None,
     as_json: AsJson = False,
+    explain: Explain = False,
     output: Output = None,
     **options: Any,
 ) -> None:
@@ -48,9 +60,11 @@ def bound(
         risk=risk,
         kl=kl,
         n=n,
+        bits=bits,
         draws=draws,
+        sampling_delta=sampling_delta,
         variance=variance,
         tail_scale=tail_scale,
         **options,
     )
-    deliver(certificate, as_json=as_json, output=output)
+    deliver(certificate, as_json=as_json, output=output, explain=explain)

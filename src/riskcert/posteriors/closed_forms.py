@@ -165,7 +165,7 @@ def _values(q: Entry) -> list[arb] | None:
         return list(map(arb, q.masses))
     if q.family not in ("binom", "randint"):
         return None
-    low, high = map(float, (0, q.n + 1) if q.family == "binom" else (q.low, q.high))
+    low, high = (0, float(q.n) + 1) if q.family == "binom" else (float(q.low), float(q.high))
     return list(map(arb, range(int(low), int(high)))) if high - low <= _MOST_TERMS else None
 
 

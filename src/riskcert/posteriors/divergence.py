@@ -43,7 +43,9 @@ def kl_of(posterior: Distribution, prior: Distribution) -> float:
                 p=p.name,
             )
         terms.append(term)
-    return math.inf if math.inf in terms else max(float_up(sum(map(Fraction, terms))), 0.0)
+    if math.inf in terms:
+        return math.inf
+    return max(float_up(sum(map(Fraction, terms), Fraction())), 0.0)
 
 
 @quiet

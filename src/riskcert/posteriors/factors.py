@@ -132,7 +132,8 @@ def _frozen(given: Any) -> Factor:
     by_position = dict(zip(names, given.args, strict=False))
     parameters = _floats(**{"loc": 0, "scale": 1, **by_position, **given.kwds})
     shape = np.broadcast_shapes(*(x.shape for x in parameters.values()))
-    family = kind.name if type(getattr(stats, kind.name, None)) is type(kind) else None
+    name = str(kind.name)
+    family = name if type(getattr(stats, name, None)) is type(kind) else None
     if _own_class(kind) == "rv_sample":
         # SciPy takes weights whose sum is only near 1, and gives what is left to the first value.
         weights = kind.pk / kind.pk.sum()

@@ -6,13 +6,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from riskcert.bounds.rounding import TINY, as_upper, up
 from riskcert.certificate.premises import Premise, premise
+from riskcert.certificate.proofs.posterior import Statistic
 from riskcert.certificate.quantities import Mean
 from riskcert.certificate.reading import checked_range
 from riskcert.certificate.records import Scale
 from riskcert.errors import InputError, refusal
 from riskcert.evidence.blocks import LossBlock, to_block
 from riskcert.posteriors.distributions import Distribution, OwnSampler, Points
+from riskcert.posteriors.factors import Floats
 from riskcert.rules.budget import checked_count
 
 # A batch's losses then stay in the processor's cache.
@@ -22,7 +25,8 @@ _CELLS = 2**18
 class LossFunction:
     """`function(h)` gives the n losses of one hypothesis.
 
-    If `vectorised`, it takes a stack of k hypotheses and gives k × n losses.
+    If `vectorised`, it takes a stack of k hypotheses and gives k × n losses. If it
+    `may_average`, its mean loss will do for the n.
     """
 
     def __init__(
@@ -32,13 +36,14 @@ class LossFunction:
         n: int,
         loss_range: tuple[float, float] | None = None,
         vectorised: bool = False,
+        may_average: bool = False,
     ) -> None:
         if not callable(function):
             raise InputError(
                 f"The losses are a {type(function).__name__}. Give a function that takes one "
                 "hypothesis and returns its loss on each example."
             )
-        self._function, self.vectorised = function, vectorised
+        self._function, self.vectorised, self._may_average = function, vectorised, may_average
         self.n, self.scale = checked_count(n, "n"), Scale(*checked_range(loss_range))
 
     def batch_size(self, of: Distribution) -> int:
@@ -70,6 +75,21 @@ class LossFunction:
         """Checked losses in [0, 1] on the library's grid, rounded each way, in the same layout."""
         return to_block(losses, self.scale)
 
+    def means(self, losses: NDArray[Any], statistic: Statistic) -> Floats:
+        """A statistic's mean over each row of checked losses, rounded up."""
+        low, high, count = self.scale.low, self.scale.high, losses.shape[1]
+        from_top = statistic.startswith("lower")
+        if losses.dtype == np.bool_ and (low, high) == (0, 1):
+            errors = np.array([np.count_nonzero(row) for row in losses])
+            return np.asarray(as_upper(up((count - errors if from_top else errors) / count)))
+        reach = losses.astype(np.float64, copy=False)
+        if from_top or (low, high) != (0, 1):
+            reach = (high - reach if from_top else reach - low) / (high - low)
+        squares = statistic.endswith("squares")
+        sums = np.einsum("ij,ij->i", reach, reach) if squares else reach.sum(axis=1)
+        # No term is negative, so each addition costs one rounding, in any order.
+        return np.asarray(as_upper(up(sums / count + 4 * TINY, count + 4)))
+
     def quantity(self) -> Mean:
         return Mean("bounded", self.scale)
 
@@ -90,6 +110,8 @@ class LossFunction:
                 f"The loss function returned a {type(scored).__name__} that is not an array of "
                 "numbers. Return one loss for each example."
             )
+        if self._may_average and losses.size in (1, self.n):
+            return losses.ravel()
         if losses.squeeze().shape != tuple(length for length in shape if length != 1):
             rows = "a row for each hypothesis, with " * (len(shape) > 1)
             raise InputError(

@@ -1,25 +1,37 @@
-"""The argument for one posterior over a continuous family: networks, linear models, votes."""
+"""The argument for one posterior over a continuous family: networks, linear models, or any."""
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Literal
 
+import msgspec
 import numpy as np
 
 from riskcert import bounds
 from riskcert.bounds.bets import log_loss_up
 from riskcert.bounds.disintegrated import single_draw_catoni, single_draw_kl
 from riskcert.bounds.linear_models import mean_weights_upper
-from riskcert.bounds.rounding import TINY, share_of, up
+from riskcert.bounds.rounding import TINY, Array, ratio_down, share_of, up
 from riskcert.certificate.families import Family
-from riskcert.certificate.proofs.posterior import PosteriorProof, Sampling
+from riskcert.certificate.proofs.methods import Side
+from riskcert.certificate.proofs.posterior import DrawnProof, PosteriorProof, Sampling, Statistic
 from riskcert.certificate.proofs.votes import MeanWeightsProof
 from riskcert.certificate.quantities import ERROR_RATE, AnyQuantity
 from riskcert.errors import InputError
 from riskcert.evidence.differences import PairedLosses
-from riskcert.rules.claims import Argument, Figures
+from riskcert.rules.claims import Argument, Figures, mirrored
 from riskcert.rules.grids import posterior_bets
-from riskcert.rules.sampling import estimated_risk, pairings, risk_upper
+from riskcert.rules.methods.bound import Bound, Method, Setting, Statistics
+from riskcert.rules.methods.table import BOUNDS
+from riskcert.rules.sampling import (
+    Drawing,
+    estimate_of,
+    estimate_upper,
+    estimated_risk,
+    pairings,
+    risk_upper,
+)
 
 
 def argue_posterior(
@@ -70,6 +82,77 @@ def argue_posterior(
     return Argument.of(proof, shares, [Figures(proof.risk, steps, proof.divergence)])
 
 
+def argue_drawn(
+    means: Mapping[Statistic, Array],
+    drawing: Drawing,
+    bound: Bound,
+    setting: Setting,
+    *,
+    divergence: float,
+    prior_weight: float,
+    family: Family,
+    quantity: AnyQuantity,
+) -> Argument:
+    """Any bound for posteriors, from each statistic's mean on each pass over the sample.
+
+    Each is a statement about the prior's mean of some wealth, so it holds for one draw too, with
+    the log density ratio for the KL.
+    """
+    each, sampling = share_of(setting.delta, 1, 10 * len(means)), {}
+    if drawing != "once":
+        sampling = {f"sampling {name}": each for name in means}
+        setting = replace(setting, delta=share_of(setting.delta, 9, 10))
+    method = bound.plan(setting)
+    if bound.name == "betting":
+        method = replace(method, parameters=())
+    proof = DrawnProof(
+        quantity=quantity,
+        family=family,
+        **method.record(setting),
+        estimates={name: estimate_of(values, drawing, each) for name, values in means.items()},
+        divergence=divergence if math.isfinite(divergence) else None,
+        single_draw=drawing == "once",
+        prior_weight=prior_weight,
+    )
+    shares = {**method.shares, **sampling}
+    method, kl = drawn_method(proof, shares), max(complexity(proof), 0.0)
+    found = {side: drawn_statistics(proof, shares, method, side, kl) for side in setting.sides}
+    uppers = {side: method.uppers(side, of).item() for side, of in found.items()}
+    hints = (bound.witnesses(method, side, of) for side, of in found.items())
+    witnesses = tuple(hint.item() for hint in hints if hint is not None)
+    steps = (
+        *[found["upper"].risk.item()] * bool(sampling),
+        method.uppers("upper", found["upper"].without_kl()).item(),
+        uppers["upper"],
+    )
+    lower = mirrored(uppers["lower"]) if setting.two_sided else None
+    figures = Figures(proof.estimates["upper"].mean, steps, proof.divergence, lower)
+    return Argument.of(msgspec.structs.replace(proof, witnesses=witnesses), shares, [figures])
+
+
+def drawn_method(proof: DrawnProof, shares: Mapping[str, float]) -> Method:
+    """The KL has seen the data, so the bets cannot be planned for it: they cover every KL."""
+    if proof.bound != "betting":
+        return Method(BOUNDS[proof.bound], shares, proof.parameters)
+    bets = posterior_bets(proof.n)
+    return Method(BOUNDS["betting"], shares, bets, (ratio_down(1, len(bets)),) * len(bets))
+
+
+def drawn_statistics(
+    proof: DrawnProof, shares: Mapping[str, float], method: Method, side: Side, kl: float
+) -> Statistics:
+    """For a loss in [0, 1], −ln(1 − bet × loss) is at most bet × loss + excess × loss²."""
+    risk, *squares = (
+        estimate_upper(estimate, proof.n, shares.get(f"sampling {name}", 0))
+        for name, estimate in sorted(proof.estimates.items())
+        if name.startswith(side)
+    )
+    bets = method.bets[:, None]
+    excess = up(log_loss_up(1.0, bets) - bets)
+    log_losses = up(bets * risk + excess * min([risk, *squares]) + 2 * TINY, 2)
+    return Statistics(proof.n, np.array([risk]), log_losses, np.array([kl]))
+
+
 def sampling_share(delta: float) -> float:
     return share_of(delta, 1, 10)
 
@@ -91,13 +174,15 @@ def allowed_risk(proof: PosteriorProof, shares: Mapping[str, float]) -> float:
     return risk_upper(proof.risk, proof.n, record, shares["sampling"])
 
 
-def complexity(proof: PosteriorProof) -> float:
-    """The divergence, with the price of having picked its prior from a grid."""
-    if proof.divergence is None:
-        return math.inf
-    if proof.prior_weight == 1:
-        return proof.divergence
-    return math.nextafter(proof.divergence + float(up(-math.log(proof.prior_weight), 4)), math.inf)
+def complexity(proof: PosteriorProof | DrawnProof) -> float:
+    return math.inf if proof.divergence is None else priced(proof.divergence, proof.prior_weight)
+
+
+def priced(divergence: float, prior_weight: float) -> float:
+    """With the price of having picked its prior from a grid."""
+    if prior_weight == 1:
+        return divergence
+    return math.nextafter(divergence + float(up(-math.log(prior_weight), 4)), math.inf)
 
 
 def theorem(proof: PosteriorProof, risk: float, complexity: float, delta: float) -> float:

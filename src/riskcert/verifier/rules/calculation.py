@@ -12,6 +12,7 @@ from riskcert.verifier.defaults import tail_rungs
 from riskcert.verifier.methods.table import REPLAYS, require_ladder
 from riskcert.verifier.methods.view import Setup, View
 from riskcert.verifier.replay import Proved, Replay, Shares, require, require_default
+from riskcert.verifier.rules.posterior import allowed_mean
 
 _SUPPLIED = ("n, the empirical risk and the KL",)
 
@@ -26,7 +27,10 @@ def replay_calculation(proof: CalculationProof, shares: Shares) -> Replay:
     )
     risk = arb(errors) / n if counted else arb(proof.risk)
     require(math.isclose(float(risk), proof.risk), "the risk is not that of the errors")
-    require(not (proof.draws and proof.bound in PER_CANDIDATE), "one model has no draws")
+    is_one = proof.bits or proof.bound in PER_CANDIDATE
+    require(not (proof.draws and is_one), "one model has no draws")
+    require(bool(proof.draws or not proof.sampling_delta), "it pays for draws, and has none")
+    _check_bits(proof.bits, proof.kl)
     plan = Setup(
         n=n,
         two_sided=proof.two_sided,
@@ -36,7 +40,7 @@ def replay_calculation(proof: CalculationProof, shares: Shares) -> Replay:
     )
     if proof.draws:
         sampling = [shares.stated(f"sampling {side}") for side in plan.sides]
-        each = shares.total() / (10 * len(sampling))
+        each = (proof.sampling_delta or shares.total() / 10) / len(sampling)
         require_default(sampling, [each] * len(sampling), "its shares of δ")
 
     def allowed(side: Side) -> arb:
@@ -67,8 +71,10 @@ def replay_tails(proof: TailProof, shares: Shares) -> Replay:
     require(proof.quantity == Mean("unbounded", None), "the loss does not fit the bound")
     require(proof.bound == "sub-gamma" or proof.tail_scale == 0, "the scale does not fit the bound")
     deltas = [shares.stated(f"upper/{index}") for index in range(len(proof.parameters))]
+    _check_bits(proof.bits, proof.kl)
+    risk = _allowed_risk(proof, shares)
 
-    def upper(kl: float) -> arb:
+    def upper(kl: arb) -> arb:
         gaps = []
         for point, delta in zip(proof.parameters, deltas, strict=True):
             lam = arb(point)
@@ -76,12 +82,12 @@ def replay_tails(proof: TailProof, shares: Shares) -> Replay:
             require(room > 0, "λ is not below one over the tail's scale")
             price = (kl - arb(delta).log()) / (lam * proof.n)
             gaps.append((price + lam * proof.variance / (2 * room)).upper())
-        return proof.risk + min(gaps)
+        return risk + min(gaps)
 
     proved = Proved(
         empirical_risk=arb(proof.risk),
-        upper=upper(proof.kl),
-        steps=lambda: [upper(0.0)],
+        upper=upper(proof.kl - arb(proof.prior_weight).log()),
+        steps=lambda: [*[risk] * bool(proof.estimate), upper(arb(0))],
         kl=arb(proof.kl),
     )
     if proof.own_lambda:
@@ -90,3 +96,28 @@ def replay_tails(proof: TailProof, shares: Shares) -> Replay:
         ladder = tail_rungs(proof.n, math.fsum(deltas), proof.variance, proof.tail_scale)
         require_ladder(proof.parameters, deltas, ladder)
     return Replay((proved,), (f"the {proof.bound} bound",), _SUPPLIED)
+
+
+def _allowed_risk(proof: TailProof, shares: Shares) -> arb:
+    estimate, scale = proof.estimate, proof.scale
+    if estimate is None or scale is None:
+        require(not (estimate or scale), "a sampled risk needs both its draws and their range")
+        return arb(proof.risk)
+    require(not (proof.single_draw or proof.bits), "one model has no draws")
+    require(bool(estimate.record) and not scale.scores, "its estimate is not of sampled losses")
+    require_default([shares.stated("sampling")], [shares.total() / 10], "its shares of δ")
+    width = arb(scale.high) - scale.low
+    require(
+        abs(scale.low + width * estimate.mean - proof.risk) < 1e-12 * (width + abs(proof.risk)),
+        "the empirical risk is not that of the draws",
+    )
+    return scale.low + width * allowed_mean(estimate, proof.n, shares, "sampling")
+
+
+def _check_bits(bits: int | None, kl: float | None) -> None:
+    """The 2^s strings of s bits share the weight 1/(s(s + 1)), and those weights sum to 1."""
+    if bits:
+        price = bits * arb(2).log() + arb(bits * (bits + 1)).log()
+        require(
+            kl is not None and price <= kl < price * (1 + 1e-9), "the KL is not that of the bits"
+        )

@@ -2,10 +2,21 @@
 
 from flint import arb
 
-from riskcert.certificate.proofs.posterior import Pairing, PosteriorProof, Sampling
+from riskcert.certificate.proofs.methods import Side
+from riskcert.certificate.proofs.posterior import (
+    BETTING_BOUNDS,
+    DrawnProof,
+    Estimate,
+    Pairing,
+    PosteriorProof,
+    Sampling,
+)
+from riskcert.certificate.quantities import Mean
 from riskcert.verifier import arithmetic, defaults
-from riskcert.verifier.methods import bets, gaffke
-from riskcert.verifier.replay import Proved, Replay, Shares, require
+from riskcert.verifier.methods import bets, formulas, gaffke
+from riskcert.verifier.methods.table import REPLAYS, no_settings
+from riskcert.verifier.methods.view import Setup, View
+from riskcert.verifier.replay import Proved, Replay, Shares, require, require_default
 
 
 def replay_posterior(proof: PosteriorProof, shares: Shares) -> Replay:
@@ -35,11 +46,95 @@ def replay_posterior(proof: PosteriorProof, shares: Shares) -> Replay:
         steps=lambda: [*allowed, _upper(proof, risk, arb(0), shares)],
         kl=kl,
     )
-    sampled = ("the allowance for sampling error",) if proof.sampled else ()
+    return _replay(proof, proved, sampled=proof.sampled)
+
+
+def replay_drawn(proof: DrawnProof, shares: Shares) -> Replay:
+    plan = Setup(
+        n=proof.n,
+        two_sided=proof.two_sided,
+        shares=shares,
+        parameters=proof.parameters,
+        own_lambda=proof.own_lambda,
+    )
+    _check_drawn(proof, plan)
+    allowed: dict[str, arb] = {
+        name: allowed_mean(estimate, proof.n, shares, f"sampling {name}")
+        for name, estimate in proof.estimates.items()
+    }
+    kl = None if proof.divergence is None else arb(proof.divergence)
+    complexity = None if kl is None else (kl - arb(proof.prior_weight).log()).upper().max(0)
+
+    def upper(side: Side, complexity: arb | None) -> arb:
+        if complexity is None:
+            return arb(1)
+        view = View(side=side, risk=allowed[side], kl=complexity)
+        # No square is above its loss, so either bounds the mean square.
+        square = min(view.risk.upper(), allowed.get(f"{side} squares", view.risk).upper())
+        if proof.bound == "betting":
+            stakes, limit = defaults.bets_on_a_posterior(proof.n), complexity - shares[side].log()
+            return bets.on_mean_loss(view.risk, proof.n, stakes, limit, square)
+        if proof.bound != "coin-betting":
+            return REPLAYS[proof.bound].upper(plan, view)
+        bet = arb(proof.witnesses[plan.sides.index(side)])
+        log_loss = bet * view.risk - ((-bet).log1p() + bet) * square
+        by_bet = -(-log_loss - formulas.kl_budget(plan, view)).expm1() / bet
+        return min(formulas.kl(plan, view), arithmetic.at_most_one(by_bet))
+
+    def steps() -> list[arb]:
+        # The proof holds a witness for the bound itself, and none for the bound without KL.
+        without_kl = [] if proof.witnesses else [upper("upper", arb(0))]
+        return [*[allowed["upper"]] * (not proof.single_draw), *without_kl]
+
+    proved = Proved(
+        empirical_risk=arb(proof.estimates["upper"].mean),
+        upper=upper("upper", complexity),
+        steps=steps,
+        lower=1 - upper("lower", complexity) if proof.two_sided else None,
+        kl=kl,
+    )
+    return _replay(proof, proved, sampled=not proof.single_draw)
+
+
+def _check_drawn(proof: DrawnProof, plan: Setup) -> None:
+    require(proof.n > 0, "the proof has no examples")
+    require(
+        isinstance(proof.quantity, Mean) and proof.family.code in ("hypotheses", "own"),
+        "its quantity or family does not fit its rule",
+    )
+    require(proof.single_draw or (proof.divergence or 0) >= 0, "the KL is negative")
+    with_squares = {*plan.sides, *(f"{side} squares" for side in plan.sides)}
+    require(
+        {*proof.estimates} in ({*plan.sides}, proof.bound in BETTING_BOUNDS and with_squares),
+        "its estimates do not fit the bound",
+    )
+    require(
+        len(proof.witnesses) == len(plan.sides) * (proof.bound == "coin-betting")
+        and all(0 < bet < 1 for bet in proof.witnesses),
+        "its witnesses do not fit the bound",
+    )
+    require(
+        all(proof.single_draw != bool(each.record) for each in proof.estimates.values()),
+        "one draw's risk is counted, and a posterior's can only be sampled",
+    )
+    if not proof.single_draw:
+        sampling = [plan.shares.stated(f"sampling {name}") for name in proof.estimates]
+        each = plan.shares.total() / (10 * len(sampling))
+        require_default(sampling, [each] * len(sampling), "its shares of δ")
+    (no_settings if proof.bound == "betting" else REPLAYS[proof.bound].check_plan)(plan)
+
+
+def allowed_mean(estimate: Estimate, n: int, shares: Shares, key: str) -> arb:
+    require(not (estimate.sampling and estimate.pairing), "the risk was sampled in two ways")
+    record = estimate.record
+    return sampled_risk(estimate.mean, n, record, shares[key]) if record else arb(estimate.mean)
+
+
+def _replay(proof: PosteriorProof | DrawnProof, proved: Proved, *, sampled: bool) -> Replay:
     divergence = "the log density ratio of the draw" if proof.single_draw else "the KL"
     return Replay(
         (proved,),
-        recomputed=(f"the {proof.bound} bound", *sampled),
+        recomputed=(f"the {proof.bound} bound", *["the allowance for sampling error"] * sampled),
         statistics=("n and the empirical risk", f"{divergence} and the weight of its prior"),
     )
 
