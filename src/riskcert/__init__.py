@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from riskcert.certificate.document import Certificate
     from riskcert.certificate.loading import load
     from riskcert.monitoring.monitor import Monitor
+    from riskcert.posteriors.certifying import certify_draw, certify_posterior
     from riskcert.racing.replaying import replay_race
     from riskcert.racing.running import race
     from riskcert.rules.calculation import calculate
@@ -34,6 +35,8 @@ __all__ = [
     "VerificationError",
     "calculate",
     "certify",
+    "certify_draw",
+    "certify_posterior",
     "compare",
     "gate",
     "load",
@@ -54,6 +57,8 @@ _HOMES = {
     "Monitor": "monitoring.monitor",
     "calculate": "rules.calculation",
     "certify": "api.selection",
+    "certify_draw": "posteriors.certifying",
+    "certify_posterior": "posteriors.certifying",
     "compare": "api.selection",
     "gate": "api.gating",
     "load": "certificate.loading",

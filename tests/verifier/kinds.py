@@ -7,6 +7,7 @@ import numpy as np
 
 import riskcert
 from tests.api import results
+from tests.posteriors import specimens as own
 from tests.report.specimens import calculated, partly_labelled, tailed, thresholded
 from tests.sklearn.worlds import fresh_rows
 
@@ -148,6 +149,12 @@ KINDS = {
     ),
     "monitor": monitored,
     "calculation": lambda: calculated("exact", kl=math.log(9), two_sided=True),
+    "coded calculation": lambda: calculated("chernoff", kl=None, bits=40),
+    "own sampling share": lambda: calculated("kl", draws=5000, sampling_delta=0.02),
+    "any posterior": lambda: own.certified(own.distances, two_sided=True, draws=20),
+    "each example": lambda: own.certified(bound="catoni", per_example=True, draws=2),
+    "any draw": lambda: own.drawn(own.distances, bound="coin-betting", **own.GRID)[1],
+    "sampled tail": lambda: own.certified(draws=20, loss_range=(0, 2), **own.TAIL, **own.GRID),
     "sampled calculation": lambda: calculated("kl", draws=5000, two_sided=True),
     "tails": lambda: tailed("sub-gamma", tail_scale=2.0),
     "classifier": classifier,

@@ -12,6 +12,7 @@ from riskcert.audit.arrangements import arranged_methods, constant_seeds
 from riskcert.audit.gates import gates
 from riskcert.audit.models import model_methods
 from riskcert.audit.pitfalls import pitfalls
+from riskcert.audit.posteriors import posterior_calls
 from riskcert.audit.problems import Floats, Subject
 from riskcert.audit.public_calls import public_calls
 from riskcert.audit.stopping import watched_candidates, watched_coin
@@ -28,6 +29,7 @@ def subjects() -> list[Subject]:
         *_watched(),
         *model_methods(),
         *public_calls(),
+        *posterior_calls(),
         *gates(),
         *arranged_methods(),
         *pitfalls(),

@@ -103,6 +103,13 @@ IMPLIED = _wording(
             "the posterior, each scored on all n examples. Their number was fixed beforehand.",
         "own-family": "n and the KL are right, for a prior fixed before the data. Each call of the "
             "loss function scored a new, independent draw from the posterior on those examples.",
+        "code-first": "The model is decoded from {bits:,d} bits by a decoder that was fixed before "
+            "the data, and the empirical risk is that of the decoded model.",
+        "sampling-first": "The part of δ that pays for sampling, {delta:g}, was fixed beforehand.",
+        "own-losses": "The loss function scores each of the n examples on its own. It, the form of "
+            "a hypothesis and the prior were fixed without looking at those examples.",
+        "grid-of-priors": "The prior is one of several that were fixed before the data, with "
+            "weights that sum to at most 1. Its own is {weight:g}.",
         "kl-of-one": "The KL is ln(1/weight) of one model in that prior.",
         "unit-range": "The loss lies between 0 and 1.",
         "sub-gaussian": "It is known beforehand that each model's loss is sub-Gaussian below its "
@@ -218,6 +225,10 @@ RECORDED = _wording(
             "certified one row at a time. It is run in that way wherever it is used.",
         "own-prior-training": "train_prior used no rows but those that it was given.",
 
+        # Any prior and posterior
+        "own-densities": "The densities of the user's own distributions are normalised, and are "
+            "those of their draws.",
+
         # Rows and attempts
         "own-seed": "The seed that was given ({seed:d}) is as good as one drawn at random: it has "
             "nothing to do with the rows or their order.",
@@ -303,6 +314,8 @@ RECORDED = _wording(
         "sigma-apart": "The prior's sigma, {sigma:g}, was chosen on its own rows.",
         "network-split": "Of {rows:,} rows, {learning:,} trained the prior, {tuning:,} chose its "
             "settings, and the bounds count only the other {others:,}.",
+        "divergence-computed": "The divergence of the posterior ({posterior}) from the prior "
+            "({prior}) was computed and rounded up, not estimated.",
         "stages-apart": "No stage was scored on a row that the stages before it were trained on.",
     },
 )

@@ -5,7 +5,7 @@ from typing import get_args
 from riskcert.certificate.proofs.calculation import CalculationProof, TailProof
 from riskcert.certificate.proofs.comparison import ComparisonProof
 from riskcert.certificate.proofs.metrics import F1Proof
-from riskcert.certificate.proofs.posterior import PosteriorProof
+from riskcert.certificate.proofs.posterior import DrawnProof, PosteriorProof
 from riskcert.certificate.proofs.race import RaceProof
 from riskcert.certificate.proofs.ranks import RankProof
 from riskcert.certificate.proofs.recursive import RecursiveProof
@@ -18,6 +18,7 @@ from riskcert.certificate.proofs.worst import ProtocolProof, WorstSliceProof
 AnyProof = (
     SelectionProof
     | PosteriorProof
+    | DrawnProof
     | RecursiveProof
     | OutOfBagProof
     | MeanWeightsProof

@@ -10,6 +10,7 @@ from riskcert.verifier.rules.race import check_look
 REPLAYS = {
     "selection": "selection:replay_selection",
     "posterior": "posterior:replay_posterior",
+    "drawn": "posterior:replay_drawn",
     "recursive": "recursive:replay_recursive",
     "out-of-bag": "out_of_bag:replay_out_of_bag",
     "calculation": "calculation:replay_calculation",
