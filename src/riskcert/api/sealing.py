@@ -6,7 +6,7 @@ Rows that share an id, a cluster or a question are one unit, which goes to one s
 import json
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from io import BytesIO
 from numbers import Real
 from pathlib import Path
@@ -22,7 +22,9 @@ from riskcert.errors import InputError, refusal
 from riskcert.messages import Option, listed, quoted
 from riskcert.progress import progress_bar
 from riskcert.readers.cells import as_identity, as_key, as_text, compound
-from riskcert.readers.columns.names import Role, matching, plain, role_of
+from riskcert.readers.columns.clues import clue_in, is_sampled
+from riskcert.readers.columns.contents import Column
+from riskcert.readers.columns.names import TOTALS, Role, matching, plain, role_of
 from riskcert.readers.formats.documents import json_values
 from riskcert.readers.formats.recognition import Glance
 from riskcert.readers.formats.registry import open_sheet
@@ -118,7 +120,8 @@ def split(
             `read` as `manifest`.
         share: About this share of the rows, or of the clusters, is for tuning.
         id: The columns that identify a row, if no name says so.
-        cluster: Rows that share this column stay together.
+        cluster: Rows that share this column stay together. Without it, clusters are found as
+            `read` finds them. Name the id if the rows are independent.
         question: The columns that make up a question, if its name or its length does not say so.
         seed: Seeds the hash. Fix it in advance.
         encoding: As for `read`.
@@ -127,7 +130,7 @@ def split(
 
     Returns:
         The split. Its `tune` and `sealed` list the ids, and its `warnings` say which column was
-        found to hold equal questions.
+        found to hold equal questions or clusters.
 
     Examples:
         >>> import pathlib, tempfile
@@ -171,7 +174,8 @@ def split(
             _check_successor(manifest, old, folder / MANIFEST)
         rows = _placed(files, manifest)
         questions = _questions(files, question, rows["id"])
-        rows, manifest = _divided(rows, questions, manifest)
+        clusters = {} if cluster else dict(_clusters(files, rows["id"], {*questions}))
+        rows, manifest = _divided(rows, questions | clusters, manifest)
         advance(1)
         contents = dict(_contents(files, rows["tune"]))
         if len(contents) < 2 * len(files):
@@ -181,8 +185,8 @@ def split(
     warnings = (
         f"Some rows have the same {quoted(name)} under different ids. Such rows stay on one side, "
         "and count once in a certificate."
-        for name, texts in questions.items()
-        if not question and _joins(texts, rows["home"])
+        for name, texts in (({} if question else questions) | clusters).items()
+        if _joins(texts, rows["home"])
     )
     tune, sealed = (tuple(rows.filter(tune=side)["id"].unique().sort()) for side in (True, False))
     return Split(tune, sealed, tuple(warnings))
@@ -197,8 +201,16 @@ def _opened(seen: Glance) -> _DataFile:
     rows = pl.Series(np.concatenate([chunk.rows for chunk in chunks]))
     if not seen.is_json and not seen.start.startswith(b"PAR1"):  # spreadsheets save empty rows
         filled = pl.select(pl.any_horizontal(as_key(each) != "" for each in cells)).to_series()
-        cells, rows = cells.filter(filled), rows.filter(filled)
+        return _without_totals(_DataFile(seen, sheet, cells.filter(filled), rows.filter(filled)))
     return _DataFile(seen, sheet, cells, rows)
+
+
+def _without_totals(file: _DataFile) -> _DataFile:
+    """As `read` does, pass over last rows that are labelled Total in place of an id."""
+    ids, first = (as_key(file.cells[str(at)]) for at in (file.id_columns()[0], 0))
+    examples = (~first.zip_with(ids == "", ids).str.contains(TOTALS)).arg_true()
+    count = examples[-1] + 1 if len(examples) else len(ids)
+    return replace(file, cells=file.cells.head(count), rows=file.rows.head(count))
 
 
 def _check_successor(new: Manifest, old: Manifest, path: Path) -> None:
@@ -254,6 +266,24 @@ def _questions(
         name: digests(each.fill_null(""), "question").set(each.is_null(), None)
         for name, each in found.items()
     }
+
+
+def _clusters(
+    files: Sequence[_DataFile], ids: pl.Series, questions: set[str]
+) -> Iterator[tuple[str, pl.Series]]:
+    """The digests of each column that `read` would take for clusters, such as patients."""
+    names = {name.casefold(): name for file in files for name in file.sheet.header}
+    for texts in pl.concat(map(_texts, files), how="diagonal"):
+        if not texts.count() or texts.name in questions or _names_question(texts.name):
+            continue
+        column = Column.of(names[texts.name], texts.drop_nulls())
+        keys = as_identity(texts.fill_null(""))
+        pairs = pl.DataFrame({"key": keys, "id": ids}).filter(keys != "").unique()
+        sizes = pairs["key"].unique_counts().to_numpy()
+        is_template = column.is_prose and _is_category(texts, ids)
+        is_own = not (is_template or _is_setting(texts, ids))
+        if is_own and (clue := clue_in(column)) and is_sampled(clue.kind, sizes):
+            yield column.name, digests(f"{texts.name} " + keys, "cluster").set(keys == "", None)
 
 
 def _is_category(texts: pl.Series, ids: pl.Series) -> bool:
@@ -319,7 +349,8 @@ def _divided(
     if rows["tune"].n_unique() < 2:
         raise refusal(
             "Every row fell on one side, with {units:,} different questions or clusters. Give more "
-            "of them, another {share=}, or the columns that tell them apart with {question=}.",
+            "of them, another {share=}, the columns that tell them apart with {question=}, or the "
+            "column whose values were drawn independently with {cluster=}.",
             units=rows["unit"].n_unique(),
         )
 

@@ -1,6 +1,7 @@
 """A certificate for an already fitted forest, from its own out-of-bag rows."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,6 @@ from riskcert.certificate.document import Certificate
 from riskcert.errors import InputError
 from riskcert.evidence.rows.duplicates import Counting, Duplicates, checked_duplicates, countings
 from riskcert.evidence.rows.findings import Findings
-from riskcert.evidence.rows.groups import require_timeless
 from riskcert.evidence.rows.keys import RowKeys
 from riskcert.progress import progress_bar
 from riskcert.rules.budget import Budget
@@ -28,6 +28,7 @@ from riskcert.sklearn.checks import (
     class_positions,
     joined_classes,
 )
+from riskcert.sklearn.dependence import input_keys, require_independent
 from riskcert.sklearn.frozen import thawed
 from riskcert.sklearn.sample import issue_on_rows
 from riskcert.sklearn.voters import (
@@ -67,7 +68,7 @@ def certify_forest(
         delta: The chance that the certificate is wrong.
         duplicates: "independent" or "copies", for equal rows. Unless they are independent they
             count as errors, so drop any copies before the forest is fitted.
-        assume: "independent" declares that rows with a time index are separate draws.
+        assume: "independent" declares that rows with dates or shared ids are separate draws.
         attempts: How many forests you may try on these rows, declared before the first.
         progress: Show a bar on a terminal.
 
@@ -83,10 +84,11 @@ def certify_forest(
         True
     """
     budget, findings = Budget(delta, attempts), Findings()
-    require_timeless((X, y), None, assume, findings)
+    given = X, y
     with as_input_error():
         X, y = indexable(X, checked_labels(y))
     keys = RowKeys.of_table(X, y)
+    require_independent(given, keys, assume, findings)
     rates, vote, vote_error = out_of_bag_evidence(
         fitted_forest, X, y, keys, checked_duplicates(duplicates), findings, progress=progress
     )
@@ -113,6 +115,7 @@ def out_of_bag_evidence(
     with as_input_error():
         _check_nan_is_safe(X)
     # A tree that left a row out may have drawn its twin.
+    keys = replace(keys, inputs=input_keys(X, keys)).labelled(y)
     inputs, counts = np.unique(keys.inputs, return_counts=True)
     (counting,) = countings(keys, RowKeys(inputs[counts > 1]), duplicates, findings)
 

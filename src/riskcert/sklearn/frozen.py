@@ -12,6 +12,7 @@ from sklearn.frozen import FrozenEstimator
 
 from riskcert.errors import InputError
 from riskcert.evidence.rows.keys import RowKeys, table_keys
+from riskcert.sklearn.dependence import id_columns, without
 from riskcert.sklearn.private import TreeNodes
 
 Held = TypeVar("Held")
@@ -60,8 +61,13 @@ def compared(prior_data: Any, X: Any, y: Any) -> tuple[RowKeys, RowKeys, Any]:
     theirs, labels, *groups = prior_data
     names = list(getattr(X, "columns", ()))
     if names and set(names) <= set(getattr(theirs, "columns", ())):
-        theirs = theirs[names]
+        ids = id_columns(X)
+        X, theirs = without(X, ids), without(theirs[names], ids)
     theirs, ours = _comparable(theirs), _comparable(X)
+    if not theirs.shape[0]:
+        raise InputError(
+            f"prior_data has no rows. Give all that the frozen models saw, {PRIOR_DATA_FORMS}."
+        )
     if _form(theirs) != _form(ours):
         raise InputError(
             f"A row of prior_data holds {_form(theirs)}, but a row of X holds {_form(ours)}, so "

@@ -27,7 +27,6 @@ from riskcert.evidence.rows.groups import (
     checked_groups,
     checked_unit,
     group_keys,
-    require_timeless,
     require_unseen_groups,
 )
 from riskcert.evidence.rows.keys import NO_KEYS, RowKeys, predictions_hash
@@ -45,6 +44,7 @@ from riskcert.sklearn.checks import (
     checked_targets,
     class_positions,
 )
+from riskcert.sklearn.dependence import input_keys, require_independent
 from riskcert.sklearn.description import described
 from riskcert.sklearn.frozen import PRIOR_DATA_FORMS, compared, holds_frozen
 
@@ -97,9 +97,10 @@ class SplitRows:
         if self.groups is not None:
             self.keys = self.keys.grouped(group_keys(self.groups))
         # Classes are hashed by their places, so that their names change no split and no draw.
-        self._coded = self.keys
-        if classes:
-            self._coded = self.keys.labelled(np.unique(self.y, return_inverse=True)[1])
+        targets = np.unique(self.y, return_inverse=True)[1] if classes else self.y
+        self._inputs = input_keys(self.X, self.keys)
+        own = replace(self.keys, inputs=self._inputs) if duplicates == "copies" else self.keys
+        self._coded = own.labelled(targets)
         self._coded_sha256 = self._coded.sha256()
         if issued is None:
             self.units = order_units(self._coded, self.y, seeds.given, self.groups, duplicates)
@@ -123,7 +124,7 @@ class SplitRows:
             rows, seen, self._duplicates, "pass the model unfrozen, to be fitted on a part of them"
         )
         if self._duplicates != "independent":
-            self.seen_inputs = np.unique(self.keys.inputs[np.isin(rows.inputs, seen.inputs)])
+            self.seen_inputs = np.unique(self._inputs[np.isin(rows.inputs, seen.inputs)])
         self.findings.record("prior-data-whole", rows=len(seen))
         self.findings.record("prior-data-compared")
 
@@ -132,10 +133,9 @@ class SplitRows:
         self.training_units = count
         self.training: Positions = np.sort(self.units.rows_of(0, count))
         self.certifying: Positions = np.sort(self.units.rows_of(count))
-        seen = RowKeys(np.concatenate([self.keys.inputs[self.training], self.seen_inputs]))
-        self._countings = countings(
-            self._coded.take(self.certifying), seen, self._duplicates, self.findings, either=either
-        )
+        seen = RowKeys(np.concatenate([self._inputs[self.training], self.seen_inputs]))
+        rows = replace(self._coded, inputs=self._inputs).take(self.certifying)
+        self._countings = countings(rows, seen, self._duplicates, self.findings, either=either)
         if count:
             self.units.note(self.findings)
             by_place = "position" if self.unit is None else "id"
@@ -213,7 +213,7 @@ class Certifying(BaseEstimator):  # type: ignore[misc]
             unit=checked_unit(groups, getattr(self, "unit", "group")),
             duplicates=checked_duplicates(self.duplicates),
         )
-        require_timeless((X, y, indexed), sample.groups, self.assume, sample.findings)
+        require_independent((X, y, indexed), sample.keys, self.assume, sample.findings)
         return sample
 
     def _keep(self, sample: SplitRows, certificate: Certificate) -> None:

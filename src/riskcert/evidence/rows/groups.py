@@ -7,7 +7,6 @@ from numpy.typing import NDArray
 
 from riskcert.chance import text_keys
 from riskcert.errors import InputError
-from riskcert.evidence.rows.findings import Findings
 from riskcert.evidence.rows.keys import Keys
 
 
@@ -57,38 +56,6 @@ def require_unseen_groups(
             f"{shared:,} groups are also in {given_as}, and a bound on groups that the model saw "
             "is false. Certify on the other groups only."
         )
-
-
-def require_timeless(
-    tables: tuple[Any, ...], groups: NDArray[Any] | None, assume: object, findings: Findings
-) -> None:
-    """Rows with a time index are a series, in which neighbours are alike, until the user says."""
-    if assume is not None:
-        if not (isinstance(assume, str | list | tuple) and assume in _INDEPENDENT):
-            raise InputError(f'assume is {assume!r}. Give "independent", or leave it out.')
-        findings.record("assumed-independent")
-    elif groups is None and any(map(_has_time_index, tables)):
-        raise InputError(
-            "The rows have a time index, and rows that are close in time are seldom independent. "
-            "Cut the time into blocks that are long enough to be independent, and give them as "
-            "groups to CertifiedClassifier or CertifiedRegressor. If each row is a separate draw, "
-            'give assume="independent".'
-        )
-
-
-_INDEPENDENT = ("independent", ["independent"], ("independent",))
-_TIMES = {"datetime64", "datetime", "date", "period", "timedelta64", "timedelta", "time"}
-
-
-def _has_time_index(table: Any) -> bool:
-    """By pandas' own name for what each level of an index holds."""
-    index = getattr(table, "index", None)
-    levels = getattr(index, "levels", [index])
-    # Intervals and categories are judged by what they are made of.
-    parts = (getattr(level, "categories", level) for level in levels)
-    return any(
-        getattr(getattr(part, "left", part), "inferred_type", "") in _TIMES for part in parts
-    )
 
 
 def _is_gap(value: object) -> bool:

@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from riskcert.certificate.reading import ReadOptions
 from riskcert.certificate.records import Record
 from riskcert.readers.columns import names
 from riskcert.readers.columns.contents import Column
@@ -20,7 +21,7 @@ RUN_SUFFIX = r"(?i)([^\W_])[\W_]+(run|rep|repeat|seed|trial|attempt|try|rollout)
 _SPLITS = rf"(?i)^\S{{0,9}}({TRAINING}|test(ing)?|val(id|idation)?|dev|eval|hold.?out)(.?set)?$"
 _ARMS = (
     r"(?i)^(old|new|base(line)?|control|treat(ment|ed)|candidate|champion|challenger|current"
-    r"|prod(uction)?|canary|(fine.?)?tuned|)$"
+    r"|prod(uction)?|canary|(fine.?)?tuned)$"
 )
 # As p07, scan_3.png, an address and a hash are.
 _SERIAL = r"^\pL\S*\d\S*$|^\S+(@|://)|^[\da-f]{8}"
@@ -50,15 +51,19 @@ def clue_in(column: Column) -> Clue | None:
         return Clue(column.at, "weight")
     role = role_of(name)
     is_trait = role in (Role.UNKNOWN, Role.GROUP, Role.SETTING)
-    if names.names_a_split(name) or (is_trait and column.is_text and column.mostly(_SPLITS)):
+    if names.names_a_split(name) or (is_trait and _says_only(column, _SPLITS)):
         return Clue(column.at, "split")
     if names_measures(column):
         return Clue(column.at, "measure")
     if not column.is_fractional and names.names_an_arm(name):
         return Clue(column.at, "arm")
-    if is_trait and column.is_text and column.keys.str.contains(_ARMS).all():
+    if is_trait and _says_only(column, _ARMS):
         return Clue(column.at, "arm")
     return None if column.is_fractional or column.is_two_valued else _grouping(column, name)
+
+
+def _says_only(column: Column, words: str) -> bool:
+    return column.is_text and column.keys.filter(column.keys != "").str.contains(words).all()
 
 
 def _grouping(column: Column, name: str) -> Clue | None:
@@ -121,6 +126,12 @@ def within_ids(ids: list[Column]) -> Iterator[Clue]:
             yield from [clue] * (clue.kind in GROUPINGS)
         if len(ids) > 1 and names_measures(column):
             yield Clue(column.at, "measure")
+
+
+def has_judge(options: ReadOptions) -> bool:
+    """The results may have gaps, as trusted labels do, and another column of scores may not."""
+    is_whole = (each.missing == "refuse" and not each.raw for each in options.measures)
+    return options.missing == "worst" and any(is_whole)
 
 
 def beside_a_judge(trusted: Column, unused: list[Column]) -> Iterator[Clue]:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from riskcert.certificate.records import Scale
 from riskcert.readers.cells import ANY_RESULT, Notation, as_answer, as_key, as_text
-from riskcert.readers.columns.names import Role, role_of
+from riskcert.readers.columns.names import Role, plain, role_of
 from riskcert.readers.sheets import Request, Sheet
 
 SAMPLE_ROWS = 1000
@@ -170,6 +170,8 @@ def sample_columns(sheets: list[Sheet], notation: Notation) -> tuple[list[Column
     height = len(rows)
     numbers, unreadable = (each.reshape(len(header), height) for each in notation.parse(cells))
     roles = list(map(role_of, header))
+    if "expected" in map(plain, header) and Role.PREDICTION not in roles:
+        roles = [Role.PREDICTION if plain(n) == "actual" else role_of(n) for n in header]
     for at in range(sheets[0].index_levels):
         roles[at] = Role.PLAIN_ID if roles[at] is Role.UNKNOWN else roles[at]
     columns = [

@@ -33,14 +33,12 @@ def labelled(columns: list[Column]) -> dict[Column, list[Column]]:
     Names such as y_pred say so. Without them the cells must: they are classes, and no results.
     """
     said = [each for each in columns if each.role is Role.PREDICTION]
-    if not said and any(plain(each.name) == "expected" for each in columns):
-        said = [each for each in columns if plain(each.name) == "actual"]
     stems = {predicted_name(each.name) for each in said}
     found = {}
     for label in columns:
         is_named = label not in said and predicted_name(label.name) in stems
         is_named |= label.role is Role.LABEL or (bool(said) and plain(label.name) == "class")
-        if is_named and label not in said and holds_classes(label):
+        if is_named and holds_classes(label):
             others = said or [each for each in columns if _shares_classes(each, label)]
             found[label] = [each for each in others if predicts(each, label) and not each.is_empty]
     return {label: each for label, each in found.items() if each}

@@ -308,7 +308,7 @@ class _Finder:
         seen += [each for each in clues.within_ids(ids) if each.at not in declared]
         if label and label not in self._matching(options.keep):
             seen.append(Clue(label.at, "label"))
-        if options.judge and not (options.labels or "random-sample" in options.assume):
+        if clues.has_judge(options) and not (options.labels or "random-sample" in options.assume):
             seen += clues.beside_a_judge(values[0], unused)
         raised: list[Doubt] = []
         if not (candidate or options.cluster or "independent" in options.assume):
@@ -496,7 +496,7 @@ class _Finder:
             "not used": self.free + self.ignored,
         }
         roles = [
-            f"{role}: {listed((each.name for each in columns), 30) or 'none'}"
+            f"{role}: {listed((each.name for each in columns), 6) or 'none'}"
             for role, columns in groups.items()
             if columns or role == "Id"
         ]

@@ -85,7 +85,7 @@ def _asked(sample: Any) -> str | None:
     return digest(text[:_SUMMARY_CHARACTERS], str(answer)[:_SUMMARY_CHARACTERS]) if text else None
 
 
-def _outcome(example: str, epoch: int, sample: Any) -> Outcome:
+def outcome_of(example: str, epoch: int, sample: Any) -> Outcome:
     place = f"sample {example}, epoch {epoch}"
     if sample is None:
         return Outcome(example, place, {}, "not in the log")
@@ -104,6 +104,11 @@ def _run(source: Source, header: Any, samples: Any, options: ReadOptions) -> Run
     config, dataset = spec.get("config") or {}, spec.get("dataset") or {}
     if header["invalidated"]:
         raise InputError(f"{source.name} has samples that were invalidated. Retry them first.")
+    if "riskcert_race" in (spec.get("metadata") or {}):
+        raise InputError(
+            f"{source.name} is one part of a race, which chose by the results what to score. "
+            "Use the race's own certificate, and verify it against its journal."
+        )
     if config.get("log_samples") is False and not samples:
         raise InputError(
             f"{source.name} has totals only, since its samples were not logged. Run it again "
@@ -123,7 +128,7 @@ def _run(source: Source, header: Any, samples: Any, options: ReadOptions) -> Run
     return Run(
         source,
         str(spec["model"]),
-        [_outcome(*key, sample) for key, sample in every.items()],
+        [outcome_of(*key, sample) for key, sample in every.items()],
         dict(_metrics(samples, results, options)),
         settings=(
             {**(spec.get("task_args") or {}), **(spec.get("model_generate_config") or {})},
@@ -132,7 +137,7 @@ def _run(source: Source, header: Any, samples: Any, options: ReadOptions) -> Run
         ),
         stamp=source.stem,
         absent=max(0, planned - len(ids)),
-        clusters=sorted({*_clusters([spec.get("scorers"), spec.get("metrics")])}),
+        clusters=sorted({*declared_clusters([spec.get("scorers"), spec.get("metrics")])}),
         clues=[answer_key({key[0]: each.get("target") for key, each in latest.items()})],
         notes=[f"The run's status is {header['status'] or 'started'}."]
         * (header["status"] != "success"),
@@ -175,7 +180,7 @@ def _doubts(source: Source, spec: Any, is_part: bool, options: ReadOptions) -> I
         yield from picked(source, options, "the first samples (limit)")
 
 
-def _clusters(declared: Any) -> Iterator[str]:
+def declared_clusters(declared: Any) -> Iterator[str]:
     """Metrics come as a list, as a dictionary of lists, or as a list with such dictionaries."""
     if isinstance(declared, dict):
         options = declared.get("options")
@@ -183,4 +188,4 @@ def _clusters(declared: Any) -> Iterator[str]:
             yield options["cluster"]
         declared = list(declared.values())
     for each in declared if isinstance(declared, list) else ():
-        yield from _clusters(each)
+        yield from declared_clusters(each)

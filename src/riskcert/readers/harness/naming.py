@@ -31,7 +31,7 @@ _URL = re.compile(r"(?<![a-z])(?!file:)[a-z][a-z\d+.-]*://([^]\s/?#]*)[^]\s]*")
 _FOLDERS = re.compile(r"(?<![\w.+-])(file:|~|[A-Za-z]:)?[/\\](?! )[^],=]*[/\\](?=.)|^[A-Z]?__.*__")
 # Sentences, or a template. A model's name has few words, and no full stop after one.
 _PROMPT = re.compile(
-    r"(\S+ ){9}|(\S+ ){3}.*([^\W\d][.?!]|:)( |$)|\S .*{\w*}|[^\x00-\x7f]{24}"
+    r"(\S+ ){8}| [^\W\d]{3,}[.?!]( |$)|[?!]$|\S .*{\w*}|[^\x00-\x7f]{24}"
     r"|(?i:password|secret|api.key) \S"
 )
 
