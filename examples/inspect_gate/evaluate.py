@@ -1,8 +1,9 @@
-"""Runs Inspect on three prompts, with a mock model that needs no key and no network.
+"""Runs Inspect on two prompts, with a mock model that needs no key and no network.
 
-    python evaluate.py LOG_FOLDER [--regress]
+    python evaluate.py LOG_FOLDER [--sealed] [--unchanged | --regress]
 
-With --regress, the new prompt gains a line that harms Japanese alone.
+--sealed asks the questions that are kept for a release. With --unchanged the new prompt is only
+the current one reworded, and with --regress it gains a line that harms Japanese alone.
 """
 
 import random
@@ -15,11 +16,9 @@ from inspect_ai.model import ModelOutput, ModelUsage, get_model
 from inspect_ai.scorer import match
 from inspect_ai.solver import generate, system_message
 
-PROMPTS = {
-    "current": "Give the sum.",
-    "terse": "Number only.",
-    "new": "Work step by step, then give the sum.",
-}
+PROMPTS = {"current": "Give the sum.", "new": "Work step by step, then give the sum."}
+if "--unchanged" in sys.argv:
+    PROMPTS["new"] = "Please give the sum."
 if "--regress" in sys.argv:
     PROMPTS["new"] += " Think in English."
 
@@ -29,7 +28,7 @@ SIZES = {"en": 240, "de": 160, "ja": 100}
 
 @task
 def sums(prompt):
-    rng, samples = random.Random(0), []
+    rng, samples = random.Random("--sealed" in sys.argv), []
     for language, question in QUESTIONS.items():
         for _ in range(SIZES[language]):
             a, b = rng.randrange(10**6), rng.randrange(10**6)
@@ -41,9 +40,9 @@ def sums(prompt):
 def answer(messages, *_):
     """Stands in for a model. Each question has a difficulty, and each prompt a skill."""
     prompt, question = messages[0].text, messages[-1].text
-    skill = 0.93 if "step by step" in prompt else 0.84 if "sum" in prompt else 0.7
+    skill = 0.93 if "step by step" in prompt else 0.84
     if "English" in prompt and "足す" in question:
-        skill = 0.75
+        skill = 0.65
     total = sum(map(int, re.findall(r"\d+", question)))
     is_right = random.Random(question).random() < skill
     output = ModelOutput.from_content("mockllm/model", str(total if is_right else total + 1))

@@ -18,7 +18,7 @@ def write_column(name, errors, n, header="model"):
 
 
 @pytest.mark.parametrize(
-    ("errors", "n", "upper", "status"), [(3, 20, 0.343664, 1), (150, 1000, 0.169836, 0)]
+    ("errors", "n", "upper", "status"), [(3, 20, 0.343664, 1), (150, 1000, 0.173658, 0)]
 )
 def test_the_gate_sets_the_exit_status_and_the_certificate_is_kept(run, errors, n, upper, status):
     table = write_column("t.csv", errors, n)
@@ -115,7 +115,7 @@ def test_a_full_disk_or_an_interrupt_leaves_the_earlier_file(run, monkeypatch, f
 
 def test_verify_exit_statuses(run):
     run("certify", write_column("t.csv", 3, 40), "--losses", "-o", "c.json")
-    verified = run("verify", "c.json", "--data", "t.csv")
+    verified = run("verify", "c.json", "--data", "t.csv", "--explain")
     assert verified.exit_code == 0
     assert "Recomputed" in verified.stdout
     assert "Only declared" in verified.stdout

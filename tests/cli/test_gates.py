@@ -60,8 +60,9 @@ def test_a_gate_reads_the_required_candidates(run, prompts, tmp_path, required, 
     flags = [word for name in required for word in ("--require", name)]
     result = run(*prompts, *flags, "--json", "-o", "c.json")
     assert (result.exit_code, json.loads(result.stdout)["gate"]["passed"]) == (1 - passed, passed)
-    assert f"accuracy of {'other' if passed else 'new'} is" in result.stderr
-    assert result.stderr.splitlines()[-1] in run("verify", "c.json").stdout
+    (line,) = (each for each in result.stderr.splitlines() if each.startswith("Gate "))
+    assert f"accuracy of {'other' if passed else 'new'} is" in line
+    assert line in run("verify", "c.json").stdout
     in_python = riskcert.certify(scores=tmp_path / "t.csv", min_score=0.7, require=required)
     assert in_python == riskcert.load(tmp_path / "c.json")
 
@@ -82,8 +83,8 @@ def test_a_required_candidate_has_a_claim_however_far_behind():
 
 
 def test_notes_are_shown_as_the_issuers_own(run, prompts):
-    shown = run(*prompts[:3], "--note", "data set=tickets v=2", "-o", "c.json").stdout
-    for text in (shown, run("verify", "c.json").stdout, render("c.json", "markdown")):
+    shown = run(*prompts[:3], "--note", "data set=tickets v=2", "-o", "c.json", "--explain").stdout
+    for text in (shown, run("verify", "c.json", "--explain").stdout, render("c.json", "markdown")):
         assert text.index("issuer's own notes") < text.index("data set: tickets v=2")
     assert run(*prompts, "--note", "no value").exit_code == 2
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import msgspec
 import numpy as np
+import polars as pl
 
 import riskcert
 from riskcert.certificate.families import SUPPLIED
@@ -24,6 +25,7 @@ from riskcert.rules.selection.priors import Choice, Prior
 _FOLDER = Path(__file__).parent.parent / "fixtures" / "released"
 RELEASED = sorted(path.name for path in _FOLDER.glob("*.json"))
 
+BROKEN_AND_FIXED = {"met": (1, 10), "missed": (30, 2), "undecided": (3, 2)}
 HOSTILE_NAMES = [
     '</text></svg><script>document.title="run"</script><img src=x onerror="document.title=1">',
     "**bold** _it_ [link](x) `code` a|b \\| ~~gone~~ &amp; {{ 7 * 7 }} ]]> <!--",
@@ -150,3 +152,20 @@ NAMES = list(_MAKERS)
 @cache
 def specimen(name):
     return _MAKERS[name]()
+
+
+def by_topic(broken, fixed=0):
+    """The new model fixes 20 of 200 examples on art. Of 100 on law, it breaks or fixes some."""
+    old = [0] * 20 + [1] * 180 + [1] * 80 + [0] * 20
+    new = [1] * 200 + [0] * broken + [1] * (80 - broken + fixed) + [0] * (20 - fixed)
+    topics = ["art"] * 200 + ["law"] * 100
+    return pl.DataFrame(
+        {"id": [f"q{at}" for at in range(300)], "topic": topics, "old": old, "new": new}
+    )
+
+
+def gated(verdict):
+    """A protocol that blocks only a regression."""
+    asked = {"candidate": "new", "baseline": "old", "by": "topic", "min_score": -0.02}
+    protocol = {"read": {"direction": "scores"}, "block_on": "regression", "require": [asked]}
+    return riskcert.gate(protocol, by_topic(*BROKEN_AND_FIXED[verdict]))

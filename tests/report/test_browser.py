@@ -8,7 +8,15 @@ import pytest
 import riskcert
 from riskcert import report
 from riskcert.text import printable
-from tests.report.specimens import HOSTILE_NAMES, RELEASED, fractions, specimen
+from tests.report.specimens import (
+    BROKEN_AND_FIXED,
+    HOSTILE_NAMES,
+    RELEASED,
+    by_topic,
+    fractions,
+    gated,
+    specimen,
+)
 
 AWKWARD = [
     *("hostile", "huge mixture", "grid", "vacuous", "all wrong", "no rows", "one draw"),
@@ -192,3 +200,22 @@ def test_the_fragment_is_readable_in_a_notebook_and_styles_only_itself(show, the
         ".riskcert",
         ".riskcert.rc-card",
     }
+
+
+@pytest.mark.parametrize(
+    ("verdict", "title", "tone"),
+    [
+        ("met", "Gate passed:", "rc-gate"),
+        ("missed", "Gate failed (missed):", "rc-gate rc-bad"),
+        ("undecided", "Not blocked (undecided):", "rc-gate rc-doubt"),
+    ],
+)
+def test_each_verdict_stands_on_a_phones_first_screen(show, verdict, title, tone):
+    certificate = gated(verdict)
+    page = show(report.render(certificate, data=by_topic(*BROKEN_AND_FIXED[verdict])))
+    assert_right(page, certificate)
+    banner = page.locator(".rc-gate")
+    assert (banner.get_attribute("class"), banner.locator("b").text_content()) == (tone, title)
+    assert sum(map(banner.bounding_box().get, ("y", "height"))) < 400
+    assert "q200" in page.text_content("#changes")
+    assert page.evaluate(LEAST_CONTRAST) >= 4.5

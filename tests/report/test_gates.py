@@ -4,14 +4,12 @@ import json
 import re
 from xml.etree import ElementTree
 
-import numpy as np
 import pytest
 from typer.testing import CliRunner
 
 import riskcert
 from riskcert import report
 from riskcert.cli.app import app
-from riskcert.report.verdicts import verdict_lines
 from tests.api.results import long, protocol, wide
 from tests.api.test_protocols import TEXT
 
@@ -55,14 +53,14 @@ def test_the_flags_reach_the_reader_on_its_first_pass(folder):
 
 
 @pytest.mark.parametrize("format", ["html", "markdown", "summary"])
-def test_every_page_calls_the_own_figures_guides(format):
+def test_every_page_says_that_the_own_bounds_are_no_claims(format):
     sliced = {"candidate": "new", "by": "language", "min_score": 0.6}
     for certificate in (
         riskcert.gate(protocol(sliced), wide()),
         riskcert.certify(scores=wide(), by="language", min_score=0.6, require="new"),
     ):
         page = report.render(certificate, format)
-        assert "guide, not a claim" in page
+        assert "but is no claim" in page
         assert "0.7115" in page  # Japanese, on the sample
 
 
@@ -80,39 +78,3 @@ def test_junit_has_a_case_for_each_requirement_and_the_assertion_says_why(folder
         report.assert_passed(certificate)
     with pytest.raises(riskcert.InputError, match="no gate"):
         report.assert_passed(riskcert.certify([0, 1]))
-
-
-def paired(wins, losses, n):
-    return {"new": [0] * wins + [1] * losses + [0] * (n - wins - losses)} | {
-        "old": [1] * wins + [0] * (n - wins)
-    }
-
-
-@pytest.mark.parametrize(
-    ("wins", "losses", "options", "verdict"),
-    [
-        (40, 10, {}, "better."),
-        (20, 20, {"max_risk": 0.03}, "no worse than the margin of 0.03."),
-        (10, 40, {"two_sided": True}, "worse."),
-        (10, 40, {"two_sided": True, "max_risk": 0.1}, "no worse .* though worse."),
-        (10, 40, {}, "undecided. .* would show it worse, given --two-sided"),
-        (25, 20, {}, "undecided. .* would show it better"),
-        (20, 20, {"max_risk": 0.005}, "undecided. .* would show it no worse than the margin"),
-        (20, 20, {}, "undecided. .* too close to call"),
-    ],
-)
-def test_a_comparison_gives_one_of_four_verdicts(wins, losses, options, verdict):
-    certificate = riskcert.compare(paired(wins, losses, 1000), baseline="old", **options)
-    (line,) = verdict_lines(certificate)
-    assert re.match(f"Verdict on new against old: {verdict}", line)
-    assert ("no worse than" in str(certificate)) == verdict.startswith("no worse")
-
-
-def test_the_estimate_of_fresh_examples_decides_about_four_times_in_five():
-    from scipy.stats import binom
-
-    (line,) = verdict_lines(riskcert.compare(paired(30, 22, 400), baseline="old"))
-    n = int(re.search(r"about ([\d,]+) fresh", line)[1].replace(",", ""))
-    wins, losses, _ = np.random.default_rng(0).multinomial(n, [0.075, 0.055, 0.87], 20000).T
-    # On results of 0 and 1, the bound shows a gain exactly when the sign test does.
-    assert 0.76 < np.mean(binom.cdf(losses, wins + losses, 0.5) <= 0.05) < 0.84

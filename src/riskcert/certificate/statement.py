@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 from fractions import Fraction
 
-from riskcert.certificate.quantities import Macro, OnSlice, Quantity
+from riskcert.certificate.quantities import OnSlice, Quantity
 from riskcert.certificate.records import Claim
 
 _EXACT = Context(prec=2000)  # enough for sums of any floats
@@ -123,18 +123,9 @@ class Statement:
         words = OF_PROTOCOL["open" if claim.lower is None or claim.lower < 0 else "missed"]
         return f"{phrase} {words} {self.guaranteed()} {OF_PROTOCOL['unit']}"
 
-    def size(self) -> tuple[int, str]:
-        """The size of its sample, and what that counts in a reader's words."""
-        n, macro = self.claim.n, self.quantity.layer(Macro)
-        if macro is None:
-            return n, self.quantity.counted(n)
-        n //= len(macro.tasks) if macro.apart else 1
-        units = f"{macro.of.counted(n)} or more per task"
-        return n, self.quantity.counted(n).replace(macro.counted(n), units)
-
     def sample(self) -> str:
-        n, units = self.size()
-        return f"{n:,} {units}"
+        """Such as "200 examples"."""
+        return f"{self.claim.n:,} {self.quantity.counted(self.claim.n)}"
 
     def sentence(self, delta: float, margin: Fraction | None = None) -> str:
         """A comparison's `margin` is by how much its gate lets it be worse."""

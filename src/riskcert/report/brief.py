@@ -3,6 +3,7 @@
 from functools import partial
 
 from riskcert.certificate.document import Certificate, headline, statements
+from riskcert.certificate.proofs.selection import SelectionProof
 from riskcert.certificate.proofs.worst import ProtocolProof
 from riskcert.certificate.reading import Columns
 from riskcert.certificate.statement import Statement
@@ -43,7 +44,23 @@ def sample_line(certificate: Certificate) -> str:
     first = _subject(certificate)
     if isinstance(certificate.proofs[0], ProtocolProof):
         return f"Each requirement was tested on {first.sample()}."
-    return f"On the sample: {first.observed()}, from {first.sample()}." if first.claim.n else ""
+    if not first.claim.n:
+        return ""
+    worth = effective_size(certificate, first)
+    weighed = f", worth {worth:,} of equal weight" if worth else ""
+    return f"On the sample: {first.observed()}, from {first.sample()}{weighed}."
+
+
+def effective_size(certificate: Certificate, statement: Statement) -> int | None:
+    """Where rows have weights, the number of equal ones that the least sample is worth."""
+    sizes = (
+        leaf.effective(at)
+        for leaf in certificate.proofs[statement.claim.proof].leaves()
+        if isinstance(leaf, SelectionProof)
+        for at, candidate in enumerate(leaf.candidates)
+        if candidate.name == statement.claim.predictor.name
+    )
+    return min(filter(None, sizes), default=None)
 
 
 def read_line(certificate: Certificate) -> str:

@@ -102,7 +102,9 @@ def _counted(counts: Counter[str]) -> str:
 
 def pairs_of(certificate: Certificate) -> dict[Pair, Quantity]:
     """The comparisons that its gate reads, the worst first, or else that of the best candidate."""
-    proof = certificate.proofs[0]
+    proof, read = certificate.proofs[0], certificate.reading
+    if read is None or read.unpaired or read.importance:  # no example has a result of both
+        return {}
     if isinstance(proof, ProtocolProof):
         compared: list[tuple[str | None, Quantity]] = [
             (name, parts[0].evidence.quantity)

@@ -113,12 +113,14 @@ class Report:
         figures = [(f"{sign} {first.guaranteed()}", f"true {first.quantity.title()}")]
         if claim.n:
             figures.append((first.observed(), "on the sample"))
-        n, counted = first.size()
+        counted = first.quantity.counted(claim.n)
         if explanations.is_out_of_bag(self.certificate):
             counted = f"out-of-bag {counted}, at least"
+        if worth := brief.effective_size(self.certificate, first):
+            counted += f", worth {worth:,} of equal weight"
         return [
             *figures,
-            (f"{n:,}", counted),
+            (f"{claim.n:,}", counted),
             (confidence(self.certificate.delta), "confidence"),
         ]
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from decimal import Decimal
 
 from riskcert.certificate.document import Certificate, headline
+from riskcert.certificate.gate import ROOM
 from riskcert.certificate.proofs.recursive import RecursiveProof
 from riskcert.certificate.proofs.selection import SelectionProof
 from riskcert.certificate.proofs.transfer import TransferProof
@@ -68,6 +69,7 @@ _PARTS = {
     "disagreement": "How often the two models differed on the unlabelled inputs. Each difference "
     "is taken to be a new error.",
     "margin of disagreement": "Room for luck in those inputs. It shrinks with more of them.",
+    ROOM: "What the gate gave up so that it could also have shown a miss. It never decides a pass.",
     "factor 2": "The classifier errs at most twice as often as it does with random weights.",
 }
 _OTHER_MODELS = {

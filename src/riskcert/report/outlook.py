@@ -12,7 +12,7 @@ from riskcert.certificate.proofs.selection import SelectionProof
 from riskcert.certificate.proofs.worst import ProtocolProof
 from riskcert.report.gauges import Gauge, demands, in_terms_of, read_by_gate, slice_gauges
 from riskcert.report.verdicts import measure_of
-from riskcert.rules.projection import Prospect, growth_to_decide
+from riskcert.rules.projection import Prospect, growth_by_margin, growth_to_decide
 from riskcert.text import printable
 
 _MOST_WEIGHED = 50
@@ -37,7 +37,12 @@ def outlook(certificate: Certificate) -> list[str]:
     else:
         is_comparison = certificate.proofs[0].about().baseline is not None
         is_open, says_reach = is_comparison and (claim.lower or 0) <= 0 <= claim.upper, False
-    if not (is_open or says_reach) or not (asked := _questions(certificate)):
+    leaf = certificate.proofs[claim.proof].leaves()[0]
+    if not (is_open or says_reach) or not isinstance(leaf, SelectionProof) or leaf.anytime:
+        return []
+    if claim.predictor.kind == "randomised":
+        return _for_a_mixture(certificate) if gate and is_open else []
+    if not (asked := _questions(certificate)):
         return []
     lines = [_to_settle(certificate, asked)] if is_open else []
     return [printable(line) for line in (*lines, *([_reach(asked)] if says_reach else []))]
@@ -60,7 +65,7 @@ def _gauges(certificate: Certificate) -> list[tuple[Gauge, str]]:
 
 
 def _questions(certificate: Certificate) -> list[_Question]:
-    """Those nearest to their limits, if each is of one candidate on a sample of fixed size."""
+    """Those nearest to their limits, or none if one has no results to go by."""
     at = read_by_gate(certificate)[0].claim.proof
     proof, delta = certificate.proofs[at], sum(e.delta for e in certificate.ledger if e.proof == at)
     count, found = len(proof.leaves()), []
@@ -68,7 +73,9 @@ def _questions(certificate: Certificate) -> list[_Question]:
     nearest = sorted(_gauges(certificate), key=lambda each: each[0].room(each[0].upper))
     for gauge, where in nearest[:_MOST_WEIGHED]:
         leaf, name = gauge.evidence, gauge.figures.claim.predictor.name
-        if not isinstance(leaf, SelectionProof) or leaf.anytime or not leaf.n or name is None:
+        if name is None:  # a baseline that a protocol chose, whose own difference is 0
+            continue
+        if not (isinstance(leaf, SelectionProof) and leaf.n):
             return []
         aim = gauge.limit.ceiling(leaf.quantity) or Fraction(0)
         to_meet = Prospect.of(leaf, name, delta / shared_by / (1 + leaf.two_sided), aim)
@@ -94,12 +101,33 @@ def _to_settle(certificate: Certificate, asked: list[_Question]) -> str:
         shown = "the limit missed" if beyond else "the limit met"
     else:
         shown = "it worse, given --two-sided" if beyond else "it better"
-    size, units = lead.gauge.figures.size()
+    figures = lead.gauge.figures
+    size, units = _about(growth * figures.claim.n), figures.quantity.counted(2)
     rest = ", and the rest in proportion," * bool(lead.where and len(asked) > 1)
     return (
-        f"To settle it: if this sample is typical, about {float(f'{growth * size:.2g}'):,.0f} "
-        f"fresh {units}{lead.where}{rest} would show {shown}, {_OFTEN}."
+        f"To settle it: if this sample is typical, about {size} fresh {units}{lead.where}{rest} "
+        f"would show {shown}, {_OFTEN}."
     )
+
+
+def _about(size: float) -> str:
+    return f"{float(f'{size:.2g}'):,.0f}"
+
+
+def _for_a_mixture(certificate: Certificate) -> list[str]:
+    """It has no column of results to go by, and can only be shown to meet a limit."""
+    gauges = [gauge for gauge, _ in _gauges(certificate) if not gauge.is_within]
+    rooms = [
+        (gauge.room(gauge.figures.claim.empirical_risk), gauge.room(gauge.upper))
+        for gauge in gauges
+    ]
+    if not rooms or min(seen for seen, _ in rooms) <= 0:
+        return ["The sample itself is not within the limit, so more examples are unlikely to help."]
+    growth = max(growth_by_margin(seen - bound, seen) for seen, bound in rooms)
+    return [
+        f"To settle it: if this sample is typical, a fresh one about {_about(growth)} times as "
+        "large would show the limit met."
+    ]
 
 
 def _reach(asked: list[_Question]) -> str:

@@ -15,6 +15,7 @@ import numpy as np
 
 from riskcert.bounds.gaffke import gaffke_upper
 from riskcert.certificate.document import Certificate
+from riskcert.certificate.gate import ROOM
 from riskcert.certificate.proofs.calculation import CalculationProof, TailProof
 from riskcert.certificate.proofs.methods import WHOLE_COUNTS
 from riskcert.certificate.proofs.posterior import PosteriorProof
@@ -131,13 +132,17 @@ class Prospect:
             values, counts = np.linspace(0, 1, len(column)), np.array(column, dtype=np.float64)
             risk = float(values @ counts / counts.sum())
         shares = counts / counts.sum()
-        mean, macro = float(values @ shares), proof.quantity.layer(Macro)
-        # Hands that are dealt apart vary less about their tasks' means than about the whole.
-        spread = 1 / math.sqrt(len(macro.tasks)) if macro and macro.apart else 1
-        values = np.clip(risk + spread * (values - mean), 0, 1) if spread < 1 else values
+        mean, stretch = float(values @ shares), 1.0
+        if isinstance(column, Counted) and (weighed := column.weighed) and weighed.weight:
+            risk = weighed.loss / weighed.weight
+            stretch = weighed.scale or proof.n * GRID_STEPS / weighed.weight
+        if (macro := proof.quantity.layer(Macro)) and macro.apart:
+            # Such hands vary less about their own tasks' means than about the whole.
+            values = mean + (values - mean) / math.sqrt(len(macro.tasks))
         surprise = -math.log(delta * member.prior) if delta * member.prior else math.inf
-        gap = float((aim - least) / width) - risk
-        return cls(values, shares, proof.n, gap, surprise, float(least), float(width))
+        gap = (float((aim - least) / width) - risk) / stretch
+        start = float(least) + float(width) * (risk - stretch * mean)
+        return cls(values, shares, proof.n, gap, surprise, start, float(width) * stretch)
 
     def mirrored(self) -> "Prospect":
         """Whether they would show that it is above the aim."""
@@ -154,11 +159,19 @@ class Prospect:
         """With so many times the units, by the normal approximation to the sample's luck."""
         if math.isinf(self.surprise):
             return 0.0
-        n, mean = max(growth * self.n, 1), float(self.values @ self.shares)
-        bound = gaffke_upper(self.values[None], n * self.shares[None], np.array([self.surprise]))
-        room = self.gap - (float(bound.upper[0]) - mean)
-        luck = math.sqrt(self.shares @ (self.values - mean) ** 2 / n)
-        return NormalDist().cdf(room / luck) if luck else float(room >= 0)
+        n, spreads = max(growth * self.n, 1), self.values - self.values @ self.shares
+        luck = math.sqrt(self.shares @ spreads**2 / n)
+
+        def room(shares: Floats) -> float:
+            bound = gaffke_upper(self.values[None], n * shares[None], np.array([self.surprise]))
+            return self.gap - float(bound.upper[0] - self.values @ shares)
+
+        if not luck:
+            return float(room(self.shares) >= 0)
+        # The margin that counts is that of a sample whose luck only just suffices.
+        edge = min(max(room(self.shares) / luck, -3), 3)
+        tilted = self.shares * np.maximum(1 + edge * spreads / (n * luck), 0)
+        return NormalDist().cdf(room(tilted / tilted.sum()) / luck)
 
     def reach(self) -> float | None:
         """The true loss that samples of this size would decide with `CHANCE_TO_DECIDE`.
@@ -188,6 +201,14 @@ def growth_to_decide(prospects: Sequence[Prospect], *, every: bool) -> float | N
     return _first(np.geomspace(0.5, _MOST_FRESH / min(it.n for it in prospects), 2000), decides)
 
 
+def growth_by_margin(margin: float, gap: float) -> float:
+    """How many times the units would bring a bound's margin, and a sample's luck, within a gap.
+
+    Both shrink as the root of the size, and at δ = 0.05 the luck is at most half of the margin.
+    """
+    return (1.5 * margin / gap) ** 2
+
+
 def _first(points: Floats, holds: Callable[[float], bool]) -> float | None:
     at = bisect.bisect_left(points.tolist(), True, key=holds)
     return float(points[at]) if at < len(points) else None
@@ -203,6 +224,8 @@ def _projection(certificate: Certificate) -> _Projection | None:
     claim = certificate.claims[0]
     proof, *others = certificate.proofs[claim.proof].leaves()
     if others or not claim.n or claim.bound != getattr(proof, "bound", None):
+        return None
+    if proof.quantity.mean.weighing:  # its counts are not those of its losses
         return None
     shares = {entry.key: entry.delta for entry in certificate.ledger if entry.proof == claim.proof}
     kl = math.inf if claim.kl is None else claim.kl
@@ -223,8 +246,9 @@ def _projection(certificate: Certificate) -> _Projection | None:
         (reached,) = _in_units(certificate, [found.at_size(claim.n)])
     except InputError:  # the verifier's balls reach further than floats do
         return None
-    margin = abs(claim.upper - claim.empirical_risk)
-    return found if margin and abs(reached - claim.upper) <= _MISS * margin else None
+    upper = claim.upper - sum(part.value for part in claim.parts if part.name == ROOM)
+    margin = abs(upper - claim.empirical_risk)
+    return found if margin and abs(reached - upper) <= _MISS * margin else None
 
 
 def _retuned(lam: float, knob: Knob, n: int, size: int) -> float:

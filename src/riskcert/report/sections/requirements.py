@@ -16,7 +16,7 @@ def of_protocol(certificate: Certificate) -> Section | None:
     if not (asked := demands(certificate)):
         return None
     first, gate = headline(certificate), certificate.gate
-    verdict, (n, units) = gate.verdict if gate else "undecided", first.size()
+    verdict, n = gate.verdict if gate else "undecided", first.claim.n
     within = sum(each.worst.is_within for each in asked)
     return Section(
         key="requirements",
@@ -31,7 +31,7 @@ def of_protocol(certificate: Certificate) -> Section | None:
         highlights=[
             (verdict.capitalize(), "the verdict"),
             (f"{within} of {len(asked)}", "requirements within their limits"),
-            (f"{n:,}", units),
+            (f"{n:,}", first.quantity.counted(n)),
             (confidence(certificate.delta), "confidence"),
         ],
         meaning=[
