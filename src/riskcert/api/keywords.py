@@ -8,18 +8,19 @@ from typing import Any, NamedTuple, TypeVar, get_args, get_type_hints
 
 import msgspec
 
-from riskcert.certificate.reading import READING_OPTIONS, ReadOptions
+from riskcert.certificate.reading import READING_OPTIONS, SAMPLING_OPTIONS, ReadOptions
 from riskcert.certificate.scope import Scope
 from riskcert.options import Settings
 
 Result = TypeVar("Result")
 
 READ = (*READING_OPTIONS, "scheduler")
+SAMPLED = (*SAMPLING_OPTIONS, *READ)
 _ASKED = ("tried", "attempts", "note")
 _GATED = ("min_score", "max_risk", "require", "block_on")
 _BOUND = ("bound", "learn_prior", "seed", "two_sided")
 GUARANTEE = (*_BOUND, "prior", "lam", "tried", "attempts", *READ)
-COMPARE = (*_GATED, *Scope.__struct_fields__, *_BOUND, *_ASKED, *READ)
+COMPARE = (*_GATED, *Scope.__struct_fields__, *_BOUND, *_ASKED, *SAMPLED)
 CERTIFY = ("predictor", "posterior", "prior", "lam", *COMPARE)
 RACE = ("delta", "baseline", *_GATED, "learn_prior", "seed", "two_sided", *_ASKED)
 RANK = (*_ASKED, *READ)

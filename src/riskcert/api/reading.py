@@ -5,12 +5,12 @@ from typing import Any
 
 from msgspec.structs import replace as replace_fields
 
-from riskcert.api.keywords import READ, taking
+from riskcert.api.keywords import SAMPLED, taking
 from riskcert.api.pipeline import table_of
 from riskcert.evidence.table import LossTable
 
 
-@taking(*READ, "judge")
+@taking(*SAMPLED, "judge")
 def read(source: Any, *, progress: bool = False, **options: Any) -> LossTable:
     """Read results into a table that `certify` and `compare` accept.
 

@@ -258,6 +258,8 @@ RECORDED = _wording(
             "the same.",
         "clusters": "Examples with the same {column!r} were reduced to their mean. The risk is the "
             "mean over clusters, each weighing the same, not the mean over examples.",
+        "repeats-averaged": "Repeats of an example were reduced to their mean.",
+        "clusters-whole": "Examples with the same {column!r} were kept together, as one unit.",
         "sealed": "Every result is on a sealed row of the split whose manifest has the hash "
             "{sha256}.",
         "judge-sample": "For {name}, the {labels:,d} trusted labels give {mean:g}, with a standard "

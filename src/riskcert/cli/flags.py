@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from riskcert.api.keywords import READ, among, declared
+from riskcert.api.keywords import SAMPLED, among, declared
 from riskcert.errors import InputError, refusal
 from riskcert.messages import flag_of
 from riskcert.options import COMMON, OUTPUT
@@ -52,6 +52,7 @@ def _notes(notes: list[str]) -> dict[str, str]:
 _TYPED: dict[str, tuple[Any, Callable[[Any], Any]]] = {
     "prior": (Path | None, _weights),
     "posterior": (Path | None, _weights),
+    "shares": (Path | None, _weights),
     "note": (list[str] | None, _notes),
     "metric": (list[str] | None, ",".join),
     "filter": (list[str] | None, ",".join),
@@ -132,4 +133,4 @@ def opened(
     table = table_of(sources, options, progress=True)
     for text in table.notes:
         note(text)
-    return table, among(options, tuple(options.keys() - {*READ}))
+    return table, among(options, tuple(options.keys() - {*SAMPLED}))

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from riskcert.certificate.reading import READING_OPTIONS, Columns, ReadOptions
+from riskcert.certificate.reading import READING_OPTIONS, SAMPLING_OPTIONS, Columns, ReadOptions
 from riskcert.certificate.records import Scale
 from riskcert.errors import InputError, refusal
 from riskcert.evidence.blocks import LossBlock, checked_scale, to_block
@@ -127,7 +127,7 @@ def numbered_table(width: int, rows: Callable[[Scale], Rows], options: ReadOptio
             "An array has no named columns or ids, so it has no slices, tasks, runs or further "
             "measures. Give a frame."
         )
-    for name in READING_OPTIONS:
+    for name in (*READING_OPTIONS, *SAMPLING_OPTIONS):
         if getattr(options, name) and name not in _ARRAY_OPTIONS:
             text = "An array has no named columns or ids, so {option} does not apply. Give a frame."
             raise refusal(text, option=Option(name))

@@ -1,4 +1,4 @@
-"""Weights over candidates, for a prior or a posterior, as people save them."""
+"""Weights by name as people save them: a prior, a posterior or the shares of strata."""
 
 import math
 import os
@@ -22,7 +22,19 @@ from riskcert.readers.formats.sources import Source, find_sources
 from riskcert.readers.formats.streams import first_bytes, is_text
 from riskcert.readers.sheets import tidy_name
 
-_HEADINGS = ("weight", "weights", "prior", "posterior", "probability", "prob", "p", "w", "value")
+_HEADINGS = (
+    "weight",
+    "weights",
+    "prior",
+    "posterior",
+    "probability",
+    "prob",
+    "p",
+    "w",
+    "value",
+    "share",
+    "shares",
+)
 _TOTAL = r"(grand_?)?(totals?|sum|summe|gesamt(summe|ergebnis)?)"
 
 _Named = tuple[Sequence[str] | None, Sequence[Any]]
@@ -121,6 +133,6 @@ def _trimmed(rows: list[list[str]]) -> list[list[str]]:
 
 def _misshapen(source: Source) -> InputError:
     return InputError(
-        f"{source.name} does not hold one weight for each candidate. Give lines of name,weight, "
+        f"{source.name} does not hold one weight for each name. Give lines of name,weight, "
         "one row under a header of names, a JSON object, or a list of numbers."
     )
