@@ -1,14 +1,19 @@
-"""Putting questions about means to a table in one pass: plain, by slice, over tasks or judged."""
+"""Putting questions about means to a table in one pass: plain, by slice, over tasks, and so on."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
+from msgspec.structs import replace
+
 from riskcert.api.pipeline import issue_for_table, table_mean
+from riskcert.bounds.gaffke import gaffke_upper
 from riskcert.certificate.document import Certificate
 from riskcert.certificate.premises import Premise, premise
 from riskcert.certificate.proofs.methods import UNEQUAL_MEANS
-from riskcert.certificate.quantities import AnyQuantity, Mean
+from riskcert.certificate.quantities import AnyQuantity, Mean, Weighing
 from riskcert.certificate.reading import ReadOptions
 from riskcert.certificate.scope import Scope
 from riskcert.chance import Seed, checked_seed, fresh_seed
@@ -17,12 +22,16 @@ from riskcert.evidence.grouping import GroupQuery, Groups
 from riskcert.evidence.queries import SuccessionQuery, ask
 from riskcert.evidence.summary import Summary
 from riskcert.evidence.table import LossTable
-from riskcert.messages import listed, quoted
+from riskcert.evidence.weighting import LoggedLosses
+from riskcert.messages import Option, listed, quoted
 from riskcert.rules.budget import Budget
 from riskcert.rules.claims import Argument
 from riskcert.rules.methods.bound import Bound
+from riskcert.text import unmatched
 
 _MOST_VALUES = 1000
+# The chance that true ratios are refused.
+_FALSE_ALARM = 1e-4
 
 
 @dataclass(frozen=True)
@@ -59,6 +68,9 @@ class Inquiry:
         self.table, self._read, self._bound = table, read, bound
         self._own_seed = None if seed is None else checked_seed(seed)
         self.seeds: dict[str, Seed] = {}
+        _check_method(read, bound, learns=share is not None)
+        for question in questions:
+            question.scope.check(read, question.baseline)
         variables = [q.scope.quantity(self._mean(q.scope), read, q.baseline) for q in questions]
         if share is not None:
             self.seeds["split"] = self._split_seed(variables[0])
@@ -66,7 +78,7 @@ class Inquiry:
             GroupQuery(
                 variable,
                 question.scope.by,
-                question.scope.macro,
+                question.scope.over,
                 whole_counts=bound is None or bound.whole_counts,
                 two_sided=two_sided,
                 share=share,
@@ -94,8 +106,12 @@ class Inquiry:
         table = self.table
         if measure := scope.measure(self._read):
             worst_run = table.worst_run and not measure.reduces_runs
-            return Mean("bounded", measure.scale(table.scale), table.unit, worst_run)
-        return table_mean(table, zero_one=zero_one and not (scope.macro or scope.judge))
+            scale = measure.scale(table.scale)
+            return replace(table_mean(table), scale=scale, worst_run=worst_run)
+        return table_mean(table, zero_one=zero_one and not self._deals(scope))
+
+    def _deals(self, scope: Scope) -> bool:
+        return bool(scope.over or scope.judge or self._read.unpaired)
 
     def findings(self, question: Question, groups: Groups) -> Iterator[SliceSummary]:
         scope, bound = question.scope, self._bound
@@ -103,21 +119,29 @@ class Inquiry:
         any_loss = bound is not None and bound.name == "tiered-betting"
         mean = self._mean(scope, zero_one=self._answers.zero_one and not any_loss)
         values: Sequence[str | None] = question.slices or _few(groups.slices, scope.by) or (None,)
-        tasks = question.tasks or _few(groups.tasks, scope.macro)
+        declared = [*scope.mix()] or question.tasks
+        tasks = declared or _few(groups.tasks, scope.macro)
+        if scope.strata and (others := unmatched(groups.tasks, tasks)):
+            raise refusal(
+                "The column {column} has the values {others}, which {shares=} does not list. Give "
+                "each its share of the mix, which may be 0.",
+                column=quoted(scope.strata),
+                others=listed(sorted(others)),
+            )
         if groups.judged and not any(rows.hands for rows in groups.judged_slices.values()):
             raise refusal(
                 "A candidate has no trusted label, or none on an example where the baseline has "
                 "one. Label a random sample, and name that column with {value=}."
             )
         seed = 0
-        if scope.macro or scope.judge:
+        if self._deals(scope):
             dealt = groups.deal_seed(self._own_seed)
             self.seeds[f"deal {len(self.seeds) + 1}" if self.seeds else "deal"] = dealt
             seed = dealt.value
         may_deal_apart = bound is None or bound.name in UNEQUAL_MEANS
         smallest = groups.smallest(values, tasks) if may_deal_apart else 0
         for value in values:
-            lacking = [] if question.tasks else [t for t in tasks if not groups.has(value, t)]
+            lacking = [] if declared else [t for t in tasks if not groups.has(value, t)]
             if lacking and any(groups.has(value, task) for task in tasks):
                 raise refusal(
                     "The slice {value} has no example of the tasks {lacking}, so it has no macro "
@@ -136,7 +160,8 @@ class Inquiry:
                 labels=groups.fewest_labels,
                 smallest=smallest,
             )
-            yield SliceSummary(quantity, groups.summary(quantity))
+            _check_ratios(summary := groups.summary(quantity))
+            yield SliceSummary(quantity, summary)
 
     def issue(
         self,
@@ -158,6 +183,47 @@ class Inquiry:
         return issue_for_table(
             arguments, budget, self.table, self._answers, strict=strict, seeds=seeds, premises=told
         )
+
+
+def _check_method(read: ReadOptions, bound: Bound | None, *, learns: bool) -> None:
+    is_weighted = Weighing.of(read) is not None
+    if bound and not (
+        bound.whole_counts if is_weighted else bound.per_candidate or not read.unpaired
+    ):
+        raise refusal(
+            "For {rows}, only single candidates are bounded, and not by the {name} bound. Leave "
+            "out {bound=} and {posterior=}, and say {predictor='best'} or nothing.",
+            rows="rows with weights" if is_weighted else "separate arms",
+            name=bound.name,
+        )
+    if learns and (read.importance or read.unpaired):
+        raise refusal(
+            "{learn_prior=} ranks the candidates by their losses on the same rows, which {other} "
+            "rules out. Leave it out, or give a {prior=} that was fixed in advance.",
+            other=Option("unpaired" if read.unpaired else "importance"),
+        )
+
+
+def _check_ratios(summary: Summary) -> None:
+    """True ratios have a mean of at most 1, so their lower bound is almost never above that."""
+    if not isinstance(losses := summary.losses, LoggedLosses):
+        return
+    names = summary.names[:1] if losses.shared else summary.names
+    surprise = np.array([math.log(len(names) / _FALSE_ALARM)])
+    for at, name in enumerate(names):
+        ratios, counts = losses.weights_of(at)
+        if (mean := float(counts @ ratios) / losses.n) <= 1:
+            continue
+        scale = float(ratios[-1])
+        lacking = gaffke_upper(1 - ratios[None] / scale, counts[None].astype(np.float64), surprise)
+        if scale * (1 - lacking.upper[0]) > 1:
+            raise refusal(
+                "The ratios of {name} have the mean {mean:.4g}, and true ones have a mean of at "
+                "most 1. Each must be the new policy's chance of the logged action over the old "
+                "one's. For weights on another scale, give {weight=} and {max_weight=}.",
+                name=quoted(name),
+                mean=mean,
+            )
 
 
 def _few(values: list[str], column: str | None) -> list[str]:

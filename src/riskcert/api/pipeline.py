@@ -9,11 +9,11 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from riskcert.api.keywords import READ, among
+from riskcert.api.keywords import SAMPLED, among
 from riskcert.certificate.document import Certificate
 from riskcert.certificate.naming import as_list
 from riskcert.certificate.premises import Premise
-from riskcert.certificate.quantities import Mean
+from riskcert.certificate.quantities import Mean, Weighing
 from riskcert.certificate.reading import ReadOptions
 from riskcert.certificate.scope import Scope, checked_scope, read_options, reading_for
 from riskcert.errors import InputError, refusal
@@ -54,7 +54,7 @@ def source_of(losses: Any, scores: Any, options: Mapping[str, Any]) -> tuple[Any
 
 def table_of(source: Any, options: Mapping[str, Any], *, progress: bool = False) -> LossTable:
     """The table under its cautious reading, with the labels and measures that the options need."""
-    scope, read = scope_of(source, options), read_options(among(options, READ))
+    scope, read = scope_of(source, options), read_options(among(options, SAMPLED))
     confidence = options.get("confidence")
     if isinstance(source, LossTable):
         if replace(read, strict=False) != ReadOptions():
@@ -76,8 +76,14 @@ def table_of(source: Any, options: Mapping[str, Any], *, progress: bool = False)
 
 
 def unjudged(table: LossTable) -> LossTable:
+    """For a call that takes plain results alone."""
     if table.options.judge:
         raise refusal("Only certify and compare can use a judge. Read the table without {judge=}.")
+    if Weighing.of(table.options) or table.options.unpaired:
+        raise InputError(
+            "This needs a plain sample on which every candidate ran, but the table was read with "
+            "weights or as separate arms. Use certify or compare."
+        )
     return table
 
 
@@ -102,8 +108,8 @@ def refuse_unpaid_rivals(table: LossTable) -> None:
 
 def table_mean(table: LossTable, *, zero_one: bool = False) -> Mean:
     """A mean of several results is not 0-1 by nature, even if every one happens to be."""
-    loss = "0-1" if zero_one and not table.averaged else "bounded"
-    return Mean(loss, table.scale, table.unit, table.worst_run)
+    loss = "0-1" if zero_one and not (table.averaged or table.options.importance) else "bounded"
+    return Mean(loss, table.scale, table.unit, table.worst_run, Weighing.of(table.options))
 
 
 def issue_for_table(

@@ -1,8 +1,10 @@
 """What a user asks of a table, from keywords, flags or a protocol: which mean, and how to read."""
 
+import itertools
 import math
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from fractions import Fraction
 from typing import Annotated, Any, get_args
 
 import msgspec
@@ -17,9 +19,11 @@ from riskcert.certificate.quantities import (
     Mean,
     Measured,
     OnSlice,
+    Unpaired,
 )
 from riskcert.certificate.reading import (
     READING_OPTIONS,
+    SAMPLING_OPTIONS,
     Measure,
     ReadOptions,
     checked_range,
@@ -27,18 +31,22 @@ from riskcert.certificate.reading import (
 )
 from riskcert.certificate.records import Record
 from riskcert.errors import refusal
-from riskcert.messages import Option, listed
+from riskcert.messages import Message, Option, listed, say
 from riskcert.options import (
     MEAN,
     Name,
     about,
 )
+from riskcert.text import folded
+
+_SHARE_STEPS = 10**9
 
 
 class Scope(Record, frozen=True, kw_only=True):
     """Which mean is asked for: on each slice `by` a column, over the tasks in `macro`, pass@k.
 
-    With a `judge`, the results are trusted labels, which are empty where no one checked.
+    With a `judge`, the results are trusted labels, which are empty where no one checked. With
+    `strata`, the tasks weigh their `shares`.
     """
 
     by: Annotated[
@@ -64,6 +72,59 @@ class Scope(Record, frozen=True, kw_only=True):
         Annotated[float, Meta(ge=0.001, le=1)] | None,
         about("How far to lean on it, up to 1. Default: 0.6, or less with few labels.", MEAN, "W"),
     ] = None
+
+    strata: Annotated[
+        Name | None, about("The mean for a declared mix of this column's values.", MEAN, "COLUMN")
+    ] = None
+    shares: Annotated[
+        dict[str, Annotated[float, Meta(ge=0, le=1e300)]] | None,
+        about("Each value's share of that mix, as a fraction, percentage or count.", MEAN, "FILE"),
+    ] = None
+
+    @property
+    def over(self) -> str | None:
+        """The column whose values' means are averaged."""
+        return self.macro or self.strata
+
+    def mix(self) -> dict[str, int]:
+        """The shares as whole numbers, by name. They are exact up to nine digits of their sum."""
+        if (self.strata is None) != (self.shares is None):
+            raise refusal("{strata=} names a column, and {shares=} its values' shares. Give both.")
+        if self.shares is None:
+            return {}
+        exact = {name: Fraction(str(share)) for name, share in sorted(self.shares.items())}
+        if (total := sum(exact.values())) < 0.99:
+            raise refusal(
+                "The {shares=} add up to {total:g}. Give every value of the mix its share.",
+                total=float(total),
+            )
+        if len({*map(folded, exact)}) < len(exact):
+            raise refusal("{shares=} lists a value twice, in two spellings. Keep one.")
+        steps = min(
+            math.lcm(*((each / total).denominator for each in exact.values())), _SHARE_STEPS
+        )
+        return {name: round(share / total * steps) for name, share in exact.items()}
+
+    def check(self, read: ReadOptions, baseline: str | None = None) -> None:
+        """Refuse the options that no one bound here covers together."""
+        given = {name: getattr(self, name) for name in ("by", "macro", "strata", "judge")}
+        given |= {name: getattr(read, name) for name in ("manifest", *SAMPLING_OPTIONS)}
+        given |= {"baseline": baseline is not None}
+        for some, others, why in _APART:
+            for one, other in itertools.product(some, others):
+                if given[one] and given[other]:
+                    raise refusal(
+                        "{one} cannot be combined with {other}. {why}",
+                        one=Option(one),
+                        other=Option(other),
+                        why=why,
+                    )
+        if self.by is not None and self.by == self.over:
+            raise refusal(
+                "{by=} and {other} name the same column. Give it to one of them.",
+                other=Option("macro" if self.macro else "strata"),
+            )
+        self.mix()
 
     def judged(self, read: ReadOptions) -> Measure | None:
         """The judge's scores, which are read just as the labels are, but may have no gap."""
@@ -117,10 +178,56 @@ class Scope(Record, frozen=True, kw_only=True):
         if judge := self.judged(read):
             weight = round(self.judge_weight or default_judge_weight(labels), 3) if labels else 0.0
             quantity = Judged(quantity, judge, weight, seed, keyed)
+        if read.unpaired:
+            quantity = Unpaired(quantity, seed)
+        if self.strata and tasks:
+            shares = tuple(self.mix().values())
+            quantity = Macro(quantity, self.strata, tuple(tasks), seed, False, keyed, shares)
         if self.macro and tasks:
             apart = deals_apart(len(tasks), smallest)
             quantity = Macro(quantity, self.macro, tuple(tasks), seed, apart, keyed)
         return OnSlice(quantity, self.by, value) if self.by and value is not None else quantity
+
+
+_WEIGHING = ("weight", "pooled", "importance")
+_APART: tuple[tuple[tuple[str, ...], tuple[str, ...], Message | str], ...] = (
+    (("macro",), ("strata",), "A macro average is the mix with equal shares. Give one of them."),
+    (
+        _WEIGHING,
+        ("macro", "strata", "judge", "unpaired"),
+        "The latter averages or subtracts plain means, and a weighted mean is a ratio of two. "
+        "Leave one out.",
+    ),
+    (
+        ("importance",),
+        ("weight", "pooled"),
+        say("Ratios already are weights. Multiply the two, and give {weight=} alone."),
+    ),
+    (
+        ("importance",),
+        ("baseline",),
+        say(
+            "Without a limit on the ratios a difference has no range. Certify the policies with "
+            "{two_sided=True}: their intervals hold together."
+        ),
+    ),
+    (
+        ("importance",),
+        ("by",),
+        "The ratios need not be true within a slice. Certify each slice's log with its own ratios.",
+    ),
+    (
+        ("unpaired", "strata"),
+        ("judge",),
+        "Each deals the examples into groups in its own way. Leave one out.",
+    ),
+    (
+        ("unpaired",),
+        ("macro", "strata"),
+        say("Each deals the examples into groups in its own way. Compare each slice with {by=}."),
+    ),
+    (("unpaired",), ("manifest",), "A sealed example with no result has no arm. Leave one out."),
+)
 
 
 def deals_apart(tasks: int, smallest: int) -> bool:
@@ -142,27 +249,32 @@ def default_judge_weight(labels: int) -> float:
 
 def checked_scope(given: Mapping[str, Any]) -> Scope:
     """From keywords, whose numbers may be NumPy's."""
-    plain = {
-        name: value.item() if hasattr(value, "item") else value for name, value in given.items()
-    }
+    plain = {name: _plain(value) for name, value in given.items()}
+    shares: Any = given.get("shares")
+    if hasattr(shares, "items"):  # a mapping, or a pandas series
+        plain["shares"] = {str(name): _plain(share) for name, share in shares.items()}
     try:
-        scope = msgspec.convert(plain, Scope)
+        return msgspec.convert(plain, Scope)
     except msgspec.ValidationError as error:
         raise refusal(
-            "{error}. {by=}, {macro=} and {judge=} each name a column, {pass_at=} is a number of "
-            "runs, and {judge_weight=} is above 0 and at most 1.",
+            "{error}. {by=}, {macro=}, {strata=} and {judge=} each name a column, {shares=} gives "
+            "numbers by name, {pass_at=} is a number of runs, and {judge_weight=} is above 0 and "
+            "at most 1.",
             error=error,
         ) from error
-    if scope.by is not None and scope.by == scope.macro:
-        raise refusal("{by=} and {macro=} name the same column. Give it to one of them.")
-    return scope
+
+
+def _plain(value: Any) -> Any:
+    return value.item() if getattr(value, "ndim", None) == 0 else value
 
 
 def reading_for(
     scopes: Sequence[Scope], read: ReadOptions, confidence: str | None = None
 ) -> ReadOptions:
     """The options with which one pass answers all of the scopes."""
-    labels = (name for scope in scopes for name in (scope.by, scope.macro) if name)
+    for scope in scopes:
+        scope.check(read)
+    labels = (name for scope in scopes for name in (scope.by, scope.over) if name)
     measures = [each for s in scopes for each in (s.measure(read), s.judged(read)) if each]
     measures += [confidence_measure(confidence)] if confidence else []
     # The table's own results have gaps where they are trusted labels.
@@ -182,7 +294,8 @@ def read_options(given: Mapping[str, Any]) -> ReadOptions:
     """From keywords, flags or a protocol's keys, where one name may stand for a list of one."""
     chosen = {}
     for field in msgspec.structs.fields(ReadOptions):
-        if field.name in READING_OPTIONS and (value := given.get(field.name)) is not None:
+        is_own = field.name in (*READING_OPTIONS, *SAMPLING_OPTIONS)
+        if is_own and (value := _plain(given.get(field.name))) is not None:
             value = os.fspath(value) if isinstance(value, os.PathLike) else value
             value = [value] if field.default == () and isinstance(value, str) else value
             value = checked_range(value) if field.name == "loss_range" else value
@@ -196,7 +309,15 @@ def read_options(given: Mapping[str, Any]) -> ReadOptions:
                     error=error,
                     choices=_choices(field.type),
                 ) from error
-    return ReadOptions(**chosen)
+    read = ReadOptions(**chosen)
+    if (read.weight is None) != (read.max_weight is None):
+        raise refusal(
+            "{weight=} names a column of weights, and {max_weight=} the greatest that the way of "
+            "sampling allows, which the sample cannot show. Give both."
+        )
+    if read.pooled and read.cluster is None:
+        raise refusal("{pooled=} is the most examples in a cluster. Name those with {cluster=}.")
+    return read
 
 
 def _choices(kind: Any) -> str:

@@ -17,6 +17,9 @@ from riskcert.errors import InputError, refusal
 GRID_BITS = 30
 GRID_STEPS = 1 << GRID_BITS
 
+ARM = " arm "
+"""The label that says which candidate a unit went to, where each went to one."""
+
 Integers = NDArray[np.integer[Any]]
 
 

@@ -1,31 +1,42 @@
-"""Queries that sort the rows by their labels: a mean on each slice, and a mean over tasks.
+"""Queries that sort the rows by their labels: a mean on each slice, over tasks, or of arms.
 
-One pass finds the labels' values and summarises each. A mean over tasks keeps its rows until all
-are known, and then deals them into hands.
+One pass finds the labels' values and summarises each. A mean over tasks or strata, or of separate
+arms, keeps its rows until all are known, and then deals them into hands.
 """
 
 import functools
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from fractions import Fraction
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from riskcert.certificate.premises import Premise
-from riskcert.certificate.quantities import AnyQuantity, Judged, Macro, OnSlice, Quantity
+from riskcert.certificate.quantities import (
+    AnyQuantity,
+    Difference,
+    Judged,
+    Macro,
+    OnSlice,
+    Quantity,
+    Unpaired,
+)
 from riskcert.chance import Seed, deal, deal_seed, in_id_order
 from riskcert.errors import refusal
-from riskcert.evidence.blocks import LossBlock
+from riskcert.evidence.blocks import ARM, GRID_STEPS, LossBlock
 from riskcert.evidence.dealing import mean_by_hand
+from riskcert.evidence.histogram import Whole
 from riskcert.evidence.judging import JudgedRows, judged_hands, judged_rows, judged_sample
-from riskcert.evidence.queries import Query, variable_of
+from riskcert.evidence.queries import Query, paired, variable_of
 from riskcert.evidence.summary import Summary, summarise
 from riskcert.text import folded
 
 Cell = tuple[str | None, str | None]
-"""A slice and a task. Each is None where none was asked for."""
+"""A slice, and a task or an arm. Each is None where none was asked for."""
+Sources = dict[str, list[LossBlock]]
 
 
 class _Pile(NamedTuple):
@@ -37,12 +48,16 @@ class _Pile(NamedTuple):
 
 @dataclass(frozen=True)
 class Groups:
-    """For each cell its summary or, where there are tasks or it is `judged`, piles of its rows."""
+    """For each cell its summary or, where there are tasks or it is `judged`, piles of its rows.
+
+    Where the candidates are separate `arms`, a pile has the one column of its arm's results.
+    """
 
     names: tuple[str, ...]
     cells: dict[Cell, Any]
     whole_counts: bool
     judged: bool = False
+    arms: tuple[str, ...] = ()
     _dealt: dict[Quantity, Summary] = field(default_factory=dict, init=False)
 
     def __add__(self, other: "Groups") -> "Groups":
@@ -56,7 +71,12 @@ class Groups:
 
     @property
     def tasks(self) -> list[str]:
-        return sorted({task for _, task in self.cells if task is not None})
+        return sorted({task for _, task in self.cells if task is not None} - {*self.arms})
+
+    @property
+    def _columns(self) -> NDArray[np.intp]:
+        """Those of a pile, in an order that ignores the table's."""
+        return np.argsort(self.names[:1] if self.arms else self.names)
 
     @functools.cached_property
     def judged_slices(self) -> dict[str | None, JudgedRows]:
@@ -104,7 +124,7 @@ class Groups:
     def _dealt_results(
         self, cell: Cell, order: NDArray[np.intp] | slice
     ) -> list[NDArray[np.int64]]:
-        by_name = np.argsort(self.names)
+        by_name = self._columns
         if self.judged:
             return self.judged_slices[cell[0]].rows(order).sources(by_name)
         losses = np.concatenate([pile.rows.on_grid()[0] for pile in self.cells[cell]])
@@ -128,9 +148,12 @@ class Groups:
         on_slice, macro = quantity.layer(OnSlice), quantity.layer(Macro)
         value, _ = self._as_found(on_slice.value if on_slice else None, None)
         wanted = [self._as_found(value, task) for task in (macro.tasks if macro else [None])]
-        if not wanted or not all(cell in self.cells for cell in wanted):
-            nothing = np.zeros((0, len(self.names)), dtype=np.uint8)
-            return summarise(self.names, LossBlock(nothing, nothing, 1))
+        if unpaired := quantity.layer(Unpaired):
+            hands = self._of_arms(value, unpaired)
+            return summarise(self.names, hands, whole_counts=self.whole_counts)
+        lacks_rows = not wanted or any(cell not in self.cells for cell in wanted)
+        if lacks_rows and not (macro and macro.shares):
+            return summarise(self.names, _no_rows(len(self.names)))
         if judged := quantity.layer(Judged):
             hands = judged_hands(self.judged_slices[value], judged)
             return summarise(self.names, hands, whole_counts=self.whole_counts)
@@ -138,35 +161,86 @@ class Groups:
             summary: Summary = self.cells[value, None]
             return summary
         if quantity not in self._dealt:
-            tasks = {str(cell[1]): [pile.rows for pile in self.cells[cell]] for cell in wanted}
-            hands, whole = _hands(self.names, tasks, macro), self.whole_counts and not macro.apart
+            hands = _mixed(self._columns, self._sources(wanted), macro)
+            whole = self.whole_counts and not macro.apart
             self._dealt[quantity] = summarise(self.names, hands, whole_counts=whole)
         return self._dealt[quantity]
 
+    def _sources(self, cells: Iterable[Cell]) -> Sources:
+        return {str(cell[1]): [pile.rows for pile in self.cells.get(cell, ())] for cell in cells}
 
-def _hands(names: Sequence[str], tasks: dict[str, list[LossBlock]], macro: Macro) -> LossBlock:
-    """Each hand's mean of its tasks' means, or the mean of its one task.
+    def _of_arms(self, value: str | None, quantity: Unpaired) -> LossBlock:
+        arms = self._sources((value, arm) for arm in self.arms)
+        if not (count := min(map(_size, arms.values()))):
+            return _no_rows(len(self.names))
+        above, below = _dealt(self._columns, arms, quantity.seed, count)
+        hands = LossBlock.from_grid(above[..., 0].T, below[..., 0].T)
+        return (
+            hands if quantity.baseline is None else paired(self.arms, hands, quantity.baseline)[1]
+        )
+
+
+def _dealt(
+    columns: NDArray[np.intp], sources: Sources, seed: int, count: int
+) -> tuple[Whole, Whole]:
+    """Sources × hands × candidates: each hand's mean of each source, rounded up and down.
 
     A random deal of a candidate's sorted losses is a random deal of its rows, whatever their order.
-    The randomness is in the seed.
+    The randomness is in the seed. A source with too few units for the hands spans the range.
     """
-    key, by_name, sides = hashlib.sha256(), np.argsort(names), {}
-    for task in sorted(tasks):
-        upper, lower = zip(*(block.on_grid() for block in tasks[task]), strict=True)
-        is_exact = all(block.lower is block.upper for block in tasks[task])
+    key, sides = hashlib.sha256(), {}
+    above, below = np.zeros((2, len(sources), count, len(columns)), dtype=np.int64)
+    for source in sorted(name for name, blocks in sources.items() if _size(blocks) >= count):
+        upper, lower = zip(*(block.on_grid() for block in sources[source]), strict=True)
+        is_exact = all(block.lower is block.upper for block in sources[source])
         losses = np.sort(np.concatenate(upper), axis=0)
-        sides[task] = losses, losses if is_exact else np.sort(np.concatenate(lower), axis=0)
-        key.update(sides[task][0][:, by_name].astype("<u4").tobytes())
-    count = min(len(upper) for upper, _ in sides.values())
-    above, below = np.zeros((2, len(tasks), count, len(names)), dtype=np.int64)
-    for at, (task, (losses, floors)) in enumerate(sides.items()):
-        places = np.arange(len(losses), dtype=np.uint64)
-        dealt = deal(places, count, macro.seed, key.hexdigest(), task)
+        sides[source] = losses, losses if is_exact else np.sort(np.concatenate(lower), axis=0)
+        key.update(losses[:, columns].astype("<u4").tobytes())
+    for at, source in enumerate(sources):
+        if source not in sides:
+            above[at] = GRID_STEPS
+            continue
+        losses, floors = sides[source]
+        dealt = deal(np.arange(len(losses), dtype=np.uint64), count, seed, key.hexdigest(), source)
         above[at] = mean_by_hand(losses, dealt, upward=True)
         below[at] = mean_by_hand(floors, dealt, upward=False)
+    return above, below
+
+
+def _size(blocks: Sequence[LossBlock]) -> int:
+    return sum(len(block.upper) for block in blocks)
+
+
+def _mixed(columns: NDArray[np.intp], tasks: Sources, macro: Macro) -> LossBlock:
+    """Each hand's mean of its tasks' means by their shares, or the mean of its one task."""
+    sizes = np.array([*map(_size, tasks.values())])
+    shares = np.array(macro.shares or [1] * len(tasks))
+    count = _hands_for(sizes, shares) if macro.shares else int(sizes.min())
+    if not count:
+        return _no_rows(len(columns))
+    above, below = _dealt(columns, tasks, macro.seed, count)
     if macro.apart:
         return LossBlock.from_grid(np.concatenate(above), np.concatenate(below))
-    return LossBlock.from_grid(-(-above.sum(0) // len(tasks)), below.sum(0) // len(tasks))
+    above, below = (np.tensordot(shares, each, 1) for each in (above, below))
+    return LossBlock.from_grid(-(-above // shares.sum()), below // shares.sum())
+
+
+def _hands_for(sizes: Whole, shares: Whole) -> int:
+    """How many hands strata get, from their sizes alone.
+
+    A small stratum costs its share if it counts as the worst. Otherwise it leaves few hands, and
+    the bound allows for about two more of those at the worst loss.
+    """
+
+    def cost(count: int) -> Fraction:
+        return Fraction(int(shares[sizes < count].sum()), int(shares.sum())) + Fraction(2, count)
+
+    return min(sorted({*sizes.tolist()} - {0}), key=cost, default=0)
+
+
+def _no_rows(width: int) -> LossBlock:
+    nothing = np.zeros((0, width), dtype=np.uint8)
+    return LossBlock(nothing, nothing, 1)
 
 
 @dataclass(frozen=True)
@@ -186,7 +260,8 @@ class GroupQuery:
 
     def __call__(self, names: tuple[str, ...], block: LossBlock) -> Groups:
         is_judged = isinstance(self.quantity, Judged)
-        if not (self.by or self.macro or is_judged):
+        arms = names if isinstance(self.quantity, Unpaired) else ()
+        if not (self.by or self.macro or is_judged or arms):
             plain = Query(self.quantity, self.share, self.seed, self.whole_counts, self.two_sided)
             summary = plain(names, block)
             return Groups(summary.names, {(None, None): summary}, self.whole_counts)
@@ -194,19 +269,25 @@ class GroupQuery:
         if self.macro is not None and self.macro not in units.labels:
             raise refusal(
                 "A cluster has examples of several tasks in {macro!r}, so the tasks are not "
-                "independent. Leave out {macro=}: if every cluster has every task once, the mean "
-                "over clusters is the macro average. Or bound each task with {by=}.",
+                "independent. Leave out {macro=} or {strata=}: if every cluster has every task "
+                "once, the mean over clusters is the macro average. Or bound each with {by=}.",
                 macro=self.macro,
             )
-        memo, labels = units.memo, (self.by, self.macro)
+        memo, labels = units.memo, (self.by, ARM if arms else self.macro)
         if self.quantity not in memo:
-            of = judged_rows if is_judged and self.macro is None else variable_of
+            of = (
+                _own_results
+                if arms
+                else judged_rows
+                if is_judged and not self.macro
+                else variable_of
+            )
             memo[self.quantity] = of(self.quantity, names, units)  # type: ignore[arg-type]
         if labels not in memo:
             memo[labels] = list(_cells(units, *labels))
         names, variable = memo[self.quantity]
         cells: dict[Cell, Any]
-        if self.macro or is_judged:
+        if self.macro or is_judged or arms:
             ids = None if units.ids is None else np.array(list(units.ids), dtype=object)
             cells = {
                 cell: [_Pile(variable.rows(rows), None if ids is None else ids[rows])]
@@ -217,7 +298,17 @@ class GroupQuery:
                 summarise, names, whole_counts=self.whole_counts, two_sided=self.two_sided
             )
             cells = {cell: gather(variable.rows(rows)) for cell, rows in memo[labels]}
-        return Groups(names, cells, self.whole_counts, is_judged)
+        return Groups(names, cells, self.whole_counts, is_judged, arms)
+
+
+def _own_results(
+    quantity: Unpaired, names: tuple[str, ...], block: LossBlock
+) -> tuple[tuple[str, ...], LossBlock]:
+    """The candidates that get claims, and each unit's one result, which every column holds."""
+    inner = quantity.of.of if isinstance(quantity.of, Difference) else quantity.of
+    _, own = variable_of(inner, names, block)
+    first = LossBlock(own.upper[:, :1], own.lower[:, :1], own.steps)
+    return tuple(name for name in names if name != quantity.baseline), first
 
 
 def _cells(block: LossBlock, by: str | None, macro: str | None) -> Iterator[tuple[Cell, Any]]:

@@ -45,6 +45,6 @@ def _idle_codes(asked: Sequence[Quantity]) -> Iterator[str]:
     if all("task" in own for own in columns):
         yield "tasks-pooled"
     if all(each and each.reduces_runs for each in measures):
-        yield from ("repeats-mean", "repeats-worst")
+        yield from ("repeats-mean", "repeats-averaged", "repeats-worst")
     if any(judged) and all(j or (m and m.value) for j, m in zip(judged, measures, strict=True)):
         yield "missing-worst"  # an empty label is no missing result

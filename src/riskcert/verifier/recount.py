@@ -24,7 +24,15 @@ from riskcert.certificate.proofs.selection import (
 )
 from riskcert.certificate.proofs.thresholds import ThresholdProof
 from riskcert.certificate.proofs.worst import ProtocolProof
-from riskcert.certificate.quantities import Judged, Macro, Measured, OnSlice, Quantity
+from riskcert.certificate.quantities import (
+    Judged,
+    Macro,
+    Measured,
+    OnSlice,
+    Quantity,
+    Unpaired,
+    Weighing,
+)
 from riskcert.certificate.records import Scale
 from riskcert.chance import Seed
 from riskcert.errors import InputError, VerificationError
@@ -125,7 +133,7 @@ def _check_deals(certificate: Certificate, groups: Mapping[Quantity, Groups]) ->
     own = next((int(e.values["seed"]) for e in certificate.premises if e.code == "own-seed"), None)
     due: dict[int, Seed] = {}
     for quantity, found in groups.items():
-        if dealt := quantity.layer(Macro) or quantity.layer(Judged):
+        if dealt := quantity.layer(Macro) or quantity.layer(Judged) or quantity.layer(Unpaired):
             seed = due[id(found)] = due.get(id(found)) or found.deal_seed(own)
             require(
                 premise("fresh-seed", seed=dealt.seed) in certificate.premises
@@ -230,6 +238,11 @@ def _check_labels(proof: Direct, table: LossTable) -> None:
         and (measured is None or measured.results in options.measures)
         and ((judged := quantity.layer(Judged)) is None or judged.judge in options.measures),
         "its reading of the data lacks a column that its claims are about",
+    )
+    require(
+        quantity.mean.weighing == Weighing.of(options)
+        and bool(quantity.layer(Unpaired)) == options.unpaired,
+        "its claims and its reading of the data do not agree on how the rows were drawn",
     )
     require(
         options.by is None or (on_slice is not None and on_slice.column == options.by),

@@ -149,11 +149,12 @@ def _arranged(
     else:
         how = "joined on the id"
     for sheet, layout in zip(sheets, layouts, strict=True):
-        if not layout.id:
+        if not (layout.id or options.unpaired):
             raise refusal(
                 "{name} has no id column, so its rows cannot be matched with those of the other "
                 "files. Add one, or name it with {id=}; or if the files hold different examples of "
-                "the same candidates, say {files='parts'}.",
+                "the same candidates, say {files='parts'}. For the arms of an A/B test, say "
+                "{unpaired=True}.",
                 name=sheet.name,
             )
     return layouts, how

@@ -57,7 +57,8 @@ class Reading:
             return Request(text or layout.values[:1])
         text += (*self.sealed_id, *(at for columns in layout.measures for at in columns.values()))
         as_written = layout.label is not None or self.options.decimal == "comma"
-        return Request(text + layout.values if as_written else text, layout.values)
+        numbers = tuple(dict.fromkeys(layout.values + layout.weights))
+        return Request(text + numbers if as_written else text, numbers)
 
 
 @dataclass(frozen=True)
@@ -168,7 +169,9 @@ class RowBatch:
         """Rows × values, with NaN for what is missing or unreadable, and which is unreadable."""
         shape = len(self), len(self.layout.values)
         none = np.zeros((1, 1), dtype=bool)
-        columns = self.chunk.cells[list(map(str, self.layout.values))]
+        columns = self.chunk.cells[list(map(str, dict.fromkeys(self.layout.values)))]
+        if columns.width < shape[1]:  # several policies share one column of logged results
+            columns = columns.select(pl.first().alias(str(at)) for at in range(shape[1]))
         if self.layout.label is not None:
             return self._marks(columns.get_columns(), self.layout.label), none
         kinds = set(columns.dtypes)

@@ -16,12 +16,13 @@ from numpy.typing import NDArray
 
 from riskcert.certificate.reading import Measure, ReadOptions
 from riskcert.errors import InputError, refusal
-from riskcert.evidence.blocks import GRID_STEPS, LossBlock
+from riskcert.evidence.blocks import ARM, GRID_STEPS, LossBlock, Weights
 from riskcert.messages import listed, quoted, say
 from riskcert.readers.arrays import slice_rows
 from riskcert.readers.columns.names import matching
 from riskcert.readers.rows.batches import RowBatch, label_array
 from riskcert.readers.rows.measures import measured_losses, raw_numbers
+from riskcert.readers.rows.weighing import ClusterWeights, of_examples, weight_cells
 from riskcert.readers.sheets import CHUNK_CELLS
 
 Grid = NDArray[np.int64]
@@ -70,6 +71,9 @@ class Piece:
             upper, lower = (side.astype(np.int32) for side in block.on_grid())
             figures |= {f"{how} upper{at}": upper, f"{how} lower{at}": lower}
         figures |= {f"max raw{at}": numbers for at, numbers in enumerate(raw.values())}
+        if layout.weights:
+            cells = np.broadcast_to(weight_cells(batch), blocks[_OWN].upper.shape)
+            figures |= {"max rawmost": cells, "max rawleast": -cells}
         results = results.hstack([pl.Series(name, each.ravel()) for name, each in figures.items()])
         missing = {measure: block.missing for measure, block in blocks.items()}
         return cls(keys, candidates, results, missing)
@@ -189,7 +193,8 @@ class Pool:
     """Keys × names. `counts` is how many runs a result has, and `due` how many it was taken over.
 
     A run that is due but absent spans the range. `keys` has the column "key", any labels and,
-    until they are reduced, any "cluster". The last four fields are those of a `LossBlock`.
+    until they are reduced, any "cluster". The fields from `missing` to `weights` are those of a
+    `LossBlock`. Keys that are no ids only say where their rows stand.
     """
 
     keys: pl.DataFrame
@@ -202,6 +207,8 @@ class Pool:
     measured: Mapping[Measure, "Pool"] = field(default_factory=dict)
     numbers: Mapping[Measure, NDArray[np.float64]] = field(default_factory=dict)
     within: Mapping[str, "Pool"] = field(default_factory=dict)
+    weights: Weights | None = None
+    has_ids: bool = True
 
     def blocks(self, spellings: Mapping[str, Mapping[str, str]]) -> Iterator[LossBlock]:
         count = -(-len(self.keys) // slice_rows(len(self.names)))
@@ -213,15 +220,18 @@ class Pool:
         keys = self.keys[span]
         return replace(
             LossBlock.from_grid(self.upper[span], self.lower[span], 0 if at else self.missing),
-            ids=keys["key"],
-            labels={n: label_array(keys[LABEL + n], spellings[n]) for n in _labels_in(keys)},
+            ids=keys["key"] if self.has_ids else None,
+            labels={
+                n: label_array(keys[LABEL + n], spellings.get(n, {})) for n in _labels_in(keys)
+            },
+            weights=self.weights and self.weights.rows(span),
             measured={key: each._block(at, count, {}) for key, each in self.measured.items()},
             numbers={key: each[span] for key, each in self.numbers.items()},
             within={key: each._block(at, count, spellings) for key, each in self.within.items()},
         )
 
-    def by_cluster(self) -> "Pool":
-        """Every example of a cluster weighs the same, however often it was repeated."""
+    def by_cluster(self, options: ReadOptions) -> "Pool":
+        """An example of a cluster weighs no more for having been repeated."""
         if self.numbers:
             raise _no_one_number(next(iter(self.numbers)), "cluster")
         keys = self.keys.select(cs.starts_with(LABEL), key="cluster")
@@ -229,20 +239,37 @@ class Pool:
         torn = [
             name for name in _labels_in(keys) if keys.n_unique(["key", LABEL + name]) > clusters
         ]
+        if ARM in torn:
+            raise refusal(
+                "A cluster has examples of several candidates, so the arms are not independent. "
+                "{unpaired=True} needs each whole cluster to have gone to one candidate."
+            )
         kept = ["key", *(LABEL + name for name in _labels_in(keys) if name not in torn)]
-        within = {name: self._averaged(keys[[*kept, LABEL + name]]) for name in torn}
-        return replace(self._averaged(keys[kept]), within=within)
+        within = {name: self._averaged(keys[[*kept, LABEL + name]], options) for name in torn}
+        return replace(self._averaged(keys[kept], options), within=within)
 
-    def _averaged(self, keys: pl.DataFrame) -> "Pool":
+    def _averaged(self, keys: pl.DataFrame, options: ReadOptions) -> "Pool":
         def summed(table: Grid) -> Grid:
             groups = keys.hstack(pl.DataFrame(table, orient="row")).group_by(keys.columns)
             return groups.sum().sort(keys.columns).drop(keys.columns).to_numpy(order="c")
 
         sizes = summed(np.ones((len(keys), 1), np.int64))
-        upper, lower = _means(summed(self.upper), summed(self.lower), sizes)
-        measured = {key: _unlabelled(each._averaged(keys)) for key, each in self.measured.items()}
-        units = keys.unique().sort(keys.columns)
-        return Pool(units, self.names, upper, lower, sizes, sizes, self.missing, measured)
+        units, weighed, weights = keys.unique().sort(keys.columns), None, None
+        if self.weights or options.pooled:
+            places = keys.join(units.with_row_index(), on=keys.columns, maintain_order="left")
+            own = self.weights or Weights.of(np.ones(len(keys)), 1.0)
+            weighed = ClusterWeights(own, places["index"].to_numpy(), sizes)
+            weights = weighed.of_clusters(units["key"], options)
+
+        def reduced(each: Pool) -> Pool:
+            if weighed and not weighed.are_even:
+                upper, lower = weighed.means(each.upper, each.lower)
+            else:
+                upper, lower = _means(summed(each.upper), summed(each.lower), sizes)
+            return Pool(units, self.names, upper, lower, sizes, sizes, each.missing)
+
+        measured = {key: _unlabelled(reduced(each)) for key, each in self.measured.items()}
+        return replace(reduced(self), measured=measured, weights=weights)
 
 
 def _labels_in(keys: pl.DataFrame) -> list[str]:
@@ -268,6 +295,8 @@ def pool(
     has of any. A column of runs with few values (`numbered_runs`) says by itself that they were.
     """
     tables = results.tables(keys["key"], names)
+    if options.unpaired:
+        keys, tables = _one_arm_each(keys, tables, names)
     counts, raw = tables["runs"], [each for each in options.measures if each.raw]
     if raw and counts.max() > 1:
         raise _no_one_number(raw[0], "mean of repeats")
@@ -286,15 +315,38 @@ def pool(
             upper += (due - counts) * np.int64(GRID_STEPS)
             k = measure.pass_at
             upper, lower = _none_of(k, upper, lower, due) if k else _means(upper, lower, due)
-        missing = results.missing[measure] + int(due.sum() - counts.sum())
+        absent = int(due.sum() - counts.sum()) // (len(names) if options.unpaired else 1)
+        missing = results.missing[measure] + absent
         return Pool(keys, tuple(names), upper, lower, counts, due, missing)
 
     pools = {measure: finished(at, measure) for at, measure in enumerate(results.missing)}
+    weights = None
+    if options.weight_columns:
+        weights = of_examples(tables["rawmost"], -tables["rawleast"], keys["key"], options)
     return replace(
         pools.pop(_OWN),
+        weights=weights,
         measured={measure: _unlabelled(each) for measure, each in pools.items()},
         numbers={measure: tables[f"raw{at}"] for at, measure in enumerate(raw)},
     )
+
+
+def _one_arm_each(
+    keys: pl.DataFrame, tables: dict[str, Any], names: Sequence[str]
+) -> tuple[pl.DataFrame, dict[str, Any]]:
+    """Every column gets each example's one result, and the label `ARM` says whose that is."""
+    present = tables["runs"] > 0
+    for row in np.flatnonzero(present.sum(axis=1) > 1)[:1].tolist():
+        raise refusal(
+            "The example {example} has results of {arms}, but with {unpaired=True} each goes to "
+            "one candidate. If they ran on the same examples, leave that out. If the ids only "
+            "restart in each arm, make them differ, or {ignore=} them where no row is a repeat.",
+            example=quoted(keys["key"][row]),
+            arms=listed(names[at] for at in np.flatnonzero(present[row]).tolist()),
+        )
+    rows, arms = np.nonzero(present)  # which leaves out the arms that `only` does
+    own = {name: each[rows, arms, None].repeat(len(names), 1) for name, each in tables.items()}
+    return keys[rows].with_columns(pl.Series(LABEL + ARM, names)[arms]), own
 
 
 def _means(upper: Grid, lower: Grid, counts: Grid) -> tuple[Grid, Grid]:

@@ -28,6 +28,7 @@ from riskcert.readers.rows.measures import measured_losses, raw_numbers
 from riskcert.readers.rows.pooling import Piece, Pool, Results, chosen_candidates, pool
 from riskcert.readers.rows.runs import paired_runs
 from riskcert.readers.rows.survey import Survey, is_repeated, survey
+from riskcert.readers.rows.weighing import as_weights, weight_cells, with_policies
 
 # Up to this size a table is checked as it is opened, so that its notes can count what is missing.
 _SMALL_CELLS = 1 << 21
@@ -35,8 +36,10 @@ _SMALL_CELLS = 1 << 21
 
 def units_table(passes: Passes, notes: list[str], doubts: Sequence[Doubt] = ()) -> LossTable:
     """Join the parts on their ids, then reduce repeats, then clusters."""
+    passes = with_policies(passes)
     reading = passes.readings[0]
     options, layout = reading.options, reading.layout
+    _check_sampling(passes)
     has_own_rule = any(each.reduces_runs for each in options.measures)
     is_wide = _is_wide(passes) and not (has_own_rule or reading.sealed_id or options.lost_runs)
     found = survey(passes, with_results=not is_wide)
@@ -51,7 +54,9 @@ def units_table(passes: Passes, notes: list[str], doubts: Sequence[Doubt] = ()) 
         doubts += _unequal_runs(pooled, singles, reading)
     clustered = layout.cluster is not None or bool(sealed and sealed.clusters is not None)
     if pooled and "cluster" in pooled.keys:
-        pooled = pooled.by_cluster()
+        pooled = pooled.by_cluster(options)
+    elif pooled and options.unpaired and not layout.id:
+        pooled = replace(pooled, has_ids=False)
 
     rows: Rows = _StreamedRows(passes, found, pooled)
     missing: int | None = None
@@ -83,7 +88,9 @@ def units_table(passes: Passes, notes: list[str], doubts: Sequence[Doubt] = ()) 
         notes=(*notes, *found.notes, f"Read {', '.join(counts)}."),
         doubts=tuple(dict.fromkeys(doubts)),
         columns=_columns([each.layout for each in passes.readings]),
-        runs=functools.partial(paired_runs, passes, found),
+        runs=None
+        if options.unpaired or options.importance
+        else functools.partial(paired_runs, passes, found),
     )
     return sealed.stated(table) if sealed else table
 
@@ -92,6 +99,21 @@ def _is_wide(passes: Passes) -> bool:
     """Whether every row has a result of every candidate."""
     names = {each.layout.names for each in passes.readings}
     return len(names) == 1 and all(names)
+
+
+def _check_sampling(passes: Passes) -> None:
+    options, layout = passes.readings[0].options, passes.readings[0].layout
+    if options.unpaired and _is_wide(passes):
+        raise refusal(
+            "Each row has a column for every candidate, but with {unpaired=True} an example goes "
+            "to one. Give a row for each example, with its arm in the column {candidate=}, or a "
+            "file for each arm with {files='candidates'}."
+        )
+    if options.pooled and layout.id == (layout.cluster,):
+        raise refusal(
+            "{pooled=} counts the examples of each cluster, but no column tells them apart. Name "
+            "one with {id=}."
+        )
 
 
 class _Grouped(NamedTuple):
@@ -106,7 +128,8 @@ class _Grouped(NamedTuple):
 def _grouped(passes: Passes, found: Survey) -> _Grouped:
     reading, results = passes.readings[0], found.results
     options, layout = reading.options, reading.layout
-    clustered, is_plain = layout.cluster is not None, not (options.labels or options.measures)
+    clustered = layout.cluster is not None
+    is_plain = not (options.labels or options.measures or layout.weights or options.pooled)
     if not (results or clustered or len(found.repeated)):
         return _Grouped(None, found.rows, found.rows)
     # Without repeats, rows go straight into their clusters and no example need be held.
@@ -140,7 +163,7 @@ def _grouped(passes: Passes, found: Survey) -> _Grouped:
         return _Grouped(replace(means, counts=np.sign(means.counts)), found.rows)
     pooled = pool(results, keys, names, options, numbered_runs=found.runs)
     singles = found.rows - results.rows
-    return _Grouped(pooled, len(keys) + singles, singles, sealed)
+    return _Grouped(pooled, len(pooled.keys) + singles, singles, sealed)
 
 
 def _with_sealed(keys: pl.DataFrame, reading: Reading) -> tuple[pl.DataFrame, Sealed | None]:
@@ -198,15 +221,22 @@ def _placed(batch: RowBatch, start: int | None, found: Survey) -> Iterator[LossB
     layout, step = batch.layout, slice_rows(len(batch.layout.values))
     has_ids = layout.id and (len(found.repeated) or not layout.numbered)
     ids = batch.identities(layout.id) if has_ids else None
+    weights = as_weights(weight_cells(batch), batch.reading.options) if layout.weights else None
     if layout.labels or layout.measures:
         labels = {n: label_array(each, found.spellings[n]) for n, each in batch.labels().items()}
         measured, numbers = measured_losses(batch), raw_numbers(batch)
         yield replace(
-            batch.losses(), ids=ids, start=start, labels=labels, measured=measured, numbers=numbers
+            batch.losses(),
+            weights=weights,
+            ids=ids,
+            start=start,
+            labels=labels,
+            measured=measured,
+            numbers=numbers,
         )
         return
     for first, block in zip(range(0, len(batch), step), batch.blocks(step), strict=True):
-        yield block.placed(
+        yield replace(block, weights=weights and weights.rows(slice(first, first + step))).placed(
             ids=None if ids is None else ids.slice(first, step),
             start=None if start is None else start + first,
         )
@@ -226,10 +256,10 @@ def _gaps(pooled: Pool, missing: str) -> list[Doubt]:
     if len(apart) and (missing == "refuse" or len(apart) == math.comb(count, 2)):
         one, other = (quoted(pooled.names[at]) for at in apart[0])
         text = say(
-            "The candidates {one} and {other} have no example in common. Run them on the same "
-            "examples, or certify each from a file of its own. If they are one candidate, give "
-            "them one name, or for files say {files='parts'}. If another column identifies the "
-            "example, give {id=}.",
+            "The candidates {one} and {other} have no example in common. If each example "
+            "went to one of them at random, as in an A/B test, say {unpaired=True}. If they are "
+            "one candidate, give them one name, or for files say {files='parts'}. If another "
+            "column identifies the example, give {id=}.",
             one=one,
             other=other,
         )
@@ -311,8 +341,10 @@ def _premises(reading: Reading, *, has_repeats: bool) -> Iterator[Premise]:
     options, layout = reading.options, reading.layout
     if layout.label is not None:
         yield premise("label-match", label=options.label or layout.header[layout.label])
+    is_weighted = options.weight is not None or options.pooled is not None
     if has_repeats:
-        yield Premise("repeats-worst" if options.repeats == "all" else "repeats-mean")
+        mean = "repeats-averaged" if options.weight is not None else "repeats-mean"
+        yield Premise("repeats-worst" if options.repeats == "all" else mean)
         yield Premise("runs-first")
     if options.cluster is not None:
-        yield premise("clusters", column=options.cluster)
+        yield premise("clusters-whole" if is_weighted else "clusters", column=options.cluster)
