@@ -17,6 +17,7 @@ from riskcert.readers.arrays import table_scale
 from riskcert.readers.columns.names import Role, matching, no_such_column, role_of
 from riskcert.readers.columns.roles import Layout, find_layout
 from riskcert.readers.formats.sources import without_extension
+from riskcert.readers.harness.naming import with_public_names
 from riskcert.readers.rows.batches import Passes, Reading
 from riskcert.readers.rows.pooling import chosen_candidates
 from riskcert.readers.rows.reduction import units_table
@@ -59,11 +60,12 @@ def sheets_table(
     ]
     doubts += [doubt for layout in shared.values() for doubt in layout.findings.doubts]
     try:
-        return units_table(Passes(parts, scheduler, progress), notes, doubts)
+        table = units_table(Passes(parts, scheduler, progress), notes, doubts)
     except InputError:
         # A faulty cell is likely a symptom of the wrong reading.
         refuse_if_due(doubts, strict=False)
         raise
+    return with_public_names(table) if any(each.candidate for each in layouts) else table
 
 
 def _by_header(sheets: list[Sheet]) -> dict[tuple[str, ...], list[Sheet]]:

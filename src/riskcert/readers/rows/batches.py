@@ -14,6 +14,7 @@ from riskcert.certificate.records import Scale
 from riskcert.errors import InputError, refusal
 from riskcert.evidence.blocks import LossBlock, to_block
 from riskcert.messages import quoted, say
+from riskcert.migrations.logs import EarlierReading
 from riskcert.progress import progress_bar
 from riskcert.readers.cells import (
     Notation,
@@ -26,14 +27,11 @@ from riskcert.readers.cells import (
     is_typed,
 )
 from riskcert.readers.columns.doubts import partly_labelled
-from riskcert.readers.columns.names import Role, matching
+from riskcert.readers.columns.names import TOTALS, matching
 from riskcert.readers.columns.roles import Layout
+from riskcert.readers.columns.statuses import failed_run, unearned
 from riskcert.readers.sheets import Chunk, Partition, Request
 
-_TOTALS = (
-    rf"(?i)^({Role.SUMMARY.value}|all|count|accuracy|(pass|success|error|win)_rate)"
-    r"(_\(.{1,12}\))?[:.]?$"
-).replace("_", "(?:[ ._-]+)")
 _NUMPY_KINDS = (pl.Boolean, pl.Int8, pl.UInt8, pl.Int32, pl.Int64, pl.Float32, pl.Float64)
 
 
@@ -49,12 +47,22 @@ class Reading:
     options: ReadOptions
     sealed_id: tuple[int, ...] = ()
 
+    @property
+    def marks_examples(self) -> tuple[int, ...]:
+        """A row with none of these is no example. A run that crashed would still have its label."""
+        layout = self.layout
+        if layout.id or layout.label is None or isinstance(self.options, EarlierReading):
+            return layout.id
+        return layout.label, *layout.values
+
     def request(self, *, values: bool, also: tuple[int, ...] = ()) -> Request:
         layout = self.layout
         single = [at for at in (layout.cluster, layout.label) if at is not None]
         text = (*layout.id, *layout.candidate, *layout.totals_in, *layout.labels, *single, *also)
+        text += self.marks_examples
         if not values:
             return Request(text or layout.values[:1])
+        text += layout.statuses
         text += (*self.sealed_id, *(at for columns in layout.measures for at in columns.values()))
         as_written = layout.label is not None or self.options.decimal == "comma"
         numbers = tuple(dict.fromkeys(layout.values + layout.weights))
@@ -141,13 +149,13 @@ class RowBatch:
                 # Beside an id, "average" is more likely a difficulty than a label of totals.
                 decides = at in ids or not ids or self.layout.header[at].startswith("Unnamed")
                 if decides or self.without_id().any():
-                    is_label = self.key(at).str.contains(_TOTALS).to_numpy()
+                    is_label = self.key(at).str.contains(TOTALS).to_numpy()
                     found |= is_label if decides else is_label & self.without_id()
         return found
 
     def without_id(self) -> NDArray[np.bool_]:
-        blank = np.full(len(self), bool(self.layout.id))
-        for at in self.layout.id:
+        blank = np.full(len(self), bool(self.reading.marks_examples))
+        for at in self.reading.marks_examples:
             blank &= is_empty.to_numpy() if (is_empty := self.key(at) == "").any() else False
         return blank
 
@@ -155,7 +163,7 @@ class RowBatch:
         """Without totals and empty rows. If there are no ids, an empty row is a missing result."""
         totals = self.totals()
         blank = self.without_id() & ~totals
-        if values and blank.any():
+        if values and self.layout.id and blank.any():
             suspects = self.where(blank)
             if self.layout.label is None:
                 numbers, unreadable = suspects.numbers()
@@ -214,12 +222,25 @@ class RowBatch:
             marks[((answers == "") | (labels == "")).to_numpy(), at] = np.nan
         return marks
 
+    def earned(self, numbers: NDArray[Any]) -> NDArray[Any]:
+        """The numbers, with NaN for what a failed run left in its row."""
+        options = self.reading.options
+        for at in self.layout.statuses:
+            name, cells = self.layout.header[at], self.key(at)
+            if (failed := unearned(name, cells, numbers, self.reading.scale)).any():
+                if options.missing == "refuse" or options.judge:
+                    row, column = np.argwhere(failed)[0].tolist()
+                    raise failed_run(name, cells[row], self.place(row, self.layout.values[column]))
+                numbers = np.where(failed, np.nan, numbers)
+        return numbers
+
     def losses(self) -> LossBlock:
         return next(self.blocks(len(self) + 1))
 
     def blocks(self, step: int) -> Iterator[LossBlock]:
         """The losses, `step` rows at a time."""
         numbers, unreadable = self.numbers()
+        numbers = self.earned(numbers)
         if unreadable.any():
             numbers = np.where(unreadable, np.inf, numbers)  # so that the first fault is reported
         scale, allowed = self.reading.scale, self.reading.options.missing == "worst"

@@ -20,6 +20,7 @@ from riskcert.evidence.blocks import ARM, GRID_STEPS, LossBlock, Weights
 from riskcert.messages import listed, quoted, say
 from riskcert.readers.arrays import slice_rows
 from riskcert.readers.columns.names import matching
+from riskcert.readers.harness.naming import public_cell
 from riskcert.readers.rows.batches import RowBatch, label_array
 from riskcert.readers.rows.measures import measured_losses, raw_numbers
 from riskcert.readers.rows.weighing import ClusterWeights, of_examples, weight_cells
@@ -98,12 +99,15 @@ def _keys_of(batch: RowBatch, by_cluster: bool) -> pl.DataFrame:
 
 
 def _matches(names: Sequence[str], only: Sequence[str]) -> list[str]:
-    return [names[at] for at in sorted({at for each in only for at in matching(names, each)})]
+    """By a candidate's name as the table or as a certificate has it."""
+    spellings = names, list(map(public_cell, names))
+    found = {at for each in only for among in spellings for at in matching(among, each)}
+    return [names[at] for at in sorted(found)]
 
 
 def chosen_candidates(names: Sequence[str], only: Sequence[str]) -> list[str]:
     for wanted in only:
-        if not matching(names, wanted):
+        if not _matches(names, [wanted]):
             text = "No candidate is {wanted!r}, for {only=}. Choose from {names}."
             raise refusal(text, wanted=wanted, names=listed(names, 20))
     return _matches(names, only)
