@@ -6,13 +6,15 @@ grows smoothly enough with n to be searched.
 
 import functools
 import math
+from collections.abc import Mapping
 from numbers import Real
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy import stats
 
-from riskcert.api.pipeline import source_of, table_mean, table_of
+from riskcert.api.inquiry import Inquiry, Question
+from riskcert.api.pipeline import scope_of, source_of, table_mean, table_of
 from riskcert.bounds.gaffke import gaffke_upper
 from riskcert.bounds.rounding import Array
 from riskcert.certificate.naming import checked_name
@@ -21,8 +23,9 @@ from riskcert.certificate.scope import Scope, default_judge_weight
 from riskcert.errors import InputError, refusal
 from riskcert.evidence.blocks import GRID_STEPS, checked_scale
 from riskcert.evidence.grouping import GroupQuery
-from riskcert.evidence.histogram import KNOTS, Histogram
-from riskcert.evidence.queries import Query, ask
+from riskcert.evidence.histogram import KNOTS, Histogram, Rounded
+from riskcert.evidence.queries import ask
+from riskcert.evidence.weighting import WithWeights
 
 _SAMPLES = 2048
 # So many values can match the first 15 moments of any distribution.
@@ -98,6 +101,24 @@ class JudgedLaw(NamedTuple):
         return np.minimum((1 + 2 * weight) * law.bounds(n, surprise) - weight, 1.0)
 
 
+class WeightedLaw(NamedTuple):
+    """Rows with weights, as `plain` losses whose margin is to be multiplied by `stretch`.
+
+    That is exact for importance ratios. For other weights it is right to the first order.
+    """
+
+    risk: float
+    plain: LossLaw
+    stretch: float
+
+    def bounds(self, n: int, surprise: float) -> Array:
+        margins = self.plain.bounds(n, surprise) - self.plain.mean
+        return (self.risk + self.stretch * margins).clip(0, 1)
+
+
+Law = LossLaw | JudgedLaw | WeightedLaw
+
+
 @functools.cache
 def _levels() -> Array:
     levels: Array = stats.qmc.Sobol(_MOST_VALUES - 1, rng=0).random(_SAMPLES)
@@ -108,7 +129,7 @@ class Supposition(NamedTuple):
     """A loss of `least` + `width` × a draw from `law`, whose mean is `risk`. No law means 0-1."""
 
     risk: float
-    law: LossLaw | JudgedLaw | None = None
+    law: Law | None = None
     least: float = 0.0
     width: float = 1.0
     candidates: int = 1
@@ -122,8 +143,9 @@ def suppose(
     loss_range: tuple[float, float] | None,
     pilot: Any,
     baseline: str | int | None,
+    mix: Mapping[str, Any],
 ) -> Supposition:
-    """From the arguments of `plan`."""
+    """From the arguments of `plan`. `mix` has those for strata."""
     if sum(each is not None for each in (disagreement, spread, pilot)) > 1:
         raise refusal("Give just one of {disagreement=}, {spread=} and {pilot=}.")
     if baseline is not None and pilot is None:
@@ -133,7 +155,9 @@ def suppose(
             "{paired=True} needs the {spread=} of the differences, or a pilot's {baseline=}."
         )
     if pilot is not None:
-        return _like_pilot(risk, pilot, loss_range, baseline)
+        return _like_pilot(risk, pilot, {"loss_range": loss_range, **mix}, baseline)
+    if mix:
+        raise refusal("{strata=} names a column of a pilot. Give {pilot=} too.")
     if loss_range is not None and spread is None:
         raise refusal("{loss_range=} is for graded losses. Give their {spread=} too.")
     if disagreement is not None:
@@ -208,27 +232,32 @@ def _of_spread(risk: float, spread: float, quantity: AnyQuantity) -> Supposition
 def _like_pilot(
     risk: float | None,
     pilot: Any,
-    loss_range: tuple[float, float] | None,
+    options: Mapping[str, Any],
     baseline: str | int | None,
 ) -> Supposition:
-    table = table_of(*source_of(pilot, None, {"loss_range": loss_range}))
-    quantity: AnyQuantity = table_mean(table)
+    table = table_of(*source_of(pilot, None, options))
     if baseline is not None:
-        quantity = Difference(
-            table_mean(table), checked_name(baseline, table.names, "baseline", table.aliases)
-        )
+        baseline = checked_name(baseline, table.names, "baseline", table.aliases)
         if len(table.names) == 1:
             raise InputError("The pilot holds the baseline alone. Add a candidate.")
-    answers = ask(table, [Query(quantity, two_sided=False)])
-    (summary,) = answers.summaries
+    question = Question(scope_of(table, options), baseline)
+    inquiry = Inquiry(table, table.options, [question], seed=0)  # a forecast is repeatable
+    ((quantity, summary),) = inquiry.findings(question, inquiry.groups[0])
     best = summary.losses.totals().argmin(axis=0, keepdims=True)
+    least, width = map(float, quantity.span())
+    if isinstance(summary.losses, WithWeights):
+        if risk is not None:
+            raise refusal("A pilot with weights gives the risk too. Leave out {risk=}.")
+        weighted = _weighted_law(summary.losses, int(best[0]))
+        return Supposition(
+            least + width * weighted.risk, weighted, least, width, len(summary.names)
+        )
     (column,) = Histogram.of(summary.losses).rounded(best, len(KNOTS))
-    law = LossLaw.like(np.array(column.knots) / GRID_STEPS, np.array(column.counts, dtype=float))
+    law = _law_of(column)
     # The losses were rounded up, so they are moved back to their exact mean.
     mean = column.total / GRID_STEPS / summary.n
     law = law._replace(values=(law.values - max(law.mean - mean, 0)).clip(0, 1))
-    least, width = map(float, quantity.span())
-    zero_one = answers.zero_one and not table.averaged
+    zero_one = quantity.mean.loss == "0-1"
 
     if zero_one and (least, width) == (0, 1):
         found = Supposition(mean if risk is None else risk)
@@ -239,6 +268,17 @@ def _like_pilot(
     else:
         found = _of_spread(risk, width * law.spread, quantity)
     return found._replace(candidates=len(summary.names))
+
+
+def _law_of(column: Rounded) -> LossLaw:
+    return LossLaw.like(np.array(column.knots) / GRID_STEPS, np.array(column.counts, dtype=float))
+
+
+def _weighted_law(losses: WithWeights, candidate: int) -> WeightedLaw:
+    loss, weight = losses.exact_mean(candidate)
+    plain, weighed = losses.plain(candidate, len(KNOTS), loss * GRID_STEPS // weight)
+    stretch = weighed.scale or losses.n * GRID_STEPS / weight
+    return WeightedLaw(loss / weight, _law_of(plain), stretch)
 
 
 def _require_within(name: str, value: float, least: float, most: float) -> None:

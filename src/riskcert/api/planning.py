@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -13,8 +13,7 @@ from scipy.special import betaincc
 
 from riskcert import bounds
 from riskcert.api.forecast import (
-    JudgedLaw,
-    LossLaw,
+    Law,
     Supposition,
     like_judged_pilot,
     suppose,
@@ -22,6 +21,7 @@ from riskcert.api.forecast import (
 )
 from riskcert.api.pipeline import scope_of
 from riskcert.bounds.rounding import ratio_down
+from riskcert.certificate.reading import ReadOptions
 from riskcert.errors import InputError, refusal
 from riskcert.rules.budget import Budget, checked_count
 
@@ -76,6 +76,8 @@ def plan(
     baseline: str | int | None = None,
     judge: str | None = None,
     judge_agreement: float | None = None,
+    strata: str | None = None,
+    shares: Mapping[str, float] | None = None,
 ) -> Plan:
     """Find the examples needed to certify a target, or forecast the bound from a given number.
 
@@ -98,11 +100,15 @@ def plan(
         paired: The spread is that of one model's loss minus a baseline's, example by example.
         loss_range: The range of that graded loss, (0, 1) by default.
         pilot: Suppose that losses will be like those of the best candidate in this table. Give
-            losses as for `certify`, or any table from `read`.
+            losses as for `certify`, or any table from `read`. If that was read with weights, `n`
+            counts its units; if as separate arms, the examples of the smallest arm.
         baseline: Compare with this candidate of the pilot.
         judge: The pilot's column of a judge's scores. `n` then counts trusted labels, beside many
             times as many examples that only the judge has scored.
         judge_agreement: Or for a 0-1 loss, the share of examples on which the judge is right.
+        strata: The pilot's column of strata. `n` then counts the examples of the smallest, with the
+            others in the pilot's proportions.
+        shares: The mix of those strata to plan for.
 
     Returns:
         The number of examples `n`, the median bound `upper`, and the `chance` of the target.
@@ -125,8 +131,11 @@ def plan(
         each is not None for each in (disagreement, spread, pilot, judge_agreement)
     ):
         raise refusal("{kl=} plans for a 0-1 loss and no baseline. Give {candidates=} instead.")
-    if (judge := scope_of(pilot, {"judge": judge}).judge) is None:
-        supposed = suppose(risk, disagreement, spread, paired, loss_range, pilot, baseline)
+    mix = {} if strata is None and shares is None else {"strata": strata, "shares": shares}
+    scope = scope_of(pilot, {"judge": judge, **mix})
+    scope.check(ReadOptions())
+    if (judge := scope.judge) is None:
+        supposed = suppose(risk, disagreement, spread, paired, loss_range, pilot, baseline, mix)
     elif pilot is None or any(each is not None for each in (risk, disagreement, spread)):
         raise refusal(
             "{judge=} names a column of a {pilot=}, which gives the risk and the spread too. "
@@ -146,7 +155,7 @@ def plan(
 
 def _of_law(
     supposed: Supposition,
-    law: LossLaw | JudgedLaw,
+    law: Law,
     target: float | None,
     n: int | None,
     surprise: float,

@@ -7,12 +7,12 @@ from typing import Annotated, Any
 
 import typer
 
-from riskcert.api.keywords import READ
+from riskcert.api.keywords import SAMPLED
 from riskcert.cli.flags import AsJson, opened, with_flags_for
 from riskcert.errors import refusal
 
 
-@with_flags_for("delta", "baseline", "judge", *READ)
+@with_flags_for("delta", "baseline", "judge", "strata", "shares", *SAMPLED)
 def plan(
     pilot: Annotated[
         list[str] | None, typer.Option(metavar="FILE", help="Results like those to come.")
@@ -67,7 +67,7 @@ def plan(
     table, baseline, judge = None, options.get("baseline"), options.get("judge")
     if pilot:
         table, options = opened(pilot, options)
-    elif options.keys() & {*READ} - {"loss_range"}:
+    elif options.keys() & {*SAMPLED} - {"loss_range"}:
         raise refusal("The flags for reading results are for a file. Give {pilot='FILE'} too.")
     found = planning.plan(
         risk=risk,
@@ -87,7 +87,11 @@ def plan(
         typer.echo(json.dumps(dataclasses.asdict(found)))
         return
     judged = judge is not None or judge_agreement is not None
-    sample = f"{found.n} {'trusted labels' if judged else 'examples'}"
+    sample = (
+        f"{found.n} {'trusted labels' if judged else f'{table.unit}s' if table else 'examples'}"
+    )
+    if "strata" in options or (table and table.options.unpaired):
+        sample += f" in the smallest {'stratum' if 'strata' in options else 'arm'}"
     if n is None:
         beside = ", and many times as many examples that only the judge scores" * judged
         typer.echo(f"You need {sample}{beside}.")
