@@ -21,10 +21,12 @@ def of_threshold(certificate: Certificate) -> Section | None:
         "allows for having tried every one, so no rows are set aside."
     )
     if cut is None:
+        advice = certificate.notes.get("advice")
         return Section(
             key="threshold",
             heading="No threshold passes",
-            findings=[f"At no threshold do these rows certify that {targets}."],
+            findings=[f"At no threshold do these rows certify that {targets}."]
+            + [f"The issuer's advice: {advice}"] * bool(advice),
             stands_alone=True,
             highlights=[("none", "threshold"), *sample],
             meaning=["Nothing is certified. That does not show that the targets are false.", why],
