@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 import riskcert
 from riskcert import VerificationError
+from riskcert.verifier import verdicts
 from riskcert.verifier.claims import ClaimChecker
 from riskcert.verifier.rules import protocol, worst
 from tests.verifier.kinds import KINDS, issued
@@ -22,6 +23,7 @@ def any_figures(monkeypatch):
     """As if each edited certificate had been issued with its own shares."""
     monkeypatch.setattr(ClaimChecker, "check", lambda *_: None)
     monkeypatch.setattr(ClaimChecker, "check_parts", lambda *_: None)
+    monkeypatch.setattr(verdicts, "check_gate", lambda *_: None)
     for module in (protocol, worst):
         monkeypatch.setattr(module, "check_component", lambda *_: None)
 

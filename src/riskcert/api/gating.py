@@ -3,8 +3,9 @@
 import dataclasses
 import os
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal, overload
 
 import msgspec
 import numpy as np
@@ -15,6 +16,7 @@ from riskcert.api.pipeline import refuse_unpaid_rivals
 from riskcert.bounds.rounding import float_down, share_of
 from riskcert.certificate.document import Certificate
 from riskcert.certificate.gate import Blocking, Limit
+from riskcert.certificate.ledger import History
 from riskcert.certificate.proofs.selection import GivenPrior
 from riskcert.certificate.protocol import Protocol, Requirement, parse_protocol
 from riskcert.errors import InputError, refusal, spelled_as
@@ -30,29 +32,51 @@ from riskcert.rules.selection.priors import Prior
 from riskcert.rules.worst import Choices, Component, argue_protocol, greatest_excess, most_listed
 from riskcert.text import unmatched
 
+if TYPE_CHECKING:
+    from riskcert.api.history import Attempt, Sealed
 
+
+_Protocol = str | os.PathLike[str] | Mapping[str, Any]
+
+
+@overload
 def gate(
-    protocol: str | os.PathLike[str] | Mapping[str, Any],
+    protocol: _Protocol, source: Any, *, history: None = None, **options: Any
+) -> Certificate: ...
+@overload
+def gate(
+    protocol: _Protocol, source: Any, *, reveal: Literal[True], **options: Any
+) -> Certificate: ...
+@overload
+def gate(protocol: _Protocol, source: Any, **options: Any) -> "Certificate | Attempt": ...
+def gate(  # type: ignore[misc]
+    protocol: _Protocol,
     source: Any,
     *,
     block_on: Blocking | None = None,
+    history: str | os.PathLike[str] | None = None,
+    reveal: bool = False,
     note: Mapping[str, object] | None = None,
     scheduler: str | None = None,
     progress: bool = False,
-) -> Certificate:
+) -> "Certificate | Attempt":
     """Certify that results meet every requirement of a protocol that was written before them.
 
     Args:
         protocol: A TOML file, or a mapping with the same keys.
         source: The results: anything that `read` takes. The protocol says how they are read.
         block_on: "unproven" or "regression", if the protocol does not say. It sets `gate.blocks`.
+        history: A file that records each attempt on these rows, so that the next may be made from
+            the verdicts so far. Only passed or not is then shown.
+        reveal: Give the certificate of an attempt in the history, which closes it.
         note: Your own words to record, such as {"commit": "9f2c"}.
         scheduler: The address of a Dask cluster to read on.
         progress: Show progress on standard error.
 
     Returns:
         A certificate that holds the protocol and its hash. `gate.verdict` is "met", "missed" or
-        "undecided", and `upper` bounds the greatest shortfall from any requirement.
+        "undecided", and `upper` bounds the greatest shortfall from any requirement. A history that
+        is not revealed gives only `passed`, the attempt's `number` and how many are `left`.
 
     Examples:
         >>> everywhere = {"by": "lang", "min_score": 0.6}
@@ -61,16 +85,56 @@ def gate(
         >>> gate(protocol, results).gate.passed
         False
     """
-    text, plan = load_protocol(protocol, block_on)
-    if isinstance(source, LossTable):
-        raise InputError("A protocol says how its results are read. Give the files or the frame.")
-    table = protocol_table(plan, source, scheduler=scheduler, progress=progress)
-    return with_notes(gate_table(text, plan, table), note)
+    run = GateRun(protocol, source, block_on, scheduler)
+    if history is not None and not reveal:
+        return run.attempt(history)
+    return run.certificate(history, reveal=reveal, note=note, progress=progress)
 
 
-def load_protocol(
-    given: str | os.PathLike[str] | Mapping[str, Any], block_on: Blocking | None = None
-) -> tuple[str, Protocol]:
+class GateRun:
+    """A protocol and its results, which are read once, and not before a history allows it."""
+
+    def __init__(
+        self, protocol: _Protocol, source: Any, block_on: Blocking | None, scheduler: str | None
+    ) -> None:
+        self._text, self._plan = load_protocol(protocol, block_on)
+        if isinstance(source, LossTable):
+            raise InputError(
+                "A protocol says how its results are read. Give the files or the frame."
+            )
+        self._source, self._scheduler = source, scheduler
+        self._table: LossTable | None = None
+
+    def table(self, *, progress: bool = False) -> LossTable:
+        self._table = self._table or protocol_table(
+            self._plan, self._source, scheduler=self._scheduler, progress=progress
+        )
+        return self._table
+
+    def attempt(self, history: str | os.PathLike[str]) -> "Attempt":
+        return self._sealed(history).attempt(self._source)
+
+    def certificate(
+        self,
+        history: str | os.PathLike[str] | None,
+        *,
+        reveal: bool,
+        note: Mapping[str, object] | None,
+        progress: bool,
+    ) -> Certificate:
+        if history is not None:
+            return with_notes(self._sealed(history).reveal(self._source), note)
+        if reveal:
+            raise refusal("There is nothing to reveal without {history=}.")
+        return with_notes(gate_table(self._text, self._plan, self.table(progress=progress)), note)
+
+    def _sealed(self, path: str | os.PathLike[str]) -> "Sealed":
+        from riskcert.api.history import Sealed
+
+        return Sealed(path, self._text, self._plan, self.table, partial(gate_table, self._text))
+
+
+def load_protocol(given: _Protocol, block_on: Blocking | None = None) -> tuple[str, Protocol]:
     """The text keeps a file's line ends, so that its hash is the file's."""
     origin = "The protocol" if isinstance(given, Mapping) else f"The protocol {given}"
     try:
@@ -105,9 +169,11 @@ def protocol_table(plan: Protocol, source: Any, **how: Any) -> LossTable:
 
 
 @spelled_as(as_key)
-def gate_table(text: str, plan: Protocol, table: LossTable) -> Certificate:
+def gate_table(
+    text: str, plan: Protocol, table: LossTable, history: History | None = None
+) -> Certificate:
     """For a table that was read as the protocol says."""
-    budget, pool = Budget(plan.delta, plan.attempts), _pool(plan, table)
+    budget, pool = Budget(plan.delta, plan.attempts, history), _pool(plan, table)
     questions = [Question(each, each.baseline, each.slices, each.tasks) for each in plan.require]
     inquiry = Inquiry(table, plan.options, questions, two_sided=not plan.mixes, seed=plan.seed)
     found = []

@@ -8,7 +8,8 @@ import msgspec
 
 from riskcert.atomic import write_atomically
 from riskcert.certificate.families import CANDIDATES
-from riskcert.certificate.gate import Gate, Limit
+from riskcert.certificate.gate import Gate
+from riskcert.certificate.ledger import History
 from riskcert.certificate.premises import Premise
 from riskcert.certificate.proofs import AnyProof
 from riskcert.certificate.proofs.base import Direct
@@ -40,7 +41,8 @@ class Certificate(Record, frozen=True, kw_only=True):
     """With probability at least 1 − `delta` over the sample, all of `claims` hold together.
 
     All figures are losses: for scores, the top of the range minus the score. `str()` gives the
-    guarantee in a sentence, then a model's other claims and any warnings.
+    guarantee in a sentence, then a model's other claims and any warnings. `at_least`, `at_most`
+    and `observed` give the first claim in the direction and units of the results.
 
     Attributes:
         upper: The first claim's bound on the true risk. `lower`, `empirical_risk`, `n`, `kl`,
@@ -49,7 +51,9 @@ class Certificate(Record, frozen=True, kw_only=True):
         claims: The statements, each with the position of its proof in `proofs`.
         assumptions: What was checked, and what is taken on the issuer's word.
         warnings: Where the input was read cautiously, each with the option that tightens it.
-        gate: Whether the claims met a limit, as `gate.passed`, or None if none was set.
+        gate: None if no limit was set. `gate.verdict` is "met", "missed" or "undecided",
+            `gate.passed` says that it is "met", and `gate.blocks` that a command exits with 1.
+        history: The `outcomes` of the earlier attempts, if it was revealed from a history.
         notes: The issuer's own words, which nothing checks.
 
     Examples:
@@ -83,11 +87,27 @@ class Certificate(Record, frozen=True, kw_only=True):
     columns: Columns | None = None
     premises: tuple[Premise, ...] = ()
     proofs: tuple[AnyProof, ...]
+    history: History | None = None
 
     def __post_init__(self) -> None:
         # Here rather than in `load`, since an estimator's pickle holds its certificate too.
         for name, value in restored(self).items():
             msgspec.structs.force_setattr(self, name, value)
+
+    @property
+    def at_least(self) -> float | None:
+        """The least that the first claim's true value can be, in the results' own terms."""
+        return self.claims[0].at_least
+
+    @property
+    def at_most(self) -> float | None:
+        """The most that it can be, in the same terms. An end that is not claimed is None."""
+        return self.claims[0].at_most
+
+    @property
+    def observed(self) -> float:
+        """The first claim's figure on the sample, in the same terms."""
+        return self.claims[0].observed
 
     def to_json(self) -> str:
         """Return the text that `save` writes.
@@ -157,5 +177,5 @@ def guarantee(certificate: Certificate) -> str:
     first, gate = headline(certificate), certificate.gate
     margin = None
     if gate and first.quantity.baseline is not None:
-        margin = Limit(gate.max_risk, gate.min_score).ceiling(first.quantity)
+        margin = gate.limit.ceiling(first.quantity)
     return printable(first.sentence(certificate.delta, margin))

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from riskcert.certificate.premises import Premise, premise
 from riskcert.certificate.proofs.base import Proof
-from riskcert.certificate.records import Assumption
+from riskcert.certificate.records import Assumption, Record
 
 # Shares that are paid although no bound in the certificate draws on them.
 _FORFEITED = {
@@ -14,6 +14,15 @@ _FORFEITED = {
     "posterior": "the trained posterior, whose bound was no lower than its prior's",
     "learnt": "learnt weights, whose bound was no lower",
 }
+
+
+class History(Record, frozen=True):
+    """Whether each earlier attempt on the same rows passed. It sets this one's share of δ."""
+
+    outcomes: tuple[bool, ...]
+
+    def premise(self) -> Premise:
+        return premise("history-kept", attempt=len(self.outcomes) + 1)
 
 
 def purpose_of(key: str, proof: Proof | None, attempts: int) -> str | None:

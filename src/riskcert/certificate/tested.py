@@ -1,15 +1,16 @@
 """What a limit is held against: the components of a claim about one fixed candidate."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from riskcert.certificate.document import Certificate
 from riskcert.certificate.gate import Miss
 from riskcert.certificate.proofs.base import Proof
 from riskcert.certificate.proofs.selection import SelectionProof
 from riskcert.certificate.proofs.worst import Guided, ProtocolProof, WorstSliceProof, members
 from riskcert.certificate.protocol import Requirement
 from riskcert.certificate.quantities import OnSlice
-from riskcert.certificate.records import Claim
+from riskcert.certificate.records import Claim, LedgerEntry
 
 
 class Tested(NamedTuple):
@@ -21,21 +22,23 @@ class Tested(NamedTuple):
 
     evidence: SelectionProof
     names: Sequence[str | None]
-    risks: dict[str, float]
+    risks: Mapping[str | None, float]
     requirement: Requirement | None = None
     number: int | None = None
-
-    def risk(self, claim: int) -> float:
-        name = self.names[claim]
-        return 0.0 if name is None else self.risks[name]
 
     def miss(self, claim: int) -> Miss:
         on_slice = self.evidence.quantity.layer(OnSlice)
         return Miss(claim, self.names[claim], self.number, on_slice.value if on_slice else None)
 
 
+def shares_in(certificate: Certificate) -> list[LedgerEntry]:
+    """Those of the one event behind its claims, without what is held for anything else."""
+    leaf = certificate.proofs[0].leaves()[0]
+    return [e for e in certificate.ledger if e.proof == 0 and leaf.purpose(e.key)]
+
+
 def tested_in(proof: Proof, claims: Sequence[Claim]) -> list[Tested]:
-    def risks(part: Guided) -> dict[str, float]:
+    def risks(part: Guided) -> dict[str | None, float]:
         return {n: guide.empirical_risk for n, guide in zip(part.names, part.guides, strict=True)}
 
     if isinstance(proof, ProtocolProof):
@@ -54,5 +57,5 @@ def tested_in(proof: Proof, claims: Sequence[Claim]) -> list[Tested]:
         return [Tested(part.evidence, part.names, risks(part)) for part in proof.slices]
     (leaf,) = proof.leaves()
     assert isinstance(leaf, SelectionProof)
-    own = {str(claim.predictor.name): claim.empirical_risk for claim in claims}
+    own = {claim.predictor.name: claim.empirical_risk for claim in claims}
     return [Tested(leaf, [claim.predictor.name for claim in claims], own)]

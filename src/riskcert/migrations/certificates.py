@@ -90,13 +90,15 @@ def has_its_fields(version: int, fields: Collection[str]) -> bool:
 
 def restored(saved: Any) -> dict[str, Any]:
     """The fields that its file did not have, or had less of."""
-    if saved.format_version == 2 and saved.gate:
-        return {"gate": _with_verdict(saved)}
+    if saved.format_version == 2:
+        return {"gate": saved.gate and _with_verdict(saved), "history": None}
     if saved.format_version != 1:
         return {}
     from riskcert.migrations.certificate1 import recovered
 
-    return recovered(saved.proofs, saved.claims, saved.assumptions, saved.data_hash)
+    return recovered(saved.proofs, saved.claims, saved.assumptions, saved.data_hash) | {
+        "history": None
+    }
 
 
 def _with_verdict(saved: Any) -> Gate:
@@ -115,6 +117,7 @@ def as_saved(certificate: _Saved) -> object:
     if certificate.format_version not in _HABITS:
         return certificate
     document = msgspec.to_builtins(certificate)
+    del document["history"]
     if gate := document["gate"]:
         document["gate"] = {name: gate[name] for name in _GATE_FIELDS_OF_2}
     if certificate.format_version == 2:

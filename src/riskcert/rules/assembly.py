@@ -5,7 +5,7 @@ from fractions import Fraction
 
 from msgspec.structs import replace
 
-from riskcert.bounds.rounding import float_down, share_of
+from riskcert.bounds.rounding import float_down
 from riskcert.certificate.document import FORMAT_VERSION, MIRRORED, Certificate, statements
 from riskcert.certificate.gate import Limit, Required
 from riskcert.certificate.ledger import assumptions_of, purpose_of
@@ -47,7 +47,8 @@ def issue(
     proofs = tuple(argument.proof for argument in arguments)
     # A record that the proofs imply anyway could be changed with no effect on what is said.
     said = set(assumptions_of(proofs, (), budget.attempts))
-    by_words = {each.worded(): each for each in premises}
+    told = [*premises, *([budget.history.premise()] if budget.history else [])]
+    by_words = {each.worded(): each for each in told}
     recorded = tuple(each for words, each in by_words.items() if words not in said)
     return Certificate(
         format_version=FORMAT_VERSION,
@@ -65,6 +66,7 @@ def issue(
         columns=columns and columns.abridged(),
         premises=recorded,
         proofs=proofs,
+        history=budget.history,
     )
 
 
@@ -121,8 +123,7 @@ def _ledger(arguments: Sequence[Argument], budget: Budget) -> tuple[LedgerEntry,
         for key, delta in argument.shares.items()
     ]
     if budget.attempts > 1:
-        held = share_of(budget.delta, budget.attempts - 1, budget.attempts)
-        shares.append((held, "attempts", None))
+        shares.append((budget.held, "attempts", None))
     left = Fraction(budget.delta) - sum(Fraction(delta) for delta, _, _ in shares)
     if left < 0:
         raise RiskcertError("The shares of delta exceed it. This is a fault in riskcert.")

@@ -28,7 +28,7 @@ from riskcert.certificate.proofs.methods import Side
 from riskcert.certificate.proofs.selection import SelectionProof
 from riskcert.certificate.proofs.worst import ProtocolProof, result_range
 from riskcert.certificate.records import Part
-from riskcert.certificate.tested import Tested, tested_in
+from riskcert.certificate.tested import Tested, shares_in, tested_in
 from riskcert.rules.selection.event import Event
 
 
@@ -68,7 +68,8 @@ class _Trial:
 
     def misses(self, delta: float, claims: Sequence[int]) -> Iterator[tuple[Fraction, Miss]]:
         """A lower bound cannot be beyond the limit where the sample is within it."""
-        suspects = [at for at in claims if self._part.risk(at) > self._ceiling]
+        risks, names = self._part.risks, self._part.names
+        suspects = [at for at in claims if risks.get(names[at], 0) > self._ceiling]
         for at, excess in self.excesses("lower", delta, suspects).items():
             if excess > 0:
                 yield excess, self._part.miss(at)
@@ -83,7 +84,7 @@ def retested(certificate: Certificate, limit: Limit, events: Sequence[Event]) ->
     (proof,) = certificate.proofs
     parts = enumerate(zip(tested_in(proof, claims), events, strict=True))
     trials = [_Trial(at, part, event, ceiling) for at, (part, event) in parts]
-    half = Fraction(sum(Fraction(e.delta) for e in certificate.ledger if e.proof == 0), 2)
+    half = Fraction(sum(Fraction(entry.delta) for entry in shares_in(certificate)), 2)
     met = [at for at, claim in enumerate(claims) if claim.upper <= ceiling]
     others = [at for at, claim in enumerate(claims) if claim.upper > ceiling]
 

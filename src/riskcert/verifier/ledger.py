@@ -12,6 +12,7 @@ from riskcert.certificate.ledger import purpose_of
 from riskcert.certificate.proofs.base import Proof
 from riskcert.certificate.proofs.posterior import PosteriorProof
 from riskcert.certificate.proofs.transfer import TransferProof
+from riskcert.certificate.proofs.worst import ProtocolProof
 from riskcert.certificate.quantities import OnClass
 from riskcert.migrations.certificates import habits_of
 from riskcert.verifier.replay import Shares, close, require
@@ -51,8 +52,10 @@ def shares_of(certificate: Certificate) -> list[Shares]:
     )
     spent = sum(Fraction(entry.delta) for entry in certificate.ledger if entry.key != "attempts")
     require(
-        attempts == 1 or spent <= delta / attempts * (1 + _UNACCOUNTED),
-        f"the ledger spends more than the δ/{attempts} that one of {attempts} attempts may",
+        spent <= _of_attempt(certificate) * (1 + _UNACCOUNTED),
+        "the ledger spends more than its history leaves of δ"
+        if certificate.history
+        else f"the ledger spends more than the δ/{attempts} that one of {attempts} attempts may",
     )
     by_proof: dict[int | None, dict[str, float]] = {
         at: {} for at in (None, *range(len(certificate.proofs)))
@@ -63,6 +66,31 @@ def shares_of(certificate: Certificate) -> list[Shares]:
         require(entry.key not in shares, f"the ledger repeats the share {entry.key!r}")
         shares[entry.key] = entry.delta
     return [Shares(by_proof[at]) for at in range(len(certificate.proofs))]
+
+
+def _of_attempt(certificate: Certificate) -> Fraction:
+    """δ/attempts, times the chance of each earlier verdict given those before it.
+
+    After t verdicts of which k were like it, that chance is (k + ½)/(t + 1).
+    """
+    history, share = certificate.history, Fraction(certificate.delta) / certificate.attempts
+    require(
+        [each for each in certificate.premises if each.code == "history-kept"]
+        == ([history.premise()] if history else []),
+        "its history and its assumptions disagree",
+    )
+    if history is None:
+        return share
+    require(
+        len(history.outcomes) < certificate.attempts
+        and isinstance(certificate.proofs[0], ProtocolProof),
+        "its history is not within the attempts of a protocol",
+    )
+    seen: Counter[bool] = Counter()
+    for passed in history.outcomes:
+        share *= Fraction(2 * seen[passed] + 1, 2 * seen.total() + 2)
+        seen[passed] += 1
+    return share
 
 
 def check_ledger_words(certificate: Certificate) -> None:
@@ -82,7 +110,7 @@ def check_ledger_words(certificate: Certificate) -> None:
 
 def check_split(certificate: Certificate) -> None:
     """Rivals have fixed parts. Kinds of question share equally, and so do the questions of one."""
-    proofs, whole = certificate.proofs, certificate.delta / certificate.attempts
+    proofs, whole = certificate.proofs, float(_of_attempt(certificate))
     rivals = list(map(_rival, proofs))
     of_proof: dict[int, float] = defaultdict(float)
     of_rival: dict[str, float] = defaultdict(float)

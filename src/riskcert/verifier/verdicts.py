@@ -16,18 +16,18 @@ from riskcert.certificate.document import Certificate
 from riskcert.certificate.families import CANDIDATES
 from riskcert.certificate.gate import ROOM, Gate, Miss, Retest
 from riskcert.certificate.premises import Premise
-from riskcert.certificate.proofs.comparison import ComparisonProof
 from riskcert.certificate.proofs.selection import Counted, Hint, Masses, SelectionProof
-from riskcert.certificate.proofs.worst import ProtocolProof, WorstSliceProof
+from riskcert.certificate.proofs.worst import ProtocolProof
 from riskcert.certificate.quantities import OnSlice
 from riskcert.certificate.records import Claim
-from riskcert.certificate.tested import Tested, tested_in
+from riskcert.certificate.tested import Tested, shares_in, tested_in
 from riskcert.verifier.ranges import Ruler, allowed_loss, reach
 from riskcert.verifier.replay import Shares, close, require
 from riskcert.verifier.rules.table import replay_proof
 
 # The issuer's floats give a little away, so near the limit either finding may be its own.
 _SLACK = Fraction(1, 10**5)
+_OF_FIXED_FIGURES = ("selection", "comparison", "worst-slice", "protocol", "race")
 
 
 def one_sided(certificate: Certificate) -> list[Claim]:
@@ -119,7 +119,7 @@ def _check_retests(
 ) -> set[Miss]:
     """Holds each claim against its further bounds, and gives all that they miss."""
     claims, parts = certificate.claims, _tested(certificate)
-    half = Fraction(sum(Fraction(e.delta) for e in certificate.ledger if e.proof == 0), 2)
+    half = Fraction(sum(Fraction(entry.delta) for entry in shares_in(certificate)), 2)
     met = [at for at, claim in enumerate(claims) if claim.upper <= allowed]
     unused = {(each.component, each.side): each for each in retests}
     require(len(unused) == len(retests), "its gate repeats a bound")
@@ -131,7 +131,11 @@ def _check_retests(
         width = reach(quantity.mean).width if own else 1
         for at, loss in _losses(part, met, unused.pop((position, "upper"), None), half).items():
             above[at].append(allowed + (loss - limit) / width)
-        suspects = [at for at in range(len(claims)) if at not in above and part.risk(at) > limit]
+        suspects = [
+            at
+            for at, name in enumerate(part.names)
+            if at not in above and part.risks.get(name, 0) > limit
+        ]
         retest = unused.pop((position, "lower"), None)
         for at, loss in _losses(part, suspects, retest, half / len(parts)).items():
             below[part.miss(at)] = (loss - limit) / Ruler(quantity).size
@@ -167,7 +171,7 @@ def _tested(certificate: Certificate) -> list[Tested]:
     proof, *others = certificate.proofs
     require(
         not others
-        and isinstance(proof, SelectionProof | ComparisonProof | WorstSliceProof | ProtocolProof)
+        and proof.__struct_config__.tag in _OF_FIXED_FIGURES
         and not (isinstance(proof, ProtocolProof) and proof.parsed.mixes)
         and all(
             isinstance(leaf, SelectionProof)

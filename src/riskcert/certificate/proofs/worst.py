@@ -73,9 +73,6 @@ class WorstSlice(Qualified, frozen=True, tag="worst-slice"):
         return f"{self.of.counted(n)} in the smallest slice"
 
 
-EVERY_REQUIREMENT_MET = "So every requirement is met."
-
-
 class Shortfall(Qualified, frozen=True, tag="shortfall"):
     """The most by which a true figure misses its limit, as a share of its results' range.
 
@@ -92,20 +89,14 @@ class Shortfall(Qualified, frozen=True, tag="shortfall"):
         return "shortfall"
 
     def phrase(self, predictor: str) -> str:
-        which = "requirement" if self.count == 1 else f"{self.count:,} requirements"
         unit = self.mean.unit
         terms = [f"with each {unit} weighing the same"] * (unit != "example")
         terms += ["with all the runs of an example sent to one candidate"] * self.whole_examples
         aside = f", {' and '.join(terms)}," if terms else ""
-        return f"the greatest true shortfall of {predictor} from the protocol's {which}{aside}"
+        return f"{predictor}{aside}"
 
     def counted(self, n: int) -> str:
         return f"{self.of.counted(n)}, at least"
-
-    def conclusion(self, upper: float) -> str:
-        if upper <= 0:
-            return EVERY_REQUIREMENT_MET
-        return "This does not show that every requirement is met."
 
 
 SHORTFALLS = Scale(-2.0, 2.0)
