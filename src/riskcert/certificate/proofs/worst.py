@@ -89,8 +89,8 @@ class Shortfall(Qualified, frozen=True, tag="shortfall"):
         return "shortfall"
 
     def phrase(self, predictor: str) -> str:
-        unit = self.mean.unit
-        terms = [f"with each {unit} weighing the same"] * (unit != "example")
+        which_mean = self.mean.aside("with each {} weighing the same").strip(", ")
+        terms = [which_mean] if which_mean else []
         terms += ["with all the runs of an example sent to one candidate"] * self.whole_examples
         aside = f", {' and '.join(terms)}," if terms else ""
         return f"{predictor}{aside}"
@@ -197,8 +197,9 @@ class ProtocolProof(Derived, frozen=True, kw_only=True, tag="protocol"):
     def about(self) -> Shortfall:
         quantities = [parts[0].evidence.quantity for parts in self.requirements]
         mixes = any(len(weights) > 1 for weights in self.choices)
+        mean = quantities[0].mean
         return Shortfall(
-            Mean("shortfall", SHORTFALLS, quantities[0].mean.unit),
+            Mean("shortfall", SHORTFALLS, mean.unit, weighing=mean.weighing),
             len(quantities),
             whole_examples=mixes and any(map(_joins_runs, quantities)),
         )
