@@ -22,6 +22,7 @@ from riskcert.certificate.quantities import (
 from riskcert.certificate.reading import (
     CANDIDATE,
     READING_OPTIONS,
+    SAMPLING_OPTIONS,
     Measure,
     ReadOptions,
 )
@@ -55,7 +56,7 @@ _ReadKeywords: Any = msgspec.defstruct(
             each.name == "strict" or each.default,
         )
         for each in msgspec.structs.fields(ReadOptions)
-        if each.name in READING_OPTIONS
+        if each.name in (*READING_OPTIONS, *SAMPLING_OPTIONS)
     ],
     bases=(Record,),
     frozen=True,

@@ -12,7 +12,7 @@ from riskcert.certificate.proofs.base import Direct
 from riskcert.certificate.proofs.posterior import PosteriorProof
 from riskcert.certificate.proofs.selection import LearntPrior, SelectionProof
 from riskcert.certificate.proofs.thresholds import ThresholdProof
-from riskcert.certificate.quantities import Judged, Macro, Measured, OnSlice
+from riskcert.certificate.quantities import Judged, Macro, Measured, OnSlice, Unpaired
 from riskcert.migrations.certificates import habits_of
 from riskcert.verifier.replay import require
 
@@ -52,9 +52,8 @@ def check_deals(certificate: Certificate) -> None:
     for leaf in leaves:
         macro = leaf.quantity.layer(Macro)
         require(not macro or len({*macro.tasks}) == len(macro.tasks), "it lists a task twice")
-        deals: list[Macro | Judged] = [
-            each for each in (macro, leaf.quantity.layer(Judged)) if each
-        ]
+        layers = (macro, leaf.quantity.layer(Judged), leaf.quantity.layer(Unpaired))
+        deals: list[Macro | Judged | Unpaired] = [each for each in layers if each]
         require(is_old or all(each.keyed for each in deals), "it was dealt by a constant seed")
         seeds = [each.seed for each in deals]
         if isinstance(leaf, SelectionProof) and isinstance(leaf.prior, LearntPrior):
