@@ -81,7 +81,8 @@ def test_a_choice_is_paid_for_and_so_is_a_named_requirement_beside_it():
     rows = wide()
     best = gated(rows, {"by": "language", "min_score": 0.7}, choose="best")
     assert best.predictor.name == "current"
-    worst = {n: max(exact(rows, n, each, 0.025) for each in LANGUAGES) for n in ("current", "new")}
+    met_or_not = {"current": 0.0125, "new": 0.025}  # a claim that meets its limit halves its δ
+    worst = {n: max(exact(rows, n, each, d) for each in LANGUAGES) for n, d in met_or_not.items()}
     assert [claim.upper + 0.3 for claim in best.claims] == pytest.approx([*worst.values()])
     both = NEW | {"by": "language", "min_score": 0.9}, {"min_score": 0.1}
     weighed = gated(rows, *both, choose="best", prior={"current": 1, "new": 4})
@@ -111,7 +112,7 @@ def test_a_declared_slice_with_no_rows_fails_and_an_undeclared_one_is_refused():
     with pytest.raises(InputError, match="slices 'de', 'ja', which the protocol does not list"):
         gated(wide(), sliced | {"slices": ["en"]})
     english = gated(wide(), sliced | {"slices": ["en"], "others": "ignore"})
-    assert english.upper == pytest.approx(exact(wide(), "new", "en", 0.05) - 0.4)
+    assert english.upper == pytest.approx(exact(wide(), "new", "en", 0.025) - 0.4)
 
 
 def test_requirements_on_runs_reduce_them_each_in_its_own_way():
@@ -135,7 +136,7 @@ def test_translated_questions_are_one_unit_overall_and_one_in_each_slice():
     with pytest.raises(InputError, match="not independent"):
         gated(rows, *both)
     read = {"direction": "scores", "id": ["id", "language"], "cluster": "id"}
-    assert gated(rows, *both, read=read).upper == pytest.approx(1 - 0.05 ** (1 / 50) - 0.1)
+    assert gated(rows, *both, read=read).upper == pytest.approx(1 - 0.025 ** (1 / 50) - 0.1)
 
 
 def sizes(n=3000):

@@ -50,8 +50,9 @@ def test_each_slice_pays_for_the_slices_and_the_candidates():
 def test_the_worst_slice_pays_for_the_candidates_alone_and_no_slice_is_a_claim():
     rows = wide()
     certificate = riskcert.certify(scores=rows, by="language", min_score=0.7, require="new")
+    met_or_not = {"current": 0.0125, "new": 0.025}  # a claim that meets its limit halves its δ
     assert {claim.predictor.name: claim.upper for claim in certificate.claims} == pytest.approx(
-        {n: max(exact(rows, n, each, 0.025) for each in LANGUAGES) for n in ("current", "new")}
+        {n: max(exact(rows, n, each, d) for each in LANGUAGES) for n, d in met_or_not.items()}
     )
     assert [claim.quantity for claim in certificate.claims] == ["worst slice risk"] * 2
     assert not certificate.gate.passed
@@ -120,7 +121,7 @@ def test_small_tasks_get_hands_of_their_own_and_beat_separate_exact_bounds():
     declared = {"macro": "task", "tasks": [str(at) for at in range(30)], "max_risk": 0.5}
     gated = riskcert.gate({"read": {"direction": "losses"}, "require": [declared], "seed": 0}, rows)
     assert riskcert.verify(gated, data=rows).certificate.upper == pytest.approx(
-        certificate.upper - 0.5
+        riskcert.certify(rows, 0.025, macro="task", seed=0).upper - 0.5
     )
 
 

@@ -33,7 +33,7 @@ from riskcert.rules.worst import Choices, Component, argue_protocol, greatest_ex
 from riskcert.text import unmatched
 
 if TYPE_CHECKING:
-    from riskcert.api.history import Attempt, Sealed
+    from riskcert.api.history import Attempt, HistoryFile
 
 
 _Protocol = str | os.PathLike[str] | Mapping[str, Any]
@@ -128,10 +128,12 @@ class GateRun:
             raise refusal("There is nothing to reveal without {history=}.")
         return with_notes(gate_table(self._text, self._plan, self.table(progress=progress)), note)
 
-    def _sealed(self, path: str | os.PathLike[str]) -> "Sealed":
-        from riskcert.api.history import Sealed
+    def _sealed(self, path: str | os.PathLike[str]) -> "HistoryFile":
+        from riskcert.api.history import HistoryFile
 
-        return Sealed(path, self._text, self._plan, self.table, partial(gate_table, self._text))
+        return HistoryFile(
+            path, self._text, self._plan, self.table, partial(gate_table, self._text)
+        )
 
 
 def load_protocol(given: _Protocol, block_on: Blocking | None = None) -> tuple[str, Protocol]:

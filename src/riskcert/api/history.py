@@ -100,7 +100,7 @@ class _NotAnAttemptError(InputError):
     """A refusal that no candidate's results can cause. It is shown, and costs nothing."""
 
 
-class Sealed:
+class HistoryFile:
     """One run of a gate on a history. `read` gives the table, and `judge` its certificate."""
 
     def __init__(
