@@ -206,7 +206,7 @@ def test_the_guide_names_a_target_that_is_about_within_reach(others):
         return riskcert.threshold(labels=label, confidence=score, min_precision=precision, **others)
 
     guide = passes(0.995).notes["advice"]
-    offered = float(re.search(r"guide, not a claim.* precision of about ([\d.]+\d)", guide)[1])
+    offered = float(re.search(r"estimate, not a claim.* precision of about ([\d.]+\d)", guide)[1])
     assert passes(offered - 0.005).gate.passed
     assert not passes(offered + 0.02).gate.passed
 
@@ -248,8 +248,8 @@ def test_the_command(run, tmp_path):
 
     failed = run(*words, "--scores", "--max-risk", 0.001, "--ignore", "user", "-o", "c.json")
     assert failed.exit_code == 1
-    assert "Gate failed: no threshold passes." in failed.stdout
-    assert "advice: As a guide, not a claim" in failed.stdout
+    assert "Gate failed (undecided): no threshold passes." in failed.stdout
+    assert "advice: As an estimate, not a claim" in failed.stdout
     assert run("verify", "c.json", "--data", "t.csv").exit_code == 0
     assert (
         "column of the outcomes"

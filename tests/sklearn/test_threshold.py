@@ -58,7 +58,7 @@ def test_a_frozen_model_answers_where_it_is_sure_and_refuses_its_own_rows():
 
 def test_with_no_passing_threshold_it_warns_and_accepts_nothing():
     X, y = rows(200)
-    with pytest.warns(UserWarning, match="No threshold passes.*guide, not a claim"):
+    with pytest.warns(UserWarning, match="No threshold passes.*estimate, not a claim"):
         model = CertifiedThresholdClassifier(GaussianNB(), max_risk=0.001).fit(X, y)
     assert not model.accepts(X).any()
     assert not riskcert.verify(model.certificate_, data=(X, y), model=model).certificate.gate.passed

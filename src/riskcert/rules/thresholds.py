@@ -179,13 +179,13 @@ def _guide(cuts: Cuts, targets: list[RateTarget], passing: list[Passing], delta:
             offers.append(offer)
     if not offers:
         return (
-            f"As a guide, not a claim: these {cuts.rows:,} rows would not "
+            f"As an estimate, not a claim: these {cuts.rows:,} rows would not "
             "support a looser value of any one target either. Loosen several, or collect more rows."
         )
     beside = ", with the other targets as they are" * (len(targets) > 1)
     return (
-        f"As a guide, not a claim: these {cuts.rows:,} rows might support "
-        f"{', or '.join(offers)}{beside}. A target picked from this guide needs fresh rows."
+        f"As an estimate, not a claim: these {cuts.rows:,} rows might support "
+        f"{', or '.join(offers)}{beside}. A target picked from this needs fresh rows."
     )
 
 
