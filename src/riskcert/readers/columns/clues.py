@@ -111,7 +111,7 @@ def names_measures(column: Column) -> bool:
     name = plain(column.path[1])
     if not column.is_text:
         return False
-    if name in ("name", "key"):
+    if name in ("name", "key", "eval", "eval_name", "dimension", "aspect", "rubric"):
         return all(map(measure_in, column.keys.unique()))
     return names.names_the_measure(name)
 

@@ -147,6 +147,7 @@ def other_results(results: list[Column], unused: list[Column]) -> Iterator[Doubt
         and not (names.names_a_status(each.name) or names.may_be_expense(each.name))
         and (each.is_varying_number or (each.is_constant and measure_in(each.name)))
         and (may_be_status or each.in_range.mean() >= (1 if each.is_whole else 0.9))
+        and not names.counts_effort(each.name)
         and not (says_right and not may_be_status and names.names_a_trait(each.name))
         and not any(_is_nested_copy(each, own) for own in results)
     ]:
@@ -220,7 +221,8 @@ def _is_a_class(column: Column) -> bool:
     if column.role in (Role.LABEL, Role.PREDICTION):
         return holds_classes(column) and not _is_free_answer(column)
     is_open = column.role is Role.UNKNOWN or plain(column.name) == "class"
-    return is_open and column.is_text and column.mostly(_CLASSES)
+    is_named = plain(column.name) in ("sentiment", "emotion", "stance")
+    return is_open and column.is_text and (is_named or column.mostly(_CLASSES))
 
 
 def _is_free_answer(column: Column) -> bool:

@@ -19,7 +19,7 @@ _SAMPLED = (
     "|session|episode|repo|repository|patient|participant|person|user|customer|client|student"
     "|speaker|author|household|hospital|clinic|school|video|recording|scene|slide|test|pid|mrn"
 )
-_NUMBER = "id|idx|index|no|nr|num|nbr|number"
+_NUMBER = "id|idx|index|no|nr|num|nbr|number|#"
 _GOOD = (
     "scores?|acc|accuracy|correct|correctness|pass|passed|success|resolved|solved|reward|match|f1"
     "|precision|recall|bleu|rouge.?|[a-z]+score|meteor|chrf|iou|dice|em|auc|auroc|ndcg|mrr|wins?"
@@ -54,7 +54,7 @@ class Role(Enum):
     PLAIN_ID = r"id|uid|uuid|guid|key|row_?id|example|sample|instance|item"
     RUN = (
         r"(run|repeat|repetition|rep|replicate|trial|attempt|epoch|seed|rollout|iteration)"
-        r"(_(id|idx|index|no|nr|num|number))?"
+        rf"(_({_NUMBER}))?"
     )
     CANDIDATE = r"(candidate|modell?|system|method|checkpoint|variant|agent|llm)(_(id|name))?"
     SETTING = (
@@ -136,6 +136,10 @@ def _has(words: str, name: str) -> bool:
     return _is(rf"(.+_)?({words})(_.+)?", name)
 
 
+def counts_effort(name: str) -> bool:
+    return _is(r"((n|num|total)_)?(turns|steps|retries|attempts|(tool_)?calls|words)", name)
+
+
 def may_be_expense(name: str) -> bool:
     """As small_latency and cost_large are, but a candidate called low_cost is not."""
     return _is(rf".+_({_EXPENSES})(_({_UNITS}))?|({_EXPENSES})_[a-z].*", name)
@@ -177,14 +181,19 @@ def may_weigh(name: str) -> bool:
 
 
 def names_a_split(name: str) -> bool:
-    return _is(r"(.+_)?(split|subset|partition)(_name)?|set|((is|in)_)?train(ing)?(_set)?", name)
+    return _is(r"(.+_)?(split|subset|partition)(_name)?|set", name) or flags_a_split(name)
+
+
+def flags_a_split(name: str) -> bool:
+    return _is(r"((is|in)_)?train(ing)?(_set)?|(is|in)_(test|val|holdout|held_out)(_set)?", name)
 
 
 def names_an_arm(name: str) -> bool:
     """It tells apart what was run, as a column of candidates does."""
     return _is(
         r"(.+_)?(arm|variant)|((model|prompt|agent|system|app)_)?(version|revision)|run_name"
-        r"|(engine|deployment|provider|config|configuration|algorithm)(_(id|name))?",
+        r"|(engine|deployment|provider|config|configuration|algorithm)(_(id|name))?"
+        r"|(model|checkpoint|llm)_(used|path|tag)|(ab|a_b|experiment|treatment)_(group|bucket)",
         name,
     )
 

@@ -243,7 +243,11 @@ class _Finder:
                 if not (each.role in _FREE_TO_VARY or options.repeats or each in runs)
                 and not clues.names_measures(each)
             ),
-            statuses=status_columns(self.header, _positions(self.free), options),
+            statuses=status_columns(
+                self.header,
+                sorted(_positions(self.free + [e for e in self.fields if e not in values])),
+                options,
+            ),
             totals_in=_positions(dict.fromkeys(ids[:1] + first + candidate[:1])),
             unused=tuple(sorted(_positions(unused))),
             chosen=bool(self.only),
@@ -383,6 +387,8 @@ class _Finder:
         if not ids or not (self.options.value or self.test.label or self._with_role(Role.VALUE)):
             return []
         settings = [each for each in self._with_role(Role.SETTING) if _differs_within(each, ids[0])]
+        if len(settings) > 1:  # several that never vary only describe the run
+            settings = [each for each in settings if each.keys.n_unique() > 1]
         return self._one(settings, "candidate")
 
     def _is_result(self, column: Column, ids: list[Column]) -> bool:

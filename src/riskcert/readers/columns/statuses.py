@@ -17,7 +17,7 @@ from riskcert.readers.columns.names import matching, plain
 
 _YES, _NO, _NEVER = "1|true|yes", "0|false|no", r"\b\B"
 _CRASHES = r"(.*[ _])?(error(ed)?|exception|crash(ed)?|time.?out|timed.out)\b.*|[45]\d\d"
-_OF_RUN = "((run|job|task|request|response|http|exit|eval|api|call|execution)_)?"
+_OF_RUN = "((run|job|task|request|response|http|exit|eval|api|call|execution|model|llm|judge)_)?"
 # For each name: the cells of a run that failed, and those that may only mean a wrong answer.
 _STATUSES = {
     rf"{_OF_RUN}(status|state)(_code)?|(finish|stop)_reason": (
@@ -33,7 +33,8 @@ _NO_FAULT = ["none", "null", "nan", "false", "true", "yes", "no error", "success
 
 
 def _patterns(name: str) -> tuple[str, str] | None:
-    return next((_STATUSES[each] for each in _STATUSES if re.fullmatch(each, plain(name))), None)
+    own = plain(name.rpartition(".")[2])
+    return next((_STATUSES[each] for each in _STATUSES if re.fullmatch(each, own)), None)
 
 
 def status_columns(

@@ -14,6 +14,7 @@ from riskcert.messages import Message, Option, listed, say
 from riskcert.readers.cells import ANY_RESULT, as_identity
 from riskcert.readers.columns.clues import GROUPINGS, RUN_SUFFIX, TRAINING, is_sampled
 from riskcert.readers.columns.doubts import several_measures
+from riskcert.readers.columns.names import flags_a_split
 from riskcert.readers.rows.batches import RowBatch
 
 _NO_LABEL = ["none", "error", "timeout", "missing"]
@@ -58,7 +59,7 @@ class Sightings:
         for clue in layout.findings.clues:
             keys = as_identity(batch.key(clue.at))
             if clue.kind == "split":
-                is_flag = "train" in layout.header[clue.at].lower()
+                is_flag = flags_a_split(layout.header[clue.at].rpartition(".")[2])
                 keys = keys if is_flag else keys.str.contains(TRAINING).cast(pl.String)
             elif clue.kind == "stem":
                 keys = keys.str.replace(RUN_SUFFIX, "$1")
