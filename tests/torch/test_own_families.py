@@ -158,7 +158,7 @@ NORMAL = distributions.Normal(0, 1)
         (lambda: 0, {"kl": 1, "posterior": NORMAL, "prior": NORMAL}, "or else kl"),
         (lambda: 0, {"kl": math.nan}, "at least 0"),
         (lambda: 1.5, {"kl": 1}, "outside"),
-        (lambda: math.nan, {"kl": 1}, "outside"),
+        (lambda: math.nan, {"kl": 1}, "NaN"),
         (lambda: None, {"kl": 1}, "one loss for each"),
         (lambda: torch.zeros(3), {"kl": 1}, "one loss for each"),
         (0.1, {"kl": 1}, "Give a function"),

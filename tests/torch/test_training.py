@@ -9,22 +9,7 @@ from torch import nn
 from riskcert import InputError, bounds
 from riskcert.torch import Loss, Objective, certify, train
 from riskcert.torch.losses import on_grid, row_losses
-from riskcert.torch.training.objective import KlInverse
 from tests.torch.zoo import disturbed, halves, mlp, wrapped
-
-
-@pytest.mark.parametrize(("risk", "budget"), [(0.1, 0.02), (0.001, 0.5), (0.7, 1e-4), (0.4, 2)])
-def test_the_kl_inverse_has_its_exact_gradient(risk, budget):
-    point = [torch.tensor(v, dtype=torch.float64, requires_grad=True) for v in (risk, budget)]
-    assert torch.autograd.gradcheck(KlInverse.apply, point, eps=1e-8, atol=1e-5, rtol=1e-4)
-
-
-@pytest.mark.parametrize(("risk", "budget"), [(0, 0.01), (1, 0.01), (0.5, 1e4), (0, 1e-9)])
-def test_its_gradient_is_finite_and_positive_at_the_edges(risk, budget):
-    point = [torch.tensor(float(value), requires_grad=True) for value in (risk, budget)]
-    assert all(
-        0 < slope < math.inf for slope in torch.autograd.grad(KlInverse.apply(*point), point)
-    )
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ try:
 except ImportError as error:
     raise missing_extra("torch") from error
 
+from riskcert.torch import bounds
 from riskcert.torch.certifying import certify, certify_draw, certify_holdout
 from riskcert.torch.family import certify_family
 from riskcert.torch.fitting import fit
@@ -24,6 +25,7 @@ __all__ = [
     "Loss",
     "Objective",
     "Posterior",
+    "bounds",
     "certify",
     "certify_draw",
     "certify_family",

@@ -1,9 +1,8 @@
-"""A certificate for a family of models that the user defines, with any prior and posterior."""
+"""A certificate for the user's own family of models, with a prior and posterior in torch."""
 
 import copy
 import math
 from collections.abc import Callable
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -12,17 +11,11 @@ from torch import Tensor
 from torch.distributions import Categorical, Distribution, kl_divergence
 
 from riskcert.certificate.document import Certificate
-from riskcert.certificate.families import Family
-from riskcert.certificate.premises import premise
-from riskcert.chance import fresh_seed, keyed_seed
 from riskcert.errors import InputError
-from riskcert.evidence.differences import PairedLosses
-from riskcert.progress import progress_bar
-from riskcert.rules.assembly import issue
-from riskcert.rules.budget import Budget, checked_count
-from riskcert.rules.posterior import argue_posterior
+from riskcert.posteriors.certifying import DrawPlan, certify_sampled, declared_kl
+from riskcert.posteriors.distributions import OwnSampler
+from riskcert.posteriors.losses import LossFunction
 from riskcert.torch.devices import certifying_pass
-from riskcert.torch.losses import Loss, on_grid, quantity_of, require_in_range
 from riskcert.torch.training.objective import checked_parameter
 
 # For each coordinate and each nat: far above the error of torch's formulas in 64 bits.
@@ -47,6 +40,7 @@ def certify_family(
 
     Give `posterior` and `prior`, or else `kl`. The prior must be fixed before the n examples are
     seen. riskcert does not see them, so the certificate lists that, n and the KL as declared.
+    `riskcert.certify_posterior` does the work, and has more choices.
 
     Args:
         loss: Scores one drawn model on the n examples, and returns its mean loss or the n losses.
@@ -77,59 +71,53 @@ def certify_family(
         >>> certificate.upper < 0.05
         True
     """
-    budget, c = Budget(delta, attempts), checked_parameter(c, "c")
-    n, draws = checked_count(n, "n"), checked_count(draws, "draws")
+    c = checked_parameter(c, "c")
+    plan = DrawPlan.of(n, delta, attempts, "betting" if c is None else "catoni", c)
     if not callable(loss):
         raise InputError(f"loss is {loss!r}. Give a function that scores one drawn model.")
-    declared = Loss(loss, loss_range=loss_range)
-    divergence, seed = _divergence(posterior, prior, kl), fresh_seed()
-    keys = np.random.default_rng(keyed_seed(seed, "draws", "", repr(divergence)))
-    means, fresh = np.empty((draws, 1), np.int64), posterior is not None
-    with (
-        certifying_pass(),
-        torch.random.fork_rng(),
-        progress_bar("Drawing", draws, show=progress) as advance,
-    ):
-        torch.manual_seed(int(keys.integers(2**63)))
-        for index in range(draws):
-            # On a CPU torch keeps only 32 bits of a seed, so each draw has its own.
-            generator = torch.default_generator.manual_seed(key := int(keys.integers(2**63)))
-            before = generator.get_state()
-            scored = loss() if posterior is None else loss(posterior.sample())
-            means[index] = _mean_on_grid(scored, n, declared)
-            fresh = fresh or (
-                generator.initial_seed() == key and not before.equal(generator.get_state())
-            )
-            advance(1)
-    if not fresh and draws > 1 and means.min() == means.max() and divergence < math.inf:
+    charge, seeded = declared_kl(_divergence(posterior, prior, kl)), _Seeded(loss, posterior)
+    scorer = LossFunction(seeded, n=n, loss_range=loss_range, may_average=True)
+    keys = OwnSampler(lambda rng: int(rng.integers(2**63)), "posterior")
+    with certifying_pass(), torch.random.fork_rng():
+        certificate = certify_sampled(
+            plan, scorer, keys, charge, "each pass", draws, progress, trial=False
+        )
+    if not seeded.drew and draws > 1 and len(seeded.totals) == 1 and charge.divergence < math.inf:
         raise InputError(
             "Every call of the loss function gave the same figure, so it may be making one draw "
             "again and again. Let it draw from torch's own generator on the CPU and set no seed, "
             "or give posterior and prior."
         )
-    argument = argue_posterior(
-        # With a reference of zero, a difference is the loss itself.
-        risk=PairedLosses.of(np.zeros((1, 1), np.int64), [means], 1),
-        divergence=divergence,
-        n=n,
-        delta=budget.available,
-        family=Family("own"),
-        quantity=quantity_of(declared),
-        c=c,
-        without_c="betting",
-    )
-    low, high = map(float, loss_range)
-    premises = [premise("loss-range", low=low, high=high)]
-    premises += [] if c is None else [premise("c-first", c=c)]
-    return issue([argument], budget, premises=premises, seeds={"draws": seed})
+    return certificate
 
 
-def _divergence(posterior: object, prior: object, kl: object) -> float:
+class _Seeded:
+    """The user's function, as one of a key for torch's generator. It notes signs of new draws."""
+
+    def __init__(self, loss: Callable[..., Any], posterior: Distribution | None) -> None:
+        self._loss, self._posterior = loss, posterior
+        self.drew, self.totals = posterior is not None, set[float]()
+
+    def __call__(self, key: int) -> Any:
+        if not self.totals:
+            torch.manual_seed(key)  # Seeding every device is slow, so it is done once.
+        # On a CPU torch keeps only 32 bits of a seed, so each draw has its own.
+        generator = torch.default_generator.manual_seed(key)
+        before = generator.get_state()
+        scored = self._loss() if self._posterior is None else self._loss(self._posterior.sample())
+        self.drew |= generator.initial_seed() == key and not before.equal(generator.get_state())
+        try:
+            values = scored.detach().cpu() if isinstance(scored, Tensor) else scored
+            losses = torch.as_tensor(values, dtype=torch.float64, device="cpu").numpy()
+        except (TypeError, ValueError, RuntimeError):
+            return scored
+        self.totals.add(float(np.sum(losses)))
+        return losses
+
+
+def _divergence(posterior: object, prior: object, kl: object) -> object:
     if posterior is None and prior is None and kl is not None:
-        kl = kl.item() if isinstance(kl, Tensor) and kl.numel() == 1 else kl
-        if not (isinstance(kl, Real) and float(kl) >= 0):
-            raise InputError(f"kl is {kl!r}. Give one number that is at least 0.")
-        return float(kl)
+        return kl.item() if isinstance(kl, Tensor) and kl.numel() == 1 else kl
     if not (isinstance(posterior, Distribution) and isinstance(prior, Distribution) and kl is None):
         raise InputError(
             "Give a posterior and a prior from torch.distributions, or else kl and neither of them."
@@ -170,18 +158,3 @@ def _in_64_bits(value: Any) -> Any:
     elif given:
         vars(twin).pop("probs", None)
     return twin
-
-
-def _mean_on_grid(scored: Any, n: int, declared: Loss) -> int:
-    try:
-        values = scored.cpu() if isinstance(scored, Tensor) else scored
-        losses = torch.as_tensor(values, dtype=torch.float64, device="cpu").flatten()
-    except (TypeError, ValueError, RuntimeError):
-        losses = torch.empty(0)
-    if len(losses) not in (1, n):
-        raise InputError(
-            f"The loss function returned {getattr(scored, 'shape', scored)!r}. It must return the "
-            f"mean loss on the {n:,} examples, or one loss for each."
-        )
-    require_in_range(declared, losses)
-    return -(-int(on_grid(declared, losses.detach()).sum()) // len(losses))

@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Self
 
 import torch
@@ -12,6 +12,7 @@ from riskcert.chance import checked_seed
 from riskcert.errors import InputError
 from riskcert.migrations.networks import completed
 from riskcert.torch import storage
+from riskcert.torch.bounds import standard_kl
 from riskcert.torch.data.batch import tensors_in
 from riskcert.torch.data.identity import identify_prior_data
 from riskcert.torch.devices import widest_float
@@ -39,6 +40,8 @@ class Posterior(nn.Module):
             the last match counts, and other layers have 1. Or give "rms", for the root mean square
             of each parameter's own weights, which makes sigma a relative size.
         outputs: What a classifier returns, as for `certify_holdout`.
+        start: A trained copy of `model`, or its `state_dict`. The posterior's mean starts at its
+            weights, which may have seen every row. The prior stays at those of `model`.
 
     Examples:
         >>> posterior = Posterior(nn.Linear(4, 2), prior_data="none", sigma=0.1, scale={"bias": 3})
@@ -55,6 +58,7 @@ class Posterior(nn.Module):
         random: str | Iterable[str] | None = None,
         scale: Scaling = None,
         outputs: OutputKind | None = None,
+        start: nn.Module | Mapping[str, Tensor] | None = None,
     ) -> None:
         super().__init__()
         self._grid = checked_grid(sigma)
@@ -70,6 +74,8 @@ class Posterior(nn.Module):
             math.log(self._grid[len(self._grid) // 2]), device=self._network.device
         )
         self._log_sigma = nn.Parameter(middle, len(self._grid) > 1)
+        if start is not None:
+            self._start_at(start)
 
     @property
     def sigma(self) -> float:
@@ -200,6 +206,40 @@ class Posterior(nn.Module):
         parameters = dict(self._network.module.named_parameters())
         return [parameters[name] for name in self._names]
 
+    @torch.no_grad()
+    def _start_at(self, start: nn.Module | Mapping[str, Tensor]) -> None:
+        prior, trained = self._network.module, copied(self._network.module)
+        try:
+            trained.load_state_dict(
+                copied(start).state_dict() if isinstance(start, nn.Module) else start
+            )
+        except (TypeError, RuntimeError) as error:
+            raise InputError(
+                f"start does not fit the model ({error}). Give a trained copy of it."
+            ) from error
+        before, after = (
+            dict(each.named_parameters()) | dict(each.named_buffers()) for each in (prior, trained)
+        )
+        moved = [name for name, values in after.items() if not values.equal(before[name])]
+        if not moved:
+            raise InputError(
+                "start has the very weights of the model, so the prior may be the trained network "
+                "itself. Keep a copy.deepcopy of the model before training, and give that first."
+            )
+        refuse(
+            [
+                f"{name} differs in start, and is not random"
+                for name in moved
+                if name not in self._names
+            ],
+            "Only random weights are charged for. Name it in random=, or keep it fixed while you "
+            "train: keep batch normalisation in eval mode, or use LayerNorm or GroupNorm.",
+        )
+        for name, weight in self._weights().items():
+            shift = weight.shift
+            shift.copy_((after[name].to(shift.dtype) - weight.centre) / weight.sigma)
+        self._frozen()
+
     def _weights(self) -> dict[str, Gaussian]:
         # The value is exactly the grid point; the gradient moves a position between the points.
         position = self._log_sigma.to(widest_float(self._log_sigma.device))
@@ -237,8 +277,8 @@ class Posterior(nn.Module):
                 earlier = reference[name]
                 shift = (shift - earlier.shift) / earlier.spread
                 log_spread = log_spread - earlier.spread.log()
-            terms.append((torch.expm1(2 * log_spread) - 2 * log_spread + shift.square()).sum())
-        return torch.stack(terms).sum().clamp_min(0) / 2
+            terms.append(standard_kl(shift, log_spread))
+        return torch.stack(terms).sum().clamp_min(0)
 
     def _noisy(self, noise: Noise, /, *args: Any, **kwargs: Any) -> Any:
         weights = self._weights()

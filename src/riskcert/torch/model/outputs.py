@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from riskcert.errors import InputError
+from riskcert.messages import listed
 
 OutputKind = Literal["logits", "probabilities", "log-probabilities"]
 
@@ -21,8 +22,8 @@ def checked_kind(outputs: Any) -> OutputKind | None:
 
 def predictions(output: Any) -> Tensor:
     """The tensor that a loss is computed from: the output, its logits, or its first part."""
-    if isinstance(output, Mapping) and "logits" in output:
-        output = output["logits"]
+    if isinstance(output, Mapping):
+        output = output[_key_of(output)]
     elif hasattr(type(output), "_fields") and hasattr(output, "logits"):
         output = output.logits
     elif isinstance(output, tuple | list) and output:
@@ -30,9 +31,22 @@ def predictions(output: Any) -> Tensor:
     if not isinstance(output, Tensor):
         raise InputError(
             f"The model returned a {type(output).__name__}. It must return a tensor, a tuple that "
-            "starts with one, or a dictionary with 'logits'."
+            "starts with one, or a dictionary of them."
         )
     return output
+
+
+def _key_of(output: Mapping[Any, Any]) -> Any:
+    """Hugging Face's name for the predictions, torchvision's, or the only one that is filled."""
+    filled = [key for key, value in output.items() if value is not None]
+    known = [key for key in ("logits", "out") if key in filled] or filled
+    if len(known) != 1 and "logits" not in known:
+        raise InputError(
+            f"The model returned a dictionary of {listed(filled) or 'nothing'}, with no 'logits' "
+            "or 'out'. Say which is the prediction: "
+            "model.register_forward_hook(lambda _module, _inputs, output: output[KEY])."
+        )
+    return known[0]
 
 
 def one_for_each_row(outputs: Tensor, rows: int) -> Tensor:

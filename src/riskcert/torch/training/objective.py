@@ -2,45 +2,25 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 from numbers import Real
 from typing import Any
 
-import torch
 from torch import Tensor
 
-from riskcert import bounds
 from riskcert.errors import InputError
 from riskcert.rules.budget import Budget, checked_count
+from riskcert.torch import bounds
 from riskcert.torch.losses import Loss, chosen, require_in_range
 from riskcert.torch.model.gaussian import Weights
 from riskcert.torch.model.outputs import one_for_each_row, predictions
 from riskcert.torch.posterior import Posterior, network_of
 
-# The kl inverse has an infinite slope at a risk of 0, and none at 1.
-_EDGE = 1e-6
-
-
-class KlInverse(torch.autograd.Function):
-    """The largest p with kl(q‖p) ≤ c, differentiated through the equation kl(q‖p) = c."""
-
-    @staticmethod
-    def forward(context: Any, risk: Tensor, budget: Tensor) -> Tensor:
-        q = min(max(risk.item(), _EDGE), 1 - 2 * _EDGE)
-        upper = float(bounds.kl_inverse_upper(q, budget.item()))
-        p = min(upper, 1 - _EDGE)
-        by_budget = p * (1 - p) / (p - q)
-        context.slopes = by_budget * math.log(p * (1 - q) / (q * (1 - p))), by_budget
-        return risk.new_tensor(upper)
-
-    @staticmethod
-    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, Tensor]:
-        return gradients[0] * context.slopes[0], gradients[0] * context.slopes[1]
-
-
-_ON_THE_KL_EVENT: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
-    "kl": KlInverse.apply,
-    "quadratic": lambda risk, budget: ((risk + budget / 2).sqrt() + (budget / 2).sqrt()).square(),
-    "mcallester": lambda risk, budget: risk + (budget / 2).sqrt(),
+_BOUNDS: dict[str, Callable[..., Tensor]] = {
+    "kl": bounds.pac_bayes_kl,
+    "quadratic": bounds.quadratic,
+    "mcallester": bounds.mcallester,
+    "hoeffding": bounds.hoeffding,
 }
 
 
@@ -74,16 +54,17 @@ class Objective:
         lam: float | None = None,
     ) -> None:
         self._loss = chosen(loss, network_of(posterior).outputs)
-        if bound not in (*_ON_THE_KL_EVENT, "hoeffding"):
+        if bound not in _BOUNDS:
             raise InputError(
                 f"The bound is {bound!r}. Give kl, quadratic, mcallester or hoeffding."
             )
         if (bound == "hoeffding") != (lam is not None):
             raise InputError('lam belongs to bound="hoeffding". Give both of them, or neither.')
-        self._lam = checked_parameter(lam, "lam")
-        self._posterior, self._bound = posterior, bound
-        self._n = checked_count(n, "n")
-        self._confidence = math.log(len(posterior._grid) / Budget(delta).delta)
+        knob = {} if lam is None else {"lam": checked_parameter(lam, "lam")}
+        self._posterior, self._grid_price = posterior, math.log(len(posterior._grid))
+        self._formula = partial(
+            _BOUNDS[bound], n=checked_count(n, "n"), delta=Budget(delta).delta, **knob
+        )
         self._reference: Weights | None = None
 
     def __call__(self, outputs: Any, targets: Tensor) -> Tensor:
@@ -100,16 +81,12 @@ class Objective:
             require_gradient(mean)
         low, high = self._loss.loss_range
         risk = (mean - low) / (high - low)
-        complexity = self._posterior._kl_from(self._reference) + self._confidence
-        if not complexity.isfinite():
+        kl = self._posterior._kl_from(self._reference) + self._grid_price
+        if not kl.isfinite():
             raise InputError(
                 "The posterior holds NaN or infinite weights. Lower the learning rate."
             )
-        if self._lam is not None:
-            upper = risk + complexity / (self._lam * self._n) + self._lam / 8
-        else:
-            budget = (complexity + math.log(2 * math.sqrt(self._n))) / self._n
-            upper = _ON_THE_KL_EVENT[self._bound](risk, budget)
+        upper = self._formula(risk=risk, kl=kl)
         return low + (high - low) * upper
 
 
