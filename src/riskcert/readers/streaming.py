@@ -25,6 +25,7 @@ from riskcert.readers.cells import ANY_RESULT, are_values, as_identity, is_missi
 from riskcert.readers.columns.contents import SAMPLE_ROWS
 from riskcert.readers.columns.names import Role, matching, no_such_column, plain, role_of
 from riskcert.readers.columns.roles import Layout, find_layout
+from riskcert.readers.columns.statuses import status_columns
 from riskcert.readers.formats.delimited import Dialect, find_separator
 from riskcert.readers.formats.documents import JSON_START
 from riskcert.readers.formats.headers import LOOKAHEAD, find_header
@@ -170,12 +171,14 @@ class LineReader:
         self.name, self.stream = name, stream
         self._format = _format(name, stream.separator, stream.columns)
         first = () if 0 in (*stream.candidates, stream.sequence) else (0,)
+        header = tidy_header(stream.columns)
         layout = Layout(
-            header=tidy_header(stream.columns),
+            header=header,
             values=stream.candidates,
             names=stream.used.used,
             id=stream.id,
             label=stream.label,
+            statuses=status_columns(header, map(header.index, stream.used.left_out), options),
             totals_in=tuple(dict.fromkeys(stream.id[:1] + first)),
         )
         self._reading = Reading(layout, table_scale(options), replace(options, missing="worst"))
@@ -186,7 +189,7 @@ class LineReader:
         chunk, faults = self._format.lines(_as_utf8(data), self._request)
         whole = RowBatch(self.name, chunk, self._reading)
         values, unreadable = whole.numbers()
-        no_row = whole.totals()
+        values, no_row = whole.earned(values), whole.totals()
         if (empty := whole.without_id()).any():
             no_row = no_row | empty & (np.isnan(values) & ~unreadable).all(axis=1)
         if faults:
