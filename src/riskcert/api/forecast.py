@@ -104,16 +104,19 @@ class JudgedLaw(NamedTuple):
 class WeightedLaw(NamedTuple):
     """Rows with weights, as `plain` losses whose margin is to be multiplied by `stretch`.
 
-    That is exact for importance ratios. For other weights it is right to the first order.
+    That is exact for importance ratios. With other weights, a higher bound also fills the `unused`
+    part of each row with a higher loss, which is allowed for exactly if the rows have no loss.
     """
 
     risk: float
     plain: LossLaw
     stretch: float
+    unused: float
 
     def bounds(self, n: int, surprise: float) -> Array:
-        margins = self.plain.bounds(n, surprise) - self.plain.mean
-        return (self.risk + self.stretch * margins).clip(0, 1)
+        margins = self.stretch * (self.plain.bounds(n, surprise) - self.plain.mean)
+        room = max(1 - self.risk, 1e-9)
+        return (self.risk + margins / (1 + self.unused * margins.clip(0) / room)).clip(0, 1)
 
 
 Law = LossLaw | JudgedLaw | WeightedLaw
@@ -278,7 +281,9 @@ def _weighted_law(losses: WithWeights, candidate: int) -> WeightedLaw:
     loss, weight = losses.exact_mean(candidate)
     plain, weighed = losses.plain(candidate, len(KNOTS), loss * GRID_STEPS // weight)
     stretch = weighed.scale or losses.n * GRID_STEPS / weight
-    return WeightedLaw(loss / weight, _law_of(plain), stretch)
+    return WeightedLaw(
+        loss / weight, _law_of(plain), stretch, 0 if weighed.scale else 1 - 1 / stretch
+    )
 
 
 def _require_within(name: str, value: float, least: float, most: float) -> None:
