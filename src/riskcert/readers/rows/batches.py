@@ -26,6 +26,7 @@ from riskcert.readers.cells import (
     compound,
     is_typed,
 )
+from riskcert.readers.columns.clues import has_judge
 from riskcert.readers.columns.doubts import partly_labelled
 from riskcert.readers.columns.names import TOTALS, matching
 from riskcert.readers.columns.roles import Layout
@@ -228,7 +229,7 @@ class RowBatch:
         for at in self.layout.statuses:
             name, cells = self.layout.header[at], self.key(at)
             if (failed := unearned(name, cells, numbers, self.reading.scale)).any():
-                if options.missing == "refuse" or options.judge:
+                if options.missing == "refuse" or has_judge(options):
                     row, column = np.argwhere(failed)[0].tolist()
                     raise failed_run(name, cells[row], self.place(row, self.layout.values[column]))
                 numbers = np.where(failed, np.nan, numbers)
