@@ -7,6 +7,7 @@ import numpy as np
 
 import riskcert
 from tests.api import results
+from tests.api import samples as sampling
 from tests.posteriors import specimens as own
 from tests.report.specimens import calculated, partly_labelled, tailed, thresholded
 from tests.sklearn.worlds import fresh_rows
@@ -26,6 +27,11 @@ def with_repeats():
         for row, wrong in enumerate(errors().tolist())
     ]
     return riskcert.read(rows, direction="losses", missing="worst", repeats="all")
+
+
+def sampled(case, **more):
+    frame, options, _ = sampling.CASES[case]
+    return riskcert.certify(frame[:200], **options, **more)
 
 
 def monitored():
@@ -138,6 +144,11 @@ KINDS = {
     "worst slice": lambda: by_topic(min_score=0.2),
     "macro": lambda: riskcert.certify(scores=results.runs(n=30), macro="topic"),
     "small tasks": lambda: riskcert.certify(scores=results.runs(n=10), macro="topic"),
+    "weights": lambda: sampled("weights", two_sided=True),
+    "pooled": lambda: sampled("both"),
+    "strata": lambda: sampled("strata"),
+    "arms": lambda: riskcert.compare(sampling.arms((60, 90)), baseline="control", unpaired=True),
+    "policies": lambda: sampled("policies", two_sided=True),
     "protocol": lambda: protocol(
         {"candidate": "new", "baseline": "current", "min_score": -0.1},
         {"candidate": "new", "value": "latency", "at_most": 2, "min_score": 0.9},

@@ -23,7 +23,7 @@ from riskcert.evidence.blocks import LossBlock, to_block
 from riskcert.rules import grids
 from riskcert.verifier import defaults
 from riskcert.verifier.cells import Witness
-from tests.api import results
+from tests.api import results, samples
 from tests.report.specimens import partly_labelled
 from tests.verifier.kinds import KINDS, errors, grades, issued, protocol
 
@@ -91,6 +91,12 @@ def with_tasks():
     return riskcert.gate(plan, results.long(n=200))
 
 
+def with_strata():
+    frame, mix, _ = samples.CASES["strata"]
+    need = {"candidate": "new", "max_risk": 0.5, **mix}
+    return riskcert.gate({"read": {"direction": "losses"}, "require": [need]}, frame)
+
+
 Q, S = "riskcert.certificate.quantities", "riskcert.certificate.statement"
 P, G = "riskcert.certificate.protocol", "riskcert.certificate.gate"
 FAULTS = {
@@ -126,6 +132,15 @@ FAULTS = {
     ),
     "riskcert.certificate.scope:deals_apart": (lambda apart: not apart, with_tasks),
     "riskcert.certificate.scope:default_judge_weight": (lambda weight: weight / 2, with_judge),
+    "riskcert.certificate.scope:Scope.mix": (lambda mix: dict.fromkeys(mix, 1), with_strata),
+    "riskcert.rules.methods.weighted:solve_weighted": (
+        lambda found: [each._replace(upper=0.999 * each.upper) for each in found],
+        KINDS["weights"],
+    ),
+    "riskcert.evidence.weighting:LoggedLosses.exact_mean": (
+        lambda mean: (mean[0] // 2, mean[1]),
+        KINDS["policies"],
+    ),
     f"{S}:rounded": (lambda text: str(Decimal(text) - Decimal("1e-4")), KINDS["best"]),
     f"{S}:confidence": (lambda _: "96%", KINDS["best"]),
     f"{S}:Statement.in_user_terms": (lambda score: score + Decimal("0.001"), KINDS["required"]),

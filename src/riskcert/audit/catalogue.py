@@ -15,6 +15,7 @@ from riskcert.audit.pitfalls import pitfalls
 from riskcert.audit.posteriors import posterior_calls
 from riskcert.audit.problems import Floats, Subject
 from riskcert.audit.public_calls import public_calls
+from riskcert.audit.sampling import sampling_methods, sampling_pitfalls
 from riskcert.audit.stopping import watched_candidates, watched_coin
 from riskcert.audit.tables import fixed_size_problems, graded_problems
 from riskcert.errors import InputError
@@ -31,8 +32,10 @@ def subjects() -> list[Subject]:
         *public_calls(),
         *posterior_calls(),
         *gates(),
+        *sampling_methods(),
         *arranged_methods(),
         *pitfalls(),
+        *sampling_pitfalls(),
         *constant_seeds(),
     ]
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from fractions import Fraction
 
 from flint import arb
+from msgspec.structs import replace
 
 from riskcert.certificate.document import Certificate
 from riskcert.certificate.proofs.selection import GivenPrior
@@ -18,6 +19,8 @@ from riskcert.certificate.quantities import (
     Measured,
     OnSlice,
     Quantity,
+    Unpaired,
+    Weighing,
 )
 from riskcert.certificate.reading import Measure
 from riskcert.certificate.records import Scale
@@ -115,9 +118,9 @@ def _asked(plan: Protocol, requirement: Requirement, parts: Sequence[Guided]) ->
     stated = parts[0].evidence.quantity
     judged, macro = stated.layer(Judged), stated.layer(Macro)
     fewest = min((part.evidence.n for part in parts if part.evidence.n), default=0)
-    dealt = judged or macro
+    dealt = judged or macro or stated.layer(Unpaired)
     seed, keyed = (dealt.seed, True) if dealt and dealt.keyed else (plan.seed or 0, False)
-    asked: AnyQuantity = stated.mean
+    asked: AnyQuantity = replace(stated.mean, weighing=Weighing.of(plan.options))
     if measure := requirement.measure(plan.options):
         asked = Measured(asked, measure)
     if requirement.baseline is not None:
@@ -126,6 +129,12 @@ def _asked(plan: Protocol, requirement: Requirement, parts: Sequence[Guided]) ->
         weight = round(requirement.judge_weight or defaults.judge_weight(fewest), 3)
         is_used = judged and judged.weight and fewest
         asked = Judged(asked, judge, weight if is_used else 0.0, seed, keyed)
+    if plan.options.unpaired:
+        asked = Unpaired(asked, seed)
+    if requirement.strata and macro:
+        _check_shares(macro, requirement.shares or {})
+        asked = Macro(asked, requirement.strata, macro.tasks, seed, False, keyed, macro.shares)
+    require(bool(macro) == bool(requirement.over), "it does not ask what its protocol requires")
     if requirement.macro:
         tasks = requirement.tasks or (macro.tasks if macro else ())
         require(len(tasks) > 0, "it does not ask what its protocol requires")
@@ -133,6 +142,19 @@ def _asked(plan: Protocol, requirement: Requirement, parts: Sequence[Guided]) ->
         apart = defaults.tasks_go_apart(len(tasks), smallest)
         asked = Macro(asked, requirement.macro, tasks, seed, apart, keyed)
     return asked
+
+
+def _check_shares(macro: Macro, declared: dict[str, float]) -> None:
+    stated, total = dict(zip(macro.tasks, macro.shares, strict=False)), sum(declared.values())
+    require(
+        stated.keys() == declared.keys()
+        and all(
+            abs(stated[name] * total - share * sum(macro.shares))
+            <= 1e-6 * total * sum(macro.shares)
+            for name, share in declared.items()
+        ),
+        "its strata do not have the shares that its protocol gives them",
+    )
 
 
 def _check_masses(plan: Protocol, requirement: Requirement, part: Guided, choices: int) -> None:
