@@ -17,10 +17,11 @@ def _in_a_folder(tmp_path, monkeypatch):
 
 
 def questions(count=200):
+    """Nothing but the user says that a topic is a cluster."""
     return pl.DataFrame(
         {
             "id": [f"Q{at}" for at in range(count)],
-            "passage": [f"p{at // 5}" for at in range(count)],
+            "topic": [f"p{at // 5}" for at in range(count)],
             "question": [f'Café number {at}, "quoted";\nwhat is 007?' for at in range(count)],
             "answer": [f"{at:03}" for at in range(count)],
         }
@@ -106,7 +107,7 @@ def test_a_prior_can_be_learnt_on_some_of_the_sealed_rows(tmp_path, made):
 
 def test_sealed_results_are_certified_and_checked_again(run, tmp_path, made):
     command = results(tmp_path, [each.upper() for each in made.sealed])
-    shown = run(*command, "--strict", "-o", "c.json").stdout
+    shown = run(*command, "--strict", "--explain", "-o", "c.json").stdout
     assert "Every result is on a sealed row" in shown
     assert run("verify", "c.json", "--data", "results.csv").exit_code == 0
     shutil.rmtree(tmp_path / "split")
@@ -189,8 +190,8 @@ def test_a_template_joins_only_rows_that_are_alike_in_the_rest():
     data = questions().with_columns(question=pl.lit("What is in this picture?"), image="answer")
     data.write_csv("data.csv")
     assert riskcert.split("data.csv", "split").warnings == ()
-    riskcert.split("data.csv", "split", question=["question", "passage"])
-    assert not {*side_of("passage", "tune")} & {*side_of("passage", "sealed")}
+    riskcert.split("data.csv", "split", question=["question", "topic"])
+    assert not {*side_of("topic", "tune")} & {*side_of("topic", "sealed")}
 
 
 def test_a_few_questions_with_many_copies_stay_together():
@@ -238,7 +239,7 @@ def test_a_copy_with_a_lower_id_moves_no_row(made):
 
 def test_a_manifest_holds_no_cell():
     questions().write_csv("data.csv")
-    made = riskcert.split("data.csv", "split", id="question", cluster="passage")
+    made = riskcert.split("data.csv", "split", id="question", cluster="topic")
     text = Path("split/manifest.json").read_text().lower()
     assert "what is" in made.sealed[0]
     assert [each for each in ("what is", "number", '"p1', '"q1') if each in text] == []
@@ -326,3 +327,24 @@ def test_a_workbooks_text_is_neither_changed_nor_made_a_formula(tmp_path, text, 
     book.save("book.xlsx")
     riskcert.split("book.xlsx", "split")
     assert pl.concat(sides(tmp_path / "split", name, read))["answer"].to_list() == [text] * 20
+
+
+@pytest.mark.parametrize("name", ["Speaker", "household_no"])
+def test_clusters_that_certify_would_find_stay_on_one_side(name):
+    data = questions().drop("topic").with_columns(pl.Series(name, range(200)) // 10 + 5)
+    data.write_csv("data.csv")
+    made = riskcert.split("data.csv", "split")
+    tune, sealed = sides(Path("split"), "data.csv", as_text)
+    assert name in made.warnings[0]
+    assert not {*tune[name]} & {*sealed[name]}
+    results = {"id": made.sealed, "correct": [1] * len(sealed)}
+    assert riskcert.certify(scores=results, manifest="split/manifest.json").n == len(sealed) / 10
+    assert riskcert.split("data.csv", "apart", cluster="id").warnings == ()
+
+
+@pytest.mark.parametrize(("header", "total"), [("id,cost", "Grand Total,9"), ("kind,id", "Sum,")])
+def test_a_last_row_of_totals_is_no_example(header, total):
+    Path("data.csv").write_text("\n".join([header, *(f"{i},{i}" for i in range(40)), total]))
+    made = riskcert.split("data.csv", "split")
+    assert sorted(map(int, made.tune + made.sealed)) == list(range(40))
+    assert sum(map(len, sides(Path("split"), "data.csv", as_text))) == 40

@@ -45,7 +45,7 @@ def test_the_splits_clusters_count_once_though_the_results_do_not_name_them():
 
 
 def test_equal_sealed_questions_count_once():
-    rows = sealed_rows(pl.concat([DATA, DATA.with_columns(pl.col("uid") + 1000)]))
+    rows = sealed_rows(pl.concat([DATA, DATA.with_columns(pl.col("uid") + 1000)]).drop("story"))
     certificate = certified(rows.select("uid", loss=0))
     assert certificate.n == rows["prompt"].n_unique() == len(rows) // 2
     assert certificate.upper == pytest.approx(1 - 0.05 ** (1 / certificate.n), abs=1e-4)
@@ -57,7 +57,7 @@ def test_a_finer_cluster_of_the_users_does_not_part_the_splits():
 
 
 def test_absent_rows_are_refused_or_count_as_errors():
-    rows = sealed_rows().select("uid", loss=0)
+    rows = sealed_rows(DATA.drop("story")).select("uid", loss=0)
     with pytest.raises(InputError, match=r'lack 9 of the .* missing="worst"'):
         certified(rows[9:])
     certificate = certified(rows[9:], missing="worst")

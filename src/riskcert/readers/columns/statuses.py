@@ -57,7 +57,8 @@ def unearned(name: str, cells: pl.Series, results: NDArray[Any], scale: Scale) -
     worst, best = (scale.low, scale.high) if scale.scores else (scale.high, scale.low)
     is_result = (results >= scale.low) & (results <= scale.high)
     found: NDArray[np.bool_] = failed.to_numpy()[:, None] & is_result & (results != worst)
-    return found | doubtful.to_numpy()[:, None] & (results == best)
+    found |= doubtful.to_numpy()[:, None] & (results == best)
+    return found
 
 
 def failed_run(name: str, cell: str, place: str) -> InputError:
