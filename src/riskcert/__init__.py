@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from riskcert.certificate.loading import load
     from riskcert.monitoring.monitor import Monitor
     from riskcert.posteriors.certifying import certify_draw, certify_posterior
+    from riskcert.posteriors.gibbs import gibbs
     from riskcert.racing.replaying import replay_race
     from riskcert.racing.running import race
     from riskcert.rules.calculation import calculate
@@ -39,6 +40,7 @@ __all__ = [
     "certify_posterior",
     "compare",
     "gate",
+    "gibbs",
     "load",
     "plan",
     "race",
@@ -61,6 +63,7 @@ _HOMES = {
     "certify_posterior": "posteriors.certifying",
     "compare": "api.selection",
     "gate": "api.gating",
+    "gibbs": "posteriors.gibbs",
     "load": "certificate.loading",
     "plan": "api.planning",
     "race": "racing.running",

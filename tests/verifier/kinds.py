@@ -119,6 +119,13 @@ def own_posterior():
     return riskcert.torch.certify(posterior, halves(40), 0.2, draws=200)
 
 
+def gibbs_draw(**options):
+    from scipy.stats import randint
+
+    asked = {"n": 150, "prior": randint(0, 3), "particles": 20, "moves": 1, "seed": 0}
+    return riskcert.gibbs(errors().T.__getitem__, **asked, **options)[1]
+
+
 KINDS = {
     "best": lambda: riskcert.certify(
         errors(), attempts=3, max_risk=0.3, require="best", note={"commit": "9f2c"}
@@ -168,6 +175,10 @@ KINDS = {
     "sampled tail": lambda: own.certified(draws=20, loss_range=(0, 2), **own.TAIL, **own.GRID),
     "sampled calculation": lambda: calculated("kl", draws=5000, two_sided=True),
     "tails": lambda: tailed("sub-gamma", tail_scale=2.0),
+    "gibbs draw": gibbs_draw,
+    "gibbs mixture": lambda: gibbs_draw(
+        predictor="mixture", lam=1, proposal=lambda _, rng: rng.integers(3), symmetric=True
+    ),
     "classifier": classifier,
     "f1": lambda: with_metrics("f1", two_sided=True),
     "metrics": lambda: with_metrics("specificity", "precision"),

@@ -126,6 +126,7 @@ FAULTS = {
     f"{GRIDS}:tiered_bets": (lambda plan: (tuple(shifted(plan[0])), plan[1]), KINDS["tiers"]),
     f"{GRIDS}:out_of_bag_bets": (lambda bets: tuple(shifted(bets)), KINDS["forest"]),
     f"{GRIDS}:posterior_bets": (lambda bets: bets[::2], KINDS["paired posterior"]),
+    "riskcert.rules.gibbs:gibbs_upper": (lambda upper: upper - 1e-9, KINDS["gibbs draw"]),
     f"{GRIDS}:scan_corners": (
         lambda corners: [(wrong, right // 2) for wrong, right in corners],
         KINDS["threshold"],

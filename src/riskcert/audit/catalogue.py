@@ -10,6 +10,7 @@ from riskcert import bounds
 from riskcert.audit.adversary import Contender
 from riskcert.audit.arrangements import arranged_methods, constant_seeds
 from riskcert.audit.gates import gates
+from riskcert.audit.gibbs import gibbs_draws
 from riskcert.audit.models import model_methods
 from riskcert.audit.pitfalls import pitfalls
 from riskcert.audit.posteriors import posterior_calls
@@ -31,6 +32,7 @@ def subjects() -> list[Subject]:
         *model_methods(),
         *public_calls(),
         *posterior_calls(),
+        *gibbs_draws(),
         *gates(),
         *sampling_methods(),
         *arranged_methods(),

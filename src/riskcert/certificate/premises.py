@@ -118,6 +118,13 @@ IMPLIED = _wording(
             "with variance {variance!r} and scale {tail_scale!r}.",
         "second-moment": "It is known beforehand that each model's loss is never negative and has "
             "a mean square of at most {variance!r}.",
+        # Gibbs draws
+        "gibbs-inputs": "The prior and the loss function were fixed without looking at these "
+            "examples, and each loss depends only on the hypothesis and its own example. Any "
+            "density given for the prior is that of its draws.",
+        "proposal-symmetric": "The proposal is fixed, and is as likely to lead from one hypothesis "
+            "to another as to lead back.",
+        "proposal-ratio": "The proposal is fixed, and the log ratio that it returns is right.",
         # Metrics and transfers
         "one-label": "All the rows of any {unit} have one label.",
         "inputs-unseen": "The inputs on which the two models were compared come from the same "

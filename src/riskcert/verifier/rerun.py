@@ -25,7 +25,10 @@ from riskcert.verifier.replay import require
 _FRONT_ENDS = {
     "examples": "riskcert.sklearn.replay:rerun",
     "tensor-rows": "riskcert.torch.replay:rerun",
+    "pilot-losses": "riskcert.posteriors.gibbs:rerun",
 }
+_RAN_MODEL = "the hashes and each claim's losses, by running the model on the data"
+_RAN_SAMPLER = "the hashes, the draw and the mean weights, by running the sampler from its seed"
 _TOLERANCE = 1e-8
 
 
@@ -60,7 +63,7 @@ def confirm_model(certificate: Certificate, data: Any, model: Any) -> tuple[list
     open_questions = []
     for leaf, finding in zip(leaves, found.findings, strict=True):
         open_questions += _confirm(leaf, finding)
-    return ["the hashes and each claim's losses, by running the model on the data"], open_questions
+    return [_RAN_SAMPLER if scheme == "pilot-losses" else _RAN_MODEL], open_questions
 
 
 def _confirm(leaf: Direct, finding: Finding) -> list[str]:

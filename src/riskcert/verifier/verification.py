@@ -51,7 +51,8 @@ def verify(
         data: The table that it was issued for, as files, an array or a frame. Its statistics and
             hash are then recomputed too. With a `model`, its rows as (X, y) or (X, y, groups).
         model: The fitted estimator or fixed network that it was issued for. It is run on `data`
-            again, and its losses are counted again.
+            again, and its losses are counted again. For what `gibbs` returned, `data` is
+            (losses, prior), then any proposal and log_prior, and the sampler is run again.
 
     Returns:
         The `certificate`, what was `recomputed`, what was only `declared`, and any `warnings`.

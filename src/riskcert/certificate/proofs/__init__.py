@@ -4,6 +4,7 @@ from typing import get_args
 
 from riskcert.certificate.proofs.calculation import CalculationProof, TailProof
 from riskcert.certificate.proofs.comparison import ComparisonProof
+from riskcert.certificate.proofs.gibbs import GibbsProof
 from riskcert.certificate.proofs.metrics import F1Proof
 from riskcert.certificate.proofs.posterior import DrawnProof, PosteriorProof
 from riskcert.certificate.proofs.race import RaceProof
@@ -19,6 +20,7 @@ AnyProof = (
     SelectionProof
     | PosteriorProof
     | DrawnProof
+    | GibbsProof
     | RecursiveProof
     | OutOfBagProof
     | MeanWeightsProof

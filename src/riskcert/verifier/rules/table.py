@@ -11,6 +11,7 @@ REPLAYS = {
     "selection": "selection:replay_selection",
     "posterior": "posterior:replay_posterior",
     "drawn": "posterior:replay_drawn",
+    "gibbs": "gibbs:replay_gibbs",
     "recursive": "recursive:replay_recursive",
     "out-of-bag": "out_of_bag:replay_out_of_bag",
     "calculation": "calculation:replay_calculation",
