@@ -78,6 +78,12 @@ def test_bets_gain_from_losses_of_low_variance():
     assert gaps["betting"] < gaps["coin-betting"] < 0.7 * gaps["kl"]
 
 
+def test_the_mean_square_never_undercuts_the_bets_on_the_losses_themselves():
+    point, certificate = drawn(distances, bound="coin-betting")
+    exact = bounds.coin_betting(losses=distances(point), kl=math.log(10), n=400, delta=0.05)
+    assert exact < certificate.upper < exact + 0.02
+
+
 def test_a_draw_for_each_example_counts_every_loss():
     seen = []
     certificate = certified(

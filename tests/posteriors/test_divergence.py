@@ -73,7 +73,9 @@ def assert_just_above(found, exact, within=1e-12):
 def test_a_closed_form_is_just_above_its_integral(q, p):
     posterior, prior = (getattr(stats, family)(*parameters) for family, *parameters in (q, p))
     own, other, (low, high) = density(*q), density(*p), posterior.support()
-    corners = sorted({low, high, *(x for x in (q[-2], p[-2], posterior.median()) if low < x < high)})
+    corners = sorted(
+        {low, high, *(x for x in (q[-2], p[-2], posterior.median()) if low < x < high)}
+    )
 
     def integrand(x):
         return own(x) * mp.log(own(x) / other(x)) if low < x < high and own(x) else 0

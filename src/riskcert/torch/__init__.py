@@ -9,7 +9,7 @@ try:
 except ImportError as error:
     raise missing_extra("torch") from error
 
-from riskcert.torch import bounds
+from riskcert.torch import bounds as bounds
 from riskcert.torch.certifying import certify, certify_draw, certify_holdout
 from riskcert.torch.family import certify_family
 from riskcert.torch.fitting import fit
@@ -25,7 +25,6 @@ __all__ = [
     "Loss",
     "Objective",
     "Posterior",
-    "bounds",
     "certify",
     "certify_draw",
     "certify_family",

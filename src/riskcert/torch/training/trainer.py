@@ -130,7 +130,8 @@ class Trainer:
         self._posterior._network.require_unchanged()
         n, epochs = rows.count(), self._schedule.epochs
         remaining = range(len(self._history), epochs)
-        kept = _head_only(self._posterior, rows, progress) if len(remaining) > 1 else None
+        # A resumed run takes the same path as a straight one, since the two can round differently.
+        kept = _head_only(self._posterior, rows, progress) if epochs > 1 and remaining else None
         rows, forward = kept or (rows, self._whole_model)
         total = n * len(remaining)
         with torch.enable_grad(), progress_bar("Training", total, show=progress) as advance:
