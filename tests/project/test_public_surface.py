@@ -15,7 +15,7 @@ from riskcert.cli.app import app
 RECORD = Path(__file__).with_name("public_surface.txt")
 PACKAGES = [
     "riskcert",
-    *(f"riskcert.{x}" for x in ("bounds", "sklearn", "torch", "audit", "report")),
+    *(f"riskcert.{x}" for x in ("bounds", "sklearn", "torch", "torch.bounds", "audit", "report")),
 ]
 SKLEARN_ADDS = {"set_score_request", "set_fit_request", "get_metadata_routing"}
 
@@ -68,7 +68,7 @@ def test_the_surface_is_the_recorded_one():
 
 def test_the_api_page_names_everything_public():
     page = (Path(__file__).parents[2] / "docs/api.md").read_text(encoding="utf-8")
-    documented = [package for package in PACKAGES if package != "riskcert.bounds"]
+    documented = [package for package in PACKAGES if not package.endswith(".bounds")]
     names = [name for package in documented for name in importlib.import_module(package).__all__]
     assert [name for name in names if f"`{name}" not in page] == []
 

@@ -142,6 +142,8 @@ FAULTS = {
         lambda mean: (mean[0] // 2, mean[1]),
         KINDS["policies"],
     ),
+    "riskcert.rules.sampling:estimate_upper": (lambda mean: 0.999 * mean, KINDS["any posterior"]),
+    "riskcert.rules.posterior:priced": (lambda charge: charge - 0.01, KINDS["any draw"]),
     f"{S}:rounded": (lambda text: str(Decimal(text) - Decimal("1e-4")), KINDS["best"]),
     f"{S}:confidence": (lambda _: "96%", KINDS["best"]),
     f"{S}:Statement.in_user_terms": (lambda score: score + Decimal("0.001"), KINDS["required"]),
