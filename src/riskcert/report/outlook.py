@@ -15,7 +15,7 @@ from riskcert.report.verdicts import measure_of
 from riskcert.rules.projection import Prospect, growth_by_margin, growth_to_decide
 from riskcert.text import printable
 
-_MOST_WEIGHED = 50
+_MOST_WEIGHED = 20
 _OFTEN = "four times in five"
 
 
