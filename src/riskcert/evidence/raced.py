@@ -102,7 +102,7 @@ class Entries(Record, frozen=True, kw_only=True):
     against: tuple[Count, ...] = ()
 
 
-class Results:
+class Scorecard:
     """The result of each call, under a key that numbers it. NaN is a call that gave none."""
 
     def __init__(self, entries: Entries) -> None:

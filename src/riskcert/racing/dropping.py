@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 
 _FEWEST_ROWS, _GROWTH = 4, 1.2
-# Disagreements that are assumed beside those seen, so that a few lucky rows drop nobody.
-_UNSEEN = 3.0
-_PATIENCE = 0.4
+# Rows of typical spread that are assumed beside those seen, so that a few lucky ones drop nobody.
+_UNSEEN_ROWS = 24
+_PATIENCE = 0.8
 _HOPELESS_ERRORS = 2.0
 
 
@@ -27,7 +27,8 @@ def deficits(losses: Floats, planned: int) -> Floats:
     """
     rows = len(losses)
     behind = losses - losses[:, [losses.sum(axis=0).argmin()]]
-    variance = (np.einsum("ij,ij->j", behind, behind) + _UNSEEN) * (1 - rows / planned)
+    unseen = 1 + _UNSEEN_ROWS * losses.var()
+    variance = (np.einsum("ij,ij->j", behind, behind) + unseen) * (1 - rows / planned)
     found: Floats = behind.sum(axis=0) / np.sqrt(variance * (_PATIENCE + math.log(planned / rows)))
     return found
 

@@ -181,7 +181,9 @@ class Heats:
         certificate = issue_for_table(
             [argument], self._budget, table, answers, seeds={"shuffle": seed}, premises=[origin]
         )
-        return with_gate(certificate, self._limit, self._required, [] if asked.two_sided else [event])
+        return with_gate(
+            certificate, self._limit, self._required, [] if asked.two_sided else [event]
+        )
 
     def _proof(self, finish: SelectionProof) -> RaceProof:
         names = np.array(self._course.table.names, dtype=object)

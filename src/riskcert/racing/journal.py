@@ -11,7 +11,7 @@ from filelock import FileLock, Timeout
 
 from riskcert.atomic import write_atomically
 from riskcert.errors import refusal
-from riskcert.evidence.raced import Entries, Results
+from riskcert.evidence.raced import Entries, Scorecard
 from riskcert.readers.journal import JournalHeader, Journalled, read_journal
 
 
@@ -31,21 +31,21 @@ def taken_up(path: Path) -> Iterator[Journalled | None]:
         lock.release()
 
 
-def line_of(candidate: int, example: int, run: int, result: float) -> bytes:
+def line_of(call: tuple[int, int, int], result: float) -> bytes:
     """NaN is written as null."""
-    return msgspec.json.encode((candidate, example, run, result)) + b"\n"
+    return msgspec.json.encode((*map(int, call), result)) + b"\n"
 
 
-def write_journal(path: Path, header: JournalHeader, results: Results) -> None:
+def write_journal(path: Path, header: JournalHeader, results: Scorecard) -> None:
     told = zip(results.calls(list(results.told)), results.told.values(), strict=True)
-    lines = b"".join(line_of(*call, result) for call, result in told)
+    lines = b"".join(line_of(call, result) for call, result in told)
     write_atomically(path, msgspec.json.encode(header) + b"\n" + lines)
 
 
 def continued(path: Path, header: JournalHeader, found: Journalled | None) -> BinaryIO:
     """The journal, open for more lines. The shuffle is on disk before any result is known."""
     if found is None:
-        write_journal(path, header, Results(header.entries))
+        write_journal(path, header, Scorecard(header.entries))
         return path.open("ab")
     for what in _differences(found.header, header):
         raise refusal(

@@ -1,7 +1,6 @@
 """The public call."""
 
 import os
-import tempfile
 from collections.abc import Callable
 from typing import Any
 
@@ -72,18 +71,6 @@ def race(
         journal=journal,
         **options,
     ) as state:
-        try:
-            scorer.run(state, progress=progress)
-        except BaseException as error:
-            if journal is None and state.calls_made:
-                handle, journal = tempfile.mkstemp(prefix="riskcert-race-", suffix=".jsonl")
-                os.close(handle)
-                state.save(journal)
-            if journal is not None:
-                error.add_note(
-                    f"The {state.calls_made:,} results so far are kept. To resume, make the same "
-                    f"call with journal={os.fspath(journal)!r}."
-                )
-            raise
+        scorer.run(state, progress=progress)
     assert state.certificate is not None
     return state.certificate

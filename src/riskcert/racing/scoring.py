@@ -12,7 +12,7 @@ from collections.abc import Awaitable, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from riskcert.errors import refusal
+from riskcert.errors import InputError, refusal
 from riskcert.messages import listed
 from riskcert.progress import progress_bar
 from riskcert.racing.state import Call, Race
@@ -84,8 +84,14 @@ class Scorer:
                 count=len(job),
                 found=f"{found!r:.60}",
             )
+        refused = []
         for call, result in zip(job, found, strict=True):
-            race.tell(call, result)
+            try:
+                race.tell(call, result)
+            except InputError as error:  # the rest of the batch is paid for too
+                refused.append(error)
+        if refused:
+            raise refused[0]
 
     def _together(
         self, race: Race, jobs: Iterator[Job], executor: Any, advance: Callable[[float], None]

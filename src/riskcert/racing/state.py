@@ -3,6 +3,7 @@
 import hashlib
 import math
 import os
+import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple, Self
@@ -13,12 +14,11 @@ from msgspec.structs import asdict, replace
 from riskcert.api.keywords import RACE, taking
 from riskcert.api.pipeline import settings_of
 from riskcert.certificate.document import Certificate
-from riskcert.certificate.naming import as_list
 from riskcert.certificate.scope import read_options
 from riskcert.chance import checked_seed, fresh_seed
 from riskcert.errors import InputError, refusal
 from riskcert.evidence.blocks import checked_scale
-from riskcert.evidence.raced import Entries, Results
+from riskcert.evidence.raced import Entries, Scorecard
 from riskcert.evidence.rows.duplicates import Duplicates, checked_duplicates
 from riskcert.racing.entering import Cluster, listed_examples, name_of, named_candidates, units_of
 from riskcert.racing.heats import Heats
@@ -76,15 +76,17 @@ class Race:
         self.forgives = read.missing == "worst"
         self._scale = checked_scale(read.loss_range, scores=read.direction != "losses")
         asked = settings_of(options)
+        required = asked.require if isinstance(asked.require, list | tuple) else [asked.require]
         asked = replace(
             asked,
             baseline=None if asked.baseline is None else name_of(asked.baseline, named),
-            require=[name_of(each, named) for each in as_list(asked.require)],
+            require=[name_of(each, named) for each in required],
         )
         digests = list(map(digest, self.examples))
         self._examples_sha256 = hashlib.sha256(b"".join(digests)).hexdigest()
-        given = asdict(replace(asked, note=None)) | {"max_calls": max_calls}
-        self._settings = {name: given[name] for name in (*RACE, "max_calls")}
+        given = asdict(asked) | {"max_calls": max_calls}
+        self._settings = {name: given[name] for name in (*RACE, "max_calls") if name != "note"}
+        self._journal = journal
         self._file: BinaryIO | None = None
         with ExitStack() as stack:
             found = None if journal is None else stack.enter_context(taken_up(Path(journal)))
@@ -104,7 +106,7 @@ class Race:
                 units=units,
                 against=against,
             )
-            self._results = Results(entries)
+            self._results = Scorecard(entries)
             self._course = self._results.course()
             self._course.table.settled(strict=read.strict)
             self._heats = Heats(self._course, asked, seed, self._in_results(max_calls))
@@ -118,8 +120,19 @@ class Race:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
+        """After an error or Ctrl-C, the results are in a journal even if none was asked for."""
         self.close()
+        if error is None or not self.calls_made:
+            return
+        if self._journal is None:
+            handle, self._journal = tempfile.mkstemp(prefix="riskcert-race-", suffix=".jsonl")
+            os.close(handle)
+            self.save(self._journal)
+        error.add_note(
+            f"The {self.calls_made:,} results so far are kept. To resume, make the same call with "
+            f"journal={os.fspath(self._journal)!r}."
+        )
 
     @property
     def certificate(self) -> Certificate | None:
@@ -173,7 +186,7 @@ class Race:
             return
         value = self._checked(call, result)
         if self._file:
-            self._file.write(line_of(*map(int, call), value))  # type: ignore[call-arg]
+            self._file.write(line_of(call, value))
             self._file.flush()
         told[key] = value
         if self._awaited.pop(key, True) is None and not self._awaited:

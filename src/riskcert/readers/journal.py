@@ -10,7 +10,7 @@ import msgspec
 
 from riskcert.certificate.records import Record
 from riskcert.errors import InputError
-from riskcert.evidence.raced import Entries, Results
+from riskcert.evidence.raced import Entries, Scorecard
 
 JOURNAL_VERSION = 1
 _MARK = b'{"riskcert_journal":'
@@ -37,7 +37,7 @@ class Journalled(NamedTuple):
     """`length` counts the bytes up to the end of the last whole entry."""
 
     header: JournalHeader
-    results: Results
+    results: Scorecard
     length: int
 
 
@@ -61,7 +61,7 @@ def read_journal(path: str | os.PathLike[str]) -> Journalled:
         version = msgspec.json.decode(first, type=_Versioned).riskcert_journal
         if version == JOURNAL_VERSION:
             header = msgspec.json.decode(first, type=JournalHeader)
-            results, scale = Results(header.entries), header.entries.scale
+            results, scale = Scorecard(header.entries), header.entries.scale
             for line in lines:
                 number += 1
                 candidate, example, run, result = _LINE.decode(line)
