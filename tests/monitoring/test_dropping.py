@@ -98,6 +98,19 @@ def test_the_command_accepts_gaps_from_the_row_at_which_it_said_so(run, slowly, 
     assert f"Line {after + 1} of t.csv: it has no value for 'poor'" in result.stderr
 
 
+@pytest.mark.parametrize("predictor", ["best", "mixture"])
+def test_ruled_out_is_missed_although_a_dropped_bound_has_decayed(run, slowly, tmp_path, predictor):
+    rows = coins(200, [0.45, 0.45, 1])
+    rows[10:, 2] = np.nan
+    write(tmp_path / "t.csv", rows)
+    slowly()
+    flags = "--losses", "--max-risk", 0.2, "--predictor", predictor, "-o", "c.json"
+    assert "Ruled out" in run("monitor", "t.csv", *flags).output
+    certificate = riskcert.verify("c.json").certificate
+    assert certificate.gate.verdict == "missed"
+    assert "poor" not in [claim.predictor.name for claim in certificate.claims]
+
+
 def test_a_baseline_is_a_candidate_and_is_fixed_with_the_state(run, tmp_path):
     write(tmp_path / "t.csv", coins(20, [0.3, 0.3, 0.3]))
     assert "--baseline olde" in run("monitor", "t.csv", "--losses", "--baseline", "olde").stderr

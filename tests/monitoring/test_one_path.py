@@ -228,5 +228,5 @@ def test_a_column_that_may_be_a_rival_is_paid_for(run):
     assert certificate.proofs[0].prior.tried == 2
     assert (result.exit_code, certificate.gate.passed) == (0, True)
     assert (certificate.columns.left_out, certificate.notes) == (("other",), {"commit": "9f2c"})
-    assert warning in next(line for line in result.stdout.splitlines() if "Gate passed" in line)
+    assert f"Warning: {warning}" in result.stdout
     assert run("monitor", "in.csv", *flags, "--strict").exit_code == 2

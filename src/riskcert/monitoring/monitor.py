@@ -18,6 +18,7 @@ from riskcert.monitoring.target import Target, Verdict
 from riskcert.monitoring.tracker import PredictorChoice, Terms, Tracker
 from riskcert.options import Settings
 from riskcert.readers.arrays import array_blocks, as_matrix
+from riskcert.readers.columns.frames import SeenKeys
 from riskcert.readers.columns.names import against_direction
 from riskcert.rules.selection.priors import Choice, Weights
 
@@ -29,7 +30,8 @@ class Monitor:
 
     Look as often as you like and stop when you like: with probability at least 1 − δ, nothing that
     the monitor ever says is wrong. That assumes independent rows from a distribution that does not
-    drift. Memory does not grow with the number of rows. Each row must be a new example.
+    drift. Each row must be a new example: if rows come with ids, one that recurs is refused. Only
+    those take memory as the rows grow.
 
     Args:
         names: The candidates' names, or how many there are.
@@ -68,6 +70,7 @@ class Monitor:
             delta=delta, prior=prior, tried=tried, attempts=attempts, baseline=baseline
         )
         self._tracker = Tracker(Terms.chosen(_names(names), asked, scale))
+        self._keys = SeenKeys()
         if found := against_direction(self.names, scores=scale.scores):
             raise refusal(
                 "{found} would be read as {ours}, but the name says otherwise. Give "
@@ -97,6 +100,7 @@ class Monitor:
         """
         _check_choice("missing", missing, ("refuse", "worst"))
         tracker, rows = self._tracker, self._rows(results)
+        keys = self._keys.checked(results, self.names)
 
         def blocks(columns: Any, missing: Missing) -> Iterator[LossBlock]:
             names = np.array(self.names, dtype=object)[columns]
@@ -110,6 +114,7 @@ class Monitor:
         if tracker.dropped and len(tracker.dropped) < len(self.names):
             collections.deque(blocks(~tracker.excused, missing), maxlen=0)  # refuses other gaps
         tracker.add(blocks(slice(None), "worst" if tracker.dropped else missing))
+        self._keys.add(keys)
 
     def certify(
         self, posterior: Weights | str | None = None, *, predictor: PredictorChoice = "best"
@@ -202,6 +207,7 @@ class Monitor:
         """Resume from a state that `save` or `riskcert monitor --state` wrote."""
         monitor = cls.__new__(cls)
         monitor._tracker, _ = load_state(path)
+        monitor._keys = SeenKeys()
         return monitor
 
     def __repr__(self) -> str:

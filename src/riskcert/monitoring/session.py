@@ -7,12 +7,13 @@ a verdict or for candidates to drop, only where its feed has paused or ended.
 import math
 import time
 from collections.abc import Callable
+from itertools import takewhile
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from riskcert.api.pipeline import refuse_unpaid_rivals
-from riskcert.certificate.document import Certificate, headline
+from riskcert.certificate.document import Certificate, headline, statements
 from riskcert.certificate.gate import Required
 from riskcert.certificate.reading import Columns, ReadOptions
 from riskcert.errors import InputError, refusal
@@ -226,15 +227,23 @@ class Session:
             self._note(f"Counted {counter.bad_lines} bad or incomplete lines as the worst result.")
         tracker = counter.tracker
 
-        def issuing(require: Required) -> Certificate:
-            # Ruling a target out takes a lower bound for every candidate.
-            only_leaders = require in ((), "best") and self.verdict != "ruled out"
+        def listing(count: int) -> Certificate:
             return tracker.certificate(
                 self.target.predictor,
-                listed=LEADERS_LISTED if only_leaders else len(tracker.contenders),
+                listed=count,
                 reading=self._reading(counter),
                 columns=self._columns or counter.read.stream.used,
             )
+
+        def issuing(require: Required) -> Certificate:
+            if require not in ((), "best"):
+                return listing(len(tracker.contenders))
+            if self.verdict != "ruled out":
+                return listing(LEADERS_LISTED)
+            # A miss takes a lower bound in every claim, and a dropped candidate's has decayed.
+            whole = listing(len(tracker.contenders))
+            shown = len([*takewhile(self.target.is_ruled_out, statements(whole))])
+            return listing(shown) if 0 < shown < len(whole.claims) else whole
 
         return with_notes(self.target.gated(issuing), self._asked.settings.note)
 
