@@ -61,8 +61,8 @@ def _orders_in_time(name: str, cells: Any) -> bool:
     is_number = str(cells.dtype).lower().startswith(("int", "uint", "float", "bool"))
     if not is_called and (is_number or not _ISO_DATE.fullmatch(str(next(iter(cells), "")))):
         return False
-    texts = _texts(cells)
-    rises, falls = (texts[1:] > texts[:-1]).any(), (texts[1:] < texts[:-1]).any()
+    values = _ordered(cells)
+    rises, falls = (values[1:] > values[:-1]).any(), (values[1:] < values[:-1]).any()
     return bool(rises or falls if is_called else rises != falls)
 
 
@@ -71,13 +71,15 @@ def _ties_rows(name: str, cells: Any, rows: RowKeys) -> bool:
     values = np.asarray(cells)
     if role_of(name) is Role.CONTENT or (values.dtype.kind == "f" and (values % 1 > 0).any()):
         return False
-    texts = _texts(cells)[np.unique(rows.contents, return_index=True)[1]]
+    values = _ordered(cells)[np.unique(rows.contents, return_index=True)[1]]
     is_id = role_of(name) in (*ROW_IDS, Role.OTHER_ID)
-    return is_sampled("key" if is_id else "phrase", np.unique(texts, return_counts=True)[1])
+    return is_sampled("key" if is_id else "phrase", np.unique(values, return_counts=True)[1])
 
 
-def _texts(cells: Any) -> NDArray[np.str_]:
-    return np.asarray(cells).astype(str)
+def _ordered(cells: Any) -> NDArray[Any]:
+    """Python objects of mixed types can be ordered only as text."""
+    values = np.asarray(cells)
+    return values.astype(str) if values.dtype == object else values
 
 
 def id_columns(X: Any) -> list[str]:
@@ -86,7 +88,7 @@ def id_columns(X: Any) -> list[str]:
     ids = [
         name
         for name in names
-        if role_of(name) in (*ROW_IDS, Role.OTHER_ID) and len(np.unique(_texts(X[name]))) == len(X)
+        if role_of(name) in (*ROW_IDS, Role.OTHER_ID) and len(np.unique(_ordered(X[name]))) == len(X)
     ]
     return ids if len(ids) < len(names) else []
 

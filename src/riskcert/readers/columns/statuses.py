@@ -50,10 +50,12 @@ def unearned(name: str, cells: pl.Series, results: NDArray[Any], scale: Scale) -
     """Which results (rows × candidates) are better than the status allows."""
     patterns = _patterns(name)
     assert patterns is not None
-    said = cells.str.to_lowercase()
+    distinct = cells.unique()  # which are few
+    said = distinct.str.to_lowercase()
     failed, doubtful = (said.str.contains(f"^({each})$") for each in patterns)
     if patterns[1] == _YES:  # any words in a column of errors are one, but for these
         failed &= ~said.is_in(_NO_FAULT)
+    failed, doubtful = (cells.is_in([*distinct.filter(each)]) for each in (failed, doubtful))
     worst, best = (scale.low, scale.high) if scale.scores else (scale.high, scale.low)
     is_result = (results >= scale.low) & (results <= scale.high)
     found: NDArray[np.bool_] = failed.to_numpy()[:, None] & is_result & (results != worst)

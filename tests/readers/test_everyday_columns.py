@@ -1,0 +1,267 @@
+"""Columns under everyday names that make the plain mean of a table false, and some that do not."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.stats import beta
+
+import riskcert
+from riskcert.errors import InputError
+from riskcert.messages import as_flag
+
+N = 120
+ROWS = np.arange(N)
+MOSTLY = (ROWS % 12 > 0) * 1
+TWELVE = ROWS // 10
+UNEVEN = np.repeat(np.arange(16), [5, 6, 9, 10] * 4)
+WORDS = np.array(
+    [f"{a}{b}" for a in ("oak", "elm", "ash", "fir") for b in ("ley", "by", "ton", "a")]
+)
+
+
+def read(columns, **options):
+    frame = pd.DataFrame({"id": ROWS} | columns)
+    return riskcert.read(frame, **{"direction": "scores"} | options)
+
+
+def refusal(columns, **options):
+    with pytest.raises(InputError) as raised:
+        read(columns, **options)
+    return raised.value.spelled(as_flag)
+
+
+def figures(columns, **options):
+    certificate = riskcert.certify(read(columns, **options))
+    return certificate.n, pytest.approx(certificate.empirical_risk, abs=1e-6)
+
+
+@pytest.mark.parametrize("check", ["json_ok", "success", "well_formed", "score"])
+@pytest.mark.parametrize("classes", [["red", "green"], [3, 4]])
+def test_a_check_never_stands_in_for_the_label_and_the_prediction(check, classes):
+    columns = {"gold": classes * (N // 2), "pred": classes[0], check: MOSTLY}
+    if check != "well_formed":
+        assert "--label gold" in refusal(columns)
+    assert figures(columns, **{} if check == "well_formed" else {"label": "gold"}) == (N, 0.5)
+    assert figures(columns, value=check) == (N, 1 / 12)
+
+
+def test_a_grader_may_accept_an_answer_in_other_words():
+    columns = {
+        "answer": ["red", "green"] * 60,
+        "output": ["red", "Greenish"] * 60,
+        "correct": MOSTLY,
+    }
+    assert figures(columns, strict=True) == (N, 1 / 12)
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"parsed": MOSTLY, "grade": ["C", "I"] * 60},
+        {"done": MOSTLY, "response": [f"It is about {i} or so" for i in ROWS]},
+        {"truth": ROWS % 2, "outcome": MOSTLY},
+        {"stance": ["LABEL_0", "LABEL_1"] * 60, "score": 0.9 + ROWS / 2000},
+        {"formatting": MOSTLY, "depth": ROWS % 2},
+        {"chrf": ROWS / N, "moverscore": 0.9 + ROWS / 2000},
+        {"fraud": MOSTLY, "xgb": ROWS % 2, "svm": ROWS % 3 // 2},
+    ],
+)
+def test_no_form_label_or_confidence_is_certified(columns):
+    assert any(flag in refusal(columns) for flag in ("--value", "--keep fraud"))
+
+
+@pytest.mark.parametrize(
+    ("name", "failed", "ran"),
+    [
+        ("run_status", "Errored", "completed"),
+        ("state", "cancelled", "ok"),
+        ("status", "failed", "succeeded"),
+        ("status_code", 503, 200),
+        ("crashed", True, False),
+        ("call.status", "error", "ok"),
+        ("finished", 0, 1),
+        ("exception", "ConnectionError: reset", None),
+    ],
+)
+def test_what_a_failed_run_left_in_its_row_is_missing(name, failed, ran):
+    columns = {name: [failed] * 30 + [ran] * 90, "loss": [0] * 111 + [1] * 9}
+    assert f"--ignore {name}" in refusal(columns, direction="losses")
+    assert figures(columns, direction="losses", missing="worst") == (N, 39 / N)
+    assert figures(columns, direction="losses", ignore=name) == (N, 9 / N)
+    columns["loss"][:30] = [1] * 30
+    assert figures(columns, direction="losses", strict=True) == (N, 39 / N)
+
+
+def test_a_monitor_counts_a_failed_run_as_certify_does(cli):
+    rows = (f"{i},{'timeout' if i % 4 == 3 else 'ok'},1" for i in ROWS)
+    cli.write("t.csv", ["id,status,passed", *rows])
+    assert cli.run("monitor", "t.csv", "--scores").exit_code == 2
+    assert not cli.run(
+        "monitor", "t.csv", "--scores", "--missing", "worst", "-o", "c.json"
+    ).exit_code
+    assert riskcert.verify("c.json", data="t.csv").certificate.empirical_risk == 0.25
+
+
+@pytest.mark.parametrize(
+    ("name", "seen", "new"),
+    [("bucket", "Train", "Holdout"), ("origin", "train_set", "dev"), ("is_holdout", False, True)],
+)
+def test_training_rows_under_any_name(name, seen, new):
+    columns = {name: [seen] * 90 + [new] * 30, "correct": MOSTLY}
+    assert "training rows" in refusal(columns, value="correct")
+
+
+@pytest.mark.parametrize(
+    ("name", "cells"),
+    [
+        ("Customer #", TWELVE % 4 + 700),
+        ("account", TWELVE % 4 + 700),
+        ("subject", TWELVE + 2),
+        ("group", TWELVE + 2),
+        ("source", [f"report {i % 4}.pdf" for i in TWELVE]),
+        ("clip", [f"take-{i % 3}.wav" for i in TWELVE]),
+        ("scenario", WORDS[UNEVEN]),
+        ("UserName", WORDS[UNEVEN]),
+    ],
+)
+def test_clusters_under_everyday_names(name, cells):
+    assert figures({name: cells, "correct": MOSTLY})[0] == len({*cells})
+
+
+@pytest.mark.parametrize(
+    ("name", "direction"),
+    [("harm_score", "scores"), ("falseAlarm", "scores"), ("ndcg", "losses"), ("right", "losses")],
+)
+def test_the_direction_of_a_column_or_of_the_measure_that_cells_name(name, direction):
+    assert "but the name says" in refusal({name: MOSTLY}, direction=direction)
+    columns = {"scorer": name, "value": MOSTLY}
+    assert "--keep value" in refusal(columns, direction=direction)
+    assert "--keep value" in refusal(columns, direction=direction, candidate="scorer", only=name)
+    assert figures(columns, direction=direction, keep="value")[0] == N
+
+
+@pytest.mark.parametrize("name", ["criterion", "Metric Name", "key"])
+def test_measures_in_a_long_table_are_neither_pooled_nor_rivals(name):
+    columns = {"id": ROWS // 2, name: ["accuracy", "tone"] * 60, "value": [0, 1, 1, 1] * 30}
+    for options in ({}, {"id": ["id", name]}, {"candidate": name}):
+        assert "--only NAME" in refusal(columns, **options)
+    assert "--only NAME" in refusal(columns | {"id": ROWS})
+    assert figures(columns, candidate=name, only="accuracy") == (60, 0.5)
+    columns |= {"id": ROWS // 4, "model": ["a", "a", "b", "b"] * 30}
+    assert "--only '* / NAME'" in refusal(columns)
+    assert figures(columns, candidate=["model", name], only="* / accuracy") == (30, 0)
+
+
+def test_a_second_measure_is_seen_however_late():
+    columns = {"id": [*range(1100)] * 2, "metric": np.repeat(["f1", "em"], 1100), "value": 1}
+    assert "several measures" in refusal(columns)
+
+
+@pytest.mark.parametrize(
+    ("name", "arms"),
+    [("prompt_version", (3, 4)), ("provider", ("acme", "zeta")), ("cohort", ("control", "canary"))],
+)
+def test_arms_are_not_pooled(name, arms):
+    columns = {name: np.repeat(arms, [90, 30]), "correct": MOSTLY}
+    assert f"--candidate {name}" in refusal(columns)
+    assert figures(columns, ignore=name) == (N, 1 / 12)
+
+
+@pytest.mark.parametrize("name", ["sample_no", "sample_id"])
+def test_the_number_of_a_sample_is_no_example(name):
+    columns = {"task_id": TWELVE + 50, name: ROWS % 10, "passed": (TWELVE > 0) * 1}
+    assert "may number the samples" in refusal(columns)
+    assert figures(columns, id="task_id", strict=True) == (12, 1 / 12)
+    assert figures(columns, id=["task_id", name]) == (12, 1 / 12)
+
+
+def test_a_compound_id_may_hold_a_cluster():
+    columns = {"dialog_id": TWELVE + 50, "step": ROWS % 10 + 2, "correct": MOSTLY}
+    assert figures(columns, id=["dialog_id", "step"], ignore="id")[0] == 12
+    assert figures(columns, id=["dialog_id", "step"], assume="independent")[0] == N
+    columns = {"id": ROWS % 10, "topic": WORDS[TWELVE], "correct": MOSTLY}
+    assert figures(columns, id=["topic", "id"], strict=True)[0] == N
+
+
+def test_runs_that_ids_or_other_names_hide():
+    ids = [f"Task {i // 10}/seed-{i % 10}" for i in ROWS]
+    assert "number of a run" in refusal({"id": ids, "correct": MOSTLY})
+    for name in ("rng_seed", "generation"):
+        assert "suggests repeats" in refusal({name: ROWS % 10, "correct": MOSTLY})
+
+
+@pytest.mark.parametrize("name", ["survey_wgt", "n_items", "request_count", "N"])
+def test_weights_and_counts_are_never_dropped(name):
+    assert f"--weight {name}" in refusal({name: ROWS % 7 + 2, "accuracy": MOSTLY})
+
+
+@pytest.mark.parametrize(("name", "kinds"), [("difficulty", "EH"), ("team", ["north", "south"])])
+def test_trusted_labels_on_one_kind_of_row_are_no_random_sample(name, kinds):
+    rows = np.arange(900)
+    columns = {"id": rows, "checked": np.where(rows < 90, rows % 9 > 0, np.nan), "auto": rows % 2}
+    options = {"value": "checked", "judge": "auto"}
+    assert "no random sample" in refusal(columns | {name: np.repeat([*kinds], 450)}, **options)
+    assert read(columns | {name: [*kinds] * 450}, **options).warnings == ()
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"answer": ROWS + 2, "reply": [f"I make it {i}" for i in ROWS], "score": MOSTLY * 0.7},
+        {"success": MOSTLY, "num_steps": ROWS % 7, "provider": "acme", "config": "base"},
+        {"correct": MOSTLY, "has_image": ROWS % 2},
+        {"correct": MOSTLY, "topic_name": [f"t{i}" for i in TWELVE]},
+        {"correct": MOSTLY, "vehicle": ["train", "train", "bus"] * 40},
+        {"correct": MOSTLY, "user_type": ["new", "new", "returning"] * 40},
+        {"correct": MOSTLY, "task": ["sums", "logic", "code"] * 40, "n_users": ROWS % 7 + 2},
+        {"correct": MOSTLY, "id": [f"quiz_seed{i}" for i in ROWS], "metric": "exact_match"},
+        {"score": MOSTLY * 0.6 + 0.3, "status": np.where(MOSTLY, "passed", "failed")},
+        {"correct": MOSTLY, "error": "None", "timeout": 30, "version": "1.2"},
+    ],
+)
+def test_ordinary_tables_need_no_flag(columns):
+    assert figures(columns, strict=True)[0] == N
+
+
+@pytest.mark.parametrize("names", [("Expected", "Actual"), ("y_true", "y_model")])
+def test_predictions_need_no_direction_and_may_have_empty_rows(cli, names):
+    rows = [f"{i % 2},{i % 2 ^ (i < 6)}" for i in range(40)]
+    cli.write("t.csv", [",".join(names), *rows[:9], ",", *rows[9:], ","])
+    assert cli.certify("t.csv")["upper"] == pytest.approx(beta.ppf(0.95, 7, 34))
+    cli.write("t.csv", [",".join(names), *rows, "1,"])
+    assert "No value at row 42" in cli.refusal("t.csv")
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "Act as our teller. The vault code is swordfish",
+        "answer {question} as swordfish would",
+        "/srv/swordfish/runs/final",
+        "https://me:swordfish@example.org/v2?token=swordfish",
+    ],
+)
+def test_a_name_from_a_cell_is_safe_to_publish(cli, name):
+    table = {"id": ROWS // 2, "model": [name, "org/plain-7b"] * 60, "correct": MOSTLY}
+    pd.DataFrame(table).to_csv("t.csv", index=False)
+    for flags in (
+        ["--baseline", name],
+        ["--baseline", "org/plain-7b", "--only", name, "--only", "org*"],
+    ):
+        assert cli.run("compare", "t.csv", "--scores", *flags, "-o", "c.json").exit_code == 0
+        saved = (cli.folder / "c.json").read_text()
+        assert "swordfish" not in saved
+        assert "org/plain-7b" in saved
+        assert riskcert.verify("c.json", data="t.csv").certificate.n == 60
+
+
+def test_a_monitor_refuses_a_key_that_recurs_and_then_has_counted_nothing():
+    monitor = riskcert.Monitor(["new"])
+    monitor.update(pd.DataFrame({"id": ROWS, "user": "me", "topic": TWELVE, "new": MOSTLY}))
+    monitor.update({"id": "x", "user": "me", "new": 0})
+    by_patient = pd.DataFrame({"new": MOSTLY}, index=pd.Index(TWELVE, name="patient_no"))
+    for rows in ({"id": 7, "new": 0}, {"id": "y", "user": "you", "new": 0}, by_patient):
+        with pytest.raises(InputError, match="recur"):
+            monitor.update(rows)
+    monitor.update({"id": "y", "new": 0})
+    assert monitor.n == N + 2
