@@ -137,6 +137,7 @@ def plot(
         "slices",
         "requirements",
         "ranks",
+        "race",
         "threshold",
         "judge",
     ] = "parts",
@@ -149,7 +150,7 @@ def plot(
         certificate: A certificate, or the file that holds one.
         kind: "parts" is the sum that gives the bound, "candidates" the claims side by side, and
             "weights" the prior against the posterior. "n" and "lambda" are projections, marked as
-            not guaranteed. "ranks", "threshold" and "judge" are for those kinds of certificate.
+            not guaranteed. "ranks", "race", "threshold" and "judge" are for those certificates.
         ax: The axes to draw on. By default, those of a new pyplot figure.
 
     Returns:

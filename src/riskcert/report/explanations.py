@@ -5,6 +5,7 @@ from decimal import Decimal
 
 from riskcert.certificate.document import Certificate, headline
 from riskcert.certificate.gate import ROOM
+from riskcert.certificate.proofs.gibbs import GibbsProof
 from riskcert.certificate.proofs.recursive import RecursiveProof
 from riskcert.certificate.proofs.selection import SelectionProof
 from riskcert.certificate.proofs.transfer import TransferProof
@@ -132,6 +133,9 @@ def is_out_of_bag(certificate: Certificate) -> bool:
 
 def model_check(certificate: Certificate) -> str | None:
     """How to run the model again, for a certificate that a fixed model's own rows gave."""
+    if isinstance(proof := certificate.proofs[0], GibbsProof):
+        given = "losses, prior" + ", proposal" * (proof.proposal != "none")
+        return f"In Python, riskcert.verify(path, data=({given}), model=model) repeats the run."
     ran = certificate.model_hash and certificate.predictor.kind != "randomised"
     if not ran or isinstance(certificate.proofs[0], TransferProof):
         return None

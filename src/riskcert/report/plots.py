@@ -20,6 +20,7 @@ from riskcert.errors import InputError
 from riskcert.report import canvas, explanations
 from riskcert.report.canvas import ALLOWANCE, CERTIFIED, MEASURED, Plot, shown
 from riskcert.report.sections import plots as sections
+from riskcert.report.sections.race import race_plot
 from riskcert.report.sections.table import section_of
 from riskcert.rules import projection
 
@@ -221,6 +222,7 @@ _KINDS: dict[str, Callable[[Certificate], Plot | None]] = {
     "judge": sections.judge,
     "slices": sections.slices,
     "requirements": sections.requirements,
+    "race": race_plot,
     "ranks": sections.ranks,
     "threshold": sections.threshold,
 }

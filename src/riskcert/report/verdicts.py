@@ -6,6 +6,7 @@ from typing import NamedTuple
 from riskcert.certificate.document import Certificate
 from riskcert.certificate.gate import Gate, Limit
 from riskcert.certificate.naming import candidate_count
+from riskcert.certificate.proofs.race import RaceProof
 from riskcert.certificate.proofs.thresholds import ThresholdProof
 from riskcert.certificate.statement import Statement
 from riskcert.report.explanations import name_list, short_name
@@ -15,7 +16,7 @@ from riskcert.text import printable
 _FAULTS_NAMED = 3
 
 
-class Outcome(NamedTuple):
+class GateOutcome(NamedTuple):
     """A `gate`, and the `reason` for its verdict."""
 
     gate: Gate
@@ -33,14 +34,14 @@ class Outcome(NamedTuple):
         return f"{self.title}: {self.reason}"
 
 
-def outcome_of(certificate: Certificate) -> Outcome | None:
+def outcome_of(certificate: Certificate) -> GateOutcome | None:
     if (gate := certificate.gate) is None:
         return None
     if asked := demands(certificate):
         reason = _of_protocol(certificate, gate, asked)
     else:
         reason = _of_threshold(certificate, gate) or _of_limit(certificate, gate)
-    return Outcome(gate, printable(reason))
+    return GateOutcome(gate, printable(reason))
 
 
 def _of_protocol(certificate: Certificate, gate: Gate, asked: list[Demand]) -> str:
@@ -96,7 +97,8 @@ def _of_limit(certificate: Certificate, gate: Gate) -> str:
         text += f" That is the worst of the {len(read)} required"
         text += f", of which {short} are not shown to meet it." if short > 1 else "."
     elif gate.require == "best":
-        text += f" It is the best of {candidate_count(certificate.proofs[0].leaves()):,}."
+        place = "led a race" if isinstance(certificate.proofs[0], RaceProof) else "is the best"
+        text += f" It {place} of {candidate_count(certificate.proofs[0].leaves()):,}."
     return text
 
 

@@ -18,7 +18,7 @@ from riskcert.certificate.document import Certificate
 from riskcert.certificate.gate import ROOM
 from riskcert.certificate.proofs.calculation import CalculationProof, TailProof
 from riskcert.certificate.proofs.methods import WHOLE_COUNTS
-from riskcert.certificate.proofs.posterior import PosteriorProof
+from riskcert.certificate.proofs.posterior import DrawnProof, PosteriorProof
 from riskcert.certificate.proofs.selection import Counted, SelectionProof, UniformPrior
 from riskcert.certificate.quantities import Judged, Macro
 from riskcert.errors import InputError
@@ -237,6 +237,8 @@ def _projection(certificate: Certificate) -> _Projection | None:
                 found = _of_method(proof, shares, kl)
             case PosteriorProof():
                 found = _of_posterior(proof, shares)
+            case DrawnProof():
+                found = _of_drawn(proof, shares)
             case TailProof():
                 found = _of_tails(proof, shares)
             case _:
@@ -325,6 +327,28 @@ def _of_posterior(proof: PosteriorProof, shares: Shares) -> _Projection:
         return min(upper(each, delta, n) for each in (c, _retuned(c, knob, proof.n, n)))
 
     return _Projection(risk, kl, delta, at_size, _Tuning(knob, upper, [(c, delta)]))
+
+
+def _of_drawn(proof: DrawnProof, shares: Shares) -> _Projection:
+    bound, kl = BOUNDS[proof.bound], max(posterior.complexity(proof), 0.0)
+    issued = posterior.drawn_method(proof, shares)
+    # As above, the allowance for sampling stays with the sample's figure.
+    of = posterior.drawn_statistics(proof, shares, issued, "upper", kl)
+    delta = float(issued.deltas("upper").sum())
+
+    def upper(lam: float | None, delta: float, n: int = proof.n) -> float:
+        method = bound.plan(Setting(n=n, delta=delta, lam=lam)) if bound.takes_lambda else issued
+        return float(method.uppers("upper", replace(of, n=n))[0])
+
+    def at_size(n: int) -> float:
+        lam = None
+        if bound.knob and len(proof.parameters) == 1:
+            lam = _retuned(proof.parameters[0], bound.knob, proof.n, n)
+        return min(float(issued.uppers("upper", replace(of, n=n))[0]), upper(lam, delta, n))
+
+    paid = bound.points(issued) if bound.takes_lambda else []
+    tuning = _Tuning(bound.knob, upper, paid) if bound.knob and paid else None
+    return _Projection(float(of.risk[0]), kl, delta, at_size, tuning)
 
 
 def _of_tails(proof: TailProof, shares: Shares) -> _Projection:
