@@ -99,7 +99,8 @@ def test_every_sample_of_a_small_law_fails_at_most_delta():
 
 
 @pytest.mark.parametrize("greatest", [50, None])
-def test_blocks_add_up_in_any_order_and_verify(greatest):
+def test_blocks_add_up_in_any_order_and_verify(greatest, monkeypatch):
+    monkeypatch.setattr("riskcert.evidence.weighting._MOST_WAITING", 4000)
     rng = np.random.default_rng(2)
     losses, weights = rng.random((6000, 3)), rng.exponential(1, 6000)
     whole = argued(summary_of(losses, weights, greatest), greatest, two_sided=True)
@@ -107,7 +108,8 @@ def test_blocks_add_up_in_any_order_and_verify(greatest):
         summary_of(losses[rows], weights[rows], greatest)
         for rows in np.array_split(rng.permutation(6000), 30)
     )
-    assert argued(sum(parts, first), greatest, two_sided=True) == whole
+    halves = sum(parts[:14], first), sum(parts[15:], parts[14])
+    assert argued(halves[0] + halves[1], greatest, two_sided=True) == whole
     assert whole.proof.effective(0) == pytest.approx(
         weights.sum() ** 2 / (weights @ weights), abs=1
     )

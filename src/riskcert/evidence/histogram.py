@@ -239,11 +239,23 @@ def regrouped(
     # Numbers within a range deviate from their mean by at most half of it.
     widest = int(((units << _UNIT_BITS) - losses).max())
     scatter += -(-widest * (math.isqrt(int(counts.sum())) + 1) // 2)
-    packed = np.sort(units << 40 | counts)
-    starts = np.flatnonzero(np.diff(packed >> 40, prepend=-1))
-    own, held = packed[starts] >> 40 << _UNIT_BITS, np.add.reduceat(packed % 2**40, starts)[None]
+    units, counts = merged(units, counts)
+    own, held = units << _UNIT_BITS, counts[None]
     kept = _kept(own, held, knots) if isinstance(knots, int) else _among(own, held, knots)
     return _moved(own, held, kept, [total], [scatter])[0]
+
+
+def merged(codes: Whole, counts: Whole) -> tuple[Whole, Whole]:
+    """Distinct codes of up to 23 bits, in order, with their counts added up."""
+    packed = np.sort(codes << 40 | counts)  # several times quicker than sorting by the codes
+    starts = run_starts(codes := packed >> 40)
+    return codes[starts], np.add.reduceat(packed & (2**40 - 1), starts)
+
+
+def run_starts(ordered: Integers) -> NDArray[np.intp]:
+    is_first = np.ones(len(ordered), dtype=bool)
+    is_first[1:] = ordered[1:] != ordered[:-1]
+    return np.flatnonzero(is_first)
 
 
 def _among(own: Whole, counts: Whole, knots: Sequence[int]) -> NDArray[np.bool_]:

@@ -10,7 +10,6 @@ serve every fill.
 Gaffke's lower bound on it does not change with its scale, so the ratios need no limit.
 """
 
-import functools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -22,9 +21,18 @@ from numpy.typing import NDArray
 
 from riskcert.certificate.proofs.selection import Weighed
 from riskcert.evidence.blocks import GRID_BITS, GRID_STEPS, Integers, Weights
-from riskcert.evidence.histogram import KNOTS, Rounded, Whole, at_knots, regrouped, scatter_of
+from riskcert.evidence.histogram import (
+    KNOTS,
+    Rounded,
+    Whole,
+    at_knots,
+    merged,
+    regrouped,
+    run_starts,
+    scatter_of,
+)
 
-_PLACE_BITS = 12
+_MOST_WAITING = 2**24
 # A float without its last 40 bits is at most 2⁻¹² of itself too low, whatever its size.
 _DROPPED_BITS = 40
 # True ratios pass n times this in one sample of so many at most, and lowering one is safe.
@@ -33,20 +41,20 @@ _WIDEST_RATIO = 64
 
 @dataclass(frozen=True)
 class Codes:
-    """How often each column has each code. A key holds the column above the code's 32 bits."""
+    """How often each column has each code of 23 bits.
 
-    pieces: tuple[tuple[Whole, Whole], ...]
+    `waiting` holds columns × units that are not counted yet. Each of `counted` has every column's
+    distinct codes and their counts.
+    """
+
+    waiting: tuple[NDArray[np.uint32], ...]
+    counted: tuple[list[tuple[Whole, Whole]], ...] = ()
+    _columns: dict[int, tuple[Whole, Whole]] = field(default_factory=dict, init=False)
 
     @classmethod
     def of(cls, codes: Integers) -> "Codes":
         """From units × columns."""
-        ordered = np.array(codes.T, dtype=np.uint32, order="C")
-        ordered.sort(axis=1)
-        is_first = np.ones(ordered.shape, dtype=bool)
-        is_first[:, 1:] = ordered[:, 1:] != ordered[:, :-1]
-        starts = np.flatnonzero(is_first)
-        keys = starts // max(len(codes), 1) << 32 | ordered.ravel()[starts]
-        return cls(((keys, np.diff(starts, append=ordered.size)),))
+        return cls((np.array(codes.T, dtype=np.uint32, order="C"),))
 
     @classmethod
     def of_floats(cls, values: NDArray[np.float64]) -> "Codes":
@@ -54,22 +62,22 @@ class Codes:
         return cls.of((values + 0.0).view(np.int64) >> _DROPPED_BITS)
 
     def __add__(self, other: "Codes") -> "Codes":
-        """Pieces wait until they outgrow what is merged, so that each is sorted but a few times."""
-        both = Codes(self.pieces + other.pieces)
-        merged, *waiting = (len(keys) for keys, _ in both.pieces)
-        return Codes((both._merged,)) if sum(waiting) > 8 * merged else both
-
-    @functools.cached_property
-    def _merged(self) -> tuple[Whole, Whole]:
-        keys, counts = map(np.concatenate, zip(*self.pieces, strict=True))
-        order = np.argsort(keys, kind="stable")
-        starts = np.flatnonzero(np.diff(keys := keys[order], prepend=-1))
-        return keys[starts], np.add.reduceat(counts[order], starts)
+        both = Codes(self.waiting + other.waiting, self.counted + other.counted)
+        if sum(each.size for each in both.waiting) < _MOST_WAITING and len(both.counted) < 2:
+            return both
+        width = len((both.waiting or both.counted)[0])
+        return Codes((), ([*map(both.column, range(width))],))
 
     def column(self, at: int) -> tuple[Whole, Whole]:
-        keys, counts = self._merged
-        own = slice(*keys.searchsorted([at << 32, at + 1 << 32]))
-        return keys[own] % 2**32, counts[own]
+        if at not in self._columns:
+            parts = [each[at] for each in self.counted]
+            if self.waiting:
+                codes = np.sort(np.concatenate([each[at] for each in self.waiting]))
+                starts = run_starts(codes)
+                parts.append((codes[starts].astype(np.int64), np.diff(starts, append=len(codes))))
+            joined = zip(*parts, strict=True)
+            self._columns[at] = merged(*map(np.concatenate, joined)) if parts[1:] else parts[0]
+        return self._columns[at]
 
     def floats(self, at: int) -> tuple[NDArray[np.float64], Whole]:
         codes, counts = self.column(at)
@@ -121,7 +129,7 @@ class WeightedLosses(_WithWeights):
         empty = -(-most * losses >> GRID_BITS)
         full = GRID_STEPS - (least * (GRID_STEPS - losses) >> GRID_BITS)
         low, high = at_knots(empty), at_knots(full)
-        codes = Codes.of(low[0].astype(np.uint32) << _PLACE_BITS | high[0])
+        codes = Codes.of(low[0].astype(np.uint32) * len(KNOTS) + high[0])
         sums, squares = np.array([low[1], high[1]]), np.array([low[2], high[2]])
         own = Codes.of_floats(weights.upper), most.shape[1] == 1
         return cls(len(losses), losses.shape[1], codes, *own, sums, squares)
@@ -147,7 +155,8 @@ class WeightedLosses(_WithWeights):
     ) -> tuple[Rounded, Weighed]:
         """The losses at a `fill` in grid steps, on at most so many `knots` or on these."""
         codes, counts = self.codes.column(candidate)
-        ends = KNOTS[codes >> _PLACE_BITS], KNOTS[codes % 2**_PLACE_BITS]
+        low = codes // len(KNOTS)
+        ends = KNOTS[low], KNOTS[codes - low * len(KNOTS)]
         sums, squares = self.sums[:, candidate].tolist(), self.squares[:, candidate].tolist()
         scatters = [
             scatter_of(int(counts @ end) - total, square, self.n)
