@@ -88,7 +88,8 @@ def id_columns(X: Any) -> list[str]:
     ids = [
         name
         for name in names
-        if role_of(name) in (*ROW_IDS, Role.OTHER_ID) and len(np.unique(_ordered(X[name]))) == len(X)
+        if role_of(name) in (*ROW_IDS, Role.OTHER_ID)
+        and len(np.unique(_ordered(X[name]))) == len(X)
     ]
     return ids if len(ids) < len(names) else []
 
