@@ -165,6 +165,8 @@ KINDS = {
         choose="cheapest-mixture",
         costs={"current": 2, "new": 1},
     ),
+    "race": lambda: riskcert.replay_race(np.tile(errors(), 2) * ([1] * 3 + [0.9] * 3), seed=1),
+    "staged race": lambda: riskcert.replay_race(errors(), baseline=2, max_risk=0.1, seed=1),
     "monitor": monitored,
     "calculation": lambda: calculated("exact", kl=math.log(9), two_sided=True),
     "coded calculation": lambda: calculated("chernoff", kl=None, bits=40),

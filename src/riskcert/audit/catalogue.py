@@ -16,6 +16,7 @@ from riskcert.audit.pitfalls import pitfalls
 from riskcert.audit.posteriors import posterior_calls
 from riskcert.audit.problems import Floats, Subject
 from riskcert.audit.public_calls import public_calls
+from riskcert.audit.races import races
 from riskcert.audit.sampling import sampling_methods, sampling_pitfalls
 from riskcert.audit.stopping import watched_candidates, watched_coin
 from riskcert.audit.tables import fixed_size_problems, graded_problems
@@ -34,6 +35,7 @@ def subjects() -> list[Subject]:
         *posterior_calls(),
         *gibbs_draws(),
         *gates(),
+        *races(),
         *sampling_methods(),
         *arranged_methods(),
         *pitfalls(),

@@ -139,8 +139,8 @@ IMPLIED = _wording(
         "in-range": "Every {value} in the sample lies in [{low:g}, {high:g}].",
         "race-rows": "The race took the first {rows:,d} {unit}s of a shuffle of {available:,d}, "
             "where at most {planned:,d} were planned.",
-        "race-dropped": "All {count:,d} {rival}s are paid for, though {dropped:,d} were dropped. "
-            "Nothing is claimed of those, nor that the winner is the best.",
+        "race-dropped": "All {count:,d} {rival}s are paid for. Nothing is claimed of those that "
+            "were dropped, each after so many {unit}s: {names}.",
         "slices-covered": "The slices are these values of {column!r}, and no other is covered: "
             "{values}.",
         "tasks-covered": "The tasks are these values of {column!r}, and each weighs the same: "

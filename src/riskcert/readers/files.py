@@ -10,6 +10,7 @@ from riskcert.readers.formats.recognition import Glance
 from riskcert.readers.formats.registry import open_sheet
 from riskcert.readers.formats.sources import find_sources
 from riskcert.readers.harness.registry import harness_table
+from riskcert.readers.journal import is_journal
 from riskcert.readers.rows.arrangement import sheets_table
 
 
@@ -20,6 +21,11 @@ def files_table(
     scheduler: str | None,
     progress: bool,
 ) -> LossTable:
+    for name in filter(is_journal, names := list(names)):
+        raise InputError(
+            f"{name} is the journal of a race, and no table: what it holds followed the results. "
+            "Resume that race for its certificate, which verify checks against the journal."
+        )
     sources = find_sources(names)
     if scheduler is not None and any(source.piped for source in sources):
         raise InputError("Workers cannot read this process's standard input. Save it to a file.")

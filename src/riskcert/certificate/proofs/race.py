@@ -4,9 +4,10 @@ from typing import Annotated, ClassVar
 
 from msgspec import Meta
 
-from riskcert.certificate.premises import Premise, premise
+from riskcert.certificate.premises import Premise, Values, premise
 from riskcert.certificate.proofs.base import Derived, Proof
 from riskcert.certificate.proofs.selection import SelectionProof
+from riskcert.certificate.quantities import abridged
 from riskcert.certificate.records import Count, Record
 
 
@@ -50,13 +51,15 @@ class RaceProof(Derived, frozen=True, kw_only=True, tag="race"):
         return scored / (width * self.available)
 
     def premises(self) -> tuple[Premise, ...]:
-        terms = self.about().terms() | {
+        dropped = self.dropped()
+        terms: Values = {
+            **self.about().terms(),
             "seed": self.seed,
             "available": self.available,
             "planned": self.planned,
             "rows": self.rows,
             "count": self.finish.candidate_count,
-            "dropped": len(self.dropped()),
+            "names": abridged([f"{name} ({dropped[name]:d})" for name in reversed(dropped)]),
         }
         codes = ["race-once", "race-rows", *["race-dropped"] * bool(self.exits)]
         return (*super().premises(), *(premise(code, **terms) for code in codes))
