@@ -100,7 +100,7 @@ def test_the_command_accepts_gaps_from_the_row_at_which_it_said_so(run, slowly, 
 
 @pytest.mark.parametrize("predictor", ["best", "mixture"])
 def test_ruled_out_is_missed_although_a_dropped_bound_has_decayed(run, slowly, tmp_path, predictor):
-    rows = coins(200, [0.45, 0.45, 1])
+    rows = coins(200, [0.45, 1])[:, [0, 0, 1]]
     rows[10:, 2] = np.nan
     write(tmp_path / "t.csv", rows)
     slowly()

@@ -16,7 +16,7 @@ from riskcert.certificate.document import Certificate
 from riskcert.certificate.families import CANDIDATES
 from riskcert.certificate.gate import ROOM, Gate, Miss, Retest
 from riskcert.certificate.premises import Premise
-from riskcert.certificate.proofs.selection import Counted, Hint, Masses, SelectionProof
+from riskcert.certificate.proofs.selection import Counted, Hint, Masses, SelectionProof, Weighed
 from riskcert.certificate.proofs.worst import ProtocolProof
 from riskcert.certificate.quantities import OnSlice
 from riskcert.certificate.records import Claim
@@ -201,6 +201,7 @@ def _losses(
         )
         _check_same_question(retest, part.evidence)
         replayed = replay_proof(proof, Shares(retest.shares)).proved
+        weighing = proof.quantity.mean.weighing
         for posterior, proved in zip(proof.posteriors, replayed, strict=True):
             require(
                 len(posterior.members) == 1 and proved.upper.is_finite(),
@@ -210,6 +211,7 @@ def _losses(
             loss = ruler.top(proved.upper) if is_upper else ruler.bottom(1 - proved.upper)
             require(
                 is_upper
+                or bool(weighing and weighing.ratios)  # whose mean on the sample need not be 1
                 or ruler.bottom(1 - proved.empirical_risk)
                 <= part.risks.get(name, 0) + ruler.size * _SLACK,
                 f"the two summaries of {name!r} contradict each other",
@@ -231,7 +233,9 @@ def _check_same_question(retest: Retest, first: SelectionProof) -> None:
             proof, parameters=planned, weights=(), tiers=(), candidates=(), posteriors=()
         )
 
-    def counts(column: Masses | Counted) -> Masses | Counted:
+    def counts(column: Masses | Counted) -> Masses | Counted | Weighed:
+        if isinstance(column, Counted) and column.weighed:  # its plain losses follow from δ
+            return replace(column.weighed, fill=0, without_kl=None)
         if isinstance(column, Counted):
             return replace(column, hint=Hint(), hint_without_kl=Hint())
         return column
