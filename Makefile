@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 TABLE := examples/digits_sweep.csv
 
-.PHONY: demo inspect-gate test test-lowest lint wheel-check
+.PHONY: demo inspect-gate test test-inspect test-lowest lint wheel-check
 
 demo: .venv/core-installed
 	@mkdir -p build
@@ -43,9 +43,14 @@ INSPECT := build/inspect
 inspect-gate: .venv/core-installed $(INSPECT)/installed
 	bash .ci/check-inspect-gate $(BIN)/riskcert $(INSPECT)/bin/python build/inspect-gate
 
-$(INSPECT)/installed: examples/inspect_gate/requirements.txt
+test-inspect: $(INSPECT)/installed
+	$(INSPECT)/bin/python -c 'import riskcert.inspect'  # or the tests would skip
+	$(INSPECT)/bin/python -m pytest --quiet --show-capture=no tests/inspect
+
+$(INSPECT)/installed: examples/inspect_gate/requirements.txt pyproject.toml
 	$(PYTHON) -m venv --clear $(INSPECT)
-	$(INSPECT)/bin/python -m pip install --quiet --requirement $<
+	$(INSPECT)/bin/python -m pip install --quiet --requirement $< --editable '.[inspect]' \
+		$$(grep -E '^(hypothesis|pytest)==' requirements-dev.txt)
 	@touch $@
 
 $(BIN)/python:
@@ -61,7 +66,7 @@ $(BIN)/python:
 
 $(LOWEST)/installed: pyproject.toml .ci/lowest-pins
 	$(PYTHON) -m venv --clear $(LOWEST)
-	$(PYTHON) .ci/lowest-pins sklearn dask > $(LOWEST)/pins.txt
+	$(PYTHON) .ci/lowest-pins sklearn dask optuna > $(LOWEST)/pins.txt
 	grep -E '^(hypothesis|jsonschema|mpmath|openpyxl|pytest|pytest-xdist)==' requirements-dev.txt \
 		>> $(LOWEST)/pins.txt
 	$(LOWEST)/bin/python -m pip install --quiet --requirement $(LOWEST)/pins.txt pandas pyarrow \

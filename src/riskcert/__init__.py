@@ -75,7 +75,7 @@ _HOMES = {
     "threshold": "api.thresholding",
     "verify": "verifier.verification",
 }
-_PUBLIC_PACKAGES = ("audit", "bounds", "report", "sklearn", "torch")
+_PUBLIC_PACKAGES = ("audit", "bounds", "inspect", "optuna", "report", "sklearn", "torch")
 
 if not TYPE_CHECKING:  # type checkers would otherwise accept every misspelt name
 

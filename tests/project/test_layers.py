@@ -24,6 +24,8 @@ MAY_IMPORT = {
     "monitoring": ISSUER,
     "racing": ISSUER,
     "posteriors": ISSUER,
+    "inspect": ISSUER | {"racing"},
+    "optuna": ISSUER | {"racing"},
     "sklearn": ISSUER,
     "torch": ISSUER | {"posteriors"},
     "audit": ISSUER | {"monitoring", "racing", "posteriors", "sklearn"},

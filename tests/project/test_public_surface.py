@@ -16,6 +16,7 @@ RECORD = Path(__file__).with_name("public_surface.txt")
 PACKAGES = [
     "riskcert",
     *(f"riskcert.{x}" for x in ("bounds", "sklearn", "torch", "torch.bounds", "audit", "report")),
+    "riskcert.optuna",
 ]
 SKLEARN_ADDS = {"set_score_request", "set_fit_request", "get_metadata_routing"}
 
