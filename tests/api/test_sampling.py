@@ -207,6 +207,11 @@ def spoilt(value):
         (arms(), {"unpaired": True, "learn_prior": 0.2}, "on the same rows"),
         (log().assign(other=0), POLICIES | {"only": ["reward", "other"]}, "share one column"),
         (log().assign(lang="en"), POLICIES | {"by": "lang"}, "within a slice"),
+        (
+            {"w": [3] * 85 + [0] * 115, "loss": [0.5] * 200},
+            {"importance": "w", "two_sided": True},
+            "interval cross",
+        ),
         (np.zeros((5, 2)), WEIGHT, "Give a frame"),
     ],
 )

@@ -116,7 +116,8 @@ class WeightedLaw(NamedTuple):
     def bounds(self, n: int, surprise: float) -> Array:
         margins = self.stretch * (self.plain.bounds(n, surprise) - self.plain.mean)
         room = max(1 - self.risk, 1e-9)
-        return (self.risk + margins / (1 + self.unused * margins.clip(0) / room)).clip(0, 1)
+        uppers: Array = self.risk + margins / (1 + self.unused * margins.clip(0) / room)
+        return uppers.clip(0, 1)
 
 
 Law = LossLaw | JudgedLaw | WeightedLaw

@@ -24,7 +24,7 @@ from riskcert.certificate.quantities import AnyQuantity
 from riskcert.errors import InputError, RiskcertError
 from riskcert.evidence.summary import Summary
 from riskcert.evidence.tally import Tally
-from riskcert.evidence.weighting import WithWeights
+from riskcert.evidence.weighting import LoggedLosses, WithWeights
 from riskcert.rules.claims import Argument, Figures, mirrored
 from riskcert.rules.methods import gaffke
 from riskcert.rules.methods.bound import Bound, Evidence, Setting, Statistics
@@ -159,7 +159,15 @@ class Event:
                 for choice, upper, lower in zip(choices, above, below, strict=True)
             ),
         )
-        return Argument.of(proof, self._method.shares, map(_figures, above, below))
+        figures = list(map(_figures, above, below))
+        if isinstance(self._summary.losses, LoggedLosses) and any(
+            each.lower is not None and each.lower > each.upper for each in figures
+        ):
+            raise InputError(
+                "The mean of the importance ratios is so far above 1 that the two ends of an "
+                "interval cross. Check that each is the new policy's chance over the old one's."
+            )
+        return Argument.of(proof, self._method.shares, figures)
 
     def retest(self, side: Side, delta: float, names: Sequence[str]) -> Argument:
         """Some candidates of a one-sided event again, at another δ.
