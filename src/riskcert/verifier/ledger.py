@@ -83,7 +83,7 @@ def _of_attempt(certificate: Certificate) -> Fraction:
         return share
     require(
         len(history.outcomes) < certificate.attempts
-        and isinstance(certificate.proofs[0], ProtocolProof),
+        and [type(each) for each in certificate.proofs] == [ProtocolProof],
         "its history is not within the attempts of a protocol",
     )
     seen: Counter[bool] = Counter()
