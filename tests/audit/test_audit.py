@@ -33,7 +33,8 @@ def test_no_offered_method_is_significantly_above_delta(quick):
 
 def test_every_pitfall_is_caught_on_every_problem(quick):
     caught = [f.exceeds_delta for f in quick if f.expected == "fails"]
-    assert caught == [True] * 23
+    assert len(caught) >= 35
+    assert all(caught)
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """A small certificate of each kind that riskcert issues. A new rule or quantity adds one here."""
 
 import math
+import tempfile
 from functools import cache
 
 import numpy as np
@@ -108,6 +109,15 @@ def protocol(*requirements, **settings):
     return riskcert.gate(results.protocol(*requirements, **settings), results.long(n=200))
 
 
+def revealed():
+    plan = results.protocol({"candidate": "new", "by": "language", "min_score": 0.95}, attempts=3)
+    with tempfile.TemporaryDirectory() as folder:
+        riskcert.gate(plan, {"unreadable": []}, history=f"{folder}/history.json")
+        riskcert.gate(plan, {"unreadable": []}, history=f"{folder}/history.json")
+        rows = results.long(n=200)
+        return riskcert.gate(plan, rows, history=f"{folder}/history.json", reveal=True)
+
+
 def own_posterior():
     import torch
 
@@ -167,6 +177,8 @@ KINDS = {
     ),
     "race": lambda: riskcert.replay_race(np.tile(errors(), 2) * ([1] * 3 + [0.9] * 3), seed=1),
     "staged race": lambda: riskcert.replay_race(errors(), baseline=2, max_risk=0.1, seed=1),
+    "missed": lambda: riskcert.certify(grades()[:, 0] / 5, max_risk=0.3, block_on="regression"),
+    "history": revealed,
     "monitor": monitored,
     "calculation": lambda: calculated("exact", kl=math.log(9), two_sided=True),
     "coded calculation": lambda: calculated("chernoff", kl=None, bits=40),

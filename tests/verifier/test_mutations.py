@@ -10,11 +10,13 @@ import msgspec
 import pytest
 
 import riskcert
+from riskcert.certificate.document import MIRRORED
+from riskcert.certificate.ledger import assumptions_of
 from riskcert.certificate.loading import parse
 from riskcert.certificate.proofs import KNOWN_RULES
 from riskcert.certificate.quantities import AnyQuantity
 from riskcert.report import render
-from riskcert.verifier import frame, ledger
+from riskcert.verifier import frame, ledger, verdicts
 from tests.api import results
 from tests.verifier.kinds import KINDS, issued
 from tests.verifier.test_edits import reworded, verify
@@ -96,8 +98,23 @@ def told(certificate):
         top = 0 if certificate.claims[0].quantity == "difference" else scale.high
         most = limit["max_risk"] if limit["min_score"] is None else top - limit["min_score"]
         shown["wrong gate"] = gate["passed"] != (worst <= most + 1e-15)
-    plain = msgspec.structs.replace(certificate, gate=None)
-    return {"wrong gate": False} | shown, render(plain, "markdown")
+        # Claims that depend on the limit fix the verdict, and what it names.
+        if gate["retests"] is not None and gate["require"] == []:
+            shown["verdict"] = gate["verdict"], gate["missed"]
+    return {"wrong gate": False} | shown, render(ungated(certificate), "markdown")
+
+
+def ungated(certificate):
+    claims = tuple(verdicts.one_sided(certificate))
+    premises = tuple(each for each in certificate.premises if each.code != "limit-first")
+    return msgspec.structs.replace(
+        certificate,
+        **{name: getattr(claims[0], name) for name in MIRRORED},
+        claims=claims,
+        gate=None,
+        premises=premises,
+        assumptions=assumptions_of(certificate.proofs, premises, certificate.attempts),
+    )
 
 
 def survivors(kind):
@@ -119,7 +136,7 @@ def test_no_mutation_that_changes_what_a_reader_is_told_verifies(kind):
 
 @pytest.mark.parametrize(
     ("module", "check"),
-    [(frame, "check_assumptions"), (ledger, "check_ledger_words"), (frame, "check_gate")],
+    [(frame, "check_assumptions"), (ledger, "check_ledger_words"), (verdicts, "check_gate")],
 )
 def test_a_verifier_that_skips_a_check_is_caught(monkeypatch, module, check):
     monkeypatch.setattr(module, check, lambda certificate: None)
