@@ -24,7 +24,7 @@ def saved(tmp_path):
 def test_tasks_are_slices_or_weigh_the_same(saved):
     logs = saved(inspect_log(EASY, task="easy"), inspect_log(HARD, task="hard", about="riddle"))
     worst = riskcert.certify(scores=logs, by="task", min_score=0.2)
-    assert worst.upper == pytest.approx(exact_limit(10, 20))
+    assert worst.upper == pytest.approx(exact_limit(10, 20, 2))  # met, so at half of δ
     macro = riskcert.certify(scores=logs, macro="task")
     assert (macro.n, macro.empirical_risk) == (20, pytest.approx((0.1 + 0.5) / 2))
     for certificate in (worst, macro):

@@ -98,7 +98,7 @@ def _exact_uppers(n: int, delta: float) -> Floats:
 def _unpaid_miss(delta: float) -> Performance:
     """A miss is tested at δ/2, and the claims of the other verdicts give up nothing for it."""
     missed = 1 - _exact_uppers(400, delta / 2)[::-1] > _RISK
-    return at_worst_risk(_exact_uppers(400, delta), missed * _RISK)
+    return at_worst_risk(_exact_uppers(400, delta), np.where(missed, _RISK, 0.0))
 
 
 def _slices_on_the_limit(delta: float, rng: np.random.Generator) -> float:
