@@ -164,7 +164,7 @@ def _evaluated(
     ]
     logs = inspect_ai.eval(tasks, **settings)
     if len(logs) > len(tasks):
-        raise refusal("Inspect was given several models. Give them to the race, as {models=}.")
+        raise InputError("Inspect was given several models. Give them to the race, as its models.")
     return {log.eval.metadata[_MARK]: log for log in logs}
 
 
