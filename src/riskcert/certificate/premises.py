@@ -204,6 +204,8 @@ RECORDED = _wording(
         "frozen-unseen": "The frozen models were fitted and chosen without any of these rows.",
         "fit-params-apart": "What was passed on to the model's fit owes nothing to the certifying "
             "rows. The bounds do not weight those rows.",
+        "fit-params-unseen": "What was passed on to the model's fit owes nothing to the certifying "
+            "rows.",
         "prior-data-whole": "Of this sample, the frozen models saw only the {rows:,} rows of "
             "prior_data.",
         "costs-first": "The cost matrix was fixed in advance and covers every class that can "
@@ -287,6 +289,8 @@ RECORDED = _wording(
             "use only the other {others:d}.",
         "groups-whole": "The {rows:,} rows belong to {groups:,} {unit}s. Each {unit} was kept "
             "whole, and counts once whatever its size.",
+        "groups-weighted": "The {rows:,} rows belong to {groups:,} {unit}s. Each {unit} was kept "
+            "whole.",
         "model-settings": "The model is {model}. Its hash covers only its predictions on the "
             "certifying rows, which another model could share.",
         "carried-from": "The bound was carried from {model}, through the two models' predictions "
