@@ -1,11 +1,11 @@
 """From labels, predictions and scores to the summary of a quantity, for any kind of model.
 
 Each row gets a loss. The rows that the quantity is not about are left out, each group is reduced to
-its mean, and a quantity that compares classes is dealt into hands.
+its mean and any weight, and a quantity that compares classes is dealt into hands.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -21,11 +21,13 @@ from riskcert.certificate.quantities import (
     Quantity,
     Sensitivity,
     Specificity,
+    Weighing,
 )
 from riskcert.certificate.records import Scale
 from riskcert.chance import deal
 from riskcert.errors import InputError
-from riskcert.evidence.blocks import GRID_STEPS, LossBlock, to_block
+from riskcert.evidence.blocks import GRID_STEPS, LossBlock, Weights, to_block
+from riskcert.evidence.clusters import ClusterWeights
 from riskcert.evidence.dealing import mean_by_hand
 from riskcert.evidence.rows.duplicates import Counting
 from riskcert.evidence.rows.keys import Keys
@@ -43,6 +45,7 @@ class Cases:
 
     `seed` and `rows_sha256`, a hash of the whole sample, drive any deal. `counting` says which rows
     are left out as repeats, and which count as missing results, against either side of a claim.
+    `weights` have been held against the limit that the quantity states.
     """
 
     y: Column
@@ -51,6 +54,7 @@ class Cases:
     seed: int = 0
     rows_sha256: str = ""
     counting: Counting | None = None
+    weights: Column | None = None
 
     @property
     def kept(self) -> Mask:
@@ -113,7 +117,9 @@ def summarise_outputs(
     """A column for each model. `losses` serves a plain mean, or one on a class."""
     blocks = [_variable(quantity, cases, each, losses) for each in outputs]
     upper, lower = map(np.hstack, zip(*(block.on_grid() for block in blocks), strict=True))
-    return summarise(tuple(names), LossBlock.from_grid(upper, lower), whole_counts=whole_counts)
+    # Models that share a summary have the same rows, and so the same weights.
+    joined = replace(LossBlock.from_grid(upper, lower), weights=blocks[0].weights)
+    return summarise(tuple(names), joined, whole_counts=whole_counts)
 
 
 def require_dealable(quantity: Quantity, cases: Cases) -> None:
@@ -137,7 +143,10 @@ def _variable(quantity: Quantity, cases: Cases, outputs: Outputs, losses: RowLos
     block = at_worst(to_block(values[:, None], Scale(scale.low, scale.high)), cases.against)
     if isinstance(quantity, BalancedAccuracy):
         return _mean_over_classes(cases, _sides(quantity, cases), block)
-    return _by_unit(cases, counted & cases.kept, block)
+    rows, weighing = counted & cases.kept, quantity.mean.weighing
+    if weighing and rows.any():
+        return _weighted(cases, rows, block, weighing)
+    return _by_unit(cases, rows, block)
 
 
 def _row_losses(
@@ -176,6 +185,21 @@ def at_worst(block: LossBlock, rows: Mask) -> LossBlock:
 
 def _by_unit(cases: Cases, rows: Mask, block: LossBlock) -> LossBlock:
     return _averaged(block.rows(rows), cases.units(rows)[1]) if cases.grouped else block.rows(rows)
+
+
+def _weighted(cases: Cases, rows: Mask, block: LossBlock, weighing: Weighing) -> LossBlock:
+    """A pooled group weighs what these rows of it do together."""
+    given = np.ones(len(rows)) if cases.weights is None else cases.weights
+    weights, block = Weights.of(given[rows], weighing.max_weight or 1.0), block.rows(rows)
+    if not cases.grouped:
+        return replace(block, weights=weights)
+    keys, places = cases.units(rows)
+    groups = ClusterWeights(weights, places, np.bincount(places)[:, None])
+    if groups.are_even:
+        means = _averaged(block, places)
+    else:
+        means = LossBlock.from_grid(*groups.means(*block.on_grid()))
+    return replace(means, weights=groups.of_clusters(keys, weighing.pooled))
 
 
 def _mean_over_classes(cases: Cases, sides: Sequence[Mask], block: LossBlock) -> LossBlock:
@@ -220,6 +244,8 @@ def _misranked(cases: Cases, positive: Mask, negative: Mask, scores: Column | No
 
 
 def _averaged(block: LossBlock, places: NDArray[np.intp]) -> LossBlock:
+    if not len(places):
+        return block
     upper, lower = block.on_grid()
     return LossBlock.from_grid(
         mean_by_hand(upper, places, upward=True), mean_by_hand(lower, places, upward=False)

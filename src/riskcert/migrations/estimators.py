@@ -6,15 +6,17 @@ from typing import Any, Protocol
 ESTIMATORS_LACKED: dict[str, Any] = {"duplicates": None, "assume": None}
 """Settings that came after certificate format 2, at their defaults."""
 
-FIRST_WRAPPERS_LACKED: dict[str, Any] = {
+WRAPPERS_LACKED: dict[str, Any] = {
     "metrics": ("error",),
     "pos_label": None,
     "n_iter": None,
     "validation_size": None,
     "two_sided": False,
     "unit": "group",
+    "pooled": None,
+    "max_weight": None,
 }
-"""Settings of the classifier and the regressor that came after format 1."""
+"""Settings of the classifier and the regressor that came after format 1, or after 2."""
 
 
 class _Issued(Protocol):

@@ -23,6 +23,7 @@ from riskcert.certificate.quantities import (
     Precision,
     Sensitivity,
     Specificity,
+    Weighing,
 )
 from riskcert.certificate.records import Scale
 from riskcert.errors import InputError
@@ -30,6 +31,7 @@ from riskcert.evidence.predictions import (
     Cases,
     Outputs,
     RowLosses,
+    is_dealt,
     rows_follow_predictions,
     summarise_outputs,
 )
@@ -80,6 +82,25 @@ def metric_quantities(
         else:
             quantities.append(error_rate(group, scores=name == "accuracy"))
     return quantities
+
+
+def weighted(quantity: AnyQuantity, weighing: Weighing | None) -> AnyQuantity:
+    """The same quantity, where units count by their weights."""
+    if weighing is None:
+        return quantity
+    if isinstance(quantity, Mean):
+        return replace(quantity, weighing=weighing)
+    if isinstance(quantity, Jaccard):
+        raise InputError(
+            "The bound on F1 counts each row once, so it takes no weights. Ask for precision and "
+            "sensitivity instead."
+        )
+    if is_dealt(quantity):
+        raise InputError(
+            f"The bound on {quantity.measure()} deals units into hands in which each counts once, "
+            "so it cannot be pooled or weighted. Ask for sensitivity and specificity instead."
+        )
+    return replace(quantity, of=weighted(quantity.of, weighing))
 
 
 def _positive(classes: Sequence[object], pos_label: object, metric: str) -> str:

@@ -51,7 +51,8 @@ def refuse_fit_params(params: Mapping[str, object]) -> None:
     if given:
         raise InputError(
             f"fit does not take {given[0]}. This certificate counts each row as one independent "
-            "draw. CertifiedClassifier takes groups, costs, and parameters for the model inside."
+            "draw. CertifiedClassifier takes groups, weight, costs, and parameters for the model "
+            "inside."
         )
 
 

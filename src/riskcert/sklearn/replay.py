@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
@@ -14,13 +15,14 @@ from riskcert.certificate.proofs.methods import WHOLE_COUNTS
 from riskcert.certificate.proofs.posterior import PosteriorProof
 from riskcert.certificate.proofs.selection import SelectionProof
 from riskcert.certificate.proofs.thresholds import ThresholdProof
-from riskcert.certificate.quantities import Auc, Mean, is_error_rate
+from riskcert.certificate.quantities import Auc, Mean, Weighing, is_error_rate
 from riskcert.errors import InputError, VerificationError
 from riskcert.evidence.predictions import Outputs, summarise_outputs
 from riskcert.evidence.rerun import Finding, Rerun
 from riskcert.evidence.rows.duplicates import declared_duplicates
 from riskcert.evidence.rows.findings import Findings
 from riskcert.evidence.rows.keys import RowKeys, predictions_hash
+from riskcert.evidence.rows.weights import stated_weighing
 from riskcert.migrations.estimators import described_in_full
 from riskcert.rules.metrics import MetricEvent
 from riskcert.sklearn.checks import checked_labels
@@ -37,16 +39,18 @@ from riskcert.sklearn.wrappers.threshold import CertifiedThresholdClassifier, cu
 
 def rerun(certificate: Certificate, data: Any, model: Any) -> Rerun:
     """The split is made again from the certificate's seed: nothing is taken on the model's word."""
-    if not (isinstance(data, tuple) and len(data) in (2, 3)):
-        raise InputError("Give the rows that fit was given, as data=(X, y) or (X, y, groups).")
+    if not (isinstance(data, tuple) and len(data) in (2, 3, 4)):
+        raise InputError(
+            "Give what fit was given, as data=(X, y) followed by any groups and any weight."
+        )
     if not hasattr(model, "predict"):
         raise InputError(f"model is a {type(model).__name__}. Give the fitted estimator.")
     leaves = [leaf for proof in certificate.proofs for leaf in proof.leaves()]
-    X, y, groups = (*data, None)[:3]
+    X, y, *others = data
     try:
         if leaves[0].family.code == "forest":
             return _of_forest(certificate, model, X, checked_labels(y))
-        return _of_split(certificate, leaves, model, X, y, groups)
+        return _of_split(certificate, leaves, model, X, y, others)
     except NotFittedError as error:
         raise InputError(f"Give the fitted model: {error}") from error
 
@@ -68,7 +72,7 @@ def _of_forest(certificate: Certificate, forest: Any, X: Any, y: Any) -> Rerun:
 
 
 def _of_split(
-    certificate: Certificate, leaves: list[Direct], model: Any, X: Any, y: Any, groups: Any
+    certificate: Certificate, leaves: list[Direct], model: Any, X: Any, y: Any, others: list[Any]
 ) -> Rerun:
     fitted = Model(thawed(model))
     if isinstance(model, Certified | CertifiedThresholdClassifier):
@@ -76,7 +80,8 @@ def _of_split(
         fitted = model._model
     if isinstance(model, PACBayesLinearClassifier) and model.transformer is None:
         X = model._checked(X)  # as fit hashed it
-    sample = _split_again(certificate, leaves[0].quantity.mean.unit, model, X, y, groups)
+    unit, weighing = leaves[0].quantity.mean.unit, stated_weighing(each.quantity for each in leaves)
+    sample = _split_again(certificate, unit, weighing, model, X, y, others)
     X, y = sample.take(sample.certifying)
     ranked = [leaf.quantity.positive for leaf in leaves if isinstance(leaf.quantity, Auc)]
     outputs = fitted.outputs(X, y, *ranked[:1])
@@ -90,11 +95,21 @@ def _of_split(
 
 
 def _split_again(
-    certificate: Certificate, unit: str, model: Any, X: Any, y: Any, groups: Any
+    certificate: Certificate,
+    unit: str,
+    weighing: Weighing | None,
+    model: Any,
+    X: Any,
+    y: Any,
+    others: list[Any],
 ) -> SplitRows:
-    if (groups is None) != (unit == "example"):
-        wanted = "(X, y, groups)" if groups is None else "(X, y)"
-        raise InputError(f"The certificate counts {unit}s. Give data={wanted}.")
+    wanted = ["groups"] * (unit != "example") + ["weight"] * bool(weighing and weighing.column)
+    others = [each for each in others if each is not None]
+    if len(others) != len(wanted):
+        listed = ", ".join(["X", "y", *wanted])
+        raise InputError(f"The certificate counts {unit}s. Give data=({listed}).")
+    given = dict(zip(wanted, others, strict=True))
+    groups = given.get("groups")
     recorded = {each.code: each.values for each in certificate.premises}
     seeds = Seeds(certificate.seeds.get("split"))
     seeds.deal = certificate.seeds.get("deal", seeds.split)
@@ -106,6 +121,8 @@ def _split_again(
         classes=not recorded.keys() & {"loss-range", "loss-clipped"},
         unit=None if groups is None else unit,
         duplicates=declared_duplicates(certificate),
+        weighing=weighing,
+        weight=given.get("weight"),
         issued=certificate,
     )
     _require_same_rows(certificate, sample.keys)
@@ -182,7 +199,7 @@ def _recounted(
 
 
 def _question(leaf: Direct, model: Any) -> ClaimAsked:
-    if not isinstance(leaf.quantity, Mean) or is_error_rate(leaf.quantity):
+    if not isinstance(leaf.quantity, Mean) or is_error_rate(replace(leaf.quantity, weighing=None)):
         return ClaimAsked(leaf.quantity)
     if not isinstance(model, Certified):
         raise InputError(

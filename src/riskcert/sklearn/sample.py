@@ -13,6 +13,7 @@ from sklearn.utils import _safe_indexing, indexable
 from riskcert.bounds.rounding import Array
 from riskcert.certificate.document import Certificate
 from riskcert.certificate.premises import Premise, premise
+from riskcert.certificate.quantities import Weighing
 from riskcert.chance import checked_seed, fresh_seed, gaussian_draw, text_keys
 from riskcert.errors import InputError
 from riskcert.evidence.predictions import Cases
@@ -27,10 +28,12 @@ from riskcert.evidence.rows.groups import (
     checked_groups,
     checked_unit,
     group_keys,
+    groups_premise,
     require_unseen_groups,
 )
 from riskcert.evidence.rows.keys import NO_KEYS, RowKeys, predictions_hash
 from riskcert.evidence.rows.splitting import order_again, order_units, seed_of_deals
+from riskcert.evidence.rows.weights import checked_weighing, checked_weights, require_weighable
 from riskcert.migrations.estimators import ESTIMATORS_LACKED
 from riskcert.rules.assembly import issue
 from riskcert.rules.budget import Budget
@@ -71,7 +74,8 @@ class SplitRows:
     """Rows that `set_aside` cuts into `training` and `certifying`, from one seeded order.
 
     With `groups`, whole groups are split and counted, and `unit` is what one is called. With an
-    `issued` certificate, the order is the one that it records.
+    `issued` certificate, the order is the one that it records. A `weighing` has the limits of each
+    row's `weight` and each group's size.
     """
 
     def __init__(
@@ -84,6 +88,8 @@ class SplitRows:
         classes: bool,
         unit: str | None,
         duplicates: Duplicates,
+        weighing: Weighing | None = None,
+        weight: Any = None,
         issued: Certificate | None = None,
     ) -> None:
         with as_input_error():
@@ -102,6 +108,8 @@ class SplitRows:
         own = replace(self.keys, inputs=self._inputs) if duplicates == "copies" else self.keys
         self._coded = own.labelled(targets)
         self._coded_sha256 = self._coded.sha256()
+        self.weighing, self._weights = weighing, checked_weights(weight, len(self.y), weighing)
+        require_weighable(weighing, self._weights, self._coded, duplicates)
         if issued is None:
             self.units = order_units(self._coded, self.y, seeds.given, self.groups, duplicates)
         else:
@@ -144,7 +152,7 @@ class SplitRows:
             self.findings.record(f"set-aside-{how[self.units.basis]}", **sizes)
         if self.unit is not None:
             sizes = {"rows": len(self.units.rows), "groups": len(self.units)}
-            self.findings.record("groups-whole", unit=self.unit, **sizes)
+            self.findings.record(groups_premise(self.weighing), unit=self.unit, **sizes)
 
     def training_size(self, test_size: object) -> int:
         """As in `train_test_split`, except that a single unit goes to training."""
@@ -163,7 +171,9 @@ class SplitRows:
     def cases(self, rows: Positions) -> Cases:
         grouped = self.groups is not None
         keys = self.keys.identities if grouped else self._coded.contents
-        return Cases(self.y[rows], keys[rows], grouped, self.seeds.deal, self._coded_sha256)
+        weights = None if self._weights is None else self._weights[rows]
+        given = self.y[rows], keys[rows], grouped, self.seeds.deal, self._coded_sha256
+        return Cases(*given, weights=weights)
 
     def counted_cases(self) -> list[Cases]:
         """The certifying rows, once for each way in which they are counted."""
@@ -202,8 +212,11 @@ class Certifying(BaseEstimator):  # type: ignore[misc]
 
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"prior_data": True}
 
-    def _sample(self, X: Any, y: Any, groups: Any = None, *, indexed: Any = None) -> SplitRows:
+    def _sample(
+        self, X: Any, y: Any, groups: Any = None, weight: Any = None, *, indexed: Any = None
+    ) -> SplitRows:
         """`indexed` is X as it was given, if it has been converted since."""
+        pooled, max_weight = getattr(self, "pooled", None), getattr(self, "max_weight", None)
         sample = SplitRows(
             X,
             y,
@@ -212,6 +225,8 @@ class Certifying(BaseEstimator):  # type: ignore[misc]
             classes=is_classifier(self),
             unit=checked_unit(groups, getattr(self, "unit", "group")),
             duplicates=checked_duplicates(self.duplicates),
+            weighing=checked_weighing(groups, pooled, weight, max_weight),
+            weight=weight,
         )
         require_independent((X, y, indexed), sample.keys, self.assume, sample.findings)
         return sample

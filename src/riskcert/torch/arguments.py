@@ -16,6 +16,7 @@ from riskcert.certificate.statement import Statement
 from riskcert.chance import fresh_seed, keyed_seed
 from riskcert.evidence.differences import PairedLosses
 from riskcert.evidence.predictions import is_dealt
+from riskcert.evidence.rows.groups import groups_premise
 from riskcert.evidence.rows.splitting import seed_of_deals
 from riskcert.rules.assembly import issue
 from riskcert.rules.budget import Budget
@@ -68,8 +69,8 @@ def issue_for(
     if network.quantises_batches:
         findings.record("one-row-at-a-time")
     if groups := len(np.unique(sample.keys.identities)):
-        unit = first.argument.proof.about().mean.unit
-        findings.record("groups-whole", unit=unit, rows=sample.n, groups=groups)
+        mean = first.argument.proof.about().mean
+        findings.record(groups_premise(mean.weighing), unit=mean.unit, rows=sample.n, groups=groups)
     return issue(
         [each.argument for each in argued],
         budget,

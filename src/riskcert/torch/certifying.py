@@ -12,6 +12,7 @@ from riskcert.certificate.premises import Premise, premise
 from riskcert.errors import InputError
 from riskcert.evidence.rows.duplicates import Duplicates
 from riskcert.evidence.rows.groups import checked_unit
+from riskcert.evidence.rows.weights import checked_weighing
 from riskcert.rules.budget import Budget, checked_count
 from riskcert.torch.arguments import (
     argue_draw,
@@ -145,6 +146,9 @@ def certify_holdout(
     groups: Any = None,
     prior_groups: Any = None,
     unit: str = "group",
+    pooled: int | None = None,
+    weight: Any = None,
+    max_weight: float | None = None,
     duplicates: Duplicates = None,
     attempts: int = 1,
     batch_size: int | None = None,
@@ -168,6 +172,10 @@ def certify_holdout(
         groups: An id for each row, such as its patient. Each group then counts once.
         prior_groups: With `groups`, the id of each row of `prior_data`. A shared one is refused.
         unit: What the certificate calls a group.
+        pooled: The most rows that any group could have, in the sample or not. Each claim is then
+            about the rows of all groups together, so that a larger group counts for more.
+        weight: What each row weighs in the claims, such as one over its chance of being sampled.
+        max_weight: The greatest `weight` that any row could have, in the sample or not.
         duplicates: What equal rows are: "independent" draws, or "copies" of one record, which then
             counts once. By default a few count against the claim, and many are refused.
         attempts: How many certificates you will try on these rows. Each gets that share of `delta`.
@@ -185,12 +193,26 @@ def certify_holdout(
         0.0099
     """
     budget = Budget(delta, attempts)
-    asked = Asked(loss, metrics, pos_label, checked_unit(groups, unit), two_sided)
+    weighing = checked_weighing(groups, pooled, weight, max_weight)
+    asked = Asked(loss, metrics, pos_label, checked_unit(groups, unit), two_sided, weighing)
     if isinstance(model, Posterior):
         raise InputError("This is a Posterior, not a fixed model. Use certify or certify_draw.")
     network, prior = Network(model, outputs=outputs), identify_prior_data(prior_data, progress)
-    ids = rows_of(dataset).group_ids(groups, prior_groups, len(prior))
-    intake = Intake(prior, duplicates, progress, batch_size, ids, either=not two_sided)
+    rows = rows_of(dataset)
+    ids, weights = (
+        rows.group_ids(groups, prior_groups, len(prior)),
+        rows.row_weights(weight, weighing),
+    )
+    intake = Intake(
+        prior,
+        duplicates,
+        progress,
+        batch_size,
+        ids,
+        either=not two_sided,
+        weighing=weighing,
+        weights=weights,
+    )
     sample = intake.of(network, dataset)
     asked.require_known_outputs(network, sample)
     found = argue_fixed(network, sample, budget.available, asked, Family("network"))

@@ -16,8 +16,10 @@ from riskcert.certificate.document import Certificate
 from riskcert.certificate.families import Family
 from riskcert.errors import InputError
 from riskcert.evidence.rows.duplicates import Duplicates, checked_duplicates
-from riskcert.evidence.rows.groups import checked_unit
+from riskcert.evidence.rows.groups import checked_unit, group_keys
+from riskcert.evidence.rows.keys import NO_KEYS
 from riskcert.evidence.rows.splitting import UnitOrder, order_units
+from riskcert.evidence.rows.weights import checked_weighing, require_weighable
 from riskcert.rules.assembly import with_notes
 from riskcert.rules.budget import Budget, checked_count
 from riskcert.torch.arguments import (
@@ -75,6 +77,9 @@ def fit(
     groups: Any = None,
     prior_groups: Any = None,
     unit: str = "group",
+    pooled: int | None = None,
+    weight: Any = None,
+    max_weight: float | None = None,
     draws: int | None = None,
     duplicates: Duplicates = None,
     attempts: int = 1,
@@ -106,14 +111,17 @@ def fit(
         random: The random layers or parameters, as for `Posterior`.
         scale: A factor on sigma for each layer, as for `Posterior`.
         loss: A `Loss`. The error rate by default.
-        metrics: What to certify of a classifier, as for `certify_holdout`. This, `two_sided` and
-            `groups` need `predictor="draw"`. No posterior is then trained, and the prior's network
-            has all of δ.
+        metrics: What to certify of a classifier, as for `certify_holdout`. This, `two_sided`,
+            `groups` and `weight` need `predictor="draw"`. No posterior is then trained, and the
+            prior's network has all of δ.
         pos_label: The number of the positive class. With two classes it is 1 by default.
         two_sided: Bound each quantity from both sides.
         groups: An id for each row, such as its patient. Groups are split whole and count once.
         prior_groups: With `groups`, the id of each row of `prior_data`. A shared one is refused.
         unit: What the certificate calls a group.
+        pooled: The most rows that any group could have, as for `certify_holdout`.
+        weight: What each row weighs in the claims. It does not weight the training.
+        max_weight: The greatest `weight` that any row could have, in the sample or not.
         draws: The least number of weight draws for a randomised posterior's bound.
         duplicates: What equal rows are, as for `certify_holdout`.
         attempts: How many certificates you will try on these rows. Each gets that share of `delta`.
@@ -138,10 +146,11 @@ def fit(
         raise InputError(f'predictor is {predictor!r}. Give "randomised" or "draw".')
     if predictor == "draw" and draws is not None:
         raise InputError('predictor="draw" makes exactly one draw. Leave out draws.')
-    asked = Asked(loss, metrics, pos_label, checked_unit(groups, unit), two_sided)
+    weighing = checked_weighing(groups, pooled, weight, max_weight)
+    asked = Asked(loss, metrics, pos_label, checked_unit(groups, unit), two_sided, weighing)
     if predictor != "draw" and not asked.plain:
         raise InputError(
-            'metrics, groups and two_sided are for a fixed model. Give predictor="draw".'
+            'metrics, groups, weight and two_sided are for a fixed model. Give predictor="draw".'
         )
     rate = checked_parameter(prior_learning_rate, "prior_learning_rate")
     if train_prior is not None and rate is not None:
@@ -159,11 +168,14 @@ def fit(
     ids = identify(rows, progress, compared=False)
     ids.require_distinct(checked_duplicates(duplicates))
     group_ids = rows.group_ids(groups, prior_groups, len(earlier))
-    units = order_units(ids.row_keys(), ids.labels, seed, group_ids, duplicates)
+    weights, keys = rows.row_weights(weight, weighing), ids.row_keys()
+    grouped = keys.grouped(NO_KEYS if group_ids is None else group_keys(group_ids))
+    require_weighable(weighing, weights, grouped, duplicates)
+    units = order_units(keys, ids.labels, seed, group_ids, duplicates)
     learning, tuning, bound = _split(rows, units, prior_fraction)
     own = identify(learning, progress) | identify(tuning, progress)
-    counted = None if group_ids is None else group_ids[units.rows[-bound.count() :]]
-    sample = Intake(earlier, duplicates, progress, groups=counted, trained=own).of(network, bound)
+    intake = Intake(earlier, duplicates, progress, groups=group_ids, trained=own, weights=weights)
+    sample = intake.part(units.rows[-bound.count() :]).of(network, bound)
     # The built-in training makes logits of any outputs that can be. A user's own may not.
     asked.require_known_outputs(network, sample, network.loosened)
     findings, sizes = sample.findings, {"learning": learning.count(), "tuning": tuning.count()}

@@ -10,13 +10,15 @@ from riskcert.certificate.document import Certificate
 from riskcert.certificate.proofs.base import Direct
 from riskcert.certificate.proofs.methods import WHOLE_COUNTS
 from riskcert.certificate.proofs.selection import SelectionProof
-from riskcert.certificate.quantities import Mean
+from riskcert.certificate.quantities import Mean, Weighing
 from riskcert.errors import InputError, VerificationError
 from riskcert.evidence.predictions import summarise_outputs
 from riskcert.evidence.rerun import Finding, Rerun
 from riskcert.evidence.rows.duplicates import declared_duplicates
 from riskcert.evidence.rows.findings import Findings
+from riskcert.evidence.rows.groups import groups_premise
 from riskcert.evidence.rows.splitting import order_again
+from riskcert.evidence.rows.weights import stated_weighing
 from riskcert.migrations.networks import former_model_hash
 from riskcert.rules.budget import Budget
 from riskcert.torch.data.identity import RowIds, identify, identify_prior_data
@@ -33,7 +35,7 @@ _COUNTED_AGAIN = ("equal-worst", "repeats-either")
 def rerun(certificate: Certificate, data: Any, model: Any) -> Rerun:
     """`model` is the network, (network, loss) or (network, loss, prior_data).
 
-    With groups, their ids come last in `data`: (rows, groups) or (X, y, groups).
+    In `data`, any groups and then any weights follow the rows: (rows, groups) or (X, y, weight).
     """
     leaves = [leaf for proof in certificate.proofs for leaf in proof.leaves()]
     if certificate.predictor.kind == "randomised":
@@ -47,7 +49,8 @@ def rerun(certificate: Certificate, data: Any, model: Any) -> Rerun:
         raise InputError(f"model is a {type(module).__name__}. Give the certified nn.Module.")
     recorded: dict[str, Any] = {each.code: each.values for each in certificate.premises}
     network = Network(module, outputs=recorded.get("outputs-are", {}).get("kind"))
-    sample = _bound_rows(certificate, recorded, network, data, prior_data)
+    weighing = stated_weighing(leaf.quantity for leaf in leaves)
+    sample = _bound_rows(certificate, recorded, weighing, network, data, prior_data)
     stated = recorded.get("equal-worst", {}).get("rows", 0)
     if (
         len(parts) < 3
@@ -63,7 +66,7 @@ def rerun(certificate: Certificate, data: Any, model: Any) -> Rerun:
     loss, quantities = chosen(loss, network.outputs), [leaf.quantity for leaf in own]
     for quantity in quantities:
         if not is_metric(quantity, loss):
-            _require_loss(quantity.mean, loss, grouped="groups-whole" in recorded)
+            _require_loss(quantity.mean, loss, grouped=groups_premise(weighing) in recorded)
     found = scored(network, sample, loss, quantities)
     share = share_of(Budget(certificate.delta, certificate.attempts).available, 1, len(own))
     seed = certificate.seeds.get("deal", 0)
@@ -87,14 +90,23 @@ def _require_loss(stated: Mean, loss: Loss, *, grouped: bool) -> None:
 
 
 def _bound_rows(
-    certificate: Certificate, recorded: dict[str, Any], network: Network, data: Any, prior_data: Any
+    certificate: Certificate,
+    recorded: dict[str, Any],
+    weighing: Weighing | None,
+    network: Network,
+    data: Any,
+    prior_data: Any,
 ) -> BoundRows:
     """`fit` certifies on the last rows of its seeded order, and trains on the others."""
-    groups = None
-    if "groups-whole" in recorded:
-        if not (isinstance(data, tuple) and len(data) > 1):
-            raise InputError("The certificate counts groups. Give data=(rows, groups).")
-        data, groups = data[0] if len(data) == 2 else data[:-1], data[-1]
+    is_grouped, given = groups_premise(weighing) in recorded, {}
+    if wanted := ["groups"] * is_grouped + ["weight"] * bool(weighing and weighing.column):
+        if not (isinstance(data, tuple) and len(data) > len(wanted)):
+            raise InputError(
+                f"The certificate counts {'groups' if is_grouped else 'weighted rows'}. "
+                f"Give data=(rows, {', '.join(wanted)})."
+            )
+        data, given = data[: -len(wanted)], dict(zip(wanted, data[-len(wanted) :], strict=True))
+        data = data[0] if len(data) == 1 else data
     rows, count = (
         rows_for(network, data),
         recorded.get("network-split", {}).get("others", certificate.n),
@@ -102,7 +114,9 @@ def _bound_rows(
     intake = Intake(
         identify_prior_data(prior_data),
         declared_duplicates(certificate),
-        groups=rows.group_ids(groups),
+        groups=rows.group_ids(given.get("groups")),
+        weighing=weighing,
+        weights=rows.row_weights(given.get("weight"), weighing),
         either="repeats-either" in recorded,
         findings=Findings(quiet=True),
     )
@@ -111,8 +125,7 @@ def _bound_rows(
         order = order_again(certificate, ids.row_keys(), ids.labels, intake.groups).rows
         first, last = order[:-count], order[-count:]
         trained = RowIds(ids.contents[first], ids.inputs[first])
-        groups = None if intake.groups is None else intake.groups[last]
-        rows, intake = rows.select(last), replace(intake, groups=groups, trained=trained)
+        rows, intake = rows.select(last), replace(intake.part(last), trained=trained)
     return intake.of(network, rows)
 
 

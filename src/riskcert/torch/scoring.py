@@ -14,11 +14,11 @@ from torch import Tensor
 from riskcert.bounds.rounding import ratio_up
 from riskcert.certificate.families import Family
 from riskcert.certificate.premises import Premise, premise
-from riskcert.certificate.quantities import AnyQuantity, Auc
+from riskcert.certificate.quantities import AnyQuantity, Auc, Weighing
 from riskcert.errors import InputError
 from riskcert.evidence.blocks import GRID_STEPS
 from riskcert.evidence.predictions import Cases, Outputs, RowLosses
-from riskcert.rules.metrics import MetricEvent, error_rate, metric_quantities
+from riskcert.rules.metrics import MetricEvent, error_rate, metric_quantities, weighted
 from riskcert.torch.data.batch import Batch
 from riskcert.torch.devices import certifying_pass
 from riskcert.torch.losses import Loss, chosen, on_grid, quantity_of, row_losses
@@ -41,6 +41,7 @@ class Asked:
     pos_label: int | None = None
     unit: str | None = None
     two_sided: bool = False
+    weighing: Weighing | None = None
 
     def __post_init__(self) -> None:
         chosen(self.loss, None)
@@ -52,7 +53,7 @@ class Asked:
     @property
     def plain(self) -> bool:
         """Whether it is just an upper bound on the mean loss, which a posterior can have too."""
-        return self.metrics is None and self.unit is None and not self.two_sided
+        return self.metrics is None and self.unit is None and not (self.two_sided or self.weighing)
 
     @certifying_pass()
     def quantities(self, network: Network, sample: BoundRows) -> list[AnyQuantity]:
@@ -62,12 +63,13 @@ class Asked:
             probe = sample.probe(network)
             classes = list(range(_logits(network, network.run(probe, {}), probe)[0].shape[1]))
             quantities = metric_quantities(self.metrics, classes, self.pos_label, self.unit)
+        quantities = [weighted(each, self.weighing) for each in quantities]
         if self.loss is None and quantities:
             return quantities
         own = replace(quantity_of(loss), unit=self.unit or quantity_of(loss).unit)
         if quantities and loss._kind != "error" and own.loss in _OF_CLASSES:
             raise InputError(f"With metrics, {own.loss!r} is taken. Rename your Loss.")
-        first = error_rate(self.unit) if loss._kind == "error" else own
+        first = weighted(error_rate(self.unit) if loss._kind == "error" else own, self.weighing)
         return list(dict.fromkeys([first, *quantities]))
 
     @certifying_pass()
@@ -121,7 +123,9 @@ class Scored:
         """Counted in the way that gives the worse bound, if there are two. `seed` drives a deal."""
         keys, grouped = self.sample.keys, len(self.sample.keys.identities) > 0
         given = self.labels, keys.identities if grouped else keys.contents, grouped, seed
-        ways = [Cases(*given, keys.sha256(), way) for way in self.sample.countings]
+        ways = [
+            Cases(*given, keys.sha256(), way, self.sample.weights) for way in self.sample.countings
+        ]
 
         def upper(cases: Cases) -> float:
             losses = self.losses_for(quantity)

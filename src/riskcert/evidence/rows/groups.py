@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from riskcert.certificate.quantities import Weighing
 from riskcert.chance import text_keys
 from riskcert.errors import InputError
 from riskcert.evidence.rows.keys import Keys
@@ -27,6 +28,11 @@ def checked_unit(groups: object, unit: object) -> str | None:
     if not (isinstance(unit, str) and unit.strip() not in ("", "example")):
         raise InputError(f'unit is {unit!r}. Give what a group is, such as "patient".')
     return None if groups is None else unit
+
+
+def groups_premise(weighing: Weighing | None) -> str:
+    """The code of the premise that says how many groups there are, and how each one counts."""
+    return "groups-whole" if weighing is None else "groups-weighted"
 
 
 def group_keys(groups: NDArray[Any]) -> Keys:

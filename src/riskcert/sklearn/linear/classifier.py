@@ -19,7 +19,7 @@ from riskcert.certificate.records import Scale
 from riskcert.errors import InputError
 from riskcert.evidence.blocks import to_block
 from riskcert.evidence.rows.duplicates import Duplicates
-from riskcert.evidence.summary import Summariser
+from riskcert.evidence.summary import summarise
 from riskcert.progress import progress_bar
 from riskcert.rules.budget import Budget
 from riskcert.rules.claims import Argument
@@ -325,7 +325,7 @@ def _error(rows: LabelledRows, weights: Array) -> float:
 
 def _argue_centre(rows: LabelledRows, centre: Centre, delta: float) -> Argument:
     wrong = to_block(rows.mistakes(centre.weights)[:, None], Scale())
-    return argue_holdout(Summariser(["centre"])(wrong), delta, ERROR_RATE, Family("linear-centre"))
+    return argue_holdout(summarise(("centre",), wrong), delta, ERROR_RATE, Family("linear-centre"))
 
 
 def _train(

@@ -18,7 +18,7 @@ from riskcert.certificate.records import Scale
 from riskcert.errors import InputError
 from riskcert.evidence.blocks import to_block
 from riskcert.evidence.rows.duplicates import Duplicates
-from riskcert.evidence.summary import Summariser
+from riskcert.evidence.summary import summarise
 from riskcert.progress import progress_bar
 from riskcert.rules.budget import Budget
 from riskcert.rules.claims import Argument
@@ -248,7 +248,7 @@ def _weigh(
 
     equal = np.full(voters, 1 / voters)
     uniform = argue_holdout(
-        Summariser(["uniform vote"])(to_block(mistakes(equal)[:, None], Scale())),
+        summarise(("uniform vote",), to_block(mistakes(equal)[:, None], Scale())),
         share_of(delta, _UNIFORM_PERCENT, 100),
         ERROR_RATE,
         Family("uniform-vote", {"voters": voters}),

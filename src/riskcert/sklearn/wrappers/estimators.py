@@ -1,6 +1,7 @@
 """Any classifier or regressor, fitted on one part of the rows and certified on the other."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any, ClassVar, Self
 
@@ -13,9 +14,9 @@ from sklearn.utils.validation import check_is_fitted
 from riskcert.bounds.rounding import Array
 from riskcert.evidence.predictions import is_dealt, require_dealable
 from riskcert.evidence.rows.duplicates import Duplicates
-from riskcert.migrations.estimators import FIRST_WRAPPERS_LACKED
+from riskcert.migrations.estimators import WRAPPERS_LACKED
 from riskcert.rules.budget import Budget
-from riskcert.rules.metrics import MetricEvent, metric_quantities
+from riskcert.rules.metrics import MetricEvent, metric_quantities, weighted
 from riskcert.rules.selection.priors import Prior
 from riskcert.sklearn import models
 from riskcert.sklearn.checks import (
@@ -42,19 +43,23 @@ from riskcert.sklearn.wrappers.search import Search, inner_params, ranked_class
 class Certified(MetaEstimatorMixin, Certifying):  # type: ignore[misc]
     """What the classifier and the regressor share."""
 
-    __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True, "prior_data": True}
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {
+        "groups": True,
+        "weight": True,
+        "prior_data": True,
+    }
 
     def _prepare(
-        self, X: Any, y: Any, groups: Any, prior_data: Any, params: Mapping[str, Any]
+        self, X: Any, y: Any, groups: Any, weight: Any, prior_data: Any, params: Mapping[str, Any]
     ) -> tuple[Search, SplitRows]:
         checked_choice("prior", self.prior, "uniform", "learnt")
         two_sided = checked_switch("two_sided", self.two_sided)
         passed = inner_params(self, params, groups)
         record_features(self, X, y)
-        sample = self._sample(X, y, groups)
+        sample = self._sample(X, y, groups, weight)
         search = Search(self, sample.seeds.training, passed)
         if passed:
-            sample.findings.record("fit-params-apart")
+            sample.findings.record("fit-params-unseen" if sample.weighing else "fit-params-apart")
         sample.hold_against(prior_data, search.candidates, warm_start=search.warm_start)
         frozen, training_size = is_frozen(self.estimator), sample.training_size(self.test_size)
         sample.set_aside(0 if frozen else training_size, either=frozen and not two_sided)
@@ -62,6 +67,7 @@ class Certified(MetaEstimatorMixin, Certifying):  # type: ignore[misc]
 
     def _certify(self, search: Search, sample: SplitRows, questions: list[ClaimAsked]) -> None:
         budget = Budget(self.delta, self.attempts)
+        questions = [replace(q, quantity=weighted(q.quantity, sample.weighing)) for q in questions]
         for question in questions:  # now, before any time is spent on fitting
             require_dealable(question.quantity, sample.cases(sample.units.rows))
         if any(is_dealt(question.quantity) for question in questions):
@@ -93,7 +99,7 @@ class Certified(MetaEstimatorMixin, Certifying):  # type: ignore[misc]
         self.estimator_, self.best_params_ = model.estimator, search.params[winner]
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(FIRST_WRAPPERS_LACKED | state)
+        super().__setstate__(WRAPPERS_LACKED | state)
 
     def _own_loss(self) -> ClaimAsked | None:
         """The loss that this estimator's settings define, if they define one."""
@@ -154,6 +160,9 @@ class CertifiedClassifier(ClassifierMixin, Certified):  # type: ignore[misc]
         pos_label: The positive class. With two classes, it is the second by default.
         two_sided: Bound each metric from both sides.
         unit: What the certificate calls a group, such as "patient", if `fit` is given `groups`.
+        pooled: The most rows that any group could have, in the sample or not. Each claim is then
+            about the rows of all groups together, so that a larger group counts for more.
+        max_weight: The greatest `weight` that any row could have, in the sample or not.
         test_size: The share of rows, or of groups, that certify.
         validation_size: The share of the training part that a booster gets for early stopping.
             By default 0.15 if it has `early_stopping_rounds` or callbacks, and otherwise none.
@@ -200,6 +209,8 @@ class CertifiedClassifier(ClassifierMixin, Certified):  # type: ignore[misc]
         pos_label: Any = None,
         two_sided: bool = False,
         unit: str = "group",
+        pooled: int | None = None,
+        max_weight: float | None = None,
         test_size: float = 0.2,
         validation_size: float | None = None,
         n_iter: int | None = None,
@@ -217,11 +228,19 @@ class CertifiedClassifier(ClassifierMixin, Certified):  # type: ignore[misc]
         self.metrics, self.pos_label, self.two_sided = metrics, pos_label, two_sided
         self.costs, self.per_class, self.unit = costs, per_class, unit
         self.test_size, self.validation_size = test_size, validation_size
+        self.pooled, self.max_weight = pooled, max_weight
         self.duplicates, self.assume = duplicates, assume
         self.random_state, self.n_jobs, self.progress = random_state, n_jobs, progress
 
     def fit(
-        self, X: Any, y: Any, *, groups: Any = None, prior_data: Any = None, **params: Any
+        self,
+        X: Any,
+        y: Any,
+        *,
+        groups: Any = None,
+        weight: Any = None,
+        prior_data: Any = None,
+        **params: Any,
     ) -> Self:
         """Fit on the training part, and certify on the rest.
 
@@ -229,7 +248,9 @@ class CertifiedClassifier(ClassifierMixin, Certified):  # type: ignore[misc]
             X: The rows, in any form that the inner estimator takes.
             y: Their labels.
             groups: An id for each row, such as its patient. Groups are then split whole, and each
-                counts once.
+                counts once unless they are `pooled`.
+            weight: What each row weighs in the claims, from 0 to `max_weight`, such as one over its
+                chance of being sampled. It does not weight the training, as `sample_weight` does.
             prior_data: Every row that a frozen part was trained or tuned on, as (X, y) or
                 (X, y, groups), or "none" if it saw no row of this source. A frozen model needs it,
                 and with `groups` it needs the groups too.
@@ -248,7 +269,7 @@ class CertifiedClassifier(ClassifierMixin, Certified):  # type: ignore[misc]
             >>> claim.n, claim.unit
             (20, 'patient')
         """
-        search, sample = self._prepare(X, y, groups, prior_data, params)
+        search, sample = self._prepare(X, y, groups, weight, prior_data, params)
         if is_frozen(self.estimator):
             known = np.unique(self.estimator.classes_)
         else:
@@ -336,6 +357,8 @@ class CertifiedRegressor(RegressorMixin, Certified):  # type: ignore[misc]
             Without it, a loss outside the range is refused.
         two_sided: Bound the mean loss from below too.
         unit: What the certificate calls a group, if `fit` is given `groups`.
+        pooled: The most rows that any group could have, as for `CertifiedClassifier`.
+        max_weight: The greatest `weight` that any row could have, in the sample or not.
         test_size: The share of rows, or of groups, that certify.
         validation_size: The share of the training part that a booster gets for early stopping.
         n_iter: Try this many random settings from `param_grid`.
@@ -366,6 +389,8 @@ class CertifiedRegressor(RegressorMixin, Certified):  # type: ignore[misc]
         clip: bool = False,
         two_sided: bool = False,
         unit: str = "group",
+        pooled: int | None = None,
+        max_weight: float | None = None,
         test_size: float = 0.2,
         validation_size: float | None = None,
         n_iter: int | None = None,
@@ -381,18 +406,27 @@ class CertifiedRegressor(RegressorMixin, Certified):  # type: ignore[misc]
         self.loss_range, self.loss, self.clip = loss_range, loss, clip
         self.two_sided, self.unit = two_sided, unit
         self.test_size, self.validation_size = test_size, validation_size
+        self.pooled, self.max_weight = pooled, max_weight
         self.duplicates, self.assume = duplicates, assume
         self.random_state, self.n_jobs, self.progress = random_state, n_jobs, progress
 
     def fit(
-        self, X: Any, y: Any, *, groups: Any = None, prior_data: Any = None, **params: Any
+        self,
+        X: Any,
+        y: Any,
+        *,
+        groups: Any = None,
+        weight: Any = None,
+        prior_data: Any = None,
+        **params: Any,
     ) -> Self:
         """Fit on the training part, and certify on the rest.
 
         Args:
             X: The rows, in any form that the inner estimator takes.
             y: Their targets.
-            groups: An id for each row. Groups are then split whole, and each counts once.
+            groups: An id for each row. Groups are then split whole, as for the classifier.
+            weight: What each row weighs in the claim, from 0 to `max_weight`.
             prior_data: What any frozen part has seen, as for `CertifiedClassifier.fit`.
             **params: For the inner estimator's `fit`, likewise.
 
@@ -408,7 +442,7 @@ class CertifiedRegressor(RegressorMixin, Certified):  # type: ignore[misc]
             80
         """
         question = self._own_loss("example" if groups is None else self.unit)
-        self._certify(*self._prepare(X, y, groups, prior_data, params), [question])
+        self._certify(*self._prepare(X, y, groups, weight, prior_data, params), [question])
         return self
 
     def _own_loss(self, unit: str = "example") -> ClaimAsked:

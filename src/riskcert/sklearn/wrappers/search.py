@@ -104,6 +104,8 @@ class Search:
             summaries.append(
                 summarise_outputs(question.quantity, self.names, cases, outputs, question.losses)
             )
+        # A fold with none of the rows in question has no weights to add.
+        summaries = [each for each in summaries if each.n] or summaries
         losses = sum(summaries[1:], summaries[0]).losses
         share = sample.training_units / len(sample.units)
         # Milder than a table's prior, since the folds score other fits than those that compete.
@@ -148,9 +150,9 @@ def inner_params(wrapper: Any, params: Mapping[str, Any], groups: Any) -> dict[s
             )
     if "sample_weight" in given:
         raise InputError(
-            "sample_weight cannot weight the certificate, which counts each row as one independent "
-            "draw. To weight the training rows alone, turn on scikit-learn's metadata routing and "
-            "call set_fit_request(sample_weight=True) on the inner estimator."
+            "sample_weight cannot weight the certificate. For a weighted mean over independent "
+            "rows, give weight and max_weight. To weight the training rows, turn on scikit-learn's "
+            "metadata routing and call set_fit_request(sample_weight=True) on the inner estimator."
         )
     return given
 

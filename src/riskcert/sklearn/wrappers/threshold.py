@@ -26,6 +26,7 @@ from riskcert.sklearn.checks import (
     columns_for,
     joined_classes,
     record_features,
+    refuse_fit_params,
 )
 from riskcert.sklearn.frozen import detached, is_frozen, thawed
 from riskcert.sklearn.sample import Certifying
@@ -94,14 +95,15 @@ class CertifiedThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, Certifyi
         self.test_size, self.attempts = test_size, attempts
         self.duplicates, self.assume = duplicates, assume
 
-    def fit(self, X: Any, y: Any, *, prior_data: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, *, prior_data: Any = None, **params: Any) -> Self:
         """Fit on the training part, and pick the threshold on the rest.
 
         Args:
-            X: Independent rows, in any form that the inner estimator takes. There are no groups
-                or weights, because each row is accepted or declined by itself.
+            X: Independent rows, in any form that the inner estimator takes.
             y: Their labels.
             prior_data: What any frozen part has seen, as for `CertifiedClassifier.fit`.
+            **params: Refused. There are no groups or weights, because each row is accepted or
+                declined by itself.
 
         Returns:
             This estimator, with its `certificate_`.
@@ -113,6 +115,7 @@ class CertifiedThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, Certifyi
             >>> model.fit(X, X[:, 0] > 0.5).certificate_.claims[0].subject
             'precision'
         """
+        refuse_fit_params(params)
         budget = Budget(self.delta, self.attempts)
         targets = checked_targets(
             {

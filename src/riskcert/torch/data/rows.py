@@ -13,8 +13,10 @@ from torch import Tensor
 from torch.utils import data
 from torch.utils.data import DataLoader, Dataset, IterableDataset, Subset, TensorDataset
 
+from riskcert.certificate.quantities import Weighing
 from riskcert.errors import InputError
 from riskcert.evidence.rows.groups import checked_groups, require_unseen_groups
+from riskcert.evidence.rows.weights import RowWeights, checked_weights
 from riskcert.torch.data.batch import Batch, map_tensors, tensors_in
 
 Positions = NDArray[np.int64]
@@ -95,6 +97,16 @@ class DatasetRows:
             groups = checked_groups(groups, self.count())
         require_unseen_groups(groups, prior_groups, seen, "prior_groups")
         return groups  # type: ignore[no-any-return]
+
+    def row_weights(self, weight: Any, weighing: Weighing | None) -> RowWeights | None:
+        """What each row weighs in the claims, once that is within its limit."""
+        if weight is None:
+            return None
+        self.require_index()
+        if isinstance(weight, Tensor):  # NumPy lacks some of its narrow types
+            wide = torch.promote_types(weight.dtype, torch.float32)
+            weight = weight.detach().cpu().to(wide if weight.is_floating_point() else None).numpy()
+        return checked_weights(weight, self.count(), weighing)
 
     def _batch(self, rows: list[Any]) -> Batch:
         if (collator := self.collator) is None:

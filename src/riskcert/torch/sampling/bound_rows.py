@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from riskcert.certificate.quantities import Weighing
 from riskcert.errors import InputError
 from riskcert.evidence.rows.duplicates import (
     Counting,
@@ -21,6 +22,7 @@ from riskcert.evidence.rows.duplicates import (
 from riskcert.evidence.rows.findings import Findings
 from riskcert.evidence.rows.groups import group_keys
 from riskcert.evidence.rows.keys import NO_KEYS, RowKeys
+from riskcert.evidence.rows.weights import RowWeights, require_weighable
 from riskcert.progress import progress_bar
 from riskcert.torch.data.batch import Batch
 from riskcert.torch.data.identity import RowIds, identify, require_same_length
@@ -50,6 +52,14 @@ class Intake:
     either: bool = False
     ranks: Ranks = field(default_factory=Ranks)
     findings: Findings = field(default_factory=Findings)
+    weighing: Weighing | None = None
+    weights: RowWeights | None = None
+
+    def part(self, positions: NDArray[Any]) -> "Intake":
+        """For these rows alone."""
+        groups = None if self.groups is None else self.groups[positions]
+        weights = None if self.weights is None else self.weights[positions]
+        return replace(self, groups=groups, weights=weights)
 
     def of(self, network: Network, dataset: Any) -> "BoundRows":
         """The sample, once it is known to share no row with the prior's."""
@@ -66,10 +76,13 @@ class Intake:
         require_unseen(ids.located(), self.prior.located(), duplicates, otherwise)
         ids.require_comparable(self.prior)
         keys = ids.row_keys().grouped(NO_KEYS if self.groups is None else group_keys(self.groups))
+        require_weighable(self.weighing, self.weights, keys, duplicates)
         seen = self.prior | self.trained
         ways = countings(keys, seen.row_keys(), duplicates, findings, either=self.either)
         size = batch_size_for(network, rows, self.batch_size)
-        sample = BoundRows(rows, keys, ids.labels, ways, size, self.progress, self.ranks, findings)
+        sample = BoundRows(
+            rows, keys, ids.labels, ways, size, self.progress, self.ranks, findings, self.weights
+        )
         if not ways[0].kept.all():
             sample = sample.part(np.flatnonzero(ways[0].kept))
         if len(seen):
@@ -93,13 +106,16 @@ class BoundRows:
     progress: bool
     ranks: Ranks
     findings: Findings
+    weights: RowWeights | None = None
 
     def part(self, positions: NDArray[Any]) -> "BoundRows":
         rows, keys = self.rows.select(positions), self.keys.take(positions)
         ways = tuple(
             Counting(way.kept[positions], way.against[positions]) for way in self.countings
         )
-        return replace(self, rows=rows, keys=keys, labels=self.labels[positions], countings=ways)
+        labels, weights = self.labels[positions], self.weights
+        weights = None if weights is None else weights[positions]
+        return replace(self, rows=rows, keys=keys, labels=labels, countings=ways, weights=weights)
 
     @property
     def n(self) -> int:

@@ -18,7 +18,7 @@ from riskcert.chance import fresh_seed, keyed_seed
 from riskcert.evidence.blocks import GRID_STEPS, LossBlock
 from riskcert.evidence.differences import PairedLosses
 from riskcert.evidence.rows.duplicates import Mask
-from riskcert.evidence.summary import Summariser, Summary
+from riskcert.evidence.summary import Summary, summarise
 from riskcert.torch.data.batch import Batch
 from riskcert.torch.data.rows import DatasetRows
 from riskcert.torch.devices import certifying_pass
@@ -124,14 +124,14 @@ def one_draw_each(
     probe = others.first(probe_rows(network, batch_size_for(network, others, None)))
     plan = planned(network, weights, probe, sample, loss, None)
     key = keyed_seed(seed, "hold-out draws", sample.keys.sha256(), model_hash(network, weights))
-    summarise = Summariser([type(network.module).__name__], whole_counts=True)
+    names = (type(network.module).__name__,)
     first = sample.part(np.arange(min(sample.n, max(plan.affordable, _FEWEST_HOLDOUT_ROWS))))
 
     def work(index: int, batch: Batch) -> Summary:
         sampler = Sampler(network, weights, plan, loss, batch, Stream(key, index))
         losses = sampler.losses(torch.arange(len(batch), device="cpu")[:, None])
         losses[first.against_in(index, batch)] = GRID_STEPS
-        return summarise(LossBlock.from_grid(losses, losses))
+        return summarise(names, LossBlock.from_grid(losses, losses), whole_counts=True)
 
     return first.total(work)
 
