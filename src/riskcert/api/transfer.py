@@ -68,6 +68,11 @@ def transfer(
     source = certificate if isinstance(certificate, Certificate) else load(certificate)
     budget, claim = Budget(delta), source.claims[0]
     proof = source.proofs[claim.proof]
+    if proof.about().mean.weighing:
+        raise InputError(
+            "A pooled or weighted claim cannot be carried, since disagreement is counted without "
+            "weights. Certify the new model itself."
+        )
     if not (
         isinstance(proof, Carried)
         and is_error_rate(proof.about())

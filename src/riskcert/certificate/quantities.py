@@ -550,7 +550,7 @@ class OneClassMetric(ClassifierMetric, frozen=True):
 
     def premises(self) -> tuple[Premise, ...]:
         unit = self.mean.unit
-        if unit == "example" or self.mean.weighing:
+        if unit == "example" or (self.mean.weighing and self.mean.weighing.pooled):
             return self.of.premises()
         rows = self.rows.format(self.positive)
         return (*self.of.premises(), premise("own-rates", measure=self.name, unit=unit, rows=rows))

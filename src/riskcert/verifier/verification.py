@@ -49,7 +49,8 @@ def verify(
     Args:
         path: A certificate, or the file that holds one.
         data: The table that it was issued for, as files, an array or a frame. Its statistics and
-            hash are then recomputed too. With a `model`, its rows as (X, y) or (X, y, groups).
+            hash are then recomputed too. With a `model`, its rows as (X, y), followed by any
+            groups and then any weight.
         model: The fitted estimator or fixed network that it was issued for. It is run on `data`
             again, and its losses are counted again. For what `gibbs` returned, `data` is
             (losses, prior), then any proposal and log_prior, and the sampler is run again.

@@ -17,13 +17,14 @@ from numpy.typing import NDArray
 from riskcert.certificate.reading import Measure, ReadOptions
 from riskcert.errors import InputError, refusal
 from riskcert.evidence.blocks import ARM, GRID_STEPS, LossBlock, Weights
+from riskcert.evidence.clusters import ClusterWeights
 from riskcert.messages import listed, quoted, say
 from riskcert.readers.arrays import slice_rows
 from riskcert.readers.columns.names import matching
 from riskcert.readers.harness.naming import public_cell
 from riskcert.readers.rows.batches import RowBatch, label_array
 from riskcert.readers.rows.measures import measured_losses, raw_numbers
-from riskcert.readers.rows.weighing import ClusterWeights, of_examples, weight_cells
+from riskcert.readers.rows.weighing import of_examples, weight_cells
 from riskcert.readers.sheets import CHUNK_CELLS
 
 Grid = NDArray[np.int64]
@@ -263,7 +264,7 @@ class Pool:
             places = keys.join(units.with_row_index(), on=keys.columns, maintain_order="left")
             own = self.weights or Weights.of(np.ones(len(keys)), 1.0)
             weighed = ClusterWeights(own, places["index"].to_numpy(), sizes)
-            weights = weighed.of_clusters(units["key"], options)
+            weights = weighed.of_clusters(units["key"], options.pooled)
 
         def reduced(each: Pool) -> Pool:
             if weighed and not weighed.are_even:

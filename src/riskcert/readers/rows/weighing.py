@@ -1,6 +1,6 @@
-"""The weights of rows: their cells, and what becomes of them when examples join in a cluster."""
+"""The weights of rows: their cells, and the one weight of each example."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,16 +8,12 @@ from numpy.typing import NDArray
 
 from riskcert.certificate.reading import ReadOptions
 from riskcert.errors import InputError, refusal
-from riskcert.evidence.blocks import GRID_BITS, GRID_STEPS, Weights
+from riskcert.evidence.blocks import Weights
 from riskcert.messages import quoted, say
 from riskcert.readers.rows.batches import Passes, Reading, RowBatch
 from riskcert.readers.rows.measures import ANY_NUMBER
 
-Grid = NDArray[np.int64]
 Floats = NDArray[np.float64]
-
-# More than a few float operations can lose.
-_UP, _DOWN = 1 + 2.0**-48, 1 - 2.0**-48
 
 
 def with_policies(passes: Passes) -> Passes:
@@ -103,73 +99,3 @@ def of_examples(most: Floats, least: Floats, keys: Any, options: ReadOptions) ->
         )
         raise InputError(absent if is_absent else text)
     return as_weights(most, options)
-
-
-@dataclass(frozen=True)
-class ClusterWeights:
-    """Examples with `weights`, each in the cluster at its place. The clusters have these `sizes`.
-
-    Within a cluster, weights are whole steps of its greatest, so that no sum depends on the order.
-    """
-
-    weights: Weights
-    places: NDArray[np.intp]
-    sizes: Grid
-
-    def _reduced(self, how: np.ufunc, values: NDArray[Any]) -> NDArray[Any]:
-        """None of the values may be negative."""
-        found = np.zeros((len(self.sizes), values.shape[1]), values.dtype)
-        for total, column in zip(found.T, values.T, strict=True):
-            how.at(total, self.places, column)
-        return found
-
-    @property
-    def are_even(self) -> bool:
-        """Whether the examples of each cluster weigh the same."""
-        own = self.weights.lower
-        return bool((self._reduced(np.maximum, own)[self.places] == own).all())
-
-    def _steps(self) -> tuple[Floats, Grid, Grid]:
-        greatest = self._reduced(np.maximum, self.weights.upper)
-        divisor = np.where(greatest > 0, greatest, 1.0)[self.places]
-        most = np.ceil(self.weights.upper / divisor * (GRID_STEPS * _UP))
-        least = self.weights.lower / divisor * (GRID_STEPS * _DOWN)
-        return greatest, most.astype(np.int64), least.astype(np.int64)
-
-    def means(self, upper: Grid, lower: Grid) -> tuple[Grid, Grid]:
-        """Each cluster's weighted mean loss, rounded each way."""
-        _, most, least = self._steps()
-        heavy, light = (self._reduced(np.add, each) for each in (most, least))
-        above = self._reduced(np.add, -(-most * upper >> GRID_BITS)) / np.maximum(light, 1)
-        below = self._reduced(np.add, least * lower >> GRID_BITS) / np.maximum(heavy, 1)
-        above = np.minimum(np.ceil(above * (GRID_STEPS * _UP)), GRID_STEPS)
-        return above.astype(np.int64), (below * (GRID_STEPS * _DOWN)).astype(np.int64)
-
-    def of_clusters(self, keys: Any, options: ReadOptions) -> Weights:
-        """The mean of each one's weights or, where they are pooled, their sum over its limit."""
-        if self.are_even:
-            upper, lower = (self._reduced(np.maximum, each) for each in self.weights[:2])
-            found = Weights(upper, lower)
-        elif options.pooled or options.importance:
-            greatest, most, least = self._steps()
-            step = greatest / (GRID_STEPS * self.sizes)
-            upper, lower = (step * self._reduced(np.add, each) for each in (most, least))
-            found = Weights(upper * _UP, lower * _DOWN)
-        else:
-            raise refusal(
-                "The examples of a cluster have different weights, so it has no one weight. For "
-                "the weighted mean over examples, give {cluster=} and {pooled=}, the most examples "
-                "that a cluster can have."
-            )
-        if not options.pooled:
-            return found._replace(are_ratios=self.weights.are_ratios)
-        if self.sizes.max() > options.pooled:
-            raise refusal(
-                "The cluster {name} has {size:,} examples, above the limit of {most:,}. Give "
-                "{pooled=} the most that any cluster could have. The greatest in the sample is no "
-                "limit.",
-                name=quoted(keys[int(self.sizes.argmax())]),
-                size=self.sizes.max(),
-                most=options.pooled,
-            )
-        return found.times(self.sizes, options.pooled)
