@@ -123,6 +123,10 @@ def certify_posterior(
     else:
         raise refusal("Give {kl=} or a prior, not both.")
     drawing: Drawing = "each example" if per_example else "each pass"
+    if per_example or vectorised:
+        (scorer.probe_each if per_example else scorer.probe)(
+            source, plan.generator("probe", source)
+        )
     return with_notes(certify_sampled(plan, scorer, source, charge, drawing, draws, progress), note)
 
 

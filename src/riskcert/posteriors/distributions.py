@@ -15,7 +15,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from riskcert.errors import InputError
-from riskcert.posteriors.factors import VOLUME, Factor, Floats, factor_of, from_generator
+from riskcert.posteriors.factors import VOLUME, Factor, Floats, factor_of
+from riskcert.posteriors.samplers import from_generator, require_memoryless
 
 Points = NDArray[Any]
 Path = tuple[Any, ...]
@@ -173,6 +174,7 @@ class OwnSampler(Distribution):
 
     def __init__(self, sample: Callable[[np.random.Generator], Any], role: str) -> None:
         self.role, self._sample = role, sample
+        require_memoryless(lambda rng: from_generator(sample, rng), f"the {role}")
 
     def draw(self, rng: np.random.Generator, count: int) -> Points:
         points = np.empty((count, 1), dtype=object)

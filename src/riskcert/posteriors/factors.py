@@ -12,6 +12,7 @@ from scipy import stats
 
 from riskcert.bounds.rounding import quiet
 from riskcert.errors import InputError
+from riskcert.posteriors.samplers import from_generator, require_memoryless
 
 Floats = NDArray[np.float64]
 Draw = Callable[[np.random.Generator, int], Any]
@@ -64,7 +65,8 @@ def factor_of(given: Any, place: str) -> Factor | None:
     try:
         if (factor := _read(given)) is None:
             return None
-        drawn = factor.specimen
+        # Draws along the wrong axis can look right for one count, but not for two.
+        drawn, three = factor.specimen, np.shape(factor.draw(np.random.default_rng(0), 3))
     except InputError:
         raise
     except (TypeError, ValueError) as error:
@@ -72,25 +74,18 @@ def factor_of(given: Any, place: str) -> Factor | None:
             f"Nothing can be drawn from {place} ({error}). Give it valid parameters, as in "
             "scipy.stats.norm(0, 1)."
         ) from error
-    if drawn.dtype.kind not in "biuf" or drawn.shape[:1] != (2,) or not drawn.size:
+    if drawn.dtype.kind not in "biuf" or not drawn.size:
         raise InputError(f"Two draws from {place} are not two arrays of numbers, stacked.")
+    if (drawn.shape, three) != ((2, *factor.shape), (3, *factor.shape)):
+        raise InputError(
+            f"Two draws from {place} have shape {drawn.shape}, and three {three}. Let its rvs "
+            "stack `size` draws along the first axis."
+        )
     if np.isnan(drawn).any() or not all(np.isfinite(x).all() for x in _places(factor)):
         raise InputError(f"A parameter of {place} is not finite, or not in its range. Correct it.")
+    if factor.family is None:
+        require_memoryless(lambda rng: factor.draw(rng, 2), place)
     return factor
-
-
-def from_generator(sample: Callable[[np.random.Generator], Any], rng: np.random.Generator) -> Any:
-    """Call the user's sampler with a generator for this call alone, and see that it is used."""
-    own = np.random.default_rng(rng.integers(2**63, size=4))
-    before = own.bit_generator.state
-    drawn = sample(own)
-    if own.bit_generator.state == before:
-        raise InputError(
-            "The sampler did not draw from the generator that it was given, so its draws may not "
-            "be new and independent. Take all of its chance from that generator, or seed your own "
-            "from it."
-        )
-    return drawn
 
 
 def _places(factor: Factor) -> list[Floats]:
@@ -191,15 +186,17 @@ def _joint(given: Any) -> Factor:
     family = _own_class(given).removesuffix("_frozen") or None
     if family and family.endswith("_gen"):
         raise ValueError("it has no parameters")
+    in_pairs = family == "normal_inverse_gamma"  # its two numbers come and go as two arrays
 
     def draw(rng: np.random.Generator, count: int) -> Any:
         # SciPy drops the first axis of a single draw.
         drawn = from_generator(lambda own: given.rvs(size=max(count, 2), random_state=own), rng)
-        return np.asarray(drawn)[:count]
+        stack = np.stack(drawn, axis=-1) if in_pairs else np.asarray(drawn)
+        return stack[:1] if count == 1 else stack
 
     def at(value: NDArray[Any]) -> Any:
         try:
-            return density(value)  # type: ignore[misc]
+            return density(*value) if in_pairs else density(value)  # type: ignore[misc]
         except ValueError:
             if family is None:
                 raise

@@ -19,6 +19,7 @@ from riskcert.posteriors.distributions import Points, distribution_of
 from riskcert.posteriors.factors import Floats
 from riskcert.posteriors.losses import LossFunction
 from riskcert.posteriors.moves import OwnMove, own_move, repertoire
+from riskcert.posteriors.samplers import agree, contents
 from riskcert.posteriors.tempering import GibbsModel, Pilot, run
 from riskcert.progress import progress_bar
 from riskcert.rules.assembly import issue, with_notes
@@ -179,13 +180,10 @@ def _sampled(
     return _Outcome(proof, points, weights, f"pilot-losses-v1:{rows}")
 
 
-def _numbers(target: GibbsModel, points: Points, weights: Floats) -> Floats:
-    """A predictor as numbers. The user's own objects are known only by their losses."""
-    return np.column_stack([weights, target.sums(points) if points.dtype == object else points])
-
-
 def _model_hash(target: GibbsModel, points: Points, weights: Floats) -> str:
-    numbers = _numbers(target, points, weights).astype("<f4" if points.dtype == object else "<f8")
+    """The user's own objects are hashed by their losses. `rerun` compares the objects too."""
+    values, kind = (target.sums(points), "<f4") if points.dtype == object else (points, "<f8")
+    numbers = np.column_stack([weights, values]).astype(kind)
     return f"particles-v1:{hashlib.sha256(numbers.tobytes()).hexdigest()}"
 
 
@@ -213,11 +211,10 @@ def rerun(certificate: Certificate, data: Any, model: Any) -> Rerun:
 
     given = model if isinstance(model, Particles) else Particles((model,), np.ones(1))
     points = np.stack([target.prior.point(each) for each in given.hypotheses])
-    stated, again = (
-        _numbers(target, *each) for each in ((points, given.weights), (found.points, found.weights))
+    is_drawn = agree(contents(given.weights), contents(found.weights)) and all(
+        agree(contents(stated), contents(again))
+        for stated, again in zip(points, found.points, strict=False)
     )
-    # Another machine's arithmetic can differ in the last digits.
-    is_drawn = stated.shape == again.shape and np.allclose(stated, again, rtol=1e-6, atol=1e-12)
     model_hash = _model_hash(target, points, given.weights) if is_drawn else None
     results = {name: getattr(found.proof, name) for name in ("chosen", "log_z", "risk", "log_loss")}
     return Rerun(found.data_hash, model_hash, (), (results,))

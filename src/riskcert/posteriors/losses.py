@@ -1,5 +1,6 @@
 """The user's loss function, and the checks on all that it returns."""
 
+import copy
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -20,6 +21,9 @@ from riskcert.rules.budget import checked_count
 
 # A batch's losses then stay in the processor's cache.
 _CELLS = 2**18
+_PROBES = 8
+# Sums in another order differ in their last digits, which in 32 bits can flip a rare answer.
+_ROUNDED_SHARE, _FLIPS, _NOTHING = 1e-3, 2, 1e-12
 
 
 class LossFunction:
@@ -45,10 +49,11 @@ class LossFunction:
             )
         self._function, self.vectorised, self._may_average = function, vectorised, may_average
         self.n, self.scale = checked_count(n, "n"), Scale(*checked_range(loss_range))
+        self._singly = False
 
     def batch_size(self, of: Distribution) -> int:
         """How many hypotheses to hold at once."""
-        if isinstance(of, OwnSampler) and not self.vectorised:
+        if self._singly or (isinstance(of, OwnSampler) and not self.vectorised):
             return 1
         return max(_CELLS // max(self.n, of.size), 16 if of.size < _CELLS else 1)
 
@@ -70,6 +75,52 @@ class LossFunction:
     def one_each(self, of: Distribution, points: Points) -> NDArray[Any]:
         """For n points, the loss of each on its own example, as 1 × n."""
         return self._checked(self._function(of.stacked(points)), (self.n,))[None]
+
+    def probe(self, of: Distribution, rng: np.random.Generator) -> None:
+        """See that a hypothesis has the same losses alone, when new, as later among others.
+
+        A loss with noise of its own cannot show that. From here on it gets one hypothesis a call,
+        so that no two share their noise.
+        """
+        held, alone = [], []
+        for _ in range(_PROBES):
+            held.append(copy.deepcopy(of.draw(rng, 1)))
+            alone.append(self._table(of, held[-1]))
+        points = np.concatenate(held)
+        together = self._table(of, points)
+        self._singly = not np.array_equal(together, self._table(of, points))
+        if not self._singly:
+            self.require_same(np.concatenate(alone), together, together.size)
+
+    def probe_each(self, of: Distribution, rng: np.random.Generator) -> None:
+        """For `one_each`: see that a loss stays when other examples get another hypothesis."""
+        points = of.draw(rng, self.n)
+        first = self._unit(self.one_each(of, points))[0]
+        for _ in range(_PROBES):
+            kept = rng.random(self.n) < 0.5
+            mixed = np.where(kept[:, None], points, of.draw(rng, 1))
+            if not _alike(first[kept], self._unit(self.one_each(of, mixed))[0, kept], kept.sum()):
+                raise refusal(
+                    "An example's loss changed while its hypothesis stayed the same. With "
+                    "{per_example=True}, let it follow from the hypothesis at its position alone: "
+                    "look for a missing axis=, for noise, and for state that the sampler sets."
+                )
+
+    def require_same(self, first: Floats, second: Floats, count: int) -> None:
+        """Two scorings of `count` losses in [0, 1], or sums of them, of the same hypotheses."""
+        if not _alike(first, second, count):
+            stacks = " In a vectorised loss, look for a sum, norm or softmax with no axis=."
+            raise InputError(
+                "A hypothesis's losses changed with the others that were drawn or scored. Let them "
+                "follow from that hypothesis alone, and from no state that a sampler sets or that "
+                f"its draws share.{stacks * self.vectorised}"
+            )
+
+    def _table(self, of: Distribution, points: Points) -> Floats:
+        return np.concatenate([self._unit(batch) for batch in self.batches(of, points)])
+
+    def _unit(self, losses: NDArray[Any]) -> Floats:
+        return (losses.astype(np.float64) - self.scale.low) / (self.scale.high - self.scale.low)
 
     def on_grid(self, losses: NDArray[Any]) -> LossBlock:
         """Checked losses in [0, 1] on the library's grid, rounded each way, in the same layout."""
@@ -142,3 +193,10 @@ class LossFunction:
                 high=high,
             )
         return losses
+
+
+def _alike(first: Floats, second: Floats, count: int) -> bool:
+    """The allowance is relative, since coupling can make all the losses tiny."""
+    gaps = np.sort(np.abs(first - second), axis=None)[::-1]
+    flipped = gaps[: min(int(_ROUNDED_SHARE * count), _FLIPS)].clip(max=1).sum()
+    return bool(gaps.sum() - flipped <= _ROUNDED_SHARE * first.sum() + _NOTHING * count)

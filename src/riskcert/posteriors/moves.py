@@ -17,11 +17,15 @@ from numpy.typing import NDArray
 
 from riskcert.errors import InputError
 from riskcert.posteriors.distributions import Distribution, Points, Product
-from riskcert.posteriors.factors import Floats, from_generator
+from riskcert.posteriors.factors import Floats
+from riskcert.posteriors.samplers import from_generator, require_memoryless
 
 _AIMED_ACCEPTANCE = 0.25
+_PROPOSED = 16
 # Beyond this many entries, correlations cost more than a few hundred particles can tell of them.
 _MOST_CORRELATED = 256
+# Of two equal samples from one distribution, one has the top 40 with a chance below 2⁻⁴⁰.
+_WALKERS, _STEPS, _STRAYS = 300, 30, 40
 
 
 class Move(Protocol):
@@ -201,7 +205,26 @@ def own_move(prior: Distribution, proposal: Any, symmetric: bool, log_prior: Any
             "A proposal needs the prior's density, and this prior has none. Give log_prior, a "
             "function of a hypothesis that is right up to a constant, and -inf off the support."
         )
-    return OwnMove(prior, proposal, bool(symmetric), log_prior)
+    move = OwnMove(prior, proposal, bool(symmetric), log_prior)
+    require_memoryless(lambda rng: move.propose(prior.draw(rng, _PROPOSED), rng), "the proposal")
+    return move
+
+
+def _require_support(prior: Distribution) -> None:
+    """A walk by the user's own density must stay among the prior's draws. It certifies nothing."""
+    rng = np.random.default_rng(0)
+    walk = Walk(prior).fitted(prior.draw(rng, _WALKERS))
+    points, drawn = prior.draw(rng, _WALKERS), prior.draw(rng, _WALKERS)
+    for _ in range(_STEPS):
+        proposed, log_ratios = walk.propose(points, rng)
+        accepted = log_ratios + rng.standard_exponential(_WALKERS) > 0
+        points[accepted] = proposed[accepted]
+    beyond = np.stack([points < drawn.min(axis=0), points > drawn.max(axis=0)])
+    if beyond.sum(axis=1).max() >= _STRAYS:
+        raise InputError(
+            "The prior's logpdf has mass where its rvs never draws. Let it be the density of those "
+            "draws, and -inf off their support."
+        )
 
 
 def repertoire(prior: Distribution, own: OwnMove | None) -> tuple[list[Move], tuple[int, ...]]:
@@ -211,6 +234,8 @@ def repertoire(prior: Distribution, own: OwnMove | None) -> tuple[list[Move], tu
         return [own, anywhere], (0, 0, 0, 1)
     if not (prior.has_density and prior.continuous.any()):
         return [anywhere], (0,)
+    if isinstance(prior, Product) and any(each.family is None for each in prior.factors.values()):
+        _require_support(prior)
     if prior.continuous.all():  # a redraw crosses between modes, and reaches into heavy tails
         return [Walk(prior), anywhere], (0, 0, 0, 0, 0, 1)
     return [Walk(prior), Redraw.of(prior, ~prior.continuous)], (0, 1)

@@ -111,6 +111,12 @@ class GibbsModel:
                 "same examples in each call, and make any noise a part of the hypothesis."
             )
 
+    def require_scored(self, points: Points, sums: Floats) -> None:
+        """The `sums` that made Ẑ must be those of each point on its own, as the user gets it."""
+        self.require_repeatable(points)
+        alone = np.concatenate([self.sums(point[None]) for point in points])
+        self.losses.require_same(alone[:, 0], sums[:, 0], len(points) * self.losses.n)
+
 
 class Swarm:
     """Particles, their `weights` at `lam`, and `log_z`, which is ln Ẑ rounded down."""
@@ -169,7 +175,7 @@ def run(
             swarm.move(move)
         swarm.weigh(stage.lam)
         advance(1)
-    target.require_repeatable(swarm.points)
+    target.require_scored(swarm.points, swarm.sums)
     return swarm
 
 
@@ -186,6 +192,7 @@ class Pilot:
     ) -> None:
         self._swarm, self._n = Swarm(target, count, rng), target.losses.n
         target.require_repeatable(self._swarm.points)
+        target.losses.probe(target.prior, rng.spawn(1)[0])
         self._kinds, self._turns, self._moves = list(repertoire[0]), cycle(repertoire[1]), moves
         self._stages: list[Cooling] = []
         self.digest = hashlib.sha256()

@@ -8,6 +8,7 @@ from riskcert.certificate.families import Family
 from riskcert.certificate.premises import Premise, premise
 from riskcert.certificate.proofs.base import Direct, Outline
 from riskcert.certificate.proofs.methods import grid_purpose
+from riskcert.certificate.proofs.posterior import range_premises
 from riskcert.certificate.records import Count, Fraction01, NonNegative, Positive
 
 GIBBS = Family("gibbs")
@@ -50,7 +51,7 @@ class GibbsProof(Direct, frozen=True, kw_only=True, tag="gibbs"):
         own = [] if self.proposal == "none" else [Premise(f"proposal-{self.proposal}")]
         declared = self.parameters if self.own_lambda else ()
         first = [premise("lambda-first", lam=lam) for lam in declared]
-        return (Premise("gibbs-inputs"), *own, *first)
+        return (Premise("gibbs-inputs"), *own, *first, *range_premises(self))
 
     def purpose(self, key: str) -> str | None:
         return grid_purpose(key, "gibbs", self.parameters)

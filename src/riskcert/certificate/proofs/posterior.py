@@ -112,7 +112,7 @@ class DrawnProof(MethodProof, frozen=True, kw_only=True, tag="drawn"):
         return (_outline(self, sampled=not self.single_draw),)
 
     def own_premises(self) -> tuple[Premise, ...]:
-        return (*super().own_premises(), *grid_premises(self.prior_weight))
+        return (*super().own_premises(), *grid_premises(self.prior_weight), *range_premises(self))
 
     def purpose(self, key: str) -> str | None:
         if not self.single_draw and key in [f"sampling {name}" for name in self.estimates]:
@@ -121,6 +121,12 @@ class DrawnProof(MethodProof, frozen=True, kw_only=True, tag="drawn"):
         if key in ("upper", "lower"):
             return f"the {key} bound ({self.bound})"
         return super().purpose(key)
+
+
+def range_premises(proof: Direct) -> tuple[Premise, ...]:
+    """The range of the user's own loss function can only be declared."""
+    scale = proof.quantity.mean.scale
+    return (premise("loss-range", low=scale.low, high=scale.high),) if scale else ()
 
 
 def grid_premises(prior_weight: float) -> tuple[Premise, ...]:
