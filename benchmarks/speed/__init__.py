@@ -1,0 +1,1 @@
+"""Processor time and peak memory of every command and public call, each beside a baseline."""
