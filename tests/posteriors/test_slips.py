@@ -211,12 +211,15 @@ def test_objects_of_other_libraries_agree_by_their_contents():
         assert not agree(contents(first), contents(other))
 
 
-def test_the_range_of_the_loss_cannot_be_left_out():
+@pytest.mark.parametrize(
+    ("code", "words"), [("loss-range", "possible row"), ("only-attempt", "No other certificate")]
+)
+def test_a_premise_that_the_proof_needs_cannot_be_left_out(code, words):
     for certificate in sampled(cut, stats.norm()), tempered(cut, stats.norm())[1]:
         shortened = replace(
             certificate,
-            premises=tuple(x for x in certificate.premises if x.code != "loss-range"),
-            assumptions=tuple(x for x in certificate.assumptions if "possible row" not in x.text),
+            premises=tuple(x for x in certificate.premises if x.code != code),
+            assumptions=tuple(x for x in certificate.assumptions if words not in x.text),
         )
         with pytest.raises(VerificationError, match="does not declare"):
             riskcert.verify(shortened)

@@ -120,8 +120,8 @@ IMPLIED = _wording(
             "a mean square of at most {variance!r}.",
         # Gibbs draws
         "gibbs-inputs": "The prior and the loss function were fixed without looking at these "
-            "examples, and each loss depends only on the hypothesis and its own example. Any "
-            "density given for the prior is that of its draws.",
+            "examples, and each loss depends only on the hypothesis and its own example. The "
+            "prior's draws are independent, and any density given for it is theirs.",
         "proposal-symmetric": "The proposal is fixed, and is as likely to lead from one hypothesis "
             "to another as to lead back.",
         "proposal-ratio": "The proposal is fixed, and the log ratio that it returns is right.",

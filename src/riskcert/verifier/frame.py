@@ -9,7 +9,8 @@ from riskcert.certificate.document import MIRRORED, Certificate, leaves_of
 from riskcert.certificate.ledger import assumptions_of
 from riskcert.certificate.premises import RECORDED, Premise
 from riskcert.certificate.proofs.base import Direct
-from riskcert.certificate.proofs.posterior import PosteriorProof
+from riskcert.certificate.proofs.gibbs import GibbsProof
+from riskcert.certificate.proofs.posterior import DrawnProof, PosteriorProof
 from riskcert.certificate.proofs.selection import LearntPrior, SelectionProof
 from riskcert.certificate.proofs.thresholds import ThresholdProof
 from riskcert.certificate.quantities import Judged, Macro, Measured, OnSlice, Unpaired
@@ -126,6 +127,11 @@ def check_assumptions(certificate: Certificate) -> None:
         require(
             _fits(recorded, certificate),
             f"its proof contradicts the assumption {recorded.worded().text!r}",
+        )
+    if any(isinstance(leaf, GibbsProof | DrawnProof) for leaf in leaves_of(certificate)):
+        require(
+            certificate.attempts > 1 or Premise("only-attempt") in certificate.premises,
+            "it pays for one attempt, and does not declare that there was no other",
         )
     if not habits.fewer_records:
         _check_runs(certificate)
