@@ -8,14 +8,14 @@ def scores(n=600, rates=(0.85, 0.7, 0.6, 0.5, 0.4), seed=0):
 
 
 class Lookup:
-    """Scores from a table. The call after `lasting` of them raises `error`."""
+    """Scores from a table. Calls after `lasting` of them raise `error`."""
 
     def __init__(self, table, lasting=None, error=RuntimeError):
         self.table, self.calls = table, []
         self._lasting, self._error = lasting, error
 
     def __call__(self, candidate, example):
-        if len(self.calls) == self._lasting:
+        if self._lasting is not None and len(self.calls) >= self._lasting:
             raise self._error("the service is down")
         self.calls.append((candidate, example))
         return self.table[example, candidate]

@@ -99,24 +99,25 @@ class Scorer:
         running: dict[Any, Job] = {}
         finished: queue.SimpleQueue[Any] = queue.SimpleQueue()
 
-        def collect() -> None:
-            job = running.pop(future := finished.get())
+        def collect(future: Any) -> None:
+            job = running.pop(future)
             self._tell(race, job, future.result())
             advance(len(job))
 
         try:
             for job in jobs:
                 while len(running) >= self._concurrency or not finished.empty():
-                    collect()
+                    collect(finished.get())
                 future = executor.submit(_result, *self._arguments(race, job))
-                running[future] = job
                 future.add_done_callback(finished.put)
+                running[future] = job
             while running:
-                collect()
+                collect(finished.get())
         finally:
             while running:  # they are paid for; a second Ctrl-C gives them up
-                with contextlib.suppress(Exception):
-                    collect()
+                future = finished.get()
+                with contextlib.suppress(BaseException):
+                    collect(future)
 
 
 def _result(
