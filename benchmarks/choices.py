@@ -7,9 +7,8 @@ It needs `pip install ppi-python mapie`, which riskcert itself does not.
 """
 
 import argparse
-import time
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
@@ -74,17 +73,8 @@ def judges(data: Path, count: int) -> Iterator[Row]:
             yield [name, str(labels), *(text for pair in figures for text in pair)]
 
 
-def seconds(work: Callable[[], object]) -> float:
-    times = []
-    for _ in range(15):
-        start = time.process_time()
-        work()
-        times.append(time.process_time() - start)
-    return min(times)
-
-
 def ranks(data: Path, count: int) -> Iterator[Row]:
-    yield ["data", "n × K", "pairs ordered", "failures", "time, over `certify`'s"]
+    yield ["data", "n × K", "pairs ordered", "failures"]
     for name in ("swebench_verified_bash_only", "mmlu_pro", "cruxeval_output"):
         scores = pl.read_csv(data / "tables" / f"{name}.csv").drop("example_id")
         scores = scores.select(pl.selectors.numeric()).to_numpy()
@@ -98,16 +88,14 @@ def ranks(data: Path, count: int) -> Iterator[Row]:
     rng = np.random.default_rng(0)
     for name, (least, most) in {"spread out": (0.3, 0.9), "close": (0.68, 0.72)}.items():
         right = rng.random((10_000, 200)) < np.linspace(least, most, 200)
-        for kind in (np.float64, np.bool_):
-            yield _ranked(f"made up, {name}, {kind.__name__}", right.astype(kind), "")
+        yield _ranked(f"made up, {name}", right, "")
 
 
 def _ranked(name: str, scores: np.ndarray, failures: str) -> Row:
     n, size = scores.shape
     ordered = sum(claim.lower - 1 for claim in riskcert.rank(scores=scores).claims)
-    ours, plain = (seconds(partial(f, scores=scores)) for f in (riskcert.rank, riskcert.certify))
     pairs = f"{ordered:.0f} of {size * (size - 1) // 2}"
-    return [name, f"{n} × {size}", pairs, failures, f"{ours / plain:.1f}"]
+    return [name, f"{n} × {size}", pairs, failures]
 
 
 def _ours(score: np.ndarray, good: np.ndarray, target: float) -> float | None:

@@ -1,11 +1,10 @@
-"""How often a daily gate blocks, what its verdicts cost, and a voting adversary on a real history.
+"""How often a daily gate blocks, and a voting adversary on a real history.
 
 python benchmarks/gates.py [SAMPLES HISTORIES]
 """
 
 import sys
 import tempfile
-import time
 from collections import Counter
 from pathlib import Path
 from typing import Any
@@ -42,24 +41,6 @@ def blocking(samples: int) -> None:
         print(f"drop {drop}: {', '.join(shares)}")
 
 
-def cost() -> None:
-    def seconds(losses: Any, **options: Any) -> float:
-        start = time.process_time()
-        riskcert.certify(losses, **options)
-        return time.process_time() - start
-
-    rng = np.random.default_rng(0)
-    for shape in ((1000, 1), (1000, 100), (1_000_000, 10)):
-        for kind, losses in (("0-1", rng.random(shape) < 0.5), ("graded", rng.random(shape))):
-            limits = [{}, *({"max_risk": each, "require": "best"} for each in (0.7, 0.3))]
-            # A little more δ each time, so that no bound is remembered.
-            plain, met, missed = (
-                min(seconds(losses, delta=0.05 + rng.random() / 1e6, **limit) for _ in range(3))
-                for limit in limits
-            )
-            print(f"{shape} {kind}: met {met / plain:.1f}×, missed {missed / plain:.1f}×")
-
-
 def breaks_a_history(rng: np.random.Generator, path: Path) -> bool:
     protocol = {
         "attempts": VOTERS + 1,
@@ -89,5 +70,4 @@ def adversary(samples: int, histories: int) -> None:
 if __name__ == "__main__":
     samples, histories = map(int, sys.argv[1:] or (1000, 10))
     blocking(samples)
-    cost()
     adversary(samples, histories)

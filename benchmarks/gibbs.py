@@ -1,6 +1,6 @@
-"""Certificates of `riskcert.gibbs` with default settings, and the time spent outside the loss.
+"""Certificates of `riskcert.gibbs` with default settings.
 
-    python benchmarks/gibbs.py FOLDER [--seeds 5] [--part bounds|speed]
+    python benchmarks/gibbs.py FOLDER [--seeds 5]
 
 FOLDER is that of uci.py. Each real set gives 300 rows at random. Its other rows measure the error,
 and scale the columns that are not indicators. The exit status is 1 if a target is missed.
@@ -22,7 +22,6 @@ from riskcert.sklearn import PACBayesLinearClassifier
 
 ROWS = 300
 GAUSSIAN_TARGET = 0.135
-LEAST_SHARE = 0.7
 
 
 def gaussian_classes(rng, n, size=10):
@@ -84,42 +83,12 @@ def certificates(folder, seeds):
     return met
 
 
-def timed(n, size, kind):
-    """The seconds of one call, the share of them inside the loss, and the hypotheses scored."""
-    rows, inside, scored = signed(*gaussian_classes(np.random.default_rng(0), n, size)), 0.0, 0
-
-    def losses(w):
-        nonlocal inside, scored
-        start, margins = time.process_time(), w @ rows
-        found = margins <= 0 if kind == "0-1" else np.clip(1 - margins, 0, 1)
-        inside, scored = inside + time.process_time() - start, scored + len(w)
-        return found
-
-    prior, start = norm(np.zeros(size + 1)), time.process_time()
-    riskcert.gibbs(losses, n=n, prior=prior, vectorised=True, seed=0)
-    seconds = time.process_time() - start
-    return seconds, inside / seconds, scored
-
-
-def speed():
-    print("examples × features | loss | hypotheses scored | seconds | share in the loss")
-    shares = {}
-    for n, size in ((1000, 10), (10_000, 20), (20_000, 50)):
-        for kind in ("0-1", "ramp"):
-            seconds, shares[kind], scored = timed(n, size, kind)
-            print(f"{n:,} × {size} | {kind} | {scored:,} | {seconds:.1f} | {shares[kind]:.0%}")
-    return min(shares.values()) >= LEAST_SHARE
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--seeds", type=int, default=5)
-    parser.add_argument("--part", choices=["bounds", "speed"])
     options = parser.parse_args()
-    met = options.part == "speed" or certificates(options.folder, options.seeds)
-    met &= options.part == "bounds" or speed()
-    return 0 if met else 1
+    return 0 if certificates(options.folder, options.seeds) else 1
 
 
 if __name__ == "__main__":

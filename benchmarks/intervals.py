@@ -1,15 +1,7 @@
-"""Gaffke's bound beside the t, bootstrap and betting intervals: width, failure rate and speed.
+"""Gaffke's bound beside the t, bootstrap and betting intervals: width and failure rate.
 
-    python benchmarks/intervals.py [coverage] [array] [compare]
-
-coverage  one-sided bounds at δ = 0.05 on samples of known mean
-array     certify on 100,000 × 1,000 fractional losses, against tiered betting
-compare   compare and verify on 10,000 candidates, against the betting bound
+Run: python benchmarks/intervals.py
 """
-
-import argparse
-import time
-import tracemalloc
 
 import numpy as np
 from rich.console import Console
@@ -74,47 +66,5 @@ def coverage():
     print("| losses | n | t | bootstrap | gaffke | tiered-betting |", *lines, sep="\n")
 
 
-def race(title, target, work, rival, rounds):
-    """The two take turns, so that other load on the machine falls on both alike."""
-    seconds = {"gaffke": [], rival: []}
-    for bound in [*seconds] * rounds:
-        start = time.process_time()
-        work(bound)
-        seconds[bound].append(time.process_time() - start)
-    ours, theirs = map(min, seconds.values())
-    print(
-        f"{title}: gaffke {ours:.2f} s, {rival} {theirs:.2f} s, ratio {ours / theirs:.2f} "
-        f"(target: at most {target})",
-        flush=True,
-    )
-
-
-def array():
-    rng = np.random.default_rng(0)
-    losses = rng.random((100_000, 1_000), dtype=np.float32)
-    losses **= rng.uniform(1, 3, 1_000).astype(np.float32)
-    race("certify", 1.5, lambda bound: riskcert.certify(losses, bound=bound), "tiered-betting", 4)
-
-
-def compare():
-    rng = np.random.default_rng(0)
-    hardness, skill = rng.normal(size=(1_000, 1)), rng.normal(1, 0.3, 10_001)
-    graded = stats.norm.cdf(hardness - skill + rng.normal(size=(1_000, 10_001)))
-    for kind, losses in {"0-1": graded > 0.5, "fractional": graded}.items():
-
-        def work(bound, losses=losses):
-            riskcert.verify(riskcert.compare(losses, baseline=0, bound=bound))
-
-        race(f"compare and verify, {kind}", 1, work, "betting", 1)
-    tall = np.tile(graded.astype(np.float32), (6, 1))
-    tracemalloc.start()
-    riskcert.certify(tall)
-    print(f"certify on 6,000 × 10,001: {tracemalloc.get_traced_memory()[1] / 1e6:.0f} MB at most")
-
-
 if __name__ == "__main__":
-    benchmarks = {each.__name__: each for each in (coverage, array, compare)}
-    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("names", nargs="*", metavar="{coverage,array,compare}")
-    for name in parser.parse_args().names or benchmarks:
-        benchmarks[name]()
+    coverage()

@@ -1,17 +1,14 @@
-"""Bounds for rows with weights, beside their usual rivals: margin, failure rate and speed.
+"""Bounds for rows with weights, beside their usual rivals: margin and failure rate.
 
-    python benchmarks/weights.py [weights] [mmlu] [policies] [speed] [--tables FOLDER]
+    python benchmarks/weights.py [weights] [mmlu] [policies] [--tables FOLDER]
 
 weights   made-up rows of weight 1 or 9, against the weighted t and empirical Bernstein bounds
 mmlu      the same on MMLU-Pro's results, with its categories sampled unevenly
 policies  a new policy's score from a log, against logarithmic smoothing
-speed     a million rows with arbitrary weights, against the same rows without
 """
 
 import argparse
 import math
-import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
@@ -128,32 +125,8 @@ def policies(_):
             row(name, n, 1 - new @ pays, found[:, [0, 1, 2, best]])
 
 
-def seconds(source, **options):
-    def once():
-        start = time.process_time()
-        riskcert.certify(source, **options)
-        return time.process_time() - start
-
-    return min(once() for _ in range(3))
-
-
-def speed(_):
-    rng, n = np.random.default_rng(0), 10**6
-    weight = rng.lognormal(0, 1, n).clip(max=50)
-    for kind, count in (("0-1", 1), ("graded", 1), ("0-1", 10), ("graded", 10)):
-        losses = rng.random((count, n)).round(0 if kind == "0-1" else 4)
-        losses = losses.astype(int) if kind == "0-1" else losses
-        columns = {f"model_{at}": each for at, each in enumerate(losses)}
-        frame = pl.DataFrame({"example_id": np.arange(n), "weight": weight.round(6), **columns})
-        with tempfile.TemporaryDirectory() as folder:
-            frame.write_csv(path := Path(folder, "rows.csv"))
-            plain = seconds(path, ignore="weight")
-            weighted = seconds(path, weight="weight", max_weight=50)
-        print(f"| {kind} | {count} | {plain:.2f} | {weighted:.2f} | {weighted / plain:.2f} |")
-
-
 def main():
-    parts = {each.__name__: each for each in (weights, mmlu, policies, speed)}
+    parts = {each.__name__: each for each in (weights, mmlu, policies)}
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )

@@ -95,14 +95,22 @@ MANY = table("0-1 CSV, 1,000 × n", "wide(rng, 1000, n)", 1000, tiny=10)
 MANY_GRADED = table("graded CSV, 1,000 × n", "wide(rng, 1000, n, graded=True)", 300, tiny=10)
 LONG = "long(rng, n, 20, graded=True)"
 
-binary = add("certify", ask("certify", BINARY), verify=True)
-graded = add("certify-graded", ask("certify", GRADED), verify=True)
-many = add("certify-many", ask("certify", MANY), verify=True)
-add("certify-many-graded", ask("certify", MANY_GRADED), verify=True)
-add("certify-long", ask("certify", table("long CSV, n rows", LONG, 200_000)))
-add("certify-lines", ask("certify", table("long JSON Lines, n rows", LONG, 100_000, ".jsonl")))
+LONG_CSV = table("long CSV, n rows", LONG, 200_000)
+LONG_LINES = table("long JSON Lines, n rows", LONG, 100_000, ".jsonl")
 PARQUET = table("0-1 Parquet, n × 200", "wide(rng, n, 200)", 20_000, ".parquet")
-add("certify-parquet", ask("certify", PARQUET))
+
+
+def add_shape(name, source, verify=False):
+    return add(name, ask("certify", source), verify=verify, memory_mb=1000)
+
+
+binary = add_shape("certify", BINARY, verify=True)
+graded = add_shape("certify-graded", GRADED, verify=True)
+many = add_shape("certify-many", MANY, verify=True)
+add_shape("certify-many-graded", MANY_GRADED, verify=True)
+add_shape("certify-long", LONG_CSV)
+add_shape("certify-lines", LONG_LINES)
+add_shape("certify-parquet", PARQUET)
 add("read", Job(BINARY, call="riskcert.read(data, direction='scores')"))
 
 ARRAY = Input("array, n × 1,000", 100, 5000)
@@ -326,6 +334,8 @@ add_call(
     "riskcert.bounds.kl_inverse_upper(q, c)",
     "a loop over brentq",
     "kl_inverse_by_loop(q, c)",
+    ratio=0.01,
+    at=("large",),
 )
 
 # Estimators
@@ -389,6 +399,7 @@ add_call(
 # Any posterior, and Gibbs draws
 
 LINEAR = MODELS + "losses = linear_errors(rng, n)\n"
+MOSTLY_THE_LOSS = {"ratio": 1 / 0.7, "at": ("large",)}
 GIVEN = "n=n, posterior=POSTERIOR, prior=PRIOR, vectorised=True"
 add_call(
     "posterior",
@@ -398,6 +409,7 @@ add_call(
     "the loss of its draws",
     "for batch in np.split(draws, 100): losses(batch)",
     verify=True,
+    **MOSTLY_THE_LOSS,
 )
 add_call(
     "posterior-draw",
@@ -408,14 +420,14 @@ add_call(
     "losses(POSTERIOR.rvs((1, FEATURES), rng))",
     verify=True,
 )
-TEMPERED = Input("n rows of 20 features", 50, 300)
+TEMPERED = Input("n rows of 20 features", 50, 1000)
 drawing = (
     "drawn, certificate = riskcert.gibbs(losses, n=n, prior=PRIOR, vectorised=True, seed=seed)"
 )
 recorded = LINEAR + "batches = gibbs_batches(losses, n, seed)"
 scoring = Job(TEMPERED, call="for batch in batches: losses(batch)", setup=recorded)
 job = Job(TEMPERED, call=drawing + "; certificate.save(saved)", setup=LINEAR)
-add("gibbs", job, ("its calls of the loss", scoring), verify=True)
+add("gibbs", job, ("its calls of the loss", scoring), verify=True, **MOSTLY_THE_LOSS)
 add_rerun("gibbs", job, "data=(losses, PRIOR), model=drawn")
 
 # Networks
