@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 TABLE := examples/digits_sweep.csv
 
-.PHONY: demo inspect-gate test test-inspect test-lowest lint wheel-check
+.PHONY: benchmark demo inspect-gate test test-inspect test-lowest lint wheel-check
 
 demo: .venv/core-installed
 	@mkdir -p build
@@ -28,6 +28,12 @@ NOT_AT_LOWEST := '*/riskcert/torch' '*/tests/torch' '*/tests/audit' '*/test_cove
 test-lowest: $(LOWEST)/installed
 	$(LOWEST)/bin/python -m pytest --numprocesses 2 --dist loadfile --quiet --disable-warnings \
 		$(addprefix --ignore-glob ,$(NOT_AT_LOWEST)) -k 'not published_schema'
+
+# The commit of the last release, against which ranks are timed.
+RELEASE ?= b76b62c
+
+benchmark: .venv/dev-installed
+	$(BIN)/python -m benchmarks.speed --release $(RELEASE)
 
 lint: .venv/dev-installed
 	$(BIN)/ruff check .
