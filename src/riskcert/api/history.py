@@ -6,10 +6,11 @@ can have learnt, so nothing else may leave: results that are refused, and a cras
 
 import hashlib
 import os
+import pickle
 import secrets
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple
@@ -144,27 +145,44 @@ class HistoryFile:
         before, spent = self._stored, self._why_spent()
         earlier = before.attempts + (_Entry.of(secrets.token_hex(32), _Rows()),) * (not spent)
         self._save(attempts=earlier, revealed=before.revealed or reveal)
+        files: list[Path] = []
         try:
-            table, entry = self._identified(source, before)
+            files = self._files(source)
+            table, entry = self._identified(before)
         except _NotAnAttemptError:
             self._save(attempts=before.attempts, revealed=before.revealed)
             raise
         except Exception:
-            if spent and not reveal:
-                raise _NotAnAttemptError(spent) from None
+            # Were a second try of these to cost an attempt, that would tell that they are refused.
+            entry = self._entry(_raw_hash(source, files), _Rows())
+            if not self._recalls(entry, before):
+                if not spent:
+                    self._save(attempts=(*before.attempts, entry))
+                elif not reveal:
+                    raise _NotAnAttemptError(spent) from None
             raise
-        if entry.results in (known := [each.results for each in before.attempts]):
-            self._at = known.index(entry.results)
-            self._save(attempts=before.attempts)
+        if self._recalls(entry, before):
             return self._certificate(table) if reveal else None
         if spent:
             self._save(revealed=before.revealed)
             raise _NotAnAttemptError(spent)
-        certificate = self._certificate(table)
+        try:
+            certificate = self._certificate(table)
+        except InputError:
+            self._save(attempts=(*before.attempts, _Entry.of(entry.results, _Rows())))
+            raise
         assert certificate.gate is not None
         entry = msgspec.structs.replace(entry, passed=certificate.gate.passed)
         self._save(attempts=(*before.attempts, entry))
         return certificate
+
+    def _recalls(self, entry: _Entry, before: _Stored) -> bool:
+        """Results that were tried before are that attempt again, and cost nothing."""
+        if entry.results not in (known := [each.results for each in before.attempts]):
+            return False
+        self._at = known.index(entry.results)
+        self._save(attempts=before.attempts)
+        return True
 
     def _why_spent(self) -> str | None:
         advice = "Seal fresh rows, and begin another history on them."
@@ -186,8 +204,7 @@ class HistoryFile:
         seed = self._stored.seed if self._plan.seed is None else self._plan.seed
         return self._judge(msgspec.structs.replace(self._plan, seed=seed), table, self._history())
 
-    def _identified(self, source: Any, stored: _Stored) -> tuple[LossTable, _Entry]:
-        self._check_files(source)
+    def _identified(self, stored: _Stored) -> tuple[LossTable, _Entry]:
         table, bound = self._read(), stored.rows()
         rows, results = _hashes(table)
         # A candidate can lose rows, but it cannot make others up.
@@ -198,11 +215,14 @@ class HistoryFile:
                 f"{self._path} is a history of other rows: the ids differ. Give results on its "
                 "rows, or begin another history for fresh ones."
             )
-        # A slow hash, since results with very few errors could be found by trying them all.
-        slow = hashlib.scrypt(results.encode(), salt=b"%d" % stored.seed, n=2**14, r=8, p=1)
-        return table, _Entry.of(slow[:32].hex(), rows)
+        return table, self._entry(results, rows)
 
-    def _check_files(self, source: Any) -> None:
+    def _entry(self, results: str, rows: _Rows) -> _Entry:
+        """A slow hash, since results with very few errors could be found by trying them all."""
+        slow = hashlib.scrypt(results.encode(), salt=b"%d" % self._stored.seed, n=2**14, r=8, p=1)
+        return _Entry.of(slow[:32].hex(), rows)
+
+    def _files(self, source: Any) -> list[Path]:
         """A wrong path would otherwise pass for a failed attempt."""
         from riskcert.readers.formats.sources import find_sources
 
@@ -216,6 +236,7 @@ class HistoryFile:
             raise _NotAnAttemptError(error.message) from None
         if any(each.path.samefile(self._path) for each in found):
             raise _NotAnAttemptError(f"{self._path} lies among the results. Keep it elsewhere.")
+        return [each.path for each in found]
 
     @contextmanager
     def _locked(self) -> Iterator[None]:
@@ -265,6 +286,17 @@ class HistoryFile:
         except InputError as error:
             raise _NotAnAttemptError(error.message) from None
         self._stored = stored
+
+
+def _raw_hash(source: Any, files: list[Path]) -> str:
+    """Of results that make no table: their bytes. What cannot be had again is never recalled."""
+    items = source if isinstance(source, list | tuple) else [source]
+    with suppress(Exception):
+        if files:
+            return text_hash(repr([hashlib.sha256(each.read_bytes()).digest() for each in files]))
+        if not any(isinstance(each, str | os.PathLike) for each in items):
+            return hashlib.sha256(pickle.dumps(source)).hexdigest()
+    return secrets.token_hex(32)
 
 
 def _hashes(table: LossTable) -> tuple[_Rows, str]:
