@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from msgspec.structs import replace
 
 from riskcert.certificate.document import Certificate, guarantee, statements
-from riskcert.certificate.gate import Gate, Limit, of_candidates
+from riskcert.certificate.gate import Gate, Limit, Miss, of_candidates
 from riskcert.certificate.naming import candidate_count, checked_required
 from riskcert.certificate.proofs.worst import ProtocolProof
 from riskcert.certificate.statement import confidence
@@ -214,9 +214,21 @@ def _regated(certificate: Certificate, limit: Limit, require: str | Sequence[str
     required = checked_required(require, list(named))
     if not required and certificate.gate and not isinstance(certificate.gate.require, str):
         required = certificate.gate.require
+    own, quantity = certificate.gate, said[0].quantity
+    retests = (
+        own.retests if own and own.limit.ceiling(quantity) == limit.ceiling(quantity) else None
+    )
+    misses = _misses_at_own_limit(certificate) if retests is not None else []
     if not required and count > 1 and certificate.reading and said[0].claim.predictor.name:
-        required = limit.whom_meant(said)
-    gate = limit.gate(said, required)
+        required = limit.whom_meant(said, misses)
+    gate = limit.gate(said, required, misses, retests)
+    is_two_sided = certificate.lower is not None and not (own and own.retests is not None)
+    if gate and not (gate.passed or gate.blocks or is_two_sided or retests is not None):
+        raise refusal(
+            "The certificate has no bound that could show this limit missed, so it would let any "
+            "regression through. Issue it with this limit or with {two_sided=True}, or leave out "
+            "{block_on=}."
+        )
     if required == "all" and len(named) < count and gate and not gate.blocks:
         raise refusal(
             "The certificate has claims for {listed} of its {count:,} candidates. Say who must "
@@ -225,6 +237,15 @@ def _regated(certificate: Certificate, limit: Limit, require: str | Sequence[str
             count=count,
         )
     return gate
+
+
+def _misses_at_own_limit(certificate: Certificate) -> list[Miss]:
+    """A claim that missed has the limit as its lower end, whether or not the gate read it."""
+    named = certificate.gate.missed if certificate.gate else ()
+    known = {each.claim for each in named}
+    claims = enumerate(certificate.claims)
+    others = ((at, each) for at, each in claims if each.lower is not None and at not in known)
+    return [*named, *(Miss(at, each.predictor.name) for at, each in others)]
 
 
 def _share_figure(share: float) -> str:
