@@ -13,7 +13,7 @@ from riskcert.certificate.proofs.gibbs import GibbsProof
 from riskcert.certificate.proofs.posterior import DrawnProof, PosteriorProof
 from riskcert.certificate.proofs.selection import LearntPrior, SelectionProof
 from riskcert.certificate.proofs.thresholds import ThresholdProof
-from riskcert.certificate.quantities import Judged, Macro, Measured, OnSlice, Unpaired
+from riskcert.certificate.quantities import Judged, Macro, Measured, OnSlice, Unpaired, Weighing
 from riskcert.migrations.certificates import habits_of
 from riskcert.verifier.replay import require
 
@@ -43,6 +43,11 @@ def check_top_level(certificate: Certificate) -> None:
                 for leaf in leaves_of(certificate)
             ),
             "it was issued for a table, but speaks of a model",
+        )
+        weighing = Weighing.of(certificate.reading)
+        require(
+            all(leaf.quantity.mean.weighing == weighing for leaf in leaves_of(certificate)),
+            "its rows were read with other weights than its claims speak of",
         )
 
 

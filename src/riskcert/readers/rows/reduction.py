@@ -75,7 +75,8 @@ def units_table(passes: Passes, notes: list[str], doubts: Sequence[Doubt] = ()) 
     sizes |= {"cluster": len(pooled.keys)} if pooled and clustered else {}
     counts = [counted(size, noun) for noun, size in sizes.items()] + ["no repeats"] * (most == 1)
     # The gaps in trusted labels lie beside a judge's scores, which may have none.
-    is_judged = any(each.missing == "refuse" and not each.raw for each in options.measures)
+    refuses_gaps = any(each.missing == "refuse" and not each.raw for each in options.measures)
+    is_judged = refuses_gaps and options.missing == "worst" and bool(missing)
     counts += [] if missing is None else [f"{missing:,} {'empty' if is_judged else 'missing'}"]
     table = LossTable(
         names=names,
