@@ -88,6 +88,10 @@ class Shortfall(Qualified, frozen=True, tag="shortfall"):
     def measure(self) -> str:
         return "shortfall"
 
+    def claimed_as(self) -> str:
+        """Gates and sentences know a protocol's claims by it, however the rows were drawn."""
+        return self.name
+
     def phrase(self, predictor: str) -> str:
         which_mean = self.mean.aside("with each {} weighing the same").strip(", ")
         terms = [which_mean] if which_mean else []
