@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import product
 
 import numpy as np
+import polars as pl
 import pytest
 from msgspec.structs import replace
 from scipy.stats import beta
@@ -283,3 +284,29 @@ def test_a_verdict_that_cannot_be_recorded_is_not_shown(folder, monkeypatch):
     with pytest.raises(InputError, match="No space"):
         attempt(rows(10))
     assert outcomes(folder) == [False]
+
+
+@pytest.mark.parametrize("as_file", [False, True])
+@pytest.mark.parametrize(
+    "results",
+    [
+        rows(150),
+        rows(10, n=N - 1),
+        rows(10) | {"loss": [7] * N},
+        rows(10) | {"rival": rows(12)["loss"]},
+    ],
+    ids=["failed", "lacks a row", "unreadable", "no candidate is named"],
+)
+def test_a_second_try_does_not_tell_a_refusal_from_a_failure(folder, results, as_file):
+    attempt(rows(100))
+    if as_file:
+        pl.DataFrame(results).write_csv(results := folder / "again.csv")
+    shown = [str(attempt(results)) for _ in range(2)]
+    assert shown == ["Not passed: attempt 2, with 4 left."] * 2
+    assert attempt(rows(10)).number == 3
+
+
+def test_a_history_cannot_be_made_to_block_on_a_regression_alone(folder):
+    certificate = attempt(rows(55), reveal=True)
+    with pytest.raises(VerificationError, match="only passed or not"):
+        riskcert.verify(replace(certificate, gate=replace(certificate.gate, block_on="regression")))

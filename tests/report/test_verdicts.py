@@ -162,3 +162,37 @@ def test_grades_and_gains_keep_their_direction():
     gain = riskcert.compare(scores=[[0, 1]] * 40 + [[1, 1]] * 60, baseline=0, two_sided=True)
     assert 0.2 < gain.at_least < gain.observed == pytest.approx(0.4)
     assert 0.4 < gain.at_most < 0.6
+
+
+@pytest.mark.parametrize(
+    ("limit", "right", "words"),
+    [
+        ({"max_risk": 0.1}, 188, "at most 0.1000."),
+        ({"max_risk": 0.3}, 100, "between 0.3000 and"),
+        ({"min_score": 0.8}, 170, "at least 0.8000."),
+        ({"min_score": 0.7}, 100, "and 0.7000."),
+    ],
+)
+def test_a_claim_that_is_cut_at_the_limit_shows_the_limit_as_written(limit, right, words):
+    passes = [at < right for at in range(200)]
+    given = {"scores": passes} if "min_score" in limit else {"losses": [not it for it in passes]}
+    certificate = riskcert.certify(**given, **limit)
+    assert words in str(certificate)
+    assert words in report.render(certificate, "summary")
+    if certificate.gate.passed and "min_score" in limit:
+        assert certificate.at_least == limit["min_score"]
+
+
+def test_a_report_never_lets_a_regression_through_for_want_of_a_bound(run):
+    passes = [1, 1, 1, 0] * 75
+    riskcert.certify(scores=passes).save("plain.json")
+    riskcert.certify(scores=passes, min_score=0.9).save("missed.json")
+    riskcert.certify(scores=passes, min_score=0.74).save("open.json")
+
+    def status(name, limit):
+        flags = "--min-score", limit, "--block-on", "regression"
+        return run("report", f"{name}.json", "-o", "r.xml", *flags).exit_code
+
+    assert [status("plain", limit) for limit in (0.5, 0.95)] == [0, 2]
+    assert [status("missed", limit) for limit in (0.5, 0.85, 0.9, 0.95)] == [0, 2, 1, 1]
+    assert [status("open", limit) for limit in (0.74, 0.95)] == [0, 2]

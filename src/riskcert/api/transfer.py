@@ -10,12 +10,12 @@ from numpy.typing import ArrayLike
 from riskcert.bounds.rounding import float_down, float_up
 from riskcert.certificate.document import Certificate
 from riskcert.certificate.families import Family
-from riskcert.certificate.gate import ROOM
 from riskcert.certificate.loading import load
 from riskcert.certificate.premises import Premise, premise
 from riskcert.certificate.proofs.selection import SelectionProof
 from riskcert.certificate.proofs.transfer import Carried, TransferProof
 from riskcert.certificate.quantities import Disagreement, Mean, is_error_rate
+from riskcert.certificate.records import ROOM
 from riskcert.errors import InputError
 from riskcert.evidence.predictions import Cases, Column, Outputs
 from riskcert.evidence.rows.groups import checked_groups, group_keys

@@ -13,6 +13,7 @@ from riskcert.certificate.ledger import History
 from riskcert.certificate.premises import Premise
 from riskcert.certificate.proofs import AnyProof
 from riskcert.certificate.proofs.base import Direct
+from riskcert.certificate.quantities import Quantity
 from riskcert.certificate.reading import Columns, ReadOptions
 from riskcert.certificate.records import (
     Assumption,
@@ -154,12 +155,17 @@ def leaves_of(certificate: Certificate) -> list[Direct]:
 def statements(certificate: Certificate) -> list[Statement]:
     """Each claim with the quantity that its proof is about."""
     quantities = [proof.about() for proof in certificate.proofs]
-    return [Statement(claim, quantities[claim.proof]) for claim in certificate.claims]
+    return [_stated(certificate, claim, quantities[claim.proof]) for claim in certificate.claims]
 
 
 def headline(certificate: Certificate) -> Statement:
     claim = certificate.claims[0]
-    return Statement(claim, certificate.proofs[claim.proof].about())
+    return _stated(certificate, claim, certificate.proofs[claim.proof].about())
+
+
+def _stated(certificate: Certificate, claim: Claim, quantity: Quantity) -> Statement:
+    statement, gate = Statement(claim, quantity), certificate.gate
+    return gate.stating(statement) if gate else statement
 
 
 def _other_guarantees(certificate: Certificate) -> list[str]:

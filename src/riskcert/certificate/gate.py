@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from numbers import Real
 from typing import Literal, cast, get_args
@@ -14,7 +14,7 @@ from riskcert.certificate.proofs.methods import Side
 from riskcert.certificate.proofs.selection import SelectionProof
 from riskcert.certificate.quantities import OnSlice, Quantity
 from riskcert.certificate.records import Count, Probability, Record
-from riskcert.certificate.statement import Statement
+from riskcert.certificate.statement import Statement, as_decimal
 from riskcert.errors import InputError, refusal
 from riskcert.messages import listed
 
@@ -24,8 +24,6 @@ Blocking = Literal["unproven", "regression"]
 
 SHORTFALL = "shortfall"
 """The quantity of a protocol's claims. Each is about one of the choices that it offers."""
-ROOM = "room for a miss"
-"""The last part of a claim that meets its limit: what it gave up so that a miss could be shown."""
 
 
 class Miss(Record, frozen=True):
@@ -85,6 +83,21 @@ class Gate(Record, frozen=True, kw_only=True):
     def blocks(self) -> bool:
         """Whether a command exits with 1."""
         return self.verdict == "missed" if self.block_on == "regression" else not self.passed
+
+    def stating(self, statement: Statement) -> Statement:
+        """An end that was cut at the limit shows the user's decimal, and not the float beside it.
+
+        The verdicts hold for that decimal too, since the bounds that decide them lie clear of it.
+        """
+        if self.retests is None or (ceiling := self.limit.ceiling(statement.quantity)) is None:
+            return statement
+        claim = statement.claim
+        end = claim.upper if claim.has_room else claim.lower
+        if end is None or not end <= ceiling < math.nextafter(end, math.inf):
+            return statement
+        if self.max_risk is not None:
+            ceiling = Fraction(repr(self.max_risk))
+        return replace(statement, written={end: as_decimal(ceiling)})
 
     @property
     def limit(self) -> "Limit":

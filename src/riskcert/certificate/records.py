@@ -16,6 +16,9 @@ Probability = Annotated[float, Meta(gt=0, lt=1)]
 Positive = Annotated[float, Meta(gt=0)]
 NonNegative = Annotated[float, Meta(ge=0)]
 
+ROOM = "room for a miss"
+"""The last part of a claim that meets its limit: what it gave up so that a miss could be shown."""
+
 
 class Record(Struct, frozen=True, forbid_unknown_fields=True):
     """Plain, frozen data."""
@@ -92,6 +95,11 @@ class Claim(Record, frozen=True, kw_only=True):
         return self._top - self.empirical_risk if self._is_of_scores else self.empirical_risk
 
     @property
+    def has_room(self) -> bool:
+        """Whether `upper` was raised towards a limit that the bound itself is strictly within."""
+        return bool(self.parts) and self.parts[-1].name == ROOM and self.parts[-1].value > 0
+
+    @property
     def _is_of_scores(self) -> bool:
         return self.scale is not None and self.scale.scores and self.quantity != "rank"
 
@@ -104,7 +112,9 @@ class Claim(Record, frozen=True, kw_only=True):
         if loss is None:
             return None
         score = self._top - loss
-        is_inside = outward * (Fraction(self._top) - Fraction(loss) - Fraction(score)) > 0
+        # A limit on a score is the decimal that was written, and a claim that meets it shows that.
+        meant = Fraction(repr(score)) if self.has_room else Fraction(score)
+        is_inside = outward * (Fraction(self._top) - Fraction(loss) - meant) > 0
         return math.nextafter(score, outward * math.inf) if is_inside else score
 
 

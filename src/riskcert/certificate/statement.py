@@ -1,6 +1,7 @@
 """A claim in plain words. Printed figures round away from the claim, like stored ones."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 from fractions import Fraction
 
@@ -41,6 +42,11 @@ def rounded(value: Decimal | float, *, upward: bool, like: float) -> str:
     return f"{shown if shown else abs(shown):f}"
 
 
+def as_decimal(value: Fraction) -> Decimal:
+    """Exactly, for a sum of floats and decimals."""
+    return _EXACT.divide(value.numerator, value.denominator)
+
+
 def promises_nothing(quantity: Quantity, upper: float, lower: float | None) -> bool:
     """Whether bounds leave the quantity's whole range open."""
     least, width = quantity.extent()
@@ -50,11 +56,15 @@ def promises_nothing(quantity: Quantity, upper: float, lower: float | None) -> b
 
 @dataclass(frozen=True)
 class Statement:
-    """A claim, with the quantity that its proof is about. With `as_loss`, scores are not shown."""
+    """A claim, with the quantity that its proof is about. With `as_loss`, scores are not shown.
+
+    `written` has each end that stands for a gate's limit, with the loss as the user wrote it.
+    """
 
     claim: Claim
     quantity: Quantity
     as_loss: bool = False
+    written: Mapping[float, Decimal] = field(default_factory=dict, compare=False)
 
     @property
     def scores(self) -> bool:
@@ -66,9 +76,8 @@ class Statement:
 
     def in_user_terms(self, loss: float) -> Decimal:
         """A figure of the claim, exactly, as a score if the input was scores."""
-        if not self.scores:
-            return Decimal(loss)
-        return _EXACT.subtract(Decimal(self.quantity.top), Decimal(loss))
+        exact = self.written.get(loss, Decimal(loss))
+        return _EXACT.subtract(Decimal(self.quantity.top), exact) if self.scores else exact
 
     def figure(self, loss: float, *, upward: bool, like: float | None = None) -> str:
         """A loss, rounded up or down as a loss, and then shown in the user's terms."""

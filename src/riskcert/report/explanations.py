@@ -4,14 +4,13 @@ from collections.abc import Sequence
 from decimal import Decimal
 
 from riskcert.certificate.document import Certificate, headline
-from riskcert.certificate.gate import ROOM
 from riskcert.certificate.proofs.gibbs import GibbsProof
 from riskcert.certificate.proofs.recursive import RecursiveProof
 from riskcert.certificate.proofs.selection import SelectionProof
 from riskcert.certificate.proofs.transfer import TransferProof
 from riskcert.certificate.proofs.votes import OutOfBagProof
 from riskcert.certificate.quantities import OnSlice
-from riskcert.certificate.records import Claim
+from riskcert.certificate.records import ROOM, Claim
 from riskcert.certificate.statement import Statement, confidence
 from riskcert.text import shortened
 

@@ -3,6 +3,7 @@
 A slice's or a requirement's own bound shows where to look. Only the worst of them is a claim.
 """
 
+import dataclasses
 from collections.abc import Mapping
 from dataclasses import dataclass
 from fractions import Fraction
@@ -119,7 +120,7 @@ def _slice_of(statement: Statement) -> str:
 
 def in_terms_of(limit: Limit, statement: Statement) -> Statement:
     """A limit on the risk is shown as one, even for scores."""
-    return Statement(statement.claim, statement.quantity, as_loss=limit.max_risk is not None)
+    return dataclasses.replace(statement, as_loss=limit.max_risk is not None)
 
 
 def _worst_first(gauges: list[Gauge]) -> list[Gauge]:

@@ -15,12 +15,12 @@ import numpy as np
 
 from riskcert.bounds.gaffke import gaffke_upper
 from riskcert.certificate.document import Certificate
-from riskcert.certificate.gate import ROOM
 from riskcert.certificate.proofs.calculation import CalculationProof, TailProof
 from riskcert.certificate.proofs.methods import WHOLE_COUNTS
 from riskcert.certificate.proofs.posterior import DrawnProof, PosteriorProof
 from riskcert.certificate.proofs.selection import Counted, SelectionProof, UniformPrior
 from riskcert.certificate.quantities import Judged, Macro
+from riskcert.certificate.records import ROOM
 from riskcert.errors import InputError
 from riskcert.evidence.blocks import GRID_STEPS
 from riskcert.evidence.tally import Tally

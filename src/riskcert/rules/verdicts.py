@@ -21,13 +21,13 @@ from msgspec.structs import replace
 
 from riskcert.bounds.rounding import float_down, float_up
 from riskcert.certificate.document import MIRRORED, Certificate, headline
-from riskcert.certificate.gate import ROOM, Limit, Miss, Retest
+from riskcert.certificate.gate import Limit, Miss, Retest
 from riskcert.certificate.ledger import assumptions_of
 from riskcert.certificate.premises import Premise
 from riskcert.certificate.proofs.methods import Side
 from riskcert.certificate.proofs.selection import SelectionProof
 from riskcert.certificate.proofs.worst import ProtocolProof, result_range
-from riskcert.certificate.records import Part
+from riskcert.certificate.records import ROOM, Part
 from riskcert.certificate.tested import Tested, shares_in, tested_in
 from riskcert.rules.selection.event import Event
 

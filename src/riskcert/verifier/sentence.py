@@ -3,12 +3,13 @@
 The issuer's code rounds those figures. Here its text is only the thing that is checked.
 """
 
+import math
 import re
 from collections.abc import Sequence
 from fractions import Fraction
 
 from riskcert.certificate.document import Certificate
-from riskcert.certificate.gate import SHORTFALL
+from riskcert.certificate.gate import SHORTFALL, Gate
 from riskcert.certificate.quantities import Quantity
 from riskcert.certificate.records import Claim
 from riskcert.certificate.statement import FINDINGS, OF_PROTOCOL
@@ -34,12 +35,12 @@ def check_sentences(certificate: Certificate, guarantee: str, clauses: Sequence[
     """`guarantee` is the headline, and there is a clause for each claim."""
     quantities = [proof.about() for proof in certificate.proofs]
     for at, (claim, clause) in enumerate(zip(certificate.claims, clauses, strict=True), 1):
-        rest = _after_bounds(printable(clause), claim, quantities[claim.proof])
+        rest = _after_bounds(printable(clause), claim, quantities[claim.proof], certificate.gate)
         require(rest == "", _WRONG.format(f"claim {at}"))
 
     claim, gate, wrong = certificate.claims[0], certificate.gate, _WRONG.format("its headline")
     quantity, opening = quantities[claim.proof], _OPENING.match(guarantee)
-    rest = opening and _after_bounds(guarantee[opening.end() :], claim, quantity)
+    rest = opening and _after_bounds(guarantee[opening.end() :], claim, quantity, gate)
     if opening is None or rest is None:
         raise VerificationError(wrong)
     chance = 1 - Fraction(opening[1]) / 100 if opening[1] else Fraction(opening[2])
@@ -57,7 +58,21 @@ def check_sentences(certificate: Certificate, guarantee: str, clauses: Sequence[
         require(claim.upper <= allowed and close(float(margin[1]), allowed), wrong)
 
 
-def _after_bounds(text: str, claim: Claim, quantity: Quantity) -> str | None:
+def _ends(
+    claim: Claim, quantity: Quantity, gate: Gate | None
+) -> tuple[Fraction | None, Fraction | None]:
+    """An end at the last float within a gate's limit says that limit, as the user wrote it."""
+    low, high = None if claim.lower is None else Fraction(claim.lower), Fraction(claim.upper)
+    if gate is None or gate.retests is None:
+        return low, high
+    allowed = allowed_loss(quantity, gate.max_risk, gate.min_score)
+    written = allowed if gate.max_risk is None else Fraction(str(gate.max_risk))
+    if claim.has_room and high <= allowed < math.nextafter(claim.upper, math.inf):
+        high = min(high, written)
+    return None if low is None else max(low, written), high
+
+
+def _after_bounds(text: str, claim: Claim, quantity: Quantity, gate: Gate | None) -> str | None:
     """What follows a clause, or None if its figures do not cover the claim's."""
     phrase = printable(quantity.phrase(claim.predictor.description))
     pattern = _SHORT_BY if claim.quantity == SHORTFALL else _BOUNDS
@@ -70,7 +85,7 @@ def _after_bounds(text: str, claim: Claim, quantity: Quantity) -> str | None:
         return text[found.end() :] if covers else None
     start, end, at_least, at_most, exactly = found.groups()
     least, most = start or at_least or exactly, end or at_most or exactly
-    low, high = (None if each is None else Fraction(each) for each in (claim.lower, claim.upper))
+    low, high = _ends(claim, quantity, gate)
     if (perfect := perfect_score(quantity)) is not None:
         low, high = (None if loss is None else perfect - loss for loss in (high, low))
     covers = (least is None or (low is not None and Fraction(least) <= low)) and (

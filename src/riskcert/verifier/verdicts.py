@@ -14,12 +14,12 @@ from msgspec.structs import replace
 
 from riskcert.certificate.document import Certificate
 from riskcert.certificate.families import CANDIDATES
-from riskcert.certificate.gate import ROOM, Gate, Miss, Retest
+from riskcert.certificate.gate import Gate, Miss, Retest
 from riskcert.certificate.premises import Premise
 from riskcert.certificate.proofs.selection import Counted, Hint, Masses, SelectionProof, Weighed
 from riskcert.certificate.proofs.worst import ProtocolProof
 from riskcert.certificate.quantities import OnSlice
-from riskcert.certificate.records import Claim
+from riskcert.certificate.records import ROOM, Claim
 from riskcert.certificate.tested import Tested, shares_in, tested_in
 from riskcert.verifier.ranges import Ruler, allowed_loss, reach
 from riskcert.verifier.replay import Shares, close, require
@@ -61,6 +61,10 @@ def check_gate(certificate: Certificate) -> None:
         return
     if isinstance(proof, ProtocolProof):
         require(proof.parsed.block_on in (None, gate.block_on), "its protocol blocks otherwise")
+    require(
+        certificate.history is None or gate.block_on == "unproven",
+        "its history shows only passed or not, so its gate cannot block on a regression alone",
+    )
     require(
         proof.about().layer(OnSlice) is None,
         "its gate reads a single slice, where a gate on slices certifies the worst of them",
