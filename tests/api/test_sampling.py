@@ -3,9 +3,11 @@
 import numpy as np
 import pandas as pd
 import pytest
+from msgspec.structs import replace
 
 import riskcert
 from riskcert import InputError
+from riskcert.api.gating import GateRun
 from tests.api.samples import CASES, POLICIES, POOLED, STRATA, WEIGHT, arms, log, only, traffic
 
 
@@ -237,3 +239,52 @@ def test_a_manifest_needs_the_weight_of_every_sealed_example(tmp_path):
     assert riskcert.certify(rows, **how).upper == riskcert.certify(rows, **WEIGHT).upper
     with pytest.raises(InputError, match="its weight is unknown"):
         riskcert.certify(rows[1:], **how)
+
+
+def test_the_recorded_reading_has_the_weights_of_the_claim():
+    results = {"w": [1, 4] * 20, "loss": [0, 0, 1, 0] * 10}
+    certificate = riskcert.certify(results, weight="w", max_weight=4)
+    edited = replace(certificate, reading=replace(certificate.reading, max_weight=40.0))
+    with pytest.raises(riskcert.VerificationError, match="other weights"):
+        riskcert.verify(edited)
+
+
+def test_a_ranking_is_told_who_can_use_its_weights():
+    results = {"weight": [1, 4] * 20, "a": [0, 0, 1, 0] * 10, "b": [0, 1, 1, 0] * 10}
+    with pytest.raises(InputError, match=r'give ignore="weight"\. Only certify, compare and gate'):
+        riskcert.rank(results)
+    assert len(riskcert.rank(results, ignore="weight").claims) == 2
+
+
+def test_a_second_measure_is_not_taken_for_a_judge():
+    results = {"ok": [1, 1, 0] * 20, "seconds": [1.5, 0.5, 3] * 20}
+    asked = [{"min_score": 0.3}, {"value": "seconds", "at_most": 2, "min_score": 0.3}]
+    protocol = {"read": {"direction": "scores", "value": "ok"}, "require": asked}
+    assert "0 missing" in " ".join(GateRun(protocol, results, None, None).table().notes)
+
+
+@pytest.mark.parametrize(
+    "read",
+    [{"weight": "w", "max_weight": 1}, {"cluster": "w", "pooled": 1}, {"importance": ["w"]}],
+)
+def test_a_protocol_on_weighted_rows_is_read_as_a_protocol(read):
+    """The leader is shown to miss, but the other, whose share of δ is tiny, is not."""
+    first = np.arange(200) if "cluster" in read else np.ones(200)
+    results = {"w": first, "a": (np.arange(200) < 80) * 1, "b": (np.arange(200) < 80) * 1}
+    protocol = {
+        "read": {"direction": "losses", **read},
+        "choose": "best",
+        "prior": {"a": 0.999999, "b": 0.000001},
+    }
+    for limit, verdict, words in ((0.3, "undecided", "misses a"), (0.6, "met", "meets every")):
+        certificate = riskcert.gate(protocol | {"require": [{"max_risk": limit}]}, results)
+        assert certificate.gate.verdict == verdict
+        assert f"{words} requirement of the protocol" in str(certificate)
+        riskcert.verify(certificate)
+
+
+def test_a_declared_slice_with_no_weighted_rows_is_undecided():
+    read = {"direction": "scores", "weight": "w", "max_weight": 3}
+    asked = [{"min_score": 0.3, "by": "kind", "slices": ["seen", "absent"]}]
+    results = {"w": [1, 3] * 50, "correct": [1, 1, 1, 0] * 25, "kind": ["seen"] * 100}
+    assert riskcert.gate({"read": read, "require": asked}, results).gate.verdict == "undecided"

@@ -1,5 +1,6 @@
 """From runs to one table: their results are joined as the rows of a long table are."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from fnmatch import fnmatchcase
@@ -14,18 +15,25 @@ from riskcert.certificate.records import Scale
 from riskcert.errors import InputError, refusal
 from riskcert.evidence.doubts import Doubt
 from riskcert.evidence.table import LossTable
-from riskcert.messages import Option, listed, quoted
+from riskcert.messages import Option, listed, quoted, say
+from riskcert.migrations.logs import EarlierReading
 from riskcert.readers.columns.roles import Layout
 from riskcert.readers.formats.frames import cells_series
 from riskcert.readers.harness.checks import checked_runs, values_of
 from riskcert.readers.harness.naming import told_apart
 from riskcert.readers.harness.questions import field_values, joined
-from riskcert.readers.harness.runs import Outcome, Run
+from riskcert.readers.harness.runs import Outcome, Run, unless_assumed
 from riskcert.readers.manifest import load_manifest
 from riskcert.readers.rows.batches import Passes, Reading
 from riskcert.readers.rows.reduction import units_table
 from riskcert.readers.sheets import Partition, series_reader
 from riskcert.text import named
+
+_WEIGHT_FIELD = re.compile(
+    r"((sample|sampling|survey|importance)_)?weight|ipw|propensity"
+    r"|(sampling|inclusion)_prob(ability)?",
+    re.IGNORECASE,
+)
 
 
 def runs_table(runs: list[Run], options: ReadOptions, harness: str, notes: list[str]) -> LossTable:
@@ -36,6 +44,7 @@ def runs_table(runs: list[Run], options: ReadOptions, harness: str, notes: list[
     options, used = msgspec.structs.replace(options, only=only), _only(names, only)
     runs = sorted((r for r in runs if r.candidate in used), key=lambda r: (r.task, r.candidate))
     scale, read, doubts = checked_runs(runs, options, harness)
+    doubts += _unused_weights(runs, options)
     as_logged, (runs, about_questions) = runs, joined(runs, options)
     ids: dict[str, tuple[Any, ...]] = {}
     if options.manifest is not None:
@@ -56,6 +65,25 @@ def runs_table(runs: list[Run], options: ReadOptions, harness: str, notes: list[
         columns=Columns(table.names, tuple(sorted({*names} - used))) if options.only else None,
         aliases=aliases,
     )
+
+
+def _unused_weights(runs: list[Run], options: ReadOptions) -> list[Doubt]:
+    """A field that says that the examples were picked with unequal chances."""
+    if options.weight_columns or isinstance(options, EarlierReading):
+        return []
+    seen: dict[str, set[float]] = {}
+    for each in (each for run in runs for each in run.outcomes):
+        for name, value in each.fields.items():
+            if isinstance(value, int | float) and _WEIGHT_FIELD.fullmatch(name):
+                seen.setdefault(name, set()).add(value)
+    for name in sorted(name for name, values in seen.items() if len(values) > 1):
+        cause = (
+            f"The field {quoted(name)} looks like weights, as if the examples were picked with "
+            "unequal chances."
+        )
+        remedy = say("Give certify, compare or gate {weight=name} and {max_weight=}", name=name)
+        return unless_assumed("random-sample", options, cause, remedy)
+    return []
 
 
 def _long_table(
@@ -96,6 +124,8 @@ def _long_table(
         cluster=cluster,
         weights=tuple(weights),
     )
+    if len(options.importance) > 1 and len({run.candidate for run in runs}) == 1:
+        layout = replace(layout, candidate=(), names=(runs[0].candidate,))  # each is a policy
     part = Partition(runs[0].source.name, series_reader(columns, 1))
     return part, Reading(layout, scale, options, sealed_id)
 

@@ -117,6 +117,8 @@ def _ask_the_same(runs: list[Run]) -> bool:
 
 def joined(runs: list[Run], options: ReadOptions) -> tuple[list[Run], list[Doubt]]:
     """The runs with one id for each question, and the doubts about that."""
+    if options.unpaired and not options.id:
+        runs = list(map(_apart_from_other_arms, runs))
     twice, questions, doubts = _asked_twice(runs), [_questions(run) for run in runs], []
     asked = {(r.task, q) for r, own in zip(runs, questions, strict=True) for q in own.values()}
     in_tasks = Counter(question for _, question in asked)
@@ -150,6 +152,13 @@ def joined(runs: list[Run], options: ReadOptions) -> tuple[list[Run], list[Doubt
         return replace(run, outcomes=[e._replace(example=next(keys)) for e in run.outcomes])
 
     return list(map(renamed, runs, questions)), doubts
+
+
+def _apart_from_other_arms(run: Run) -> Run:
+    """Each arm's log may number its own examples from the start."""
+    ids = {example: f"{example} ({asked})" for example, asked in _questions(run).items()}
+    own = [each._replace(example=ids.get(each.example, each.example)) for each in run.outcomes]
+    return replace(run, outcomes=own)
 
 
 def _homes(

@@ -20,9 +20,10 @@ from riskcert.readers.rows.batches import RowBatch
 _NO_LABEL = ["none", "error", "timeout", "missing"]
 _FAULTS = {
     "weight": "The column {name!r} looks like weights, and the plain mean can be far from the "
-    "weighted one. Give {weight=name} with the greatest possible weight in {max_weight=}, or "
+    "weighted one. If the plain mean is what you want, give {ignore=name}. Only certify, compare "
+    "and gate can use them: {weight=name} with the greatest possible weight in {max_weight=}, or "
     "{importance=name} for a new policy's ratios. If it holds chances of being picked, the weight "
-    "is one over each. If the plain mean is what you want, give {ignore=name}.",
+    "is one over each.",
     "split": "The column {name!r} marks some rows as training rows, and a model does better on "
     "those than on new ones. Delete them, or if no candidate was trained on them, give "
     "{ignore=name}.",
