@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 TABLE := examples/digits_sweep.csv
 
-.PHONY: benchmark demo inspect-gate test test-inspect test-lowest lint wheel-check
+.PHONY: benchmark demo docs inspect-gate test test-inspect test-lowest lint wheel-check
 
 demo: .venv/core-installed
 	@mkdir -p build
@@ -40,6 +40,11 @@ lint: .venv/dev-installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
+# Any warning fails the build, such as that of a broken link or anchor.
+docs: .venv/dev-installed
+	rm -rf build/site
+	$(BIN)/python -m sphinx --quiet --fail-on-warning --conf-dir docs/site . build/site
+
 wheel-check: .venv/dev-installed
 	PYTHON="$(PYTHON)" bash .ci/check-install
 
@@ -66,8 +71,11 @@ $(BIN)/python:
 	$(BIN)/python -m pip install --quiet --editable .
 	@touch $@
 
+# Every Eval Ever's own requirements clash with ours, and the tests read only its wheel's schema.
 .venv/dev-installed: pyproject.toml requirements-dev.txt | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --requirement requirements-dev.txt --editable .
+	$(BIN)/python -m pip download --quiet --no-deps --only-binary :all: --python-version 3.12 \
+		--dest .venv/wheels every-eval-ever==0.3.0
 	@touch $@ .venv/core-installed
 
 $(LOWEST)/installed: pyproject.toml .ci/lowest-pins

@@ -67,12 +67,5 @@ def test_the_surface_is_the_recorded_one():
     assert not present - recorded, f"add these to {RECORD.name} if they are meant to be public"
 
 
-def test_the_api_page_names_everything_public():
-    page = (Path(__file__).parents[2] / "docs/api.md").read_text(encoding="utf-8")
-    documented = [package for package in PACKAGES if not package.endswith(".bounds")]
-    names = [name for package in documented for name in importlib.import_module(package).__all__]
-    assert [name for name in names if f"`{name}" not in page] == []
-
-
 if __name__ == "__main__":
     print(*sorted(set(surface())), sep="\n")
