@@ -40,13 +40,20 @@ def scramble(words: NDArray[np.uint64]) -> NDArray[np.uint64]:
     return words ^ (words >> np.uint64(31))
 
 
+def text_hashes(texts: Iterable[str], size: int, kind: str = "") -> bytearray:
+    """The BLAKE2b of each text, in `size` bytes, one after another."""
+    # Copying a hash takes half the time of setting one up.
+    fresh, hashes = hashlib.blake2b(digest_size=size, person=kind.encode()).copy, bytearray()
+    for text in texts:
+        each = fresh()
+        each.update(text.encode("utf-8", "surrogatepass"))
+        hashes += each.digest()
+    return hashes
+
+
 def text_keys(texts: Iterable[str]) -> NDArray[np.uint64]:
     """A stable 64-bit key for each text."""
-    digests = b"".join(
-        hashlib.blake2b(text.encode(errors="surrogatepass"), digest_size=8).digest()
-        for text in texts
-    )
-    return np.frombuffer(digests, dtype="<u8").astype(np.uint64)
+    return np.frombuffer(text_hashes(texts, 8), dtype="<u8").astype(np.uint64)
 
 
 def checked_seed(seed: object) -> int:

@@ -5,15 +5,19 @@ Rows that share an id, a cluster or a question are one unit, which goes to one s
 
 import json
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from io import BytesIO
+from itertools import compress, islice
 from numbers import Real
 from pathlib import Path
+from typing import Self
 
 import msgspec
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from riskcert.api.split_folder import MANIFEST, SIDES, move_in, save_split
 from riskcert.certificate.reading import ReadOptions
@@ -21,7 +25,7 @@ from riskcert.chance import checked_seed, in_share, scramble, text_keys
 from riskcert.errors import InputError, refusal
 from riskcert.messages import Option, listed, quoted
 from riskcert.progress import progress_bar
-from riskcert.readers.cells import as_identity, as_key, as_text, compound
+from riskcert.readers.cells import as_identity, as_key, as_text, as_wording, compound
 from riskcert.readers.columns.clues import clue_in, is_sampled
 from riskcert.readers.columns.contents import Column
 from riskcert.readers.columns.names import TOTALS, Role, matching, plain, role_of
@@ -29,13 +33,16 @@ from riskcert.readers.formats.documents import json_values
 from riskcert.readers.formats.recognition import Glance
 from riskcert.readers.formats.registry import open_sheet
 from riskcert.readers.formats.sources import find_sources
-from riskcert.readers.manifest import Manifest, digests, linked, load_manifest
+from riskcert.readers.manifest import Manifest, digests, first_places, linked, load_manifest
 from riskcert.readers.sheets import Request, Sheet
 
 _ASKS = ("prompt", "problem", "instruction")
 # With no name to go by, the first column of text this long is taken for the question.
 _QUESTION_LENGTH = 20
 _FORMULA = r"^\s*[=+@-]"
+
+_Numbers = NDArray[np.intp]
+_Mask = NDArray[np.bool_]
 
 
 @dataclass(frozen=True)
@@ -92,8 +99,52 @@ class _DataFile:
         return compound(pieces)
 
     def wording(self, position: int) -> pl.Series:
-        """A column's texts as questions are compared."""
-        return as_key(self.cells[str(position)]).str.normalize("NFKC").str.to_lowercase()
+        return as_wording(self.cells[str(position)])
+
+
+@dataclass(frozen=True)
+class _Rows:
+    """Each row's id, and its home: its cluster, or else its id again. Ranks number them from 0."""
+
+    ids: pl.Series
+    homes: pl.Series
+    id_ranks: _Numbers
+    home_ranks: _Numbers
+
+    def sorted_ids(self, chosen: _Mask) -> tuple[str, ...]:
+        places = np.empty(self.id_ranks.max() + 1, dtype=np.intp)
+        places[self.id_ranks] = np.arange(len(self.ids))
+        return tuple(self.ids.gather(places[chosen[places]]).to_list())
+
+
+@dataclass(frozen=True)
+class _Spread:
+    """How many examples have each of a column's texts, and how many texts each example has."""
+
+    examples: _Numbers
+    texts: _Numbers
+
+    @classmethod
+    def of(cls, texts: pl.Series, examples: _Numbers) -> Self:
+        size = int(examples.max()) + 1
+        pairs = pl.Series(first_places(texts) * size + examples).filter(texts.is_not_null())
+        counts = map(np.bincount, np.divmod(pairs.unique().to_numpy(), size))
+        return cls(*(each[each > 0] for each in counts))
+
+    @property
+    def is_category(self) -> bool:
+        """A category or a template has fewer different texts than each has examples."""
+        return bool(len(self.examples) ** 2 < self.examples.sum())
+
+    @property
+    def is_setting(self) -> bool:
+        """As a prompt is in a table of results, where an example has several."""
+        return bool(self.texts[self.texts > 1].sum() > self.texts.sum() / 2)
+
+    @property
+    def joins(self) -> bool:
+        """Whether different examples share some text."""
+        return bool((self.examples > 1).any())
 
 
 def split(
@@ -173,23 +224,22 @@ def split(
         if old:
             _check_successor(manifest, old, folder / MANIFEST)
         rows = _placed(files, manifest)
-        questions = _questions(files, question, rows["id"])
-        clusters = {} if cluster else dict(_clusters(files, rows["id"], {*questions}))
-        rows, manifest = _divided(rows, questions | clusters, manifest)
+        questions, clusters = _shared(files, manifest, rows.id_ranks)
+        found = ({} if question else questions) | clusters
+        warnings = tuple(
+            f"Some rows have the same {quoted(name)} under different ids. Such rows stay on one "
+            "side, and count once in a certificate."
+            for name, keys in found.items()
+            if _Spread.of(keys, rows.home_ranks).joins
+        )
+        tune, manifest = _divided(rows, questions | clusters, manifest)
         advance(1)
-        contents = dict(_contents(files, rows["tune"]))
+        contents = dict(_contents(files, pl.Series(tune)))
         if len(contents) < 2 * len(files):
             raise InputError("Two of the files have the same name. Give each a name of its own.")
         save_split(folder, contents, manifest, old)
-
-    warnings = (
-        f"Some rows have the same {quoted(name)} under different ids. Such rows stay on one side, "
-        "and count once in a certificate."
-        for name, texts in (({} if question else questions) | clusters).items()
-        if _joins(texts, rows["home"])
-    )
-    tune, sealed = (tuple(rows.filter(tune=side)["id"].unique().sort()) for side in (True, False))
-    return Split(tune, sealed, tuple(warnings))
+    del files, contents, manifest  # the ids take their room
+    return Split(rows.sorted_ids(tune), rows.sorted_ids(~tune), warnings)
 
 
 def _opened(seen: Glance) -> _DataFile:
@@ -200,8 +250,9 @@ def _opened(seen: Glance) -> _DataFile:
     cells = pl.concat((chunk.cells for chunk in chunks), how="vertical_relaxed")
     rows = pl.Series(np.concatenate([chunk.rows for chunk in chunks]))
     if not seen.is_json and not seen.start.startswith(b"PAR1"):  # spreadsheets save empty rows
-        filled = pl.select(pl.any_horizontal(as_key(each) != "" for each in cells)).to_series()
-        return _without_totals(_DataFile(seen, sheet, cells.filter(filled), rows.filter(filled)))
+        filled = pl.select(pl.any_horizontal(as_text(each).str.contains(r"\S") for each in cells))
+        kept = filled.to_series()
+        return _without_totals(_DataFile(seen, sheet, cells.filter(kept), rows.filter(kept)))
     return _DataFile(seen, sheet, cells, rows)
 
 
@@ -225,77 +276,83 @@ def _check_successor(new: Manifest, old: Manifest, path: Path) -> None:
         )
 
 
-def _placed(files: Sequence[_DataFile], manifest: Manifest) -> pl.DataFrame:
-    """Each row's "id", and its "home": its cluster, or else its id again."""
-    ids = homes = pl.concat(file.identities(file.id_columns()) for file in files)
-    if (cluster := manifest.cluster) is not None:
-        homes = pl.concat(file.identities([file.column(cluster, "cluster")]) for file in files)
-    rows = pl.DataFrame({"id": ids, "home": homes})
-    if len(torn := rows.filter(pl.col("home").n_unique().over("id") > 1)):
+def _placed(files: Sequence[_DataFile], manifest: Manifest) -> _Rows:
+    ids = pl.concat(file.identities(file.id_columns()) for file in files)
+    ranks = _ranks(ids)
+    if (cluster := manifest.cluster) is None:
+        return _Rows(ids, ids, ranks, ranks)
+    homes = pl.concat(file.identities([file.column(cluster, "cluster")]) for file in files)
+    if len(torn := ids.filter(_Spread.of(homes, ranks).texts[ranks] > 1)):
         raise refusal(
             "The id {example} is in more than one cluster. Give each example one cluster, or name "
             "all the columns that identify it with {id=}.",
-            example=quoted(torn["id"][0]),
+            example=quoted(torn[0]),
         )
-    return rows
+    return _Rows(ids, homes, ranks, _ranks(homes))
 
 
-def _questions(
-    files: Sequence[_DataFile], given: Sequence[str], ids: pl.Series
-) -> dict[str, pl.Series]:
-    """The digests of each column of questions, over all the files. Null where a row has none."""
-    if given:
+def _ranks(values: pl.Series) -> _Numbers:
+    return values.rank("dense").to_numpy().astype(np.intp) - 1
+
+
+def _shared(
+    files: Sequence[_DataFile], manifest: Manifest, ids: _Numbers
+) -> tuple[dict[str, pl.Series], dict[str, pl.Series]]:
+    """The digests of each column of questions, and of clusters. Null where a row has none."""
+    tables = [_texts(file) for file in files]
+    if given := manifest.question:
         parts = ([file.wording(file.column(name, "question")) for name in given] for file in files)
         found = {" / ".join(given): pl.concat(compound(each) for each in parts).replace("", None)}
     else:
-        tables = [_texts(file) for file in files]
-        texts = pl.concat(tables, how="diagonal")
-        varied = [each.name for each in texts if each.count() and not _is_category(each, ids)]
-        found = {}
-        for table in tables:
-            named = [each.name for each in table if each.count() and _names_question(each.name)]
-            long = [each.name for each in table if each.name in varied and _is_long(each)]
-            for name in named + ([] if {*named} & {*varied} else long[:1]):
-                if name in varied:
-                    found[name] = texts[name]
-                elif not _is_setting(texts[name], ids):
-                    # A template asks about whatever tells its rows apart, such as an image.
-                    rest = [texts[each].fill_null("") for each in varied]
-                    found[name] = compound([texts[name], *rest])
-    return {
+        found = _questions(tables, ids)
+    questions = {
         name: digests(each.fill_null(""), "question").set(each.is_null(), None)
         for name, each in found.items()
     }
+    return questions, {} if manifest.cluster else dict(_clusters(files, tables, ids, {*found}))
+
+
+def _questions(tables: Sequence[pl.DataFrame], ids: _Numbers) -> dict[str, pl.Series]:
+    """Each column of questions, over all the files."""
+    texts = pl.concat(tables, how="diagonal")
+
+    @cache
+    def spread(name: str) -> _Spread:
+        return _Spread.of(texts[name], ids)
+
+    def varies(name: str) -> bool:
+        return bool(texts[name].count()) and not spread(name).is_category
+
+    found = {}
+    for table in tables:
+        named = [each.name for each in table if each.count() and _names_question(each.name)]
+        long = (each.name for each in table if _is_long(each) and varies(each.name))
+        for name in named + ([] if any(map(varies, named)) else [*islice(long, 1)]):
+            if varies(name):
+                found[name] = texts[name]
+            elif not spread(name).is_setting:
+                # A template asks about whatever tells its rows apart, such as an image.
+                rest = [each.fill_null("") for each in texts if varies(each.name)]
+                found[name] = compound([texts[name], *rest])
+    return found
 
 
 def _clusters(
-    files: Sequence[_DataFile], ids: pl.Series, questions: set[str]
+    files: Sequence[_DataFile], tables: Sequence[pl.DataFrame], ids: _Numbers, questions: set[str]
 ) -> Iterator[tuple[str, pl.Series]]:
     """The digests of each column that `read` would take for clusters, such as patients."""
     names = {name.casefold(): name for file in files for name in file.sheet.header}
-    for texts in pl.concat(map(_texts, files), how="diagonal"):
+    for texts in pl.concat(tables, how="diagonal"):
         if not texts.count() or texts.name in questions or _names_question(texts.name):
             continue
         column = Column.of(names[texts.name], texts.drop_nulls())
-        keys = as_identity(texts.fill_null(""))
-        pairs = pl.DataFrame({"key": keys, "id": ids}).filter(keys != "").unique()
-        sizes = pairs["key"].unique_counts().to_numpy()
-        is_template = column.is_prose and _is_category(texts, ids)
-        is_own = not (is_template or _is_setting(texts, ids))
-        if is_own and (clue := clue_in(column)) and is_sampled(clue.kind, sizes):
-            yield column.name, digests(f"{texts.name} " + keys, "cluster").set(keys == "", None)
-
-
-def _is_category(texts: pl.Series, ids: pl.Series) -> bool:
-    """A category or a template has fewer different texts than each has examples."""
-    pairs = pl.DataFrame({"text": texts, "id": ids}).drop_nulls().unique()
-    return pairs["text"].n_unique() ** 2 < len(pairs)
-
-
-def _is_setting(texts: pl.Series, ids: pl.Series) -> bool:
-    """As a prompt is in a table of results, where an example has several."""
-    pairs = pl.DataFrame({"text": texts, "id": ids}).drop_nulls().unique()
-    return pairs["id"].is_duplicated().sum() > len(pairs) / 2
+        if not (clue := clue_in(column)):
+            continue
+        keys, spread = as_identity(texts), _Spread.of(texts, ids)
+        is_own = not ((column.is_prose and spread.is_category) or spread.is_setting)
+        if is_own and is_sampled(clue.kind, _Spread.of(keys, ids).examples):
+            named = f"{texts.name} " + keys.fill_null("")
+            yield column.name, digests(named, "cluster").set(keys.is_null(), None)
 
 
 def _names_question(name: str) -> bool:
@@ -319,54 +376,53 @@ def _texts(file: _DataFile) -> pl.DataFrame:
     return pl.DataFrame(columns)
 
 
-def _joins(keys: pl.Series, units: pl.Series) -> bool:
-    """Whether some key is shared by different units."""
-    pairs = pl.DataFrame({"key": keys, "unit": units}).drop_nulls().unique()
-    return pairs["key"].is_duplicated().any()
-
-
 def _divided(
-    rows: pl.DataFrame, questions: Mapping[str, pl.Series], before: Manifest
-) -> tuple[pl.DataFrame, Manifest]:
-    """The rows with the column "tune", and the manifest. `before` has the sides so far."""
+    rows: _Rows, questions: Mapping[str, pl.Series], before: Manifest
+) -> tuple[_Mask, Manifest]:
+    """Which rows are for tuning, and the manifest. `before` has the sides so far."""
     shared = {**questions}
     if before.cluster is not None:
-        shared[before.cluster] = digests(rows["home"], "cluster")
-    ids = digests(rows["id"])
+        shared[before.cluster] = digests(rows.homes, "cluster")
+    ids = digests(rows.ids)
     keys = pl.DataFrame({str(at): each for at, each in enumerate([ids, *shared.values()])})
-    rows = rows.with_columns(
-        digest=ids,
-        unit=linked(keys),
-        was_out=keys.select(pl.any_horizontal(pl.all().is_in(before.given_out))).to_series(),
+    units = linked(keys).to_numpy()
+    was_out = keys.select(pl.any_horizontal(pl.all().is_in(before.given_out))).to_series()
+    was_out, was_sealed = (
+        np.bincount(units, each.fill_null(False).to_numpy()) > 0
+        for each in (was_out, ids.is_in(list(before.sealed)))
     )
-    # A unit goes by its lowest id or cluster, since rows that are added mostly have higher ones.
-    lowest = pl.col("home").sort_by(pl.col("home").str.len_chars(), "home").first()
     # Scrambled, or a learnt prior would look for its rows among the very ones that are not sealed.
-    lots = scramble(text_keys(rows.select(lowest.over("unit")).to_series()))
-    drawn = pl.Series(in_share(lots, before.share, before.seed))
-    was_sealed = pl.col("digest").is_in(list(before.sealed)).any().over("unit")
-    rows = rows.with_columns(tune=pl.col("was_out").any().over("unit") | (~was_sealed & drawn))
-    if rows["tune"].n_unique() < 2:
+    lots = scramble(text_keys(_lowest_homes(rows, units)))
+    tune = (was_out | (~was_sealed & in_share(lots, before.share, before.seed)))[units]
+    if tune.all() or not tune.any():
         raise refusal(
             "Every row fell on one side, with {units:,} different questions or clusters. Give more "
             "of them, another {share=}, the columns that tell them apart with {question=}, or the "
             "column whose values were drawn independently with {cluster=}.",
-            units=rows["unit"].n_unique(),
+            units=len(lots),
         )
 
-    is_sealed = ~rows["tune"]
-    given_out = {*before.given_out, *keys.filter(~is_sealed).unpivot()["value"].drop_nulls()}
-    number = pl.col("digest").min().over("unit").rank("dense") - 1
-    sealed = rows.filter(is_sealed).select("digest", unit=number).unique().sort("unit", "digest")
-    joining = (
-        name for name, key in shared.items() if _joins(key.filter(is_sealed), ids.filter(is_sealed))
+    joined_by = tuple(
+        name
+        for name, key in shared.items()
+        if _Spread.of(key.filter(~tune), rows.id_ranks[~tune]).joins
     )
-    return rows, msgspec.structs.replace(
+    given_out = pl.concat([pl.Series(before.given_out, dtype=pl.String), *keys.filter(tune)])
+    sealed = pl.DataFrame({"digest": ids, "unit": units}).filter(~tune).sort("digest")
+    # Units are numbered in the order of their lowest digests.
+    sealed = sealed.with_columns(unit=_ranks(pl.Series(first_places(sealed["unit"]))))
+    return tune, msgspec.structs.replace(
         before,
-        joined_by=tuple(joining),
-        given_out=tuple(sorted(given_out)),
-        sealed=dict(sealed.iter_rows()),
+        joined_by=joined_by,
+        given_out=tuple(given_out.drop_nulls().unique().sort()),
+        sealed=dict(zip(*sealed.sort("unit", maintain_order=True), strict=True)),
     )
+
+
+def _lowest_homes(rows: _Rows, units: _Numbers) -> pl.Series:
+    """A unit goes by its lowest id or cluster, since added rows mostly have higher ones."""
+    order = np.lexsort((rows.home_ranks, rows.homes.str.len_chars().to_numpy(), units))
+    return rows.homes.gather(order[np.diff(units[order], prepend=-1) > 0])
 
 
 def _contents(files: Sequence[_DataFile], tune: pl.Series) -> Iterator[tuple[str, bytes]]:
@@ -384,28 +440,31 @@ def _written(file: _DataFile, sides: Sequence[pl.Series]) -> tuple[str, list[byt
     """Parquet and JSON keep their types and nesting, and other tables their text."""
     source, header = file.seen.source, file.sheet.header
     if file.seen.start.startswith(b"PAR1"):
-        whole, buffers = pl.read_parquet(source.path, glob=False), [BytesIO() for _ in sides]
-        for rows, buffer in zip(sides, buffers, strict=True):
-            whole.filter(rows).write_parquet(buffer)
-        return ".parquet", [buffer.getvalue() for buffer in buffers]
+        whole = pl.read_parquet(source.path, glob=False)
+        return ".parquet", [_saved(whole.filter(rows).write_parquet) for rows in sides]
     if file.seen.is_json:
         records = json_values(source, file.seen.options.encoding)
-        texts = (json.dumps(record, ensure_ascii=False) + "\n" for record in records)
-        lines = pl.Series([text.encode(errors="backslashreplace") for text in texts])
+        texts = map(json.JSONEncoder(ensure_ascii=False).encode, records)
+        lines = [f"{text}\n".encode("utf-8", "backslashreplace") for text in texts]
         if len(lines) != len(file.cells):
             raise InputError(f"Save {source.name} as JSON Lines, or as an array of records.")
-        return ".jsonl", [b"".join(lines.filter(rows)) for rows in sides]
+        return ".jsonl", [b"".join(compress(lines, rows)) for rows in sides]
 
     names = pl.DataFrame({str(at): [name] for at, name in enumerate(header)})
     cells = pl.DataFrame({column.name: as_text(column) for column in file.cells})
     is_formula = pl.all().str.contains(_FORMULA) & pl.all().cast(float, strict=False).is_null()
     if file.seen.is_text or not any(pl.concat([names, cells]).select(is_formula.any()).row(0)):
         tables = (pl.concat([names, cells.filter(rows)]) for rows in sides)
-        return ".csv", [table.write_csv(include_header=False).encode() for table in tables]
+        return ".csv", [_saved(table.write_csv, include_header=False) for table in tables]
     # A spreadsheet would run a workbook's text "=1+1" from a CSV, and an escape would change it.
     if len({*header}) < len(header):
         raise InputError(f"Two columns of {source.name} have the same name. Rename one.")
     return ".jsonl", [
-        pl.DataFrame(dict(zip(header, cells.filter(rows), strict=True))).write_ndjson().encode()
+        _saved(pl.DataFrame(dict(zip(header, cells.filter(rows), strict=True))).write_ndjson)
         for rows in sides
     ]
+
+
+def _saved(write: Callable[..., object], **options: object) -> bytes:
+    write(buffer := BytesIO(), **options)
+    return buffer.getvalue()

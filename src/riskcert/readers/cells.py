@@ -1,7 +1,7 @@
 """What a cell says: a number as people write it, a missing result, or a key."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -117,12 +117,33 @@ def as_text(cells: pl.Series) -> pl.Series:
 def as_key(cells: pl.Series) -> pl.Series:
     """An id or a name, the same however it was saved: 7, 7.0 and " 7" agree. Empty if absent."""
     text = as_text(cells).fill_null("")
-    if cells.dtype.is_integer() or not text.str.contains(r"[^!-~]|\.0").any():
+    if cells.dtype.is_integer():
         return text
-    distinct = text.unique()  # names and labels are few, and each is tidied once
-    tidy = distinct.str.strip_chars().str.normalize("NFC").str.replace_all(r"\s\s+|[^\S ]", " ")
-    tidy = tidy.str.replace(r"^(-?\d+)\.0+$", "${1}")
-    return text if tidy.equals(distinct) else text.replace_strict(distinct, tidy)
+    return _mended(text, text.str.contains(r"[^ -~]|^ | $|  |\.0"), _tidy)
+
+
+def _tidy(text: pl.Series) -> pl.Series:
+    tidy = text.str.strip_chars().str.normalize("NFC").str.replace_all(r"\s\s+|[^\S ]", " ")
+    return tidy.str.replace(r"^(-?\d+)\.0+$", "${1}")
+
+
+def _mended(
+    text: pl.Series, doubted: pl.Series, mend: Callable[[pl.Series], pl.Series]
+) -> pl.Series:
+    """Mending is slow, so it is done to the `doubted` texts alone, and once to each."""
+    if not doubted.any():
+        return text
+    distinct = text.filter(doubted).unique()
+    mended = mend(distinct)
+    changed = mended != distinct
+    return text.replace(distinct.filter(changed), mended.filter(changed))
+
+
+def as_wording(cells: pl.Series) -> pl.Series:
+    """Texts as questions are compared."""
+    keys = as_key(cells)
+    is_wide = keys.str.len_bytes() > keys.str.len_chars()
+    return _mended(keys, is_wide, lambda text: text.str.normalize("NFKC")).str.to_lowercase()
 
 
 def as_identity(keys: pl.Series) -> pl.Series:

@@ -11,17 +11,21 @@ import msgspec
 import numpy as np
 import polars as pl
 from msgspec import UNSET, UnsetType
+from numpy.typing import NDArray
 
 from riskcert.certificate.document import Certificate
 from riskcert.certificate.premises import Premise, premise
 from riskcert.certificate.reading import ReadOptions
 from riskcert.certificate.records import Count, Probability, Record
+from riskcert.chance import text_hashes
 from riskcert.errors import InputError
 from riskcert.evidence.doubts import Doubt
 from riskcert.evidence.table import LossTable
 from riskcert.messages import counted, listed, say
 from riskcert.migrations.manifests import FormerManifest, upgraded_manifest
 from riskcert.readers.formats.sources import readable
+
+_DIGEST_BYTES = 12
 
 
 class Manifest(Record, frozen=True, kw_only=True):
@@ -54,8 +58,18 @@ class Manifest(Record, frozen=True, kw_only=True):
 
 
 def digests(keys: Iterable[str], kind: Literal["id", "cluster", "question"] = "id") -> pl.Series:
-    hashes = (hashlib.blake2b(key.encode(), digest_size=12, person=kind.encode()) for key in keys)
-    return pl.Series([each.hexdigest() for each in hashes], dtype=pl.String)
+    spaced = text_hashes(keys, _DIGEST_BYTES, kind).hex(" ", _DIGEST_BYTES)
+    return pl.Series([spaced]).str.split(" ")[0].head(len(spaced))
+
+
+def first_places(values: pl.Series) -> NDArray[np.intp]:
+    """Where each value first stands. Only those that recur are looked up."""
+    is_first = values.is_first_distinct()
+    places, later = np.arange(len(values)), values.filter(~is_first)
+    recurs = is_first & values.is_in(later.implode(), nulls_equal=True)
+    found = later.replace_strict(values.filter(recurs), recurs.arg_true(), return_dtype=pl.UInt32)
+    places[~is_first.to_numpy()] = found.to_numpy()
+    return places
 
 
 def linked(keys: pl.DataFrame) -> pl.Series:
@@ -63,9 +77,11 @@ def linked(keys: pl.DataFrame) -> pl.Series:
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
 
-    links = keys.with_row_index("row").unpivot(index="row").drop_nulls()
-    first = links.select(pl.col("row").first().over("value")).to_series()
-    graph = coo_array((np.ones(len(links)), (links["row"], first)), shape=(len(keys), len(keys)))
+    values, size = pl.concat(keys.get_columns()), len(keys)
+    first = first_places(values)
+    later = np.flatnonzero((first != np.arange(len(first))) & values.is_not_null().to_numpy())
+    links = later % size, first[later] % size
+    graph = coo_array((np.ones(len(later)), links), shape=(size, size))
     return pl.Series(connected_components(graph, directed=False)[1])
 
 
