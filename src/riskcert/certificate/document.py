@@ -164,8 +164,8 @@ def headline(certificate: Certificate) -> Statement:
 
 
 def _stated(certificate: Certificate, claim: Claim, quantity: Quantity) -> Statement:
-    statement, gate = Statement(claim, quantity), certificate.gate
-    return gate.stating(statement) if gate else statement
+    gate = certificate.gate
+    return Statement(claim, quantity, as_written=gate.as_written if gate else None)
 
 
 def _other_guarantees(certificate: Certificate) -> list[str]:

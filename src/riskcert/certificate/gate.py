@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from fractions import Fraction
 from numbers import Real
 from typing import Literal, cast, get_args
@@ -14,7 +14,7 @@ from riskcert.certificate.proofs.methods import Side
 from riskcert.certificate.proofs.selection import SelectionProof
 from riskcert.certificate.quantities import OnSlice, Quantity
 from riskcert.certificate.records import Count, Probability, Record
-from riskcert.certificate.statement import Statement, as_decimal
+from riskcert.certificate.statement import Statement
 from riskcert.errors import InputError, refusal
 from riskcert.messages import listed
 
@@ -84,20 +84,19 @@ class Gate(Record, frozen=True, kw_only=True):
         """Whether a command exits with 1."""
         return self.verdict == "missed" if self.block_on == "regression" else not self.passed
 
-    def stating(self, statement: Statement) -> Statement:
-        """An end that was cut at the limit shows the user's decimal, and not the float beside it.
+    def as_written(self, statement: Statement, loss: float) -> Fraction:
+        """An end that was cut at the limit stands for the user's decimal, not the float beside it.
 
         The verdicts hold for that decimal too, since the bounds that decide them lie clear of it.
         """
-        if self.retests is None or (ceiling := self.limit.ceiling(statement.quantity)) is None:
-            return statement
         claim = statement.claim
-        end = claim.upper if claim.has_room else claim.lower
-        if end is None or not end <= ceiling < math.nextafter(end, math.inf):
-            return statement
-        if self.max_risk is not None:
-            ceiling = Fraction(repr(self.max_risk))
-        return replace(statement, written={end: as_decimal(ceiling)})
+        is_cut = self.retests is not None and loss == (
+            claim.upper if claim.has_room else claim.lower
+        )
+        ceiling = self.limit.ceiling(statement.quantity) if is_cut else None
+        if ceiling is None or not loss <= ceiling < math.nextafter(loss, math.inf):
+            return Fraction(loss)
+        return ceiling if self.max_risk is None else Fraction(repr(self.max_risk))
 
     @property
     def limit(self) -> "Limit":

@@ -1,6 +1,6 @@
 """A claim in plain words. Printed figures round away from the claim, like stored ones."""
 
-from collections.abc import Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 from fractions import Fraction
@@ -42,11 +42,6 @@ def rounded(value: Decimal | float, *, upward: bool, like: float) -> str:
     return f"{shown if shown else abs(shown):f}"
 
 
-def as_decimal(value: Fraction) -> Decimal:
-    """Exactly, for a sum of floats and decimals."""
-    return _EXACT.divide(value.numerator, value.denominator)
-
-
 def promises_nothing(quantity: Quantity, upper: float, lower: float | None) -> bool:
     """Whether bounds leave the quantity's whole range open."""
     least, width = quantity.extent()
@@ -58,13 +53,13 @@ def promises_nothing(quantity: Quantity, upper: float, lower: float | None) -> b
 class Statement:
     """A claim, with the quantity that its proof is about. With `as_loss`, scores are not shown.
 
-    `written` has each end that stands for a gate's limit, with the loss as the user wrote it.
+    `as_written` gives the loss that a figure stands for, where a gate's limit may have cut it.
     """
 
     claim: Claim
     quantity: Quantity
     as_loss: bool = False
-    written: Mapping[float, Decimal] = field(default_factory=dict, compare=False)
+    as_written: Callable[["Statement", float], Fraction] | None = field(default=None, compare=False)
 
     @property
     def scores(self) -> bool:
@@ -76,7 +71,9 @@ class Statement:
 
     def in_user_terms(self, loss: float) -> Decimal:
         """A figure of the claim, exactly, as a score if the input was scores."""
-        exact = self.written.get(loss, Decimal(loss))
+        exact = Decimal(loss)
+        if self.as_written and exact.is_finite():
+            exact = _EXACT.divide(*self.as_written(self, loss).as_integer_ratio())
         return _EXACT.subtract(Decimal(self.quantity.top), exact) if self.scores else exact
 
     def figure(self, loss: float, *, upward: bool, like: float | None = None) -> str:
