@@ -30,8 +30,11 @@ def report(
         ),
     ] = None,
     format: Annotated[
-        Literal["html", "markdown", "summary", "junit"] | None,
-        typer.Option(help="If the name does not say. A summary is Markdown for a pull request."),
+        Literal["html", "markdown", "summary", "junit", "every-eval-ever", "in-toto"] | None,
+        typer.Option(
+            help="If the name does not say. A summary is Markdown for a pull request, and the last "
+            "two are JSON for those tools."
+        ),
     ] = None,
     **options: Any,
 ) -> None:

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 __all__ = ["assert_passed", "plot", "render", "save", "what_changed"]
 
-Format = Literal["html", "markdown", "summary", "junit"]
+Format = Literal["html", "markdown", "summary", "junit", "every-eval-ever", "in-toto"]
 
 
 def render(
@@ -37,7 +37,7 @@ def render(
     Args:
         certificate: A certificate, or the file that holds one.
         format: "html" for a self-contained page, "markdown", a Markdown "summary" for a pull
-            request, or "junit" for a CI server.
+            request, "junit" for a CI server, or JSON for "every-eval-ever" or "in-toto".
         max_risk: Also say whether the certified risk is at most this, in place of its own gate.
         min_score: Or whether the certified score is at least this.
         require: Who must meet that limit, as for `certify`. By default, whom its own gate reads.

@@ -74,7 +74,7 @@ class Report:
             from riskcert.report.changes import changes_in_data
 
             self.changes = changes_in_data(self.as_gated, data)
-        self.file_name = _file_name(source)
+        self.source, self.file_name = source, _file_name(source)
         self.label = shortened(self.first.label(), _LABEL_LENGTH)
         self.sentence = guarantee(self.as_gated)
         self.method = self.first.method(certificate.delta)

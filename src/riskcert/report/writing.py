@@ -8,8 +8,8 @@ from typing import Any
 from riskcert.atomic import write_atomically
 from riskcert.certificate.document import Certificate
 from riskcert.certificate.gate import Limit
-from riskcert.errors import InputError
-from riskcert.report import html, templating
+from riskcert.errors import InputError, refusal
+from riskcert.report import exports, html, templating
 from riskcert.report.content import Report
 
 _WRITERS = {
@@ -17,6 +17,8 @@ _WRITERS = {
     "markdown": templating.markdown,
     "summary": templating.summary,
     "junit": templating.junit,
+    "every-eval-ever": exports.every_eval_ever,
+    "in-toto": exports.in_toto,
 }
 _FORMATS = {
     ".html": "html",
@@ -47,9 +49,11 @@ def save_report(
         raise InputError(f"{path} is the certificate itself. Give the report another name.")
     format = format or _FORMATS.get(Path(path).suffix.lower())
     if format is None:
-        raise InputError(
-            f"The name {path} does not say which report to write. End it in .html for a web page, "
-            ".md for Markdown or .xml for JUnit."
+        raise refusal(
+            "The name {path} does not say which report to write. End it in .html for a web page, "
+            ".md for Markdown or .xml for JUnit. For JSON, give {format='every-eval-ever'} or "
+            "{format='in-toto'}.",
+            path=path,
         )
     report = Report(certificate, limit, require, data)
     write_atomically(path, written(report, format).encode())
