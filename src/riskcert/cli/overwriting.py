@@ -11,7 +11,9 @@ _REPORT = re.compile(
     r"|## Risk certificate\s+\*\*"
     r"|### (Risk certificate|✅ Gate passed|❌ Gate failed)\s+With probability"
     r"|\s*<!DOCTYPE html>.*(<!-- riskcert report -->|<title>Risk certificate: )"
-    r'|<\?xml [^>]*>\s*<testsuites name="riskcert"',
+    r'|<\?xml [^>]*>\s*<testsuites name="riskcert"'
+    r'|\{\s*"riskcert_results":'
+    r'|\{\s*"_type": "[^"]*",\s*"predicateType": "[^"]*#riskcert-claims-v\d+"',
     re.DOTALL,
 )
 
