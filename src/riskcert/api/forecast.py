@@ -11,7 +11,7 @@ from numbers import Real
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from scipy import stats
+import scipy  # which loads its slow stats on first use
 
 from riskcert.api.inquiry import Inquiry, Question
 from riskcert.api.pipeline import scope_of, source_of, table_mean, table_of
@@ -59,9 +59,10 @@ class LossLaw(NamedTuple):
         if size < 1e-6:
             return cls(np.array([0.0, 1.0]), np.array([1 - mean, mean]))
         a, b = mean * size, (1 - mean) * size
-        edges = np.linspace(stats.beta.ppf(1e-12, a, b), stats.beta.isf(1e-12, a, b), 2001)
+        beta = scipy.stats.beta
+        edges = np.linspace(beta.ppf(1e-12, a, b), beta.isf(1e-12, a, b), 2001)
         edges[[0, -1]] = 0, 1
-        chances, moments = (np.diff(stats.beta.cdf(edges, first, b)) for first in (a, a + 1))
+        chances, moments = (np.diff(beta.cdf(edges, first, b)) for first in (a, a + 1))
         means = mean * moments / np.maximum(chances, 1e-300)
         return cls.like(means.clip(edges[:-1], edges[1:]), chances)
 
@@ -78,7 +79,7 @@ class LossLaw(NamedTuple):
         left, counts = np.full(_SAMPLES, float(n)), []
         onward = self.chances[::-1].cumsum()[::-1]
         for levels, share in zip(_levels().T, (self.chances / onward)[:-1], strict=False):
-            counts.append(stats.binom.ppf(levels, left, share))
+            counts.append(scipy.stats.binom.ppf(levels, left, share))
             left = left - counts[-1]
         samples, which = np.unique(np.array([*counts, left]).T, axis=0, return_inverse=True)
         values = np.broadcast_to(self.values, samples.shape)
@@ -125,7 +126,7 @@ Law = LossLaw | JudgedLaw | WeightedLaw
 
 @functools.cache
 def _levels() -> Array:
-    levels: Array = stats.qmc.Sobol(_MOST_VALUES - 1, rng=0).random(_SAMPLES)
+    levels: Array = scipy.stats.qmc.Sobol(_MOST_VALUES - 1, rng=0).random(_SAMPLES)
     return levels
 
 
