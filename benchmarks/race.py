@@ -13,6 +13,7 @@ import tempfile
 import time
 from collections.abc import Iterable
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 from rich.console import Console
@@ -20,11 +21,12 @@ from rich.progress import track
 
 import riskcert
 from riskcert.evidence.raced import Course
+from riskcert.racing.dropping import next_check
 
 SHUFFLES = 100
-PRUNER_SHUFFLES = 10
-HALVING_BUDGETS = (0.05, 0.075, 0.1, 0.15, 0.2, 0.25, 0.3, 0.4, 0.5)
-PRUNER_THRESHOLDS = (0.1, 0.03)
+PRUNER_SHUFFLES = 5
+HALVING_BUDGETS = (0.1, 0.15, 0.2, 0.25)
+PRUNER_THRESHOLDS = (0.1, 0.3, 0.45)
 
 
 def show(titles: Iterable[str], rows: Iterable[Iterable[object]]) -> None:
@@ -78,27 +80,29 @@ def halving(losses: np.ndarray, budget: float, rng: np.random.Generator) -> tupl
 def pruned(losses: np.ndarray, threshold: float, rng: np.random.Generator) -> tuple[float, int]:
     """Optuna's WilcoxonPruner, with a trial for each candidate.
 
-    It is asked after a fifth more rows each time, as a race is: a test at every row is too slow.
+    It is asked after 16 rows, then a fifth more each time. SciPy is very slow on fewer with ties.
     """
     import optuna
 
-    optuna.logging.set_verbosity(optuna.logging.ERROR)
-    study = optuna.create_study(pruner=optuna.pruners.WilcoxonPruner(p_threshold=threshold))
+    pruner = optuna.pruners.WilcoxonPruner(p_threshold=threshold)
+    # All that the pruner reads of a study. A real one copies its best trial at every look.
+    study = SimpleNamespace(direction=optuna.study.StudyDirection.MINIMIZE, best_trial=None)
     calls = 0
     for candidate in rng.permutation(losses.shape[1]).tolist():
-        values, check = {}, 4
-        for row in rng.permutation(len(losses)).tolist():
-            values[row] = losses[row, candidate]
-            if len(values) == check:
-                check = max(check + 4, math.ceil(check * 1.2))
-                trial = optuna.trial.create_trial(value=0.0, intermediate_values=values)
-                if study.pruner.prune(study, trial):
-                    break
+        column, rows = losses[:, candidate], rng.permutation(len(losses))
+        results, count = list(zip(rows.tolist(), column[rows].tolist(), strict=True)), 16
+        while count < len(results):
+            trial = SimpleNamespace(intermediate_values=dict(results[:count]))
+            if study.best_trial and pruner.prune(study, trial):
+                break
+            count = next_check(count)
         else:
-            result = {"value": losses[:, candidate].mean(), "user_attrs": {"column": candidate}}
-            study.add_trial(optuna.trial.create_trial(**result, intermediate_values=values))
-        calls += len(values)
-    return calls / losses.size, study.best_trial.user_attrs["column"]
+            if not study.best_trial or column.mean() < study.best_trial.value:
+                study.best_trial = SimpleNamespace(
+                    intermediate_values=dict(results), value=column.mean(), number=candidate
+                )
+        calls += min(count, len(results))
+    return calls / losses.size, study.best_trial.number
 
 
 def peers(paths: list[str]) -> None:
@@ -112,7 +116,6 @@ def peers(paths: list[str]) -> None:
         return np.mean(found, axis=0).tolist()
 
     rows = [["scoring everything", 1.0, 0.0]]
-    rows.append(["race", *np.mean(list(map(raced, everything)), axis=0)[:2].tolist()])
     for budget in each(HALVING_BUDGETS, "Halving"):
         rows.append([f"halving, budget {budget}", *mean_of(halving, budget, SHUFFLES)])
     for threshold in each(PRUNER_THRESHOLDS, "Pruning"):
