@@ -6,6 +6,7 @@ from riskcert.migrations.networks import name_moved_modules
 try:
     import safetensors  # noqa: F401
     import torch  # noqa: F401
+    import xxhash  # noqa: F401
 except ImportError as error:
     raise missing_extra("torch") from error
 

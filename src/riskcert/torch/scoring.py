@@ -167,11 +167,11 @@ def scored(
     of_classes, weights = any(is_metric(each, loss) for each in quantities), weights or {}
     ranked = [int(each.positive) for each in quantities if isinstance(each, Auc)]
     # Made at once: small arrays that outlive their batch keep its memory from being used again.
-    keys, table = np.zeros(sample.n, np.uint64), np.zeros((4, sample.n))
+    sums, table = np.zeros(sample.n, np.uint64), np.zeros((4, sample.n))
 
     def keep(index: int, batch: Batch) -> int:
         outputs, start = network.run(batch, weights), index * sample.batch_size
-        keys[start : start + len(batch)] = batch.content_keys
+        sums[start : start + len(batch)] = batch.checksums
         labels, predicted, scores, losses = table[:, start : start + len(batch)]
         losses[:] = independence.checked_losses(network, weights, loss, batch, outputs).numpy()
         if of_classes:
@@ -189,11 +189,11 @@ def scored(
     )
     sample.total(keep)
     network.require_unchanged()
-    shares = zip(*sample.ranks.each(lambda: (keys, table)), strict=True)
+    shares = zip(*sample.ranks.each(lambda: (sums, table)), strict=True)
     met, results = (np.sum(each, axis=0) for each in shares)
     # A stream may have come in another order.
     order = np.empty(sample.n, dtype=np.intp)
-    order[np.argsort(sample.keys.contents, kind="stable")] = np.argsort(met, kind="stable")
+    order[np.argsort(sample.checksums, kind="stable")] = np.argsort(met, kind="stable")
     labels, predicted, scores, losses = results[:, order]
     return Scored(sample, loss, labels, Outputs(predicted, scores), losses)
 

@@ -18,6 +18,8 @@ Keys = NDArray[np.uint64]
 
 NO_KEYS: Keys = np.empty(0, dtype=np.uint64)
 _BLOCK_CELLS = 2**20
+# A cell's key takes many steps, which are several times quicker within the processor's cache.
+_CACHED_CELLS = 2**15
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,9 +76,19 @@ def predictions_hash(predictions: NDArray[Any]) -> str:
     return f"predictions-v1:{keys_sha256(value_keys(predictions))}"
 
 
-def byte_keys(table: NDArray[np.uint8]) -> Keys:
-    digests = b"".join([hashlib.sha256(row.data).digest()[:8] for row in table])
-    return np.frombuffer(digests, dtype="<u8").astype(np.uint64)
+def byte_keys(first: NDArray[np.uint8], *later: NDArray[np.uint8]) -> list[Keys]:
+    """For each table, the keys of its rows with those of the earlier tables in front of them."""
+    hashes, keys = list(map(hashlib.sha256, first)), []
+
+    def so_far() -> Keys:
+        digests = b"".join([each.digest() for each in hashes])
+        return np.frombuffer(digests, dtype="<u8")[::4].astype(np.uint64)
+
+    for table in later:
+        keys.append(so_far())
+        for each, row in zip(hashes, table, strict=True):
+            each.update(row)
+    return [*keys, so_far()]
 
 
 def table_keys(X: Any) -> Keys:
@@ -108,8 +120,9 @@ def _block_keys(block: Any) -> Keys:
     values = np.asarray(block).reshape(block.shape[0], -1)
     if values.dtype.kind not in "biuf":
         return _written_keys(values)
-    keys: Keys = _cell_keys(values, np.arange(values.shape[1])).sum(axis=1, dtype=np.uint64)
-    return keys
+    columns, parts = np.arange(values.shape[1]), values.size // _CACHED_CELLS + 1
+    split = np.array_split(values, min(parts, len(values)))
+    return np.concatenate([np.einsum("ij->i", _cell_keys(part, columns)) for part in split])
 
 
 def _cell_keys(values: NDArray[Any], columns: NDArray[Any]) -> Keys:

@@ -9,8 +9,9 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
+from xxhash import xxh3_64_intdigest
 
-from riskcert.evidence.rows.keys import Keys, byte_keys
+from riskcert.evidence.rows.keys import Keys, RowKeys, byte_keys
 from riskcert.torch.devices import as_array
 
 
@@ -32,8 +33,10 @@ def tensors_in(nest: Any) -> list[Tensor]:
 
 
 def raw_bytes(tensor: Tensor) -> NDArray[np.uint8]:
-    flat = torch.empty(tensor.numel(), dtype=tensor.dtype, device="cpu")
-    return flat.copy_(tensor.detach().reshape(-1)).view(torch.uint8).numpy()
+    """For reading only: they may be the tensor's own."""
+    plain = tensor.detach().cpu().resolve_conj().resolve_neg().contiguous()
+    # A single number is contiguous at any stride, but has a view as bytes at only one.
+    return plain.as_strided((plain.numel(),), (1,)).view(torch.uint8).numpy()
 
 
 @dataclass(frozen=True)
@@ -59,16 +62,16 @@ class Batch:
         return replace(self, inputs=map_tensors(lambda tensor: tensor.to(device), self.inputs))
 
     @cached_property
-    def content_keys(self) -> Keys:
-        """A 64-bit hash of each row's input and target."""
-        return self._by_row(_content_keys)
+    def checksums(self) -> Keys:
+        """A quick hash of each row's bytes, by which a later pass knows it. It is never stored."""
+        return self._by_row(_checksums)
 
-    def input_keys(self) -> Keys:
-        """A hash of each row's input that ignores types, names and the order of its parts."""
-        return self._by_row(_input_keys)
+    def keys(self) -> RowKeys:
+        """Hashes of each row's bytes, and of its input in any type, names and order of parts."""
+        return RowKeys(*self._by_row(_lasting_keys))
 
     def target_keys(self) -> Keys:
-        return self._by_row(lambda batch: _number_keys(batch.targets))
+        return self._by_row(lambda batch: _number_keys(_numbers(batch.targets)))
 
     def labels(self) -> NDArray[np.float64]:
         """One number for each row's target: the target itself, if it is one number."""
@@ -83,28 +86,44 @@ class Batch:
         return f"inputs ({', '.join(inputs)}) and a target of shape {shape(self.targets)}"
 
     def _by_row(self, keys: Callable[["Batch"], Keys]) -> Keys:
-        return np.concatenate([keys(part) for part in (self.unpadded or (lambda: [self]))()])
+        return np.hstack([keys(part) for part in (self.unpadded or (lambda: [self]))()])
 
 
-def _content_keys(batch: Batch) -> Keys:
-    tensors = tensors_in((batch.inputs, batch.targets))
-    return byte_keys(np.hstack([raw_bytes(t).reshape(len(batch), -1) for t in tensors]))
+def _byte_tables(batch: Batch) -> list[NDArray[np.uint8]]:
+    return [raw_bytes(t).reshape(len(batch), -1) for t in tensors_in((batch.inputs, batch.targets))]
 
 
-def _input_keys(batch: Batch) -> Keys:
-    return sum(map(_number_keys, tensors_in(batch.inputs)), np.zeros(len(batch), np.uint64))
+def _checksums(batch: Batch) -> Keys:
+    sums = [0] * len(batch)
+    for table in _byte_tables(batch):
+        sums = list(map(xxh3_64_intdigest, table, sums))
+    return np.array(sums, dtype=np.uint64)
 
 
-def _number_keys(tensor: Tensor) -> Keys:
-    """A hash of each row's numbers that is the same in any type, down to 32-bit floats."""
+def _lasting_keys(batch: Batch) -> Keys:
+    """The keys of the inputs, above those of the contents."""
+    tables = _byte_tables(batch)
+    running, inputs = byte_keys(*tables), np.zeros(len(batch), np.uint64)
+    for numbers in map(_numbers, tensors_in(batch.inputs)):
+        # Hashing is most of the cost, and these are often the very bytes that a row begins with.
+        inputs += running[0] if np.array_equal(numbers, tables[0]) else _number_keys(numbers)
+    return np.stack([inputs, running[-1]])
+
+
+def _numbers(tensor: Tensor) -> NDArray[np.uint8]:
+    """Each row's numbers, in bytes that are the same for any type, down to 32-bit floats."""
     numbers = torch.view_as_real(tensor) if tensor.is_complex() else tensor
     # Adding zero makes -0.0 into 0.0.
     table = (numbers.detach().cpu().float() + 0.0).reshape(len(tensor), -1).contiguous().numpy()
-    if table.shape[1] != 1:
-        return byte_keys(table.view(np.uint8))
+    return table.view(np.uint8)
+
+
+def _number_keys(numbers: NDArray[np.uint8]) -> Keys:
+    if numbers.shape[1] != np.uint32().nbytes:
+        return byte_keys(numbers)[0]
     # Class numbers repeat, so each is hashed once.
-    distinct, places = np.unique(table[:, 0].view(np.uint32), return_inverse=True)
-    return byte_keys(distinct[:, None].view(np.uint8))[places]
+    distinct, places = np.unique(numbers.view(np.uint32)[:, 0], return_inverse=True)
+    return byte_keys(distinct[:, None].view(np.uint8))[0][places]
 
 
 def _shape(tensor: Tensor) -> str:

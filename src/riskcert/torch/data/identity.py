@@ -50,6 +50,7 @@ class RowIds:
     forms: frozenset[str] = frozenset()
     sources: tuple[tuple[Any, Positions], ...] = ()
     labels: NDArray[np.float64] = field(default_factory=lambda: np.empty(0))
+    checksums: Keys = field(default_factory=NO_KEYS.copy)
 
     def __len__(self) -> int:
         return len(self.contents)
@@ -97,13 +98,14 @@ def identify(rows: DatasetRows, progress: bool, *, compared: bool = True) -> Row
     """Rows that will not be `compared` with another data set's need no places."""
     count, forms, read = rows.count(), set(), 0
     # Made at once: small arrays that outlive their batch keep its memory from being used again.
-    (contents, inputs), labels = np.empty((2, count), np.uint64), np.empty(count)
+    (contents, inputs, checksums), labels = np.empty((3, count), np.uint64), np.empty(count)
     with progress_bar("Reading the rows", count, show=progress) as advance:
         for batch in rows.batches(_READ_SIZE):
             span = slice(read, read := read + len(batch))
             if read <= count:
-                contents[span], inputs[span] = batch.content_keys, batch.input_keys()
-                labels[span] = batch.labels()
+                keys = batch.keys()
+                contents[span], inputs[span] = keys.contents, keys.inputs
+                checksums[span], labels[span] = batch.checksums, batch.labels()
                 forms.add(batch.form())
             advance(len(batch))
     require_same_length(count, read)
@@ -111,12 +113,19 @@ def identify(rows: DatasetRows, progress: bool, *, compared: bool = True) -> Row
     sources = tuple(
         _sources(rows.dataset, positions) if rows.indexed else [(rows.dataset, positions)]
     )
-    ids = RowIds(contents, inputs, forms=frozenset(forms), sources=sources, labels=labels)
+    ids = RowIds(
+        contents,
+        inputs,
+        forms=frozenset(forms),
+        sources=sources,
+        labels=labels,
+        checksums=checksums,
+    )
     if not compared:
         return ids
     if not rows.indexed:
-        again = (batch.content_keys for batch in islice(rows.batches(_READ_SIZE), 2))
-        same, unnamed = np.isin(np.concatenate([NO_KEYS, *again]), contents), np.array([_UNNAMED])
+        again = (batch.checksums for batch in islice(rows.batches(_READ_SIZE), 2))
+        same, unnamed = np.isin(np.concatenate([NO_KEYS, *again]), checksums), np.array([_UNNAMED])
         return replace(ids, names=unnamed, changing=NO_KEYS if same.all() else unnamed)
     places, names = [NO_KEYS], np.full(len(sources), _UNNAMED)
     for index, (source, at) in enumerate(sources):
@@ -152,7 +161,7 @@ def require_same_length(before: int, now: int) -> None:
 def _changes(rows: DatasetRows, positions: Positions) -> bool:
     """Whether a spread of these rows differs between two reads."""
     spread = positions[_spread(len(positions))]
-    first, again = (rows.fetch(spread).content_keys for _ in range(2))
+    first, again = (rows.fetch(spread).checksums for _ in range(2))
     return not np.array_equal(first, again)
 
 
@@ -195,7 +204,7 @@ def _signatures(rows: DatasetRows) -> Iterator[str]:
         # A Subset may have been taken just to leave out the rows that cannot be used.
         return
     labels = batch.target_keys()
-    values = scramble(batch.input_keys()) + labels
+    values = scramble(batch.keys().inputs) + labels
     if len(np.unique(values)) >= 8 and not _regular(values):
         yield f"{rows.count()} rows {keys_sha256(values)}"
     if len(labels) == _SIGNATURE_ROWS and not _regular(labels):

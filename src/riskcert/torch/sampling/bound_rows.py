@@ -21,7 +21,7 @@ from riskcert.evidence.rows.duplicates import (
 )
 from riskcert.evidence.rows.findings import Findings
 from riskcert.evidence.rows.groups import group_keys
-from riskcert.evidence.rows.keys import NO_KEYS, RowKeys
+from riskcert.evidence.rows.keys import NO_KEYS, Keys, RowKeys
 from riskcert.evidence.rows.weights import RowWeights, require_weighable
 from riskcert.progress import progress_bar
 from riskcert.torch.data.batch import Batch
@@ -69,7 +69,7 @@ class Intake:
         duplicates, findings = checked_duplicates(self.duplicates), self.findings
         ids = identify(rows, self.progress, compared=len(self.prior) > 0)
         # Found now, a changing data set wastes no training.
-        if not np.isin(rows.first(8).content_keys, ids.contents).all():
+        if not np.isin(rows.first(8).checksums, ids.checksums).all():
             raise _changing_rows()
         ids.require_distinct(duplicates)
         otherwise = "let riskcert.torch.fit make the split"
@@ -80,9 +80,8 @@ class Intake:
         seen = self.prior | self.trained
         ways = countings(keys, seen.row_keys(), duplicates, findings, either=self.either)
         size = batch_size_for(network, rows, self.batch_size)
-        sample = BoundRows(
-            rows, keys, ids.labels, ways, size, self.progress, self.ranks, findings, self.weights
-        )
+        read = rows, keys, ids.checksums, ids.labels
+        sample = BoundRows(*read, ways, size, self.progress, self.ranks, findings, self.weights)
         if not ways[0].kept.all():
             sample = sample.part(np.flatnonzero(ways[0].kept))
         if len(seen):
@@ -100,6 +99,7 @@ class BoundRows:
 
     rows: DatasetRows
     keys: RowKeys
+    checksums: Keys
     labels: NDArray[np.float64]
     countings: tuple[Counting, ...]
     batch_size: int
@@ -115,7 +115,8 @@ class BoundRows:
         )
         labels, weights = self.labels[positions], self.weights
         weights = None if weights is None else weights[positions]
-        return replace(self, rows=rows, keys=keys, labels=labels, countings=ways, weights=weights)
+        part = replace(self, rows=rows, keys=keys, checksums=self.checksums[positions])
+        return replace(part, labels=labels, countings=ways, weights=weights)
 
     @property
     def n(self) -> int:
@@ -132,7 +133,7 @@ class BoundRows:
             return np.zeros(len(batch), dtype=bool)
         if self.rows.indexed:
             return self.against[index * self.batch_size :][: len(batch)]
-        return np.isin(batch.content_keys, self.keys.contents[self.against])
+        return np.isin(batch.checksums, self.checksums[self.against])
 
     @property
     def data_hash(self) -> str:
@@ -145,7 +146,7 @@ class BoundRows:
     def total(self, work: Callable[[int, Batch], Total]) -> Total:
         """The sum of `work(index, batch)` over all batches, which the ranks take in turn."""
         shares = self.ranks.each(lambda: self._share(work))
-        if sum(checksum for _, checksum in shares) % 2**64 != int(self.keys.contents.sum()):
+        if sum(checksum for _, checksum in shares) % 2**64 != int(self.checksums.sum()):
             raise _changing_rows()
         return reduce(operator.add, (part for totals, _ in shares for part in totals))
 
@@ -157,7 +158,7 @@ class BoundRows:
             for index, batch in enumerate(self.rows.batches(self.batch_size)):
                 count += len(batch)
                 if count <= self.n and index % self.ranks.size == self.ranks.rank:
-                    checksum += int(batch.content_keys.sum(dtype=np.uint64))
+                    checksum += int(batch.checksums.sum(dtype=np.uint64))
                     totals = [reduce(operator.add, totals, work(index, batch))]
                 advance(len(batch))
         require_same_length(self.n, count)
