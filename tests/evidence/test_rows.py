@@ -7,10 +7,10 @@ import pytest
 
 from riskcert import InputError
 from riskcert.chance import gaussian_draw, shuffled_positions
-from riskcert.evidence.rows.duplicates import countings, require_unseen
+from riskcert.evidence.rows.duplicates import countings, originals, require_unseen
 from riskcert.evidence.rows.findings import Findings
 from riskcert.evidence.rows.groups import group_keys
-from riskcert.evidence.rows.keys import RowKeys
+from riskcert.evidence.rows.keys import RowKeys, table_keys
 from riskcert.evidence.rows.splitting import order_units, sorted_by_label
 
 
@@ -151,3 +151,20 @@ def test_a_draw_follows_the_seed_the_rows_and_the_posterior():
 def test_a_group_has_one_key_however_its_number_is_stored():
     stored = [np.array([7], kind) for kind in (int, float, np.float32, str, object)]
     assert len({int(group_keys(each)[0]) for each in stored}) == 1
+
+
+@pytest.mark.parametrize("shape", [(5000, 20), (3, 70_000)])
+def test_a_row_has_the_same_key_in_a_large_table_as_alone(shape):
+    X = np.random.default_rng(0).standard_normal(shape)
+    some = [0, len(X) // 2, len(X) - 1]
+    assert table_keys(X)[some].tolist() == [table_keys(X[[row]]).item() for row in some]
+
+
+def test_the_original_of_equal_rows_is_the_first_in_the_least_group():
+    choices = np.array([0, 1, 7, 2**63, 2**64 - 1], dtype=np.uint64)
+    contents, groups = np.random.default_rng(0).choice(choices, (2, 14))
+    expected = [
+        min(np.flatnonzero(contents == each), key=lambda row: groups[row]) for each in set(contents)
+    ]
+    found = originals(RowKeys(contents, contents, groups))
+    assert np.flatnonzero(found).tolist() == sorted(expected)

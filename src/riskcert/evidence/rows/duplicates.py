@@ -30,6 +30,7 @@ Mask = NDArray[np.bool_]
 
 # Caution costs much once it takes more rows than both of these.
 _FEW_ROWS, _SMALL_SHARE = 10, 0.02
+_GREATEST_KEY = ~np.uint64(0)
 _DECLARED = {"independent": "equal-independent", "copies": "equal-copies"}
 _CHOICE = (
     'duplicates="copies" if equal rows are one record (oversampling, a join), or '
@@ -148,7 +149,12 @@ def _repeats(rows: RowKeys) -> Mask:
 
 def _firsts(keys: Keys, ranks: Keys) -> Mask:
     """For each key, its row of least rank, so that the order of the rows hardly matters."""
-    order = np.argsort(ranks, kind="stable")
-    first = np.zeros(len(keys), dtype=bool)
-    first[order[np.unique(keys[order], return_index=True)[1]]] = True
-    return first
+    places = np.unique(keys, return_inverse=True)[1]
+
+    def is_least(values: Keys) -> Mask:
+        least = np.full(len(keys), _GREATEST_KEY)
+        np.minimum.at(least, places, values)
+        return np.equal(values, least[places])
+
+    positions = np.arange(len(keys), dtype=np.uint64)
+    return is_least(np.where(is_least(ranks), positions, _GREATEST_KEY))

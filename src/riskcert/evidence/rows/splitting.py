@@ -135,7 +135,9 @@ def _ordered(
     key = keyed_seed(seed, "split", rows.sha256()) % 2**63 if basis == "rows" else seed
     places = np.argsort(np.argsort(lottery(tickets, key)))[unit_of]
     starts = np.concatenate([[0], np.cumsum(np.bincount(places))])
-    return UnitOrder(kept[np.argsort(places, kind="stable")], starts, basis, seed)
+    # With its ties broken beforehand, the order needs no stable sort, which is far slower.
+    order = np.argsort(places * len(kept) + np.arange(len(kept)))
+    return UnitOrder(kept[order], starts, basis, seed)
 
 
 def sorted_by_label(labels: NDArray[Any]) -> bool:

@@ -87,7 +87,7 @@ def _folds(
     end = _FOLDS * size if cheap else min(_FOLDS * size, _ENOUGH_HELD_OUT)
     for start in range(0, end, max(size, 1)):
         held = np.arange(start, start + size)
-        kept = np.setdiff1d(np.arange(len(labels)), held)
+        kept = np.delete(np.arange(len(labels)), held)
         rows = LabelledRows(learn_map(X[kept]).directions(X), labels)
         yield _Fold(rows[kept], rows[held], np.zeros((class_count, rows.directions.shape[1])))
 
@@ -107,18 +107,28 @@ def _tune(folds: list[_Fold]) -> tuple[float, float, list[_Fold]]:
 def _brier_scores(fold: _Fold) -> Array:
     """At each sharpening, on the classes that the fit has seen: the others reward timidity."""
     held = fold.held[np.flatnonzero(np.isin(fold.held.labels, fold.rows.labels))]
-    chances = np.exp(
-        _log_chances(np.multiply.outer(_SHARPENINGS, held.directions @ fold.weights.T))
-    )
-    chances[:, np.arange(len(held)), held.labels] -= 1
-    scores: Array = np.sum(chances**2, axis=(1, 2))
-    return scores
+    scores = np.multiply.outer(_SHARPENINGS, _by_class(held.directions, fold.weights))
+    chances = np.exp(_log_chances(scores)).reshape(len(_SHARPENINGS), -1)
+    chances[:, _true_cells(held)] -= 1
+    briers: Array = np.sum(chances**2, axis=1)
+    return briers
+
+
+def _by_class(directions: Any, weights: Any) -> Array:
+    """Scores as classes × rows, since NumPy is slow to reduce along a short last axis."""
+    return np.ascontiguousarray((directions @ weights.T).T)
+
+
+def _true_cells(rows: LabelledRows) -> Positions:
+    """Where each row's own class lies in a flattened table of classes × rows."""
+    return rows.labels * len(rows) + np.arange(len(rows))
 
 
 def _log_chances(scores: Array) -> Array:
-    behind = scores - scores.max(axis=-1, keepdims=True)
-    logs: Array = behind - np.log(np.exp(behind).sum(axis=-1, keepdims=True))
-    return logs
+    """They overwrite the scores."""
+    scores -= scores.max(axis=-2, keepdims=True)
+    scores -= np.log(np.exp(scores).sum(axis=-2, keepdims=True))
+    return scores
 
 
 def _mistakes(folds: list[_Fold]) -> Any:
@@ -131,13 +141,14 @@ def _fewer_errors(rows: LabelledRows, start: Array, price: float) -> Array:
 
 def _logistic(rows: LabelledRows, start: Array, price: float) -> Array:
     # Single precision is twice as quick, and any centre is valid.
-    truth, directions = (np.arange(len(rows)), rows.labels), rows.directions.astype(np.float32)
+    truth, directions = _true_cells(rows), rows.directions.astype(np.float32)
 
     def value_and_slope(flat: Array) -> tuple[float, Array]:
-        log_chances = _log_chances(directions @ flat.astype(np.float32).reshape(start.shape).T)
+        weights = flat.astype(np.float32).reshape(start.shape)
+        log_chances = _log_chances(_by_class(directions, weights))
         by_score = np.exp(log_chances)
-        by_score[truth] -= 1
-        value = -price * log_chances[truth].sum(dtype=np.float64) + flat @ flat / 2
-        return float(value), flat + price * (by_score.T @ directions).ravel()
+        by_score.ravel()[truth] -= 1
+        value = -price * log_chances.take(truth).sum(dtype=np.float64) + flat @ flat / 2
+        return float(value), flat + price * (by_score @ directions).ravel()
 
     return descend(value_and_slope, start.ravel(), roughly=True).reshape(start.shape)

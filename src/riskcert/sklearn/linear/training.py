@@ -80,13 +80,13 @@ def learn_posterior(rows: LabelledRows, prior: LinearPrior, delta: float) -> Arr
 def minimise_errors(
     rows: LabelledRows, centre: Array, price: float, start: Array, *, convex: bool = False
 ) -> Array:
-    truth = np.arange(len(rows)), rows.labels
+    truth = np.arange(len(rows)) * len(centre) + rows.labels
 
     def value_and_slope(flat_shift: Array) -> tuple[float, Array]:
         shift = flat_shift.reshape(centre.shape)
         leads = scaled_leads(rows.directions @ (centre + shift).T, rows.labels)
         errors, by_lead = smooth_errors(leads, convex=convex)
-        by_lead[truth] = -by_lead.sum(axis=1)
+        by_lead.put(truth, -np.einsum("ij->i", by_lead))
         slope = shift - price * np.sqrt(0.5) * (by_lead.T @ rows.directions)
         return price * errors + float(flat_shift @ flat_shift) / 2, slope.ravel()
 

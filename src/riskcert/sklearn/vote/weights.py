@@ -107,8 +107,8 @@ class _Objective:
         errors, by_lead = smooth_errors(np.where(self._no_rival, np.inf, leads), convex=convex)
 
         by_total, by_spread = -by_lead / noise, -by_lead * leads / (2 * noise**2)
-        by_total[self._truth] = -by_total.sum(axis=1)
-        by_spread[self._truth] = by_spread.sum(axis=1)
+        by_total[self._truth] = -np.einsum("ij->i", by_total)
+        by_spread[self._truth] = np.einsum("ij->i", by_spread)
         by_mean, by_variance = (self._ballots @ each.ravel() for each in (by_total, by_spread))
         by_log_mean = by_mean * mean + 2 * by_variance * variance
         by_log_variance = by_log_mean / 2 + by_variance * (variance + mean**2)
