@@ -9,7 +9,14 @@ from dataclasses import dataclass
 from riskcert.errors import InputError, refusal
 from riskcert.messages import Message, listed, quoted, say
 from riskcert.readers.columns.contents import Column, summarises
-from riskcert.readers.columns.names import Role, may_be_expense, names_a_sampled_thing, plain
+from riskcert.readers.columns.names import (
+    Role,
+    counts_effort,
+    is_an_outcome,
+    may_be_expense,
+    names_a_sampled_thing,
+    plain,
+)
 from riskcert.readers.columns.predictions import predicts
 
 _KEYS = (Role.INDEX, Role.EXAMPLE_ID, Role.PLAIN_ID, Role.OTHER_ID, Role.RUN)
@@ -41,19 +48,20 @@ class CandidateTest:
             column.role not in (Role.UNKNOWN, Role.VALUE) and column.is_mostly_text
         ):
             return False
-        if column.role in (Role.LABEL, Role.PREDICTION):
+        if column.role in (Role.LABEL, Role.PREDICTION) or is_an_outcome(column.name):
             if has_named or not column.in_range.all():
                 return False
             raise refusal(
                 "In {sheet}, the column {name!r} ({cells}) could hold results, or labels or "
                 "predictions. If the table holds predictions, name the right answers with "
                 "{label=label}. Otherwise give {ignore=name}, or for a candidate {keep=name}.",
-                label=column.name if column.role is Role.LABEL else None,
+                label=None if column.role is Role.PREDICTION else column.name,
                 sheet=self.sheet,
                 name=column.name,
                 cells=listed(column.keys.head(3)),
             )
-        if column.is_whole and names_a_sampled_thing(column.name) and column.in_range.mean() < 0.5:
+        is_count = names_a_sampled_thing(column.name) or counts_effort(column.name)
+        if column.is_whole and is_count and column.in_range.mean() < 0.5:
             return False
         if may_be_expense(column.name) and not column.is_two_valued:
             if has_named or (len(column.present) and not column.in_range.any()):

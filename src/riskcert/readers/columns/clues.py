@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from riskcert.certificate.reading import ReadOptions
 from riskcert.certificate.records import Record
 from riskcert.readers.columns import names
-from riskcert.readers.columns.contents import Column
+from riskcert.readers.columns.contents import Column, summarises
 from riskcert.readers.columns.names import Role, measure_in, plain, role_of
 
 GROUPINGS = ("key", "phrase", "title", "code")
@@ -17,7 +17,10 @@ GROUPINGS = ("key", "phrase", "title", "code")
 category, and a "code" could be anything."""
 
 TRAINING = r"(^|[\W_])train(ing|set)?($|[\W_])"
-RUN_SUFFIX = r"(?i)([^\W_])[\W_]+(run|rep|repeat|seed|trial|attempt|try|rollout)[\W_]?\d+$"
+RUN_SUFFIX = (
+    r"(?i)([^\W_])[\W_]+(run|rep|repeat|seed|trial|attempt|try|rollout"
+    r"|slice|frame|patch|tile|crop|aug|turn|chunk)[\W_]?\d+(\.\pL\w{1,3})?$"
+)
 _SPLITS = rf"(?i)^\S{{0,9}}({TRAINING}|test(ing)?|val(id|idation)?|dev|eval|hold.?out)(.?set)?$"
 _ARMS = (
     r"(?i)^(old|new|base(line)?|control|treat(ment|ed)|candidate|champion|challenger|current"
@@ -57,9 +60,21 @@ def clue_in(column: Column) -> Clue | None:
         return Clue(column.at, "measure")
     if not column.is_fractional and names.names_an_arm(name):
         return Clue(column.at, "arm")
-    if is_trait and _says_only(column, _ARMS):
+    arms = rf"{_ARMS}|^(\pL+[\W_])?[abc]$" if names.may_name_arms(name) else _ARMS
+    if is_trait and _says_only(column, arms):
         return Clue(column.at, "arm")
     return None if column.is_fractional or column.is_two_valued else _grouping(column, name)
+
+
+def clue_beside(column: Column, results: list[Column]) -> Clue | None:
+    """Beside rates, a total that is not their sum says how many examples each row stands for."""
+    are_rates = not all(each.is_whole for each in results)
+    is_total = plain(column.name) == "total" and column.is_whole
+    if is_total and are_rates and not summarises(column, results):
+        return Clue(column.at, "weight")
+    if column.is_two_valued and names.flags_an_arm(column.name, [each.name for each in results]):
+        return Clue(column.at, "arm")
+    return None
 
 
 def _says_only(column: Column, words: str) -> bool:

@@ -52,7 +52,7 @@ class Column:
     @cached_property
     def spelling(self) -> str:
         """Graded results often reach a whole number, where a confidence or a setting does not."""
-        if not re.search(r"\d", self.cells[int(np.argmin(np.isnan(self.numbers)))]):
+        if not re.search(r"\d", self.keys[int(np.argmin(np.isnan(self.numbers)))]):
             return "words"
         return "decimals" if np.mean(self.present == np.floor(self.present)) < 0.1 else "numbers"
 
@@ -64,6 +64,12 @@ class Column:
 
     def pairs_with(self, other: "Column") -> int:
         return pl.DataFrame({"one": self.keys, "other": other.keys}).n_unique()
+
+    def spells_out(self, other: "Column") -> bool:
+        """It is the other's verdict in words of its own, such as "failed: wrong answer"."""
+        is_full = (each.numbers == self.scale.high for each in (self, other))
+        has_words = self.spelling == "words" and len(self.present) < len(other.present)
+        return has_words and other.is_two_valued and np.array_equal(*is_full)
 
     @cached_property
     def is_constant(self) -> bool:
@@ -146,8 +152,8 @@ class Column:
         return None if unique and rising else False
 
 
-def sample_columns(sheets: list[Sheet], notation: Notation) -> tuple[list[Column], list[int], bool]:
-    """The first rows of sheets with one header, their numbers, and whether they are all the rows.
+def sample_columns(sheets: list[Sheet], notation: Notation) -> list[Column]:
+    """The first rows of sheets with one header.
 
     How many are taken depends on the width alone, so the roles do not depend on the partitioning.
     """
@@ -155,26 +161,25 @@ def sample_columns(sheets: list[Sheet], notation: Notation) -> tuple[list[Column
     wanted = min(SAMPLE_ROWS, max(20, _SAMPLE_CELLS // len(header)))
     request = Request(tuple(range(len(header))), limit=wanted + 1)
     pieces: list[list[pl.Series]] = []
-    rows: list[int] = []
+    height = 0
     for chunk in (chunk for sheet in sheets for chunk in sheet.first_rows(request)):
-        room = wanted + 1 - len(rows)
+        room = wanted + 1 - height
         pieces.append(list(map(as_text, chunk.cells.head(room).get_columns())))
-        rows += chunk.rows[:room].tolist()
-        if len(rows) > wanted:
+        height += min(room, len(chunk.rows))
+        if height > wanted:
             break
-    if not rows:
-        return [], [], True
+    if not height:
+        return []
     cells = pl.concat(
         [each for column in zip(*pieces, strict=True) for each in column], rechunk=True
     )
-    height = len(rows)
     numbers, unreadable = (each.reshape(len(header), height) for each in notation.parse(cells))
     roles = list(map(role_of, header))
     if "expected" in map(plain, header) and Role.PREDICTION not in roles:
         roles = [Role.PREDICTION if plain(n) == "actual" else role_of(n) for n in header]
     for at in range(sheets[0].index_levels):
         roles[at] = Role.PLAIN_ID if roles[at] is Role.UNKNOWN else roles[at]
-    columns = [
+    return [
         Column(
             at,
             name,
@@ -186,7 +191,6 @@ def sample_columns(sheets: list[Sheet], notation: Notation) -> tuple[list[Column
         )
         for at, name in enumerate(header)
     ]
-    return columns, rows, height <= wanted
 
 
 def summarises(column: Column, others: list[Column]) -> bool:
@@ -201,10 +205,21 @@ def summarises(column: Column, others: list[Column]) -> bool:
     return any((np.abs(own - each) <= tolerance).all() for each in summaries)
 
 
-def ends_in_totals(columns: list[Column]) -> bool:
+def row_of_totals(sheet: Sheet, results: tuple[int, ...], notation: Notation) -> int | None:
+    """The last row, if it sums up the others. Sheets that people total by hand are not huge."""
+    most = max(20, _SAMPLE_CELLS // len(results))
+    chunks = list(sheet.first_rows(Request((), results, limit=most + 1)))
+    rows = np.concatenate([chunk.rows for chunk in chunks])
+    if len(rows) > most:
+        return None
+    cells = pl.concat([as_text(chunk.column(at)) for at in results for chunk in chunks])
+    table = notation.parse(cells)[0].reshape(len(results), len(rows)).T
+    filled = ~np.isnan(table).all(axis=1)
+    return int(rows[filled][-1]) if _ends_in_totals(table[filled]) else None
+
+
+def _ends_in_totals(table: NDArray[np.float64]) -> bool:
     """Whether the last row holds sums or (to two places) means, which no other row could."""
-    table = np.column_stack([column.numbers for column in columns])
-    table = table[~np.isnan(table).all(axis=1)]
     if len(table) < 5 or not np.isfinite(table).all() or np.abs(table).max() > 1e100:
         return False
     body, last = table[:-1], table[-1]
@@ -212,5 +227,5 @@ def ends_in_totals(columns: list[Column]) -> bool:
         return True
     error = np.abs(body.mean(axis=0) - last)
     novel = (body != last).all(axis=0) & (last != np.floor(last))
-    tolerance = 0.00501 if (body == np.floor(body)).all() else 1e-12 if len(columns) < 3 else 1e-4
+    tolerance = 0.00501 if (body == np.floor(body)).all() else 1e-12 if len(last) < 3 else 1e-4
     return bool(novel.any() and (error <= tolerance).all())

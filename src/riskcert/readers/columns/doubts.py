@@ -15,10 +15,10 @@ from riskcert.evidence.summary import Summary
 from riskcert.messages import Message, listed, quoted, say
 from riskcert.readers.cells import ANY_RESULT
 from riskcert.readers.columns import names
-from riskcert.readers.columns.clues import Clue, clue_in, names_measures, numbers_runs
+from riskcert.readers.columns.clues import Clue, clue_beside, clue_in, names_measures, numbers_runs
 from riskcert.readers.columns.contents import Column
 from riskcert.readers.columns.names import Role, measure_in, names_a_model, plain, role_of
-from riskcert.readers.columns.predictions import contradicts, hits, holds_classes, predicts
+from riskcert.readers.columns.predictions import contradicts, hits, holds_classes, mostly_classes
 
 _FEWEST_ROWS = 10
 _VERDICTS = "y|n|t|f|c|i|hit|miss|win|lose|loss|tie|right|good|bad|ok|match|mismatch|partial"
@@ -148,8 +148,9 @@ def other_results(results: list[Column], unused: list[Column]) -> Iterator[Doubt
         and (each.is_varying_number or (each.is_constant and measure_in(each.name)))
         and (may_be_status or each.in_range.mean() >= (1 if each.is_whole else 0.9))
         and not names.counts_effort(each.name)
+        and not clue_beside(each, results)
         and not (says_right and not may_be_status and names.names_a_trait(each.name))
-        and not any(_is_nested_copy(each, own) for own in results)
+        and not any(_is_nested_copy(each, own) or each.spells_out(own) for own in results)
     ]:
         yield _refused(
             "The results could be in {results} or in {others}. Name the one column with {value=}, "
@@ -179,7 +180,7 @@ def not_correctness(
             label=label.name,
         )
     answers = [each for each in unused if each.role in (Role.LABEL, Role.PREDICTION, Role.VALUE)]
-    if answers and all(_checks_the_form(each.name) for each in results):
+    if answers and all(map(_checks_the_form, results)):
         yield _refused(
             "{results} may not say whether {answers} is right, only that there is an answer. Name "
             "the column of results with {value=}, or the right answers with {label=}.",
@@ -188,9 +189,10 @@ def not_correctness(
         )
 
 
-def _checks_the_form(name: str) -> bool:
-    is_graded = measure_in(name) in ("correct", "accuracy", "acc", "loss", "score")
-    return names.checks_the_form(name) and not is_graded
+def _checks_the_form(column: Column) -> bool:
+    is_graded = measure_in(column.name) in ("correct", "accuracy", "acc", "loss", "score")
+    is_graded |= plain(column.name) == "status" and column.mostly("(?i)^(pass|fail)(ed)?$")
+    return names.checks_the_form(column.name) and not is_graded
 
 
 def predictions(results: list[Column], unused: list[Column]) -> Iterator[Doubt]:
@@ -309,7 +311,7 @@ def unpaid_rivals(unused: list[Column], label: Column | None) -> Iterator[Doubt]
     """A rival that is left out was tried too, and paying for it is true whatever it is."""
     if label:
         rivals = [e for e in unused if e.role is Role.UNKNOWN and len({*e.answers}) > 1]
-        rivals = [each for each in rivals if predicts(each, label)]
+        rivals = [e for e in rivals if mostly_classes(e, label) and not names.names_a_trait(e.name)]
     else:
         rivals = [e for e in filter(_may_be_rival_text, unused) if len({*e.answers} - {""}) == 2]
     if rivals:
@@ -355,7 +357,13 @@ def _unlike(column: Column, rivals: list[Column]) -> str:
         and not names_a_model(column.name)
     ):
         return f"holds {column.spelling}, and its rivals hold {spellings.pop()}"
-    if _is_named_as_check(column.name) and not any(_is_named_as_check(e.name) for e in rivals):
+    # Beside baseline_em, rag_em is the same measure of another model.
+    is_alike = names.names_a_result(column.name) and all(
+        measure_in(each.name) == measure_in(column.name) for each in rivals
+    )
+    if _is_named_as_check(column.name) and not (
+        is_alike or any(_is_named_as_check(e.name) for e in rivals)
+    ):
         return "is named like one, and its rivals are not"
     (parent, leaf), *others = (each.path for each in (column, *rivals))
     if parent and all(a and parent != a and leaf != b for a, b in others):

@@ -19,6 +19,8 @@ _SAMPLED = (
     "|session|episode|repo|repository|patient|participant|person|user|customer|client|student"
     "|speaker|author|household|hospital|clinic|school|video|recording|scene|slide|test|pid|mrn"
 )
+# What models are often asked to predict.
+_OUTCOMES = "spam|fraud|churn(ed)?|survived|diagnosis|disease|defaulted"
 _NUMBER = "id|idx|index|no|nr|num|nbr|number|#"
 _GOOD = (
     "scores?|acc|accuracy|correct|correctness|pass|passed|success|resolved|solved|reward|match|f1"
@@ -39,6 +41,7 @@ _CHECKS = (
 _MODELS = (
     r"[a-oq-z]|.*\d.*|old|new|base(line)?|ours|before|after|control|treatment|current|prod(uction)?"
     "|candidate|champion|challenger|small|medium|large|big|mini|model|system|prompt|(fine)?tuned"
+    "|placebo|standard"
     "|gpt|claude|haiku|sonnet|opus|gemini|gemma|llama|mistral|qwen|deepseek|.*bert.*|svm|rf|xgb.*"
 )
 
@@ -67,7 +70,8 @@ class Role(Enum):
         r"|success|resolved|solved|reward|exact_match|outcome|grade"
     )
     WEIGHT = (
-        r"(.+_)?(weights?|wt)|w|importance|ipw|propensity|(sampling|inclusion)_prob(ability)?"
+        r"(?!(body|birth|mol|molecular|net|gross)_)(.+_)?(weights?|wt)|w|importance|ipw"
+        r"|propensity|(sampling|inclusion)_prob(ability)?"
         r"|count|freq|frequency|traffic|(n_|num_)?(requests|occurrences)"
     )
     CONFIDENCE = (
@@ -76,12 +80,14 @@ class Role(Enum):
     )
     PREDICTION = (
         rf"(.+_)?({_PREDICTED})(_.+|\d+)?|(model|llm|judge|generated|extracted)_(answer|label)"
-        r"|y_(model|est|estimated?)(_.+|\d+)?"
+        r"|y_(model|est|estimated?)(_.+|\d+)?|scored_labels?"
         r"|((y|model|llm|raw|actual)_)?(output|response|reply|completion|generation)s?(_label)?"
     )
     LABEL = (
-        r"((correct|reference|target|class|human)_)?(label|answer)s?|label_(name|text)|gold|targets?|y"
-        r"|y_?(true|test)|(ground_?)?truth|gt|obs|observed|actual|expected|reference"
+        r"((correct|reference|target|class|human|expert|manual|annotator|inspector)_)?"
+        r"(label|answer)s?|label_(name|text|ids)|gold|y"
+        r"|targets?|y_?(true|test)|(ground_?)?truth|gt|obs|observed|actual|expected"
+        r"|reference(_standard)?"
         r"|(true|actual|gold|expected|ground_truth)_.+|.+_(actual|gold|truth)"
     )
     MEASUREMENT = (
@@ -91,13 +97,14 @@ class Role(Enum):
     )
     REMARK = (
         r"notes?|comments?|remarks?|(.+_)?reason|reasoning|explanation|rationale|feedback"
-        r"|error_(message|msg|type)"
+        r"|error_(message|msg|type)|tags|metadata|exceptions?|traceback"
     )
     CONTENT = r"(question|input|text|sentence|context)s?|query|description|frage"
     GROUP = (
         r"category|subject|topic|domain|difficulty|language|lang|split|group|class|dataset"
         r"|benchmark|source|subset|fold|cluster|temperature|metric|filter"
-        r"|country|region|sex|gender|intent|level|year|month"
+        r"|country|region|sex|gender|intent|level|year|month|locale|platform|priority|synset"
+        r"|icd_?\d*(_code)?"
         r"|(category|subject|topic|domain|language|class|dataset|benchmark|intent)_name"
     )
     SUMMARY = (
@@ -159,6 +166,11 @@ def checks_the_form(name: str) -> bool:
     return _has("status|finished|done|valid|format(ted)?|parse[sd]?|parse?able", name)
 
 
+def names_a_result(name: str) -> bool:
+    """It names a measure, and no mere check of the answer's form."""
+    return measure_in(name) not in (None, "is", "has") and not checks_the_form(name)
+
+
 def names_a_trait(name: str) -> bool:
     """A flag of the example, as is_long is and is_valid is not."""
     rest = re.sub(r"^(is|has)_", "", plain(name))
@@ -166,15 +178,18 @@ def names_a_trait(name: str) -> bool:
 
 
 def names_an_outcome(name: str) -> bool:
-    """What models are often asked to predict."""
-    return _has("spam|fraud|churn(ed)?|survived|diagnosis|disease|defaulted|clicked", name)
+    return _has(f"{_OUTCOMES}|clicked", name)
+
+
+def is_an_outcome(name: str) -> bool:
+    return _is(f"(is_)?({_OUTCOMES})", name)
 
 
 def may_weigh(name: str) -> bool:
     """Weights, or the numbers of examples that rows stand for."""
     return role_of(name) is Role.WEIGHT or _is(
         r"(.+_)?(weighting|wgt|wght|[pfa]weight|multiplicity)|n|support|volume|impressions"
-        r"|popularity|(n|num)_(examples|samples|items|rows|questions|queries|cases)"
+        r"|popularity|(n|num|total)_(examples|samples|items|rows|questions|queries|cases|total)"
         r"|(query|request|example|sample|occurrence|row)_count|sample_size",
         name,
     )
@@ -191,10 +206,20 @@ def flags_a_split(name: str) -> bool:
 def names_an_arm(name: str) -> bool:
     """It tells apart what was run, as a column of candidates does."""
     return _is(
-        r"(.+_)?(arm|variant)|((model|prompt|agent|system|app)_)?(version|revision)|run_name"
+        r"(.+_)?(arm|variant|variation)|((model|prompt|agent|system|app)_)?(version|revision)|run_name"
         r"|(engine|deployment|provider|config|configuration|algorithm)(_(id|name))?"
         r"|(model|checkpoint|llm)_(used|path|tag)|(ab|a_b|experiment|treatment)_(group|bucket)",
         name,
+    )
+
+
+def flags_an_arm(name: str, results: Sequence[str]) -> bool:
+    """Beside `control`, `treatment` holds results. Beside `converted`, it says who was treated."""
+    has_rivals = any(names_a_model(each) for each in results if each != name)
+    return (
+        _is("(is_)?treat(ment|ed)", name)
+        and any(each != name for each in results)
+        and not has_rivals
     )
 
 
@@ -231,7 +256,7 @@ def names_a_prediction(name: str) -> bool:
 
 def predicted_name(name: str) -> str:
     """churn, for churn_pred, "Predicted churn" and churn_true."""
-    return re.sub(rf"(^|_)({_PREDICTED}|true)(_|$)", "", plain(name))
+    return re.sub(rf"(^|_)({_PREDICTED}|true|is)(_|$)", "", plain(name))
 
 
 def names_a_sampled_thing(name: str) -> bool:

@@ -51,8 +51,11 @@ def holds_classes(column: Column) -> bool:
 def _shares_classes(column: Column, label: Column) -> bool:
     is_free = column.role in (Role.UNKNOWN, Role.CANDIDATE)
     could_be_results = not column.is_mostly_text and column.in_range.all()
-    shared = column.answers.is_in([*label.answers]).sum()
-    return bool(is_free and not could_be_results and 2 * shared > len(column.answers))
+    return is_free and not could_be_results and mostly_classes(column, label)
+
+
+def mostly_classes(column: Column, label: Column) -> bool:
+    return bool(2 * column.answers.is_in([*label.answers]).sum() > len(column.answers))
 
 
 def marks(column: Column, pairs: dict[Column, list[Column]]) -> bool:
@@ -80,9 +83,11 @@ def contradicts(column: Column, pairs: dict[Column, list[Column]], best: float) 
 def plain_label(columns: list[Column]) -> Column | None:
     """The label of a file that holds predictions and no results of its own."""
     pairs = labelled(columns)
-    if len(pairs) != 1:
+    # The classes may stand twice, as numbers and as names.
+    verdicts = {tuple(hits(e, label).tobytes() for e in own) for label, own in pairs.items()}
+    if len(verdicts) != 1:
         return None
-    ((label, predictions),) = pairs.items()
+    label, predictions = next(iter(pairs.items()))
     is_named = any(names_a_prediction(each.name) for each in predictions)
     if not is_named and all(hits(each, label).all() for each in predictions):
         return None  # they may be copies of it
@@ -90,7 +95,7 @@ def plain_label(columns: list[Column]) -> Column | None:
         if column.role not in (Role.VALUE, Role.UNKNOWN) or column.is_text or column.is_empty:
             continue
         # Beside a predicted class, a score that is hardly ever full is a confidence.
-        is_confidence = plain(column.name).endswith("score") and column.spelling == "decimals"
+        is_confidence = "score" in plain(column.name) and column.spelling == "decimals"
         is_measure = measure_in(column.name) not in (None, "f1", "is", "has")  # or a feature
         is_result = column.role is Role.VALUE or is_measure or marks(column, pairs)
         if not (is_named and is_confidence) and (

@@ -4,8 +4,6 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
-import numpy as np
-
 from riskcert.certificate.reading import CANDIDATE, ReadOptions
 from riskcert.certificate.records import Scale
 from riskcert.errors import InputError, refusal
@@ -15,13 +13,16 @@ from riskcert.readers.cells import Notation
 from riskcert.readers.columns import clues, doubts
 from riskcert.readers.columns.candidates import CandidateTest
 from riskcert.readers.columns.clues import Clue
-from riskcert.readers.columns.contents import Column, ends_in_totals, sample_columns
+from riskcert.readers.columns.contents import Column, row_of_totals, sample_columns
 from riskcert.readers.columns.doubts import ColumnFindings, Oddity
 from riskcert.readers.columns.names import (
     Role,
     matching,
     may_name_arms,
     measure_in,
+    names_a_model,
+    names_a_result,
+    names_a_status,
     no_such_column,
     plain,
 )
@@ -98,15 +99,12 @@ def find_layout(sheets: list[Sheet], options: ReadOptions, scale: Scale) -> Layo
     name, header = sheets[0].name, sheets[0].header
     # Verdicts count as results here, so that as losses they are refused and not passed over.
     notation = Notation(Scale(scale.low, scale.high, scores=True), options.decimal)
-    columns, rows, complete = sample_columns(sheets, notation) if header else ([], [], True)
-    if not rows:
+    columns = sample_columns(sheets, notation) if header else []
+    if not columns:
         raise InputError(f"{name} is empty. Give a table with at least one row of results.")
     layout = _Finder(sheets, columns, options, scale).layout()
-    results = [columns[at] for at in layout.values]
-    one_part = len(sheets) == len(sheets[0].parts) == 1
-    if complete and one_part and options.totals != "keep" and ends_in_totals(results):
-        last = np.flatnonzero(~np.isnan(results[0].numbers))[-1]
-        return replace(layout, totals_row=rows[last])
+    if len(sheets) == len(sheets[0].parts) == 1 and options.totals != "keep":
+        return replace(layout, totals_row=row_of_totals(sheets[0], layout.values, notation))
     return layout
 
 
@@ -308,6 +306,7 @@ class _Finder:
         unused = [each for each in self.free if each not in self.structs]
         unused += [e for e in self.fields if e not in values and not e.name.startswith(passed_over)]
         seen = [Clue(e.at, "run") if e in runs else clues.clue_in(e) for e in unused]
+        seen += [clues.clue_beside(each, values) for each in unused if not label]
         declared = _positions(self.ignored + self._matching(options.labels))
         seen += [each for each in clues.within_ids(ids) if each.at not in declared]
         if label and label not in self._matching(options.keep):
@@ -318,7 +317,7 @@ class _Finder:
         if not (candidate or options.cluster or "independent" in options.assume):
             raised += doubts.crossed(unused)
         raised += doubts.measures_in_cells(unused, candidate, options.only + options.named)
-        raised += self._scale_doubts(values, self._measures_named(unused, candidate))
+        raised += self._scale_doubts(values, self._measures_named(values, unused, candidate))
         if len(ids) == 1 and not (options.id or options.repeats or runs):
             raised += doubts.numbered_samples(ids[0], candidate, unused)
         if given:
@@ -329,9 +328,17 @@ class _Finder:
             tuple(doubts.oddities(values, self.vouched, label)),
         )
 
-    def _measures_named(self, unused: list[Column], candidate: list[Column]) -> list[str]:
-        """What the cells of a long table call the results that are read."""
+    def _measures_named(
+        self, values: list[Column], unused: list[Column], candidate: list[Column]
+    ) -> list[str]:
+        """What the cells of other columns call the results that are read, or their top value."""
         called = [cell for e in filter(clues.names_measures, unused) for cell in e.keys.unique()]
+        own = values[0]
+        if len(values) == 1 and own.is_two_valued and measure_in(own.name) in (None, "score"):
+            verdicts = [
+                e for e in unused if e.is_text and e.pairs_with(own) == 2 == e.keys.n_unique()
+            ]
+            called += [each.keys[own.numbers.tolist().index(self.scale.high)] for each in verdicts]
         if any(map(clues.names_measures, candidate)):
             called += [each.rpartition(" / ")[2] for each in self.options.only]
         return called
@@ -431,6 +438,7 @@ class _Finder:
         role = Role.PREDICTION if label else Role.VALUE
         titled = [e for e in self._with_role(role) if self.test.could_be_result(e, has_named=True)]
         named = [each for each in titled if not each.is_empty]
+        named = [each for each in named if not any(map(each.spells_out, named))]
         # Beside the prediction, a model's raw output is no rival.
         named = [each for each in named if self.test.predicts(each)] or named
         if named and label:
@@ -445,6 +453,11 @@ class _Finder:
         ]
         # An empty column of errors says that nothing crashed.
         usable = [each for each in usable if plain(each.name) != "error" or not each.is_empty]
+        if not label and any(names_a_result(e.name) and e.looks_like_results for e in usable):
+            usable = [each for each in usable if not _describes_the_row(each)]
+        usable = [
+            each for each in usable if label or not clues.clue_beside(each, usable + self.vouched)
+        ]
         if long:
             return self._one(usable + self.kept, "value")
         self._take(usable)
@@ -511,6 +524,15 @@ class _Finder:
 
 def _positions(columns: Iterable[Column]) -> tuple[int, ...]:
     return tuple(column.at for column in columns)
+
+
+def _describes_the_row(column: Column) -> bool:
+    """Beside a measure, a width or a count is no rival, nor is a status that never varies."""
+    if measure_in(column.name) or (names_a_model(column.name) and not column.is_constant):
+        return False
+    if names_a_status(column.name):
+        return column.keys.n_unique() == 1 and not names_a_model(column.name)
+    return bool(len(column.present) and column.in_range.mean() < 0.5)
 
 
 def _groups_rows(column: Column) -> bool:

@@ -219,8 +219,8 @@ def _rerun(name: str) -> Doubt:
 
 def _run_in_id(name: str) -> Doubt:
     text = say(
-        "Ids in {name!r} differ only in the number of a run at their end, and a repeat is no new "
-        "example. Take that out of the id, or if every row is a different example, give "
+        "Ids in {name!r} differ only in the number of a run or a part at their end, and neither "
+        "is a new example. Take that out of the id, or if the rows are independent, give "
         "{assume='independent'}.",
         name=name,
     )
