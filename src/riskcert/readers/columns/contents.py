@@ -68,7 +68,7 @@ class Column:
     def spells_out(self, other: "Column") -> bool:
         """It is the other's verdict in words of its own, such as "failed: wrong answer"."""
         is_full = (each.numbers == self.scale.high for each in (self, other))
-        has_words = self.spelling == "words" and len(self.present) < len(other.present)
+        has_words = 0 < len(self.present) < len(other.present) and self.spelling == "words"
         return has_words and other.is_two_valued and np.array_equal(*is_full)
 
     @cached_property
