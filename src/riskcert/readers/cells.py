@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from riskcert.certificate.records import Scale
 from riskcert.messages import Message, say
 
-_YES, _NO = ["true", "yes", "wahr", "ja"], ["false", "no", "falsch", "nein"]
+_YES, _NO = ["true", "yes", "y", "wahr", "ja"], ["false", "no", "n", "falsch", "nein"]
 _TRUTHS = dict.fromkeys(_YES, 1.0) | dict.fromkeys(_NO, 0.0)
 _PASSES = ["pass", "passed", "correct", "success", "✓", "✔", "✅"]
 _FAILS = ["fail", "failed", "incorrect", "wrong", "failure", "✗", "✘", "❌"]
