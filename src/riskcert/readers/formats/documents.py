@@ -1,9 +1,11 @@
 """The values in a file of JSON or JSON Lines."""
 
+import gc
+import io
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from typing import Any
 
@@ -23,20 +25,27 @@ def is_json(source: Source, encoding: str | None) -> bool:
     return not is_delimited and bool(JSON_START.match(first_text(source, encoding)))
 
 
-def parse_json(text: bytes, name: str, first_line: int = 1) -> Any:
+class _KeyTwiceError(Exception):
+    """Its argument is the key."""
+
+
+def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    fields = dict(pairs)
+    if len(fields) < len(pairs):
+        raise _KeyTwiceError(Counter(key for key, _ in pairs).most_common(1)[0][0])
+    return fields
+
+
+_DECODER = json.JSONDecoder(object_pairs_hook=_unique)
+
+
+def parse_json(text: bytes | bytearray, name: str, first_line: int = 1) -> Any:
     """A bare NaN is accepted, since harnesses write it for a result that they did not score."""
-
-    def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        fields = dict(pairs)
-        if len(fields) < len(pairs):
-            key, _ = Counter(key for key, _ in pairs).most_common(1)[0]
-            raise InputError(f"{name} gives {quoted(key)} twice in one object. Keep only one.")
-        return fields
-
     try:
-        value = json.loads(text, object_pairs_hook=unique)
-    except InputError:
-        raise
+        value = _DECODER.decode(text.decode("utf-8", "surrogatepass").removeprefix("\ufeff"))
+    except _KeyTwiceError as twice:
+        key = quoted(twice.args[0])
+        raise InputError(f"{name} gives {key} twice in one object. Keep only one.") from None
     except RecursionError:
         raise _too_deep(name) from None
     except ValueError as error:
@@ -47,19 +56,18 @@ def parse_json(text: bytes, name: str, first_line: int = 1) -> Any:
             f"near {near!r}). Correct it, or if the file was cut short, "
             "write it again."
         ) from error
-    if text.count(b"[") + text.count(b"{") > limits.JSON_DEPTH < _depth(value):
+    if _nests_too_deep(value):
         raise _too_deep(name)
     return value
 
 
-def _depth(value: Any) -> int:
-    depth, level = 0, [value]
-    while level := [each for each in level if isinstance(each, dict | list)]:
-        depth += 1
-        level = [
-            inner for each in level for inner in (each.values() if isinstance(each, dict) else each)
-        ]
-    return depth
+def _nests_too_deep(value: Any) -> bool:
+    level = [value]
+    for _ in range(limits.JSON_DEPTH):
+        # What the lists and objects hold, found ten times as fast as by a loop.
+        if not (level := gc.get_referents(*level)):
+            return False
+    return any(isinstance(each, dict | list) for each in level)
 
 
 def _too_deep(name: str) -> InputError:
@@ -68,30 +76,46 @@ def _too_deep(name: str) -> InputError:
     )
 
 
-def _lines(source: Source, encoding: str | None) -> Iterator[tuple[int, bytes]]:
+def _blocks(source: Source, encoding: str | None) -> Iterator[bytes]:
     blocks = text_blocks(source, encoding, longest=limits.DOCUMENT_BYTES, size=limits.MIB)
-    lines = chain.from_iterable(block.splitlines() for block, _ in blocks)
-    return ((number, line) for number, line in enumerate(lines, 1) if line.strip())
+    return (block for block, _ in blocks)
+
+
+def _lines(blocks: Iterable[bytes]) -> Iterator[tuple[int, bytes]]:
+    lines = chain.from_iterable(map(io.BytesIO, blocks))
+    return ((number, line[:-1]) for number, line in enumerate(lines, 1) if not line.isspace())
+
+
+def _are_lines(name: str, blocks: Iterable[bytes]) -> bool:
+    start = [line for _, line in islice(_lines(blocks), 2)]
+    if not start:
+        raise InputError(f"{name} is empty. Give a file with at least one result.")
+    return len(start) == 2 and bool(re.fullmatch(rb"(?s)\s*(\{.*\}|\[[^\[{]*\])\s*", start[0]))
 
 
 def is_json_lines(source: Source, encoding: str | None) -> bool:
-    start = [line for _, line in islice(_lines(source, encoding), 2)]
-    if not start:
-        raise InputError(f"{source.name} is empty. Give a file with at least one result.")
-    return len(start) == 2 and bool(re.fullmatch(rb"(?s)\s*(\{.*\}|\[[^\[{]*\])\s*", start[0]))
+    return _are_lines(source.name, _blocks(source, encoding))
 
 
 def json_values(source: Source, encoding: str | None) -> Iterator[Any]:
     """The value on each line, the items of one array, or the one object that the file holds."""
-    if is_json_lines(source, encoding):
-        for number, line in _lines(source, encoding):
+    rest, start = _blocks(source, encoding), list[bytes]()
+
+    def noted() -> Iterator[bytes]:
+        for block in rest:
+            start.append(block)
+            yield block
+
+    are_lines, blocks = _are_lines(source.name, noted()), chain(start, rest)
+    if are_lines:
+        for number, line in _lines(blocks):
             yield parse_json(line, source.name, number)
         return
     whole = bytearray()
-    for block, _ in text_blocks(source, encoding, longest=limits.DOCUMENT_BYTES):
+    for block in blocks:
         whole += block
         if len(whole) > limits.DOCUMENT_BYTES:
             remedy = "Save it as JSON Lines."
             raise limits.too_large(source.name, "the document", limits.DOCUMENT_BYTES, remedy)
-    value = parse_json(bytes(whole), source.name)
+    value = parse_json(whole, source.name)
     yield from value if isinstance(value, list) else [value]

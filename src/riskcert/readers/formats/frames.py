@@ -125,7 +125,7 @@ def _series(column: Any) -> pl.Series:
 
 def cells_series(cells: Iterable[object]) -> pl.Series:
     """Python values of any mix of types, as the text that a CSV would hold."""
-    return text_series([_cell_text(cell) for cell in cells])
+    return text_series([cell if type(cell) is str else _cell_text(cell) for cell in cells])
 
 
 def _cell_text(cell: Any) -> str | None:

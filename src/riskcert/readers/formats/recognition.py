@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import islice
 from typing import Any, Generic, TypeVar
 
 from riskcert.certificate.reading import ReadOptions
@@ -48,10 +49,20 @@ class Glance:
         return self.is_text and is_json(self.source, self.options.encoding)
 
     @cached_property
+    def _first_values(self) -> list[Any]:
+        values = json_values(self.source, self.options.encoding)
+        return list(islice(values, 2)) if self.is_json else []
+
+    @property
     def first_value(self) -> Any:
         """A JSON document's object, or the first of its items or lines. None in other files."""
-        values = json_values(self.source, self.options.encoding)
-        return next(values, None) if self.is_json else None
+        return next(iter(self._first_values), None)
+
+    def values(self) -> Iterable[Any]:
+        """All that `json_values` gives. A lone object is not parsed again."""
+        if len(self._first_values) == 1:
+            return self._first_values
+        return json_values(self.source, self.options.encoding)
 
     @cached_property
     def first_rows(self) -> list[list[str]]:

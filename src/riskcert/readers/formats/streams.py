@@ -24,6 +24,7 @@ Block = tuple[bytes, float]
 """Some text, and the share of the file that has been read once it has."""
 
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]
+_START_CHARACTERS = 8192
 _UNMARKED = ["utf_16_le", "utf_16_be"]
 
 
@@ -73,34 +74,22 @@ def file_encoding(source: Source) -> str:
 
 def is_text(source: Source, encoding: str | None) -> bool:
     """A stray control character in a cell does not make a file binary."""
-    start = first_text(source, encoding)[:8192]
+    start = first_text(source, encoding)
     return len(re.findall(rb"[\0-\x08]", start)) <= 1 + len(start) // 100
 
 
 def first_text(source: Source, encoding: str | None) -> bytes:
-    blocks = text_blocks(source, encoding, longest=limits.DOCUMENT_BYTES, size=4096)
-    return next(blocks, (b"", 0))[0]
+    with _decoded(source, encoding) as (_, text):
+        return text.read(_START_CHARACTERS).removeprefix("\ufeff").encode()
 
 
-def text_blocks(
-    source: Source, encoding: str | None, *, longest: int, size: int | None = None
-) -> Iterator[Block]:
-    """Whole lines of UTF-8, each ending in a line feed."""
-    encoding, passed, skipped = encoding or file_encoding(source), 0, "\ufeff"
+@contextmanager
+def _decoded(source: Source, encoding: str | None) -> Iterator[tuple[IO[bytes], IO[str]]]:
+    """The file, and its text."""
+    encoding = encoding or file_encoding(source)
     with _opened(source) as (raw, stream):
         try:
-            text = io.TextIOWrapper(stream, encoding, newline="")
-            while block := text.read(size or BLOCK_BYTES):
-                if len(rest := text.readline(longest)) == longest:
-                    remedy = "Leave out the long text."
-                    raise limits.too_large(source.name, "a line", longest, remedy)
-                block = (block + rest).removeprefix(skipped)
-                skipped = "\r\n" if block.endswith("\r") else ""  # the rest of a doubled return
-                block = re.sub(r"\r\r?\n|\r", "\n", block) if "\r" in block else block
-                limits.check_expansion(source.name, source.size, passed := passed + len(block))
-                if block:
-                    lines = block if block.endswith("\n") else block + "\n"
-                    yield lines.encode(), raw.tell() / source.size
+            yield raw, io.TextIOWrapper(stream, encoding, newline="")
         except (LookupError, UnicodeError) as error:
             raise refusal(
                 "{name} cannot be decoded as {tried} ({error}). Name its encoding with "
@@ -109,6 +98,25 @@ def text_blocks(
                 tried=encoding,
                 error=error,
             ) from error
+
+
+def text_blocks(
+    source: Source, encoding: str | None, *, longest: int, size: int | None = None
+) -> Iterator[Block]:
+    """Whole lines of UTF-8, each ending in a line feed."""
+    passed, skipped = 0, "\ufeff"
+    with _decoded(source, encoding) as (raw, text):
+        while block := text.read(size or BLOCK_BYTES):
+            if len(rest := text.readline(longest)) == longest:
+                remedy = "Leave out the long text."
+                raise limits.too_large(source.name, "a line", longest, remedy)
+            block = (block + rest).removeprefix(skipped)
+            skipped = "\r\n" if block.endswith("\r") else ""  # the rest of a doubled return
+            block = re.sub(r"\r\r?\n|\r", "\n", block) if "\r" in block else block
+            limits.check_expansion(source.name, source.size, passed := passed + len(block))
+            if block:
+                lines = block if block.endswith("\n") else block + "\n"
+                yield lines.encode(), raw.tell() / source.size
 
 
 class Archive:

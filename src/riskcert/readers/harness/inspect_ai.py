@@ -3,6 +3,7 @@
 Results come from the samples, never from `reductions`, which leaves out those that crashed.
 """
 
+import weakref
 from collections.abc import Iterator
 from typing import Any
 
@@ -11,7 +12,7 @@ from riskcert.errors import InputError
 from riskcert.evidence.doubts import Doubt
 from riskcert.messages import listed, say
 from riskcert.readers import limits
-from riskcert.readers.formats.documents import json_values, parse_json
+from riskcert.readers.formats.documents import parse_json
 from riskcert.readers.formats.recognition import Format, Glance
 from riskcert.readers.formats.sources import Source
 from riskcert.readers.formats.streams import Archive
@@ -33,6 +34,7 @@ def _recognises(seen: Glance) -> bool:
 
 def _open(seen: Glance) -> list[Log]:
     source, options, members = seen.source, seen.options, seen.members
+    glanced = weakref.ref(seen)  # the last log is still parsed, and the others are not held
 
     def parsed(names: list[str]) -> Iterator[Any]:
         with Archive(source) as archive:
@@ -40,7 +42,7 @@ def _open(seen: Glance) -> list[Log]:
 
     def samples() -> Any:
         if not members:
-            return next(json_values(source, options.encoding)).get("samples") or []
+            return (glanced() or Glance(source, options)).first_value.get("samples") or []
         # Summaries shorten metadata, so fields come from the samples themselves.
         if "summaries.json" in members and not options.names_fields:
             return next(parsed(["summaries.json"]))

@@ -1,5 +1,6 @@
 """lm-evaluation-harness: the samples files of --log_samples, beside their results file."""
 
+import functools
 import math
 import re
 from typing import Any
@@ -93,10 +94,10 @@ def _run(source: Source, task: str, stamp: str, options: ReadOptions) -> Run:
         if name and not metric.endswith("_stderr")
     }
     by_filter: dict[str | None, list[Outcome]] = {}
-    targets, texts = {}, set()
+    targets, texts, is_no_metric = {}, set(), functools.cache(re.compile(_NO_METRIC).fullmatch)
     for at, row in enumerate(json_values(source, options.encoding) if source.path.exists() else ()):
         doc = row["doc"] if isinstance(row.get("doc"), dict) else {}
-        scores = {key: each for key, each in row.items() if not re.fullmatch(_NO_METRIC, key)}
+        scores = {key: each for key, each in row.items() if not is_no_metric(key)}
         scores = {key: scores.get(key) for key in row.get("metrics", scores)}
         asked = runs.digest(row["doc"]) if row.get("doc") else row.get("doc_hash")
         fields = doc if options.names_fields else {}

@@ -12,7 +12,6 @@ from typing import Any
 from riskcert.errors import InputError, refusal
 from riskcert.messages import quoted
 from riskcert.readers.formats.delimited import first_records
-from riskcert.readers.formats.documents import json_values
 from riskcert.readers.formats.recognition import Format, Glance
 from riskcert.readers.harness.naming import mark
 from riskcert.readers.harness.runs import Log, Metric, Outcome, Run, digest, has_keys
@@ -21,7 +20,9 @@ _RUN_ERROR = 2
 _FIRST_ROWS = 16
 _OLD_CELL = re.compile(r"\[(PASS|FAIL|ERROR)\](?: \(([\d.]+))?")
 _DETAILS = r"(?i)Status|Score|Named Scores|Metric: .*|Grader Reason|Comment"
-_NO_INPUT = r"Description|sessionIds?|__.*|Messages|Redteam(Tree)?History|(plugin|strategy)Id"
+_NO_INPUT = re.compile(
+    r"Description|sessionIds?|__.*|Messages|Redteam(Tree)?History|(plugin|strategy)Id"
+)
 _UNGRADED = "No assertions"
 
 
@@ -112,7 +113,7 @@ def _header(records: Sequence[Sequence[str]]) -> tuple[int, list[int]]:
 
 
 def _inputs(variables: Any) -> dict[str, str]:
-    return {key: str(each) for key, each in variables.items() if not re.fullmatch(_NO_INPUT, key)}
+    return {key: str(each) for key, each in variables.items() if not _NO_INPUT.fullmatch(key)}
 
 
 def _outcome(place: str, variables: Any, scores: Any, problem: str, *case: Any) -> Outcome:
@@ -129,7 +130,7 @@ def _problem(crashed: bool, reason: Any) -> str:
 
 
 def _json_runs(seen: Glance) -> Iterator[Run]:
-    source, rows = seen.source, list(json_values(seen.source, seen.options.encoding))
+    source, rows = seen.source, list(seen.values())
     prompts: list[Any] = []
     if "results" in rows[0]:
         if len(rows) > 1:

@@ -20,6 +20,7 @@ ACCURACIES = r"acc(_.*)?|.*_acc|(.*_)?exact_match|em|f1(_score)?|pass(@|_at_)\d+
 TABLE_OPTIONS = "candidate", "value", "label", "ignore", "keep"
 
 _GENERIC_NAMES = ("results", "report", "per_instance_details", "eval_results")
+_IN_KEY_ORDER = json.JSONEncoder(sort_keys=True)
 
 
 class Outcome(NamedTuple):
@@ -155,7 +156,7 @@ def has_keys(record: Any, keys: str) -> bool:
 
 def digest(*content: Any) -> str:
     """The same whatever the order of an object's keys."""
-    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:16]
+    return hashlib.sha256(_IN_KEY_ORDER.encode(content).encode()).hexdigest()[:16]
 
 
 def answer_key(targets: Mapping[Any, Any]) -> set[Any]:
