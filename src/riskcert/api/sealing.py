@@ -5,7 +5,7 @@ Rows that share an id, a cluster or a question are one unit, which goes to one s
 
 import json
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from io import BytesIO
@@ -39,6 +39,7 @@ from riskcert.readers.sheets import Request, Sheet
 _ASKS = ("prompt", "problem", "instruction")
 # With no name to go by, the first column of text this long is taken for the question.
 _QUESTION_LENGTH = 20
+_DIGITS = 10  # enough for the length of any text
 _FORMULA = r"^\s*[=+@-]"
 
 _Numbers = NDArray[np.intp]
@@ -104,17 +105,16 @@ class _DataFile:
 
 @dataclass(frozen=True)
 class _Rows:
-    """Each row's id, and its home: its cluster, or else its id again. Ranks number them from 0."""
+    """Each row's id, and its home: its cluster, or else its id again. Equal ones share a number."""
 
     ids: pl.Series
     homes: pl.Series
-    id_ranks: _Numbers
-    home_ranks: _Numbers
+    id_numbers: _Numbers
+    home_numbers: _Numbers
 
     def sorted_ids(self, chosen: _Mask) -> tuple[str, ...]:
-        places = np.empty(self.id_ranks.max() + 1, dtype=np.intp)
-        places[self.id_ranks] = np.arange(len(self.ids))
-        return tuple(self.ids.gather(places[chosen[places]]).to_list())
+        is_first = self.id_numbers == np.arange(len(self.ids))
+        return tuple(self.ids.filter(chosen & is_first).sort().to_list())
 
 
 @dataclass(frozen=True)
@@ -145,6 +145,27 @@ class _Spread:
     def joins(self) -> bool:
         """Whether different examples share some text."""
         return bool((self.examples > 1).any())
+
+
+@dataclass(frozen=True)
+class _Keys:
+    """The digests of each row's id and of what it may share, and the units that those make."""
+
+    ids: pl.Series
+    shared: dict[str, pl.Series]
+    units: _Numbers
+
+    @classmethod
+    def of(cls, rows: _Rows, found: Mapping[str, pl.Series], cluster: str | None) -> Self:
+        ids, shared = digests(rows.ids), {**found}
+        if cluster is not None:
+            shared[cluster] = digests(rows.homes, "cluster")
+        columns = {str(at): each for at, each in enumerate([ids, *shared.values()])}
+        return cls(ids, shared, linked(pl.DataFrame(columns)).to_numpy())
+
+    @property
+    def columns(self) -> list[pl.Series]:
+        return [self.ids, *self.shared.values()]
 
 
 def split(
@@ -224,21 +245,22 @@ def split(
         if old:
             _check_successor(manifest, old, folder / MANIFEST)
         rows = _placed(files, manifest)
-        questions, clusters = _shared(files, manifest, rows.id_ranks)
+        questions, clusters = _shared(files, manifest, rows.id_numbers)
         found = ({} if question else questions) | clusters
         warnings = tuple(
             f"Some rows have the same {quoted(name)} under different ids. Such rows stay on one "
             "side, and count once in a certificate."
             for name, keys in found.items()
-            if _Spread.of(keys, rows.home_ranks).joins
+            if _Spread.of(keys, rows.home_numbers).joins
         )
-        tune, manifest = _divided(rows, questions | clusters, manifest)
+        keys = _Keys.of(rows, questions | clusters, cluster)
+        tune = _for_tuning(rows, keys, manifest)
         advance(1)
         contents = dict(_contents(files, pl.Series(tune)))
         if len(contents) < 2 * len(files):
             raise InputError("Two of the files have the same name. Give each a name of its own.")
-        save_split(folder, contents, manifest, old)
-    del files, contents, manifest  # the ids take their room
+        del files  # the manifest needs their room
+        save_split(folder, contents, _recorded(rows, keys, tune, manifest), old)
     return Split(rows.sorted_ids(tune), rows.sorted_ids(~tune), warnings)
 
 
@@ -278,21 +300,18 @@ def _check_successor(new: Manifest, old: Manifest, path: Path) -> None:
 
 def _placed(files: Sequence[_DataFile], manifest: Manifest) -> _Rows:
     ids = pl.concat(file.identities(file.id_columns()) for file in files)
-    ranks = _ranks(ids)
+    numbers = first_places(ids)
     if (cluster := manifest.cluster) is None:
-        return _Rows(ids, ids, ranks, ranks)
+        return _Rows(ids, ids, numbers, numbers)
     homes = pl.concat(file.identities([file.column(cluster, "cluster")]) for file in files)
-    if len(torn := ids.filter(_Spread.of(homes, ranks).texts[ranks] > 1)):
+    home_numbers = first_places(homes)
+    if len(torn := numbers[home_numbers != home_numbers[numbers]]):
         raise refusal(
             "The id {example} is in more than one cluster. Give each example one cluster, or name "
             "all the columns that identify it with {id=}.",
-            example=quoted(torn[0]),
+            example=quoted(ids[int(torn.min())]),
         )
-    return _Rows(ids, homes, ranks, _ranks(homes))
-
-
-def _ranks(values: pl.Series) -> _Numbers:
-    return values.rank("dense").to_numpy().astype(np.intp) - 1
+    return _Rows(ids, homes, numbers, home_numbers)
 
 
 def _shared(
@@ -376,24 +395,25 @@ def _texts(file: _DataFile) -> pl.DataFrame:
     return pl.DataFrame(columns)
 
 
-def _divided(
-    rows: _Rows, questions: Mapping[str, pl.Series], before: Manifest
-) -> tuple[_Mask, Manifest]:
-    """Which rows are for tuning, and the manifest. `before` has the sides so far."""
-    shared = {**questions}
-    if before.cluster is not None:
-        shared[before.cluster] = digests(rows.homes, "cluster")
-    ids = digests(rows.ids)
-    keys = pl.DataFrame({str(at): each for at, each in enumerate([ids, *shared.values()])})
-    units = linked(keys).to_numpy()
-    was_out = keys.select(pl.any_horizontal(pl.all().is_in(before.given_out))).to_series()
+def _for_tuning(rows: _Rows, keys: _Keys, before: Manifest) -> _Mask:
+    """`before` has the sides so far."""
+    units = keys.units
+
+    def has_any(known: Collection[str], columns: Iterable[pl.Series]) -> _Mask:
+        among = pl.Series(list(known), dtype=pl.String).implode()
+        found = pl.select(pl.any_horizontal(each.is_in(among).fill_null(False) for each in columns))
+        return np.bincount(units, found.to_series().to_numpy()) > 0
+
     was_out, was_sealed = (
-        np.bincount(units, each.fill_null(False).to_numpy()) > 0
-        for each in (was_out, ids.is_in(list(before.sealed)))
+        has_any(before.given_out, keys.columns),
+        has_any(before.sealed, [keys.ids]),
     )
+    # A unit goes by its lowest id or cluster, since rows that are added mostly have higher ones.
+    by_length = rows.homes.str.len_chars().cast(pl.String).str.zfill(_DIGITS) + rows.homes
+    lowest = _least_in_each(units, by_length).str.slice(_DIGITS)
     # Scrambled, or a learnt prior would look for its rows among the very ones that are not sealed.
-    lots = scramble(text_keys(_lowest_homes(rows, units)))
-    tune = (was_out | (~was_sealed & in_share(lots, before.share, before.seed)))[units]
+    lots = scramble(text_keys(lowest))
+    tune: _Mask = (was_out | (~was_sealed & in_share(lots, before.share, before.seed)))[units]
     if tune.all() or not tune.any():
         raise refusal(
             "Every row fell on one side, with {units:,} different questions or clusters. Give more "
@@ -401,28 +421,38 @@ def _divided(
             "column whose values were drawn independently with {cluster=}.",
             units=len(lots),
         )
+    return tune
 
+
+def _least_in_each(units: _Numbers, texts: pl.Series) -> pl.Series:
+    """The least text of each unit, by its number. Only those of several rows need comparing."""
+    rows = pl.DataFrame({"unit": units, "text": texts}).with_row_index()
+    several = rows.filter(np.bincount(units)[units] > 1)
+    least = several.filter(pl.col("text") == pl.col("text").min().over("unit"))
+    places = np.zeros(units.max() + 1, np.intp)
+    places[units] = np.arange(len(units))
+    places[least["unit"].to_numpy()] = least["index"].to_numpy()
+    return texts.gather(places)
+
+
+def _recorded(rows: _Rows, keys: _Keys, tune: _Mask, before: Manifest) -> Manifest:
     joined_by = tuple(
         name
-        for name, key in shared.items()
-        if _Spread.of(key.filter(~tune), rows.id_ranks[~tune]).joins
+        for name, key in keys.shared.items()
+        if _Spread.of(key.filter(~tune), rows.id_numbers[~tune]).joins
     )
-    given_out = pl.concat([pl.Series(before.given_out, dtype=pl.String), *keys.filter(tune)])
-    sealed = pl.DataFrame({"digest": ids, "unit": units}).filter(~tune).sort("digest")
-    # Units are numbered in the order of their lowest digests.
-    sealed = sealed.with_columns(unit=_ranks(pl.Series(first_places(sealed["unit"]))))
-    return tune, msgspec.structs.replace(
+    earlier = pl.Series(before.given_out, dtype=pl.String)
+    given_out = pl.concat([earlier, *(each.filter(tune) for each in keys.columns)]).drop_nulls()
+    # Units are numbered in the order of their least digests. One text sorts faster than two.
+    least = _least_in_each(keys.units, keys.ids).gather(keys.units[~tune])
+    pairs, width = (least + keys.ids.filter(~tune)).sort(), len(keys.ids[0])
+    numbers = pairs.str.head(width).rle_id()
+    return msgspec.structs.replace(
         before,
         joined_by=joined_by,
-        given_out=tuple(given_out.drop_nulls().unique().sort()),
-        sealed=dict(zip(*sealed.sort("unit", maintain_order=True), strict=True)),
+        given_out=tuple(given_out.unique().sort().to_list()),
+        sealed=dict(zip(pairs.str.tail(width), numbers, strict=True)),
     )
-
-
-def _lowest_homes(rows: _Rows, units: _Numbers) -> pl.Series:
-    """A unit goes by its lowest id or cluster, since added rows mostly have higher ones."""
-    order = np.lexsort((rows.home_ranks, rows.homes.str.len_chars().to_numpy(), units))
-    return rows.homes.gather(order[np.diff(units[order], prepend=-1) > 0])
 
 
 def _contents(files: Sequence[_DataFile], tune: pl.Series) -> Iterator[tuple[str, bytes]]:

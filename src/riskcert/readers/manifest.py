@@ -58,8 +58,8 @@ class Manifest(Record, frozen=True, kw_only=True):
 
 
 def digests(keys: Iterable[str], kind: Literal["id", "cluster", "question"] = "id") -> pl.Series:
-    spaced = text_hashes(keys, _DIGEST_BYTES, kind).hex(" ", _DIGEST_BYTES)
-    return pl.Series([spaced]).str.split(" ")[0].head(len(spaced))
+    hashes = np.frombuffer(text_hashes(keys, _DIGEST_BYTES, kind), f"V{_DIGEST_BYTES}")
+    return pl.Series(hashes.tolist(), dtype=pl.Binary).bin.encode("hex")
 
 
 def first_places(values: pl.Series) -> NDArray[np.intp]:
