@@ -117,10 +117,67 @@ def test_other_pairs_with_the_same_totals_are_noticed():
     rows = np.array([[0, 1]] * 20 + [[1, 1]] * 5 + [[0, 0]] * 5)
     certificate = riskcert.rank(rows)
     (proof,) = certificate.proofs
-    forged = replace(proof, wins=(replace(proof.wins[0], paired=(21, 1)),))
+    forged = replace(proof, sweeps=(replace(proof.sweeps[0], closest=((21, 1),)),))
     riskcert.verify(replace(certificate, proofs=(forged,)))
     with pytest.raises(riskcert.VerificationError, match="compare '0' with '1' otherwise"):
         riskcert.verify(replace(certificate, proofs=(forged,)), data=rows)
+
+
+def crowd(graded):
+    rng = np.random.default_rng(3)
+    losses = rng.beta(2, np.linspace(2, 5, 24), (120, 24))
+    return losses if graded else 1.0 * (rng.random(losses.shape) < losses**2 * 2)
+
+
+def test_sweeps_rank_a_crowd_as_the_slow_version_does():
+    certificate = riskcert.rank(losses := crowd(graded=False))
+    assert ranges(certificate) == slow_ranges(losses, 0.05)
+    riskcert.verify(certificate, data=losses)
+
+
+def test_powers_lose_no_win_that_histograms_show_and_add_none_that_is_not_due(monkeypatch):
+    certificate = riskcert.rank(losses := crowd(graded=True))
+    (proof,) = riskcert.verify(certificate, data=losses).certificate.proofs
+    assert {win.powers is None for win in proof.wins} == {True, False}
+    monkeypatch.setattr(ranks, "log_tail_up", lambda least, most: (0, 0.5))
+    monkeypatch.setattr(ranks, "log_tail_floor", lambda least, most: -np.inf)
+    plain, exact = ranges(riskcert.rank(losses)), slow_ranges(losses, 0.05)
+    for name, (best, worst) in ranges(certificate).items():
+        assert plain[name][0] <= best <= exact[name][0] <= exact[name][1] <= worst <= plain[name][1]
+
+
+def test_a_sweep_cannot_take_in_a_pair_that_is_closer_than_its_closest():
+    certificate = riskcert.rank(losses := crowd(graded=False))
+    (proof,) = certificate.proofs
+    first, *others = proof.sweeps
+
+    def forged(**changes):
+        sweeps = (replace(first, **changes), *others)
+        return replace(certificate, proofs=(replace(proof, sweeps=sweeps),))
+
+    with pytest.raises(riskcert.VerificationError, match="closer than its closest"):
+        riskcert.verify(forged(beaten=("1", *first.beaten[1:])))
+    with pytest.raises(riskcert.VerificationError, match="does not fit"):
+        riskcert.verify(forged(beaten=(*first.beaten[:-1], "1")))
+    for at in range(len(first.closest)):
+        with pytest.raises(riskcert.VerificationError):
+            fewer = first.closest[:at] + first.closest[at + 1 :]
+            riskcert.verify(forged(closest=fewer), data=losses)
+
+
+def test_sums_of_powers_are_held_against_the_totals_the_level_and_the_data(monkeypatch):
+    certificate = riskcert.rank(losses := crowd(graded=True))
+    (proof,) = certificate.proofs
+    first, *others = proof.wins
+    for at, change, why in [(0, -(2**20), "wider lead"), (1, 2**30, "not shown"), (5, -1, "data")]:
+        sums = tuple(own + change * (k == at) for k, own in enumerate(first.powers.sums))
+        wins = (replace(first, powers=replace(first.powers, sums=sums)), *others)
+        with pytest.raises(riskcert.VerificationError, match=why):
+            riskcert.verify(replace(certificate, proofs=(replace(proof, wins=wins),)), data=losses)
+    honest = ranks.log_tail_up
+    monkeypatch.setattr(ranks, "log_tail_up", lambda least, most: honest(least, 1.2 * least))
+    with pytest.raises(riskcert.VerificationError, match="not shown to beat"):
+        riskcert.verify(riskcert.rank(losses))
 
 
 def test_the_command(run, tmp_path):

@@ -14,7 +14,7 @@ from riskcert.api.pipeline import (
 )
 from riskcert.certificate.document import Certificate
 from riskcert.errors import InputError
-from riskcert.evidence.pairs import Pairs
+from riskcert.evidence.pairs import ContestQuery, Differences, Pairs
 from riskcert.evidence.queries import ask
 from riskcert.rules.assembly import with_notes
 from riskcert.rules.budget import Budget, checked_count
@@ -49,8 +49,17 @@ def rank(
     tried = tried_with_rivals(table, count, settings.tried)
     Prior.uniform(count, tried)  # refuses fewer tried than the table holds
     answers = ask(table, [Pairs.of_block])
+
+    def read(query: ContestQuery) -> Differences:
+        again = ask(table, [query])
+        if again.data_hash != answers.data_hash:
+            raise InputError("The results changed while they were read. Rank them again.")
+        differences: Differences = again.summaries[0]
+        return differences
+
     argument = argue_ranks(
         answers.summaries[0],
+        read,
         table_mean(table, zero_one=answers.zero_one),
         budget.available,
         tried=tried,

@@ -97,7 +97,7 @@ def _refined(sample: _Sample, surprise: Array, best: Array) -> Array:
         u = _point_of(sample, odds)
         return _saddle_estimate(sample, u, _tilt(odds, u))[0] > -np.maximum(surprise, 1.0)
 
-    odds = _last_odds(too_likely, len(surprise))
+    odds = last_odds(too_likely, len(surprise))
     u = np.clip(_point_of(sample, odds), 0.0, np.minimum(best[0], 1 - EPS / 2))
     places: Reals = np.arange(len(surprise))
     slope = sample.n * _tilt(odds, u)  # of the log tail
@@ -131,14 +131,14 @@ def _point_of(sample: _Sample, odds: Array) -> Reals:
 
 
 def _odds_at(sample: _Sample, u: Array) -> Reals:
-    return _last_odds(lambda odds: _point_of(sample, odds) < u, len(u))
+    return last_odds(lambda odds: _point_of(sample, odds) < u, len(u))
 
 
 def _tilt(odds: Array, u: Array) -> Reals:
     return odds / (1 + odds * (1 - u))
 
 
-def _last_odds(holds: Callable[[Array], Reals], size: int) -> Reals:
+def last_odds(holds: Callable[[Array], Reals], size: int) -> Reals:
     """Roughly where `holds` turns false, by bisection of the logarithm."""
     logs = np.full(size, 4.0)
     for power in range(20):

@@ -39,7 +39,7 @@ from riskcert.errors import InputError, VerificationError
 from riskcert.evidence.cuts import Cuts, cuts_of_block
 from riskcert.evidence.grouping import GroupQuery, Groups
 from riskcert.evidence.histogram import Histogram
-from riskcert.evidence.pairs import Pairs
+from riskcert.evidence.pairs import ContestQuery, Pairs
 from riskcert.evidence.provenance import provenance
 from riskcert.evidence.queries import AnyQuery, ask, missing_premises
 from riskcert.evidence.summary import Losses, Summary
@@ -86,6 +86,8 @@ def recount(certificate: Certificate, data: Any) -> LossTable:
     for at, (leaf, query) in enumerate(zip(leaves, queries, strict=True)):
         own = groups[leaf.quantity].summary(leaf.quantity) if groups else found[query]
         confirm(leaf, own)
+        if isinstance(leaf, RankProof):
+            _confirm_contests(leaf, table)
         for retest in (each for each in retests if each.component == at):
             is_upper = retest.side == "upper"
             confirm(
@@ -360,16 +362,42 @@ def _confirm_ranks(proof: RankProof, pairs: Pairs) -> None:
         "the data have other candidates or losses than the certificate records",
     )
     columns = {name: column for column, name in enumerate(pairs.names)}
-    wins, losses = pairs.signs()
+    order = [columns[name] for name in proof.names]
+    wins, losses = (each[np.ix_(order, order)] for each in pairs.signs())
+    require(pairs.is_plain or not proof.sweeps, "a sweep needs 0-1 results, and the data differ")
+    for sweep in proof.sweeps:
+        fewest, most = np.array(sorted(sweep.closest)).T
+        allowed = np.append(-1, np.maximum.accumulate(most))
+        for i, text in enumerate(sweep.beaten):
+            bits = np.frombuffer(f"{int(text, 16):b}"[::-1].encode(), "S1")
+            rivals = i + 1 + np.flatnonzero(bits == b"1")
+            covered = losses[i, rivals] <= allowed[fewest.searchsorted(wins[i, rivals], "right")]
+            for j in rivals[~covered]:
+                _require_pair(False, proof, i, j)
+    sums = pairs.power_sums() if any(win.powers for win in proof.wins) else None
     for win in proof.wins:
-        better, worse = proof.names[win.better], proof.names[win.worse]
-        i, j = columns[better], columns[worse]
-        require(
-            _agrees(win.paired, pairs.differences(j), i)
-            if isinstance(win.paired, Counted)
-            else not pairs.against and win.paired == (wins[i, j], losses[i, j]),
-            f"the data compare {better!r} with {worse!r} otherwise than the certificate records",
-        )
+        i, j = win.better, win.worse
+        if win.powers and sums is not None:
+            _require_pair([*win.powers.sums] == sums[:, order[i], order[j]].tolist(), proof, i, j)
+        elif not isinstance(win.paired, Counted):
+            _require_pair(pairs.is_plain and win.paired == (wins[i, j], losses[i, j]), proof, i, j)
+
+
+def _confirm_contests(proof: RankProof, table: LossTable) -> None:
+    """The pairs that are recorded as histograms."""
+    stated = [(w.paired, w.better, w.worse) for w in proof.wins if isinstance(w.paired, Counted)]
+    if stated:
+        query = ContestQuery(tuple((proof.names[i], proof.names[j]) for _, i, j in stated))
+        (differences,) = ask(table, [query]).summaries
+        for at, (counted, i, j) in enumerate(stated):
+            _require_pair(_agrees(counted, *differences.of(at)), proof, i, j)
+
+
+def _require_pair(agrees: bool, proof: RankProof, better: int, worse: int) -> None:
+    first, second = proof.names[better], proof.names[worse]
+    require(
+        agrees, f"the data compare {first!r} with {second!r} otherwise than the certificate records"
+    )
 
 
 @confirm.register

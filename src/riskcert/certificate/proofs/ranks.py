@@ -10,7 +10,7 @@ from riskcert.certificate.premises import Premise, premise
 from riskcert.certificate.proofs.base import Direct, Outline
 from riskcert.certificate.proofs.selection import Counted
 from riskcert.certificate.quantities import Mean, Qualified, Span
-from riskcert.certificate.records import Count, Record
+from riskcert.certificate.records import Count, Probability, Record
 
 
 class Rank(Qualified, frozen=True, tag="rank"):
@@ -47,25 +47,49 @@ class Rank(Qualified, frozen=True, tag="rank"):
         return f"the true rank of {predictor}, by {self.of.measure()}{averaged} among {self.among},"
 
 
-class Win(Record, frozen=True):
+class Powers(Record, frozen=True, array_like=True):
+    """The k-th of `sums` is Σ (the better's loss − the worse's)^k in steps of 2^-20.
+
+    It may be off by n·2^(k+1) steps. Any `tilt` is valid.
+    """
+
+    tilt: Probability
+    sums: tuple[int, int, int, int, int, int]
+
+
+class Win(Record, frozen=True, omit_defaults=True):
     """The candidate at `better` is shown to have a lower risk than the one at `worse`.
 
     For 0-1 results, `paired` counts the rows that only the better got right, then those that only
-    the worse did. For others it holds (1 + the better's loss − the worse's) / 2.
+    the worse did. For others it holds (1 + the better's loss − the worse's) / 2, or only the
+    `powers` of the differences where those are enough.
     """
 
     better: Count
     worse: Count
-    paired: tuple[Count, Count] | Counted
+    paired: tuple[Count, Count] | Counted | None = None
+    powers: Powers | None = None
+
+
+class Sweep(Record, frozen=True):
+    """Many wins on 0-1 results, all at one step.
+
+    In the hexadecimal number `beaten[i]`, bit k says that the candidate at i beats the one at
+    i + k + 1. Each such pair has at least the wins, and at most the losses, of one of `closest`.
+    The sign test only gains from more wins and fewer losses, so those few tests settle them all.
+    """
+
+    closest: tuple[tuple[Count, Count], ...]
+    beaten: tuple[Annotated[str, Meta(pattern="^[0-9a-f]+$")], ...]
 
 
 class RankProof(Direct, frozen=True, kw_only=True, tag="ranks"):
     """A range of ranks for each of `names`, from Holm's steps over all ordered pairs.
 
-    Each of `wins` is tested in turn, at δ over the number of ordered pairs that those before it
-    leave open. A pair that follows from a chain of wins is closed too, and is not listed. `totals`
-    are the sums of the losses in steps of 2^-30; they only describe. `top` is how many leading
-    places the reader asked about. Ledger key: "pairs".
+    Each of `sweeps` and then of `wins` is tested in turn, at δ over the number of ordered pairs
+    that those before it leave open. A pair that follows from a chain of wins is closed too, and is
+    not listed. `totals` are the sums of the losses in steps of 2^-30; they only describe. `top` is
+    how many leading places the reader asked about. Ledger key: "pairs".
     """
 
     bounds: ClassVar[tuple[str, ...]] = ("holm",)
@@ -78,6 +102,7 @@ class RankProof(Direct, frozen=True, kw_only=True, tag="ranks"):
     names: tuple[str, ...]
     totals: tuple[Annotated[int, Meta(ge=0)], ...]
     wins: tuple[Win, ...]
+    sweeps: tuple[Sweep, ...] = ()
 
     def outlines(self) -> tuple[Outline, ...]:
         return tuple(
