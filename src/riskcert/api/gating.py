@@ -29,7 +29,14 @@ from riskcert.rules.budget import Budget
 from riskcert.rules.cheapest import cheapest_mixture
 from riskcert.rules.selection.event import Event
 from riskcert.rules.selection.priors import Prior
-from riskcert.rules.worst import Choices, Component, argue_protocol, greatest_excess, most_listed
+from riskcert.rules.worst import (
+    Choices,
+    Component,
+    argue_protocol,
+    excesses,
+    greatest_excess,
+    most_listed,
+)
 from riskcert.text import unmatched
 
 if TYPE_CHECKING:
@@ -256,8 +263,7 @@ def _ranked(plan: Protocol, components: Sequence[Component], pool: Sequence[str]
     """Those that pass come first, by their cost if they have one, and then by their shortfall."""
     choices = [{name: 1} for name in pool] or [{}]
     if plan.mixes:
-        excesses = [each.excesses(choices) for each in components]
-        weights = cheapest_mixture(excesses, [plan.costs[name] for name in pool])
+        weights = cheapest_mixture(excesses(components, choices), [plan.costs[n] for n in pool])
         mixture = {name: w for name, w in zip(pool, weights or (), strict=False) if w}
         choices += [mixture] * (len(mixture) > 1)
     greatest = greatest_excess(components, choices)

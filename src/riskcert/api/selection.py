@@ -29,7 +29,7 @@ from riskcert.rules.assembly import gated_as_meant, with_gate, with_notes
 from riskcert.rules.budget import Budget
 from riskcert.rules.methods.bound import Bound
 from riskcert.rules.methods.table import bound_named, check_lambda
-from riskcert.rules.selection.event import Event
+from riskcert.rules.selection.event import Event, argue_each
 from riskcert.rules.selection.priors import Choice, Prior, Weights, check_prior_choice
 from riskcert.rules.worst import Component, argue_worst_slice, greatest_excess, most_listed
 
@@ -137,7 +137,7 @@ class Selection:
         alone = first.members[0] if len(first.members) == 1 else None
         others = (Choice.on(at) for at in dict.fromkeys([*leaders, *named]) if at != alone)
         choices = [first, *others]
-        arguments = [event.argue(choices) for event in events]
+        arguments = argue_each(events, [choices] * len(events))
         arguments = [argue_worst_slice(arguments)] if self._worst_only else arguments
         arguments.sort(key=lambda argument: -argument.claims[0].upper)
         proof, told = arguments[0].proof, []

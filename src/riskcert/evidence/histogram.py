@@ -11,7 +11,7 @@ Knots and sums are whole numbers of grid steps, so any order of adding gives the
 import functools
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -88,17 +88,21 @@ class Rounded(NamedTuple):
 
 @dataclass(frozen=True)
 class RoundedTable:
-    """Several candidates' losses, each on knots of its own."""
+    """Several candidates' losses, each on knots of its own.
+
+    Tables made from one another share what has been `solved`.
+    """
 
     n: int
     columns: Sequence[Rounded]
+    solved: dict[tuple[Rounded, float], Any] = field(default_factory=dict)
 
     def exact_mean(self, candidate: int) -> tuple[int, int]:
         """The numerator and denominator of one candidate's mean loss."""
         return self.columns[candidate].total, self.n * GRID_STEPS
 
     def select(self, candidates: Integers) -> "RoundedTable":
-        return RoundedTable(self.n, [self.columns[at] for at in candidates.tolist()])
+        return RoundedTable(self.n, [self.columns[at] for at in candidates.tolist()], self.solved)
 
 
 @dataclass(frozen=True)

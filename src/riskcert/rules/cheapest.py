@@ -7,7 +7,7 @@ care with rounding: any weights are valid, and those found are certified afresh.
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.optimize import linprog
+import scipy  # which loads its slow optimize on first use
 
 PARTS = 1000
 """Weights are whole thousandths, so that the shares which a reader is shown are the exact ones."""
@@ -20,7 +20,9 @@ def cheapest_mixture(
     matrix, prices = np.array(shortfalls, dtype=np.float64), np.array(costs) / (max(costs) or 1)
     # Rounding the weights can spoil a mixture that only just passes. Then ask for more room.
     for room in (0.0, *np.geomspace(1e-6, len(costs) / PARTS, 24)):
-        solved = linprog(prices, matrix, np.full(len(matrix), -room), np.ones((1, len(costs))), [1])
+        solved = scipy.optimize.linprog(
+            prices, matrix, np.full(len(matrix), -room), np.ones((1, len(costs))), [1]
+        )
         if not solved.success:
             return None
         weights = np.diff(np.rint(np.cumsum(solved.x.clip(0)) * PARTS), prepend=0).astype(int)

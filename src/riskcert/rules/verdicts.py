@@ -13,7 +13,7 @@ its own part of δ, since whom the gate reads may follow the results. It needs o
 candidate and one limit, so it is not for mixtures.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
@@ -29,7 +29,8 @@ from riskcert.certificate.proofs.selection import SelectionProof
 from riskcert.certificate.proofs.worst import ProtocolProof, result_range
 from riskcert.certificate.records import ROOM, Part
 from riskcert.certificate.tested import Tested, shares_in, tested_in
-from riskcert.rules.selection.event import Event
+from riskcert.rules.claims import Argument
+from riskcert.rules.selection.event import Event, retest_each
 
 
 class Retested(NamedTuple):
@@ -44,35 +45,44 @@ class _Trial:
     """The further bounds of one component. It keeps their evidence."""
 
     def __init__(self, position: int, part: Tested, event: Event, ceiling: Fraction) -> None:
-        self._position, self._part, self._event = position, part, event
+        self._position, self.part, self.event = position, part, event
         quantity, requirement = event.quantity, part.requirement
         self._ceiling = requirement.ceiling(quantity) if requirement else ceiling
         self._width = result_range(quantity) if requirement else 1
         self.retests: list[Retest] = []
 
-    def excesses(self, side: Side, delta: float, claims: Sequence[int]) -> dict[int, Fraction]:
-        """By how much each claim's bound is beyond the limit, in the claim's own units."""
-        names = [self._part.names[at] for at in claims]
+    def names(self, claims: Sequence[int]) -> list[str]:
+        own = dict.fromkeys(self.part.names[at] for at in claims)
+        return [name for name in own if name is not None]
+
+    def suspects(self, claims: Sequence[int]) -> list[int]:
+        """A lower bound cannot be beyond the limit where the sample is within it."""
+        risks, names = self.part.risks, self.part.names
+        return [at for at in claims if risks.get(names[at], 0) > self._ceiling]
+
+    def excesses(
+        self, side: Side, claims: Sequence[int], argument: Argument | None
+    ) -> dict[int, Fraction]:
         losses: dict[str | None, Fraction] = {None: Fraction(0)}
-        if asked := [name for name in dict.fromkeys(names) if name is not None]:
-            argument, span = self._event.retest(side, delta, asked), self._event.quantity.span()
+        if argument:
+            asked, span = self.names(claims), self.event.quantity.span()
             assert isinstance(argument.proof, SelectionProof)
             self.retests.append(Retest(self._position, side, dict(argument.shares), argument.proof))
             for name, figures in zip(asked, argument.figures, strict=True):
                 bound = Fraction(figures.upper)
                 losses[name] = span.at(bound if side == "upper" else 1 - bound)
-        return {
-            at: (losses[name] - self._ceiling) / self._width
-            for at, name in zip(claims, names, strict=True)
-        }
+        return {at: (losses[self.part.names[at]] - self._ceiling) / self._width for at in claims}
 
-    def misses(self, delta: float, claims: Sequence[int]) -> Iterator[tuple[Fraction, Miss]]:
-        """A lower bound cannot be beyond the limit where the sample is within it."""
-        risks, names = self._part.risks, self._part.names
-        suspects = [at for at in claims if risks.get(names[at], 0) > self._ceiling]
-        for at, excess in self.excesses("lower", delta, suspects).items():
-            if excess > 0:
-                yield excess, self._part.miss(at)
+
+def _excesses(
+    trials: Sequence[_Trial], side: Side, delta: float, claims: Sequence[Sequence[int]]
+) -> list[dict[int, Fraction]]:
+    """In each trial, by how much its claims' bounds are beyond the limit, in their own units."""
+    each = dict(zip(trials, claims, strict=True))
+    asked = {trial: names for trial, own in each.items() if (names := trial.names(own))}
+    arguments = retest_each([trial.event for trial in asked], side, delta, [*asked.values()])
+    found = dict(zip(asked, arguments, strict=True))
+    return [trial.excesses(side, own, found.get(trial)) for trial, own in each.items()]
 
 
 def retested(certificate: Certificate, limit: Limit, events: Sequence[Event]) -> Retested:
@@ -88,15 +98,22 @@ def retested(certificate: Certificate, limit: Limit, events: Sequence[Event]) ->
     met = [at for at, claim in enumerate(claims) if claim.upper <= ceiling]
     others = [at for at, claim in enumerate(claims) if claim.upper > ceiling]
 
-    edge, above = float_down(ceiling), [t.excesses("upper", float_down(half), met) for t in trials]
+    edge = float_down(ceiling)
+    above = _excesses(trials, "upper", float_down(half), [met] * len(trials))
     for at in met:
         claim, halved = claims[at], float_up(ceiling + max(each[at] for each in above))
         upper = max(claim.upper, min(halved, edge))
         room = Part(ROOM, float_down(Fraction(upper) - Fraction(claim.upper)))
         claims[at] = replace(claim, upper=upper, parts=(*claim.parts, room))
 
-    below = float_down(half / len(trials))
-    found = [each for trial in trials for each in trial.misses(below, others)]
+    suspects = [trial.suspects(others) for trial in trials]
+    below = _excesses(trials, "lower", float_down(half / len(trials)), suspects)
+    found = [
+        (excess, trial.part.miss(at))
+        for trial, own in zip(trials, below, strict=True)
+        for at, excess in own.items()
+        if excess > 0
+    ]
     misses = tuple(miss for _, miss in sorted(found, key=lambda each: -each[0]))
     for at in {miss.claim for miss in misses}:
         claims[at] = replace(claims[at], lower=edge)

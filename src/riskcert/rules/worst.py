@@ -19,7 +19,8 @@ from riskcert.certificate.proofs.worst import (
 )
 from riskcert.certificate.protocol import Requirement, text_hash
 from riskcert.rules.claims import Argument, Figures
-from riskcert.rules.selection.event import Event
+from riskcert.rules.methods.bound import Floats
+from riskcert.rules.selection.event import Event, argue_each, uppers_each
 from riskcert.rules.selection.priors import Choice
 
 _MOST_CANDIDATES_LISTED, _MOST_BOUNDS_LISTED = 100, 2000
@@ -44,25 +45,30 @@ class Component(NamedTuple):
     def members(self, weights: dict[str, int]) -> Mapping[str, Fraction | int]:
         return members(self.requirement, weights) if self.requirement else weights
 
-    def excesses(self, choices: Choices) -> list[float]:
-        """By how much each choice's bound is above the limit, as a share of the results' range."""
+    def excesses(self, uppers: Floats, choices: Choices) -> list[float]:
         quantity, span = self.event.quantity, self.event.quantity.span()
         ceiling = float(self.requirement.ceiling(quantity)) if self.requirement else 0.0
         width, (least, reach) = float(result_range(quantity)), map(float, quantity.extent())
-        losses = float(span.least) + float(span.width) * (np.array(self.event.uppers()) + _SPARE)
+        losses = float(span.least) + float(span.width) * (uppers + _SPARE)
         own = dict(zip(self.event.names, losses.clip(least, least + reach).tolist(), strict=True))
         mixed = (sum(float(w) * own[n] for n, w in self.members(each).items()) for each in choices)
         return [(loss - ceiling) / width for loss in mixed]
 
-    def argue(self, choices: Choices) -> Argument:
+    def involved(self, choices: Choices) -> list[Choice]:
         places = {name: at for at, name in enumerate(self.event.names)}
         names = sorted({name for weights in choices for name in self.members(weights)})
-        return self.event.argue([Choice.on(places[name]) for name in names])
+        return [Choice.on(places[name]) for name in names]
+
+
+def excesses(components: Sequence[Component], choices: Choices) -> list[list[float]]:
+    """By how much each choice's bound is above each limit, as a share of the results' range."""
+    uppers = uppers_each([each.event for each in components])
+    return [each.excesses(own, choices) for each, own in zip(components, uppers, strict=True)]
 
 
 def greatest_excess(components: Sequence[Component], choices: Choices) -> list[float]:
     """For ranking the choices. What is then claimed of them is worked out exactly."""
-    greatest: list[float] = np.max([each.excesses(choices) for each in components], axis=0).tolist()
+    greatest: list[float] = np.max(excesses(components, choices), axis=0).tolist()
     return greatest
 
 
@@ -86,7 +92,9 @@ def argue_worst_slice(slices: Sequence[Argument]) -> Argument:
 
 def argue_protocol(text: str, asked: Sequence[Sequence[Component]], choices: Choices) -> Argument:
     """`asked` has the components of each requirement."""
-    argued = [[(each, each.argue(choices)) for each in components] for components in asked]
+    flat = [each for components in asked for each in components]
+    arguments = iter(argue_each([e.event for e in flat], [e.involved(choices) for e in flat]))
+    argued = [[(each, next(arguments)) for each in components] for components in asked]
     proof = ProtocolProof(
         protocol=text,
         sha256=text_hash(text),

@@ -1,7 +1,7 @@
 """What a bound is: a name, a plan made from n, δ and the prior alone, and a formula."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
@@ -130,6 +130,9 @@ class Method:
         return self.bound.evaluate(self, side, of)
 
 
+Asked = tuple[Method, Side, Statistics]
+
+
 @dataclass(frozen=True)
 class Knob:
     """A bound's λ or C. With `in_advance` it must be fixed before the data, or paid for."""
@@ -167,6 +170,10 @@ class Bound(ABC):
     @abstractmethod
     def evaluate(self, method: Method, side: Side, of: Statistics) -> Floats:
         """A bound for each predictor. Any minimum is over paid-for points or within one event."""
+
+    def evaluate_each(self, asked: Sequence[Asked]) -> list[Floats]:
+        """A bound that has to be searched for is much quicker on many problems at once."""
+        return [self.evaluate(*each) for each in asked]
 
     def bets(self, method: Method) -> Floats:
         return np.empty(0)

@@ -1,6 +1,5 @@
 """Gaffke's bound for each candidate, and how finely each one's losses are kept for it."""
 
-import functools
 import operator
 from collections import defaultdict
 from collections.abc import Sequence
@@ -18,7 +17,7 @@ from riskcert.evidence.blocks import GRID_STEPS
 from riskcert.evidence.histogram import Histogram, Rounded, RoundedTable
 from riskcert.evidence.summary import Losses
 from riskcert.evidence.weighting import WeightedColumn, WeightedTable, WithWeights
-from riskcert.rules.methods.bound import Bound, Evidence, Floats, Method, Statistics
+from riskcert.rules.methods.bound import Asked, Bound, Evidence, Floats, Method, Statistics
 from riskcert.rules.methods.weighted import Found, solve_weighted
 
 # On continuous losses these widen the margin by about 1%, 3% and 11%.
@@ -30,7 +29,11 @@ Table = RoundedTable | WeightedTable
 
 class Gaffke(Bound):
     def evaluate(self, method: Method, side: Side, of: Statistics) -> Floats:
-        return np.array([each.upper for each in _found(of.tally, of.kl, method.shares[side])])
+        return self.evaluate_each([(method, side, of)])[0]
+
+    def evaluate_each(self, asked: Sequence[Asked]) -> list[Floats]:
+        found = _found([(of.tally, of.kl, method.shares[side]) for method, side, of in asked])
+        return [np.array([each.upper for each in own]) for own in found]
 
 
 def coarse(losses: Losses) -> Table:
@@ -57,7 +60,7 @@ def sharpened(table: Table, losses: Losses, leaders: Sequence[int]) -> Table:
             columns[at] = column
     if isinstance(table, WeightedTable):
         return WeightedTable(table.losses, columns, table.solved)
-    return RoundedTable(table.n, columns)
+    return RoundedTable(table.n, columns, table.solved)
 
 
 def records(method: Method, side: Side, of: Statistics, in_parts: Sequence[bool]) -> list[Counted]:
@@ -67,8 +70,10 @@ def records(method: Method, side: Side, of: Statistics, in_parts: Sequence[bool]
     if isinstance(table, RoundedTable) and not of.n:
         return [Counted(*column) for column in table.columns]
     delta, shown = method.shares[side], np.flatnonzero(in_parts)
-    found = [each.record for each in _found(table, of.kl, delta)]
-    unpaid = _found(table.select(shown), np.zeros(len(shown)), delta)
+    paid, unpaid = _found(
+        [(table, of.kl, delta), (table.select(shown), np.zeros(len(shown)), delta)]
+    )
+    found = [each.record for each in paid]
     for at, (_, other) in zip(shown.tolist(), unpaid, strict=True):
         if (weighed := found[at].weighed) == other.weighed or weighed is None:
             found[at] = replace(found[at], hint_without_kl=other.hint)
@@ -77,12 +82,21 @@ def records(method: Method, side: Side, of: Statistics, in_parts: Sequence[bool]
     return found
 
 
-def _found(table: Evidence | None, kl: Floats, delta: float) -> list[Found]:
-    if isinstance(table, WeightedTable):
-        return solve_weighted(table, priced_budget(kl, 1.0, delta).tolist(), _solve)
-    assert isinstance(table, RoundedTable), "Gaffke's bound needs whole counts"
-    solved = zip(table.columns, solve_each(table.columns, kl, delta), strict=True)
-    return [Found(upper, Counted(*column, hint)) for column, (upper, hint) in solved]
+def _found(asked: Sequence[tuple[Evidence | None, Floats, float]]) -> list[list[Found]]:
+    """For each table, KL and δ. A table keeps its answers, since its records need them again."""
+    tables, fresh = [], []
+    for table, kl, delta in asked:
+        assert isinstance(table, Table), "Gaffke's bound needs whole counts"
+        surprises = priced_budget(kl, 1.0, delta).tolist()
+        problems: list[Any] = list(zip(table.columns, surprises, strict=True))
+        if isinstance(table, WeightedTable):
+            solve_weighted(table, surprises, _solve)
+        fresh += ((table, problem) for problem in problems if problem not in table.solved)
+        tables.append((table, problems))
+    answers = _solve([problem for _, problem in fresh])
+    for (table, problem), (upper, hint) in zip(fresh, answers, strict=True):
+        table.solved[problem] = Found(upper, Counted(*problem[0], hint))
+    return [[table.solved[problem] for problem in problems] for table, problems in tables]
 
 
 def solve_each(columns: Sequence[Rounded], kl: Floats, delta: float) -> list[tuple[float, Hint]]:
@@ -96,13 +110,12 @@ def _solve(problems: Sequence[tuple[Rounded, float]]) -> list[tuple[float, Hint]
         by_width[1 << (len(problem[0].knots) - 1).bit_length()].append(problem)
     answers: dict[tuple[Rounded, float], tuple[float, Hint]] = {}
     for width, alike in by_width.items():
-        answers.update(zip(alike, _of_one_width(tuple(alike), width), strict=True))
+        answers.update(zip(alike, _of_one_width(alike, width), strict=True))
     return [answers[problem] for problem in problems]
 
 
-@functools.lru_cache(maxsize=8)  # a bound is asked for again with its parts, and for its record
 def _of_one_width(
-    problems: tuple[tuple[Rounded, float], ...], width: int
+    problems: Sequence[tuple[Rounded, float]], width: int
 ) -> list[tuple[float, Hint]]:
     knots, counts = np.zeros((2, len(problems), width))
     excess, scatter, surprise = np.zeros((3, len(problems)))

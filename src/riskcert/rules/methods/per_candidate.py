@@ -1,5 +1,7 @@
 """Bounds that test each candidate on its own, at δ times its prior mass."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from riskcert import bounds
@@ -9,18 +11,24 @@ from riskcert.bounds.moments import priced_budget
 from riskcert.certificate.proofs.methods import Side
 from riskcert.evidence.tally import Tally
 from riskcert.rules.grids import falling_weights, tiered_bets
-from riskcert.rules.methods.bound import Bound, Floats, Method, Setting, Statistics
+from riskcert.rules.methods.bound import Asked, Bound, Floats, Method, Setting, Statistics
 
 
 class Exact(Bound):
     zero_one_only = True
 
     def evaluate(self, method: Method, side: Side, of: Statistics) -> Floats:
-        assert isinstance(of.tally, Tally)
-        # The price stays a logarithm: it may be the length of a code.
-        price = priced_budget(kl=of.kl, n=1.0, delta=method.shares[side])
-        errors, n = np.broadcast_arrays(of.tally.masses[:, 1], of.n)
-        return np.asarray(binomial_upper(errors.astype(np.float64), n.astype(np.float64), price))
+        return self.evaluate_each([(method, side, of)])[0]
+
+    def evaluate_each(self, asked: Sequence[Asked]) -> list[Floats]:
+        problems = []
+        for method, side, of in asked:
+            assert isinstance(of.tally, Tally)
+            # The price stays a logarithm: it may be the length of a code.
+            price = priced_budget(kl=of.kl, n=1.0, delta=method.shares[side])
+            problems.append(np.broadcast_arrays(of.tally.masses[:, 1], of.n, price))
+        uppers = binomial_upper(*np.concatenate(problems, axis=1))
+        return np.split(uppers, np.cumsum([len(errors) for errors, *_ in problems[:-1]], dtype=int))
 
 
 class Chernoff(Bound):

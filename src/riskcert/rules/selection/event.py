@@ -2,6 +2,7 @@
 
 import copy
 import math
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -27,7 +28,7 @@ from riskcert.evidence.tally import Tally
 from riskcert.evidence.weighting import LoggedLosses, WithWeights
 from riskcert.rules.claims import Argument, Figures, mirrored
 from riskcert.rules.methods import gaffke
-from riskcert.rules.methods.bound import Bound, Evidence, Setting, Statistics
+from riskcert.rules.methods.bound import Asked, Bound, Evidence, Floats, Method, Setting, Statistics
 from riskcert.rules.methods.table import default_bound, planned
 from riskcert.rules.selection.mixture import best_mixture
 from riskcert.rules.selection.priors import Choice, Prior
@@ -84,43 +85,36 @@ class Event:
         )
         self._method = planned(bound, self._setting)
         self._evidence: dict[Side, Evidence] = {}
+        self._is_coarse, self._in_parts = bound.whole_counts, True
         if bound.whole_counts:
-            self._round_to_knots()
+            self._evidence["upper"] = gaffke.coarse(summary.losses)
         else:
             self._evidence["upper"], self._evidence["lower"] = summary.tallies
 
-    def _round_to_knots(self) -> None:
-        """A first ranking on few knots decides which candidates get more."""
-        losses, gains = self._summary.losses, self._summary.gains
-        self._evidence["upper"] = coarse = gaffke.coarse(losses)
-        leaders = np.flatnonzero(self._prior.masses)[:2].tolist()
-        if len(leaders) > 1:
-            leaders = self.leaders(gaffke.NEAR_THE_LEAD)
-        self._evidence["upper"] = gaffke.sharpened(coarse, losses, leaders)
+    def _sharpen(self, leaders: Sequence[int]) -> None:
+        losses, gains, coarse = self._summary.losses, self._summary.gains, self._evidence["upper"]
+        assert isinstance(coarse, gaffke.Table)
+        self._evidence["upper"], self._is_coarse = gaffke.sharpened(coarse, losses, leaders), False
         if self._setting.two_sided:
             assert gains is not None, "the query was one-sided"
             self._evidence["lower"] = gaffke.sharpened(gaffke.coarse(gains), gains, leaders)
 
     def leaders(self, count: int) -> list[int]:
         """The candidates with the least bounds. Ties go to the lower mean loss, then by name."""
-        tally, names = self._summary.losses, self._summary.names
-        totals = ranking = tally.totals()
-        # Equal priors and 0-1 losses order the bounds as the errors, so none need be computed.
-        if tally.n and not (tally.is_zero_one and isinstance(self._prior.origin, UniformPrior)):
-            each = self._statistics("upper", np.arange(len(names)))
-            ranking = self._method.uppers("upper", each)
+        _sharpen_each([self])
+        return _leaders_each([self], count)[0]
+
+    def _needs_bounds_to_rank(self) -> bool:
+        """Equal priors and 0-1 losses order the bounds as the errors."""
+        tally, is_even = self._summary.losses, isinstance(self._prior.origin, UniformPrior)
+        return not (tally.is_zero_one and is_even)
+
+    def _first(self, count: int, uppers: Floats | None) -> list[int]:
+        totals, names = self._summary.losses.totals(), self.names
+        ranking = totals if uppers is None else uppers
         last = min(count, len(names)) - 1
         contenders = np.flatnonzero(ranking <= np.partition(ranking, last)[last]).tolist()
         return sorted(contenders, key=lambda h: (ranking[h], totals[h], names[h]))[:count]
-
-    def uppers(self) -> list[float]:
-        """Each candidate's own bound, for the variable."""
-        everyone = np.arange(len(self._summary.names))
-        if not self._summary.n:
-            return [1.0] * len(everyone)
-        each = self._statistics("upper", everyone)
-        found: list[float] = self._method.uppers("upper", each).tolist()
-        return found
 
     def best_candidate(self) -> Choice:
         return Choice.on(self.leaders(1)[0])
@@ -133,12 +127,17 @@ class Event:
 
     def argue(self, choices: Sequence[Choice], family: Family = CANDIDATES) -> Argument:
         """A claim for each choice, and the proof that the verifier replays."""
+        return argue_each([self], [choices], family)[0]
+
+    def _argument(
+        self, choices: Sequence[Choice], singles: dict[Side, list[_OneSide]], family: Family
+    ) -> Argument:
         listed = self._listed(choices)
         places = np.zeros(len(self._summary.names), dtype=np.intp)
         places[listed] = np.arange(len(listed))
         choices = [choice.sorted_by(places) for choice in choices]
-        above = self._side("upper", choices)
-        below = self._side("lower", choices) if self._setting.two_sided else [None] * len(choices)
+        sides = {side: self._side(side, choices, own) for side, own in singles.items()}
+        above, below = sides["upper"], sides.get("lower") or [None] * len(choices)
         proof = SelectionProof(
             quantity=self.quantity,
             family=family,
@@ -169,12 +168,9 @@ class Event:
             )
         return Argument.of(proof, self._method.shares, figures)
 
-    def retest(self, side: Side, delta: float, names: Sequence[str]) -> Argument:
-        """Some candidates of a one-sided event again, at another δ.
-
-        For the lower side it bounds one minus the variable, so only its proof and figures count.
-        """
-        other, members = copy.copy(self), [self.names.index(name) for name in names]
+    def _again(self, side: Side, delta: float, members: Sequence[int]) -> "Event":
+        other = copy.copy(self)
+        other._in_parts = False
         other._setting = replace(self._setting, delta=delta)
         other._method = planned(self._method.bound, other._setting)
         if side == "lower" and self._method.bound.whole_counts:
@@ -183,30 +179,28 @@ class Event:
             other._evidence = {"upper": gaffke.sharpened(gaffke.coarse(gains), gains, leaders)}
         elif side == "lower":
             other._evidence = {"upper": self._evidence["lower"]}
-        return other.argue([Choice.on(at) for at in members])
+        return other
 
     def _listed(self, choices: Sequence[Choice]) -> list[int]:
         """The candidates that the claims involve, in an order that ignores the table's."""
-        involved = np.unique(np.concatenate([choice.members for choice in choices]))
-        return sorted(involved.tolist(), key=self._summary.names.__getitem__)
+        involved = {at for choice in choices for at in choice.members.tolist()}
+        return sorted(involved, key=self._summary.names.__getitem__)
 
     def _candidates(self, listed: list[int], headline: Choice) -> tuple[Candidate, ...]:
         def records(side: Side) -> Sequence[Masses | Counted]:
             of = self._evidence[side]
             if isinstance(of, Tally):
                 return list(map(tuple, of.masses[listed].tolist()))
-            in_parts = np.isin(listed, headline.members) & (side == "upper")
+            shown = {*headline.members.tolist()} if self._in_parts and side == "upper" else ()
             each = self._statistics(side, np.array(listed))
-            return gaffke.records(self._method, side, each, in_parts.tolist())
+            return gaffke.records(self._method, side, each, [at in shown for at in listed])
 
         names, prior = self._summary.names, self._prior.masses
         sides = zip(listed, *map(records, self._setting.sides), strict=True)
         return tuple(Candidate(names[at], float(prior[at]), *own) for at, *own in sides)
 
-    def _side(self, side: Side, choices: Sequence[Choice]) -> list[_OneSide]:
-        """Single candidates are many, so they are bounded together."""
-        alone = [choice.members[0] for choice in choices if len(choice.members) == 1]
-        singles = iter(self._singles(side, np.array(alone)) if alone else ())
+    def _side(self, side: Side, choices: Sequence[Choice], alone: list[_OneSide]) -> list[_OneSide]:
+        singles = iter(alone)
         return [
             next(singles) if len(choice.members) == 1 else self._mixture(side, choice)
             for choice in choices
@@ -219,16 +213,6 @@ class Event:
                 tally.select(members), self._prior.masses[members], self._method.bets
             )
 
-    def _singles(self, side: Side, members: np.ndarray) -> list[_OneSide]:
-        each = self._statistics(side, members)
-        assert each.tally is not None
-        found = self._bounded(side, each)
-        if not each.n:
-            return found
-        return [
-            one._replace(risk=ratio_up(*each.tally.exact_mean(at))) for at, one in enumerate(found)
-        ]
-
     def _mixture(self, side: Side, choice: Choice) -> _OneSide:
         each, prior = self._statistics(side, choice.members), self._prior.masses[choice.members]
         kl = math.inf
@@ -236,20 +220,104 @@ class Event:
             kl = float(bounds.kl_categorical(posterior=choice.weights, prior=prior))
         mixed = each.mixed(choice.weights, kl)
         if not (self._method.bound.per_candidate and each.n):
-            return self._bounded(side, mixed)[0]
+            return _bounded([(self, side, mixed)])[0][0]
         own = np.stack([self._method.uppers(side, of) for of in (each, each.without_kl())])
         paid, unpaid = np.minimum(posterior_mean_up(own, choice.weights), 1.0).tolist()
         return _OneSide(float(mixed.risk[0]), paid if math.isfinite(kl) else 1.0, unpaid, kl)
 
-    def _bounded(self, side: Side, of: Statistics) -> list[_OneSide]:
-        if not of.n:
-            return [_OneSide(1.0, 1.0, 1.0, kl) for kl in of.kl.tolist()]
-        paid = self._method.uppers(side, of)
-        # Only the upper bound is shown in parts.
-        unpaid = self._method.uppers(side, of.without_kl()) if side == "upper" else paid
-        witnesses = self._method.bound.witnesses(self._method, side, of)
-        columns = [of.risk, paid, unpaid, of.kl, *([] if witnesses is None else [witnesses])]
-        return [_OneSide(*row) for row in np.column_stack(columns).tolist()]
+
+def uppers_each(events: Sequence[Event]) -> list[Floats]:
+    """In each event, each candidate's own bound for the variable."""
+    _sharpen_each(events)
+    return _everyones(events)
+
+
+def argue_each(
+    events: Sequence[Event], choices: Sequence[Sequence[Choice]], family: Family = CANDIDATES
+) -> list[Argument]:
+    """Each event's `argue`. Single candidates are many, so all of them are bounded together."""
+    _sharpen_each(events)
+    alone = [[choice.members[0] for choice in own if len(choice.members) == 1] for own in choices]
+    asked = [
+        (event, side, event._statistics(side, np.array(members)))
+        for event, members in zip(events, alone, strict=True)
+        for side in event._setting.sides
+        if members
+    ]
+    found = iter(_bounded(asked))
+    return [
+        event._argument(
+            own, {side: next(found) if members else [] for side in event._setting.sides}, family
+        )
+        for event, own, members in zip(events, choices, alone, strict=True)
+    ]
+
+
+def retest_each(
+    events: Sequence[Event], side: Side, delta: float, names: Sequence[Sequence[str]]
+) -> list[Argument]:
+    """Some candidates of each one-sided event again, at another δ.
+
+    For the lower side it bounds one minus the variable, so only its proof and bounds count.
+    """
+    _sharpen_each(events)
+    members = [[*map(event.names.index, own)] for event, own in zip(events, names, strict=True)]
+    others = [event._again(side, delta, own) for event, own in zip(events, members, strict=True)]
+    return argue_each(others, [[*map(Choice.on, own)] for own in members])
+
+
+def _sharpen_each(events: Sequence[Event]) -> None:
+    """A first ranking on few knots decides which candidates get more."""
+    leaders = {e: np.flatnonzero(e._prior.masses)[:2].tolist() for e in events if e._is_coarse}
+    contested = [event for event, own in leaders.items() if len(own) > 1]
+    leaders.update(zip(contested, _leaders_each(contested, gaffke.NEAR_THE_LEAD), strict=True))
+    for event, own in leaders.items():
+        event._sharpen(own)
+
+
+def _leaders_each(events: Sequence[Event], count: int) -> list[list[int]]:
+    ranked = [event for event in events if event._needs_bounds_to_rank()]
+    uppers = dict(zip(ranked, _everyones(ranked), strict=True))
+    return [event._first(count, uppers.get(event)) for event in events]
+
+
+def _everyones(events: Sequence[Event]) -> list[Floats]:
+    each = ((e._method, e._statistics("upper", np.arange(len(e.names)))) for e in events)
+    return _uppers([(method, "upper", of) for method, of in each])
+
+
+def _uppers(asked: Sequence[Asked]) -> list[Floats]:
+    """With no rows a bound is 1."""
+    found, places = [np.ones(len(of.kl)) for _, _, of in asked], defaultdict(list)
+    for at, (method, _, of) in enumerate(asked):
+        if of.n:
+            places[method.bound].append(at)
+    for bound, own in places.items():
+        for at, uppers in zip(own, bound.evaluate_each([asked[at] for at in own]), strict=True):
+            found[at] = uppers
+    return found
+
+
+def _bounded(asked: Sequence[tuple[Event, Side, Statistics]]) -> list[list[_OneSide]]:
+    paid = [(event._method, side, of) for event, side, of in asked]
+    # Only the upper bound is shown in parts.
+    in_parts = [at for at, (e, side, _) in enumerate(asked) if e._in_parts and side == "upper"]
+    uppers = _uppers(paid + [(*paid[at][:2], paid[at][2].without_kl()) for at in in_parts])
+    unpaid = dict(zip(in_parts, uppers[len(paid) :], strict=True))
+    return [_sides(*each, uppers[at], unpaid.get(at, uppers[at])) for at, each in enumerate(paid)]
+
+
+def _sides(
+    method: Method, side: Side, of: Statistics, paid: Floats, unpaid: Floats
+) -> list[_OneSide]:
+    if not of.n:
+        return [_OneSide(1.0, 1.0, 1.0, kl) for kl in of.kl.tolist()]
+    risks, tally = of.risk, of.tally
+    if tally is not None:
+        risks = np.array([ratio_up(*tally.exact_mean(at)) for at in range(len(paid))])
+    witnesses = method.bound.witnesses(method, side, of)
+    columns = [risks, paid, unpaid, of.kl, *([] if witnesses is None else [witnesses])]
+    return [_OneSide(*row) for row in np.array(columns).T.tolist()]
 
 
 def _figures(above: _OneSide, below: _OneSide | None) -> Figures:
