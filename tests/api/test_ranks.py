@@ -160,8 +160,8 @@ def test_a_sweep_cannot_take_in_a_pair_that_is_closer_than_its_closest():
     with pytest.raises(riskcert.VerificationError, match="does not fit"):
         riskcert.verify(forged(beaten=(*first.beaten[:-1], "1")))
     for at in range(len(first.closest)):
+        fewer = first.closest[:at] + first.closest[at + 1 :]
         with pytest.raises(riskcert.VerificationError):
-            fewer = first.closest[:at] + first.closest[at + 1 :]
             riskcert.verify(forged(closest=fewer), data=losses)
 
 

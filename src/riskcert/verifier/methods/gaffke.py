@@ -9,9 +9,8 @@ import math
 import operator
 from collections.abc import Sequence
 from fractions import Fraction
-from typing import Any
 
-from flint import acb, arb, ctx
+from flint import acb, arb, arb_poly, ctx
 from msgspec.structs import replace
 
 from riskcert.certificate.proofs.selection import Counted, Hint
@@ -22,8 +21,10 @@ from riskcert.verifier.replay import require
 _STEPS = 2**30
 # The share of the level that may pay for taking the rounding back.
 _ROUNDING_SHARE = 2.0**-9
-# Far beyond a float's 53, even after a count of 2⁵³ has magnified the error.
-_SUM_BITS = 192
+# Far beyond a float's 53. A count magnifies the error, and each squaring widens a complex ball.
+_SUM_BITS = 112
+# On the imaginary axis, a polynomial with so many real roots cancels half as many bits at most.
+_MOST_ROOTS = 64
 
 
 def gaffke(plan: Setup, view: View) -> arb:
@@ -101,31 +102,37 @@ def trapezoid_tail(knots: Sequence[int], counts: Sequence[int], hint: Hint) -> a
         point < 1 and tilt > 0 and tilt * (1 - point) < 1 and step > 0,
         "a hint for Gaffke's bound is out of range",
     )
-    with ctx.workprec(_SUM_BITS):
+    with ctx.workprec(_SUM_BITS + 2 * sum(counts).bit_length()):
         leads = [arb(knot) / _STEPS - point for knot in (*knots, _STEPS)]
         counts, rests = (*counts, 1), [1 - tilt * lead for lead in leads]
-        moment = 1 / _product(rests, counts)
-        slopes = [acb(0, step * lead / rest) for lead, rest in zip(leads, rests, strict=True)]
+        moment = 1 / math.prod(map(operator.pow, rests, counts), start=arb(1))
+        slopes = [step * lead / rest for lead, rest in zip(leads, rests, strict=True)]
 
-        # M(s + ikh) is M(s) over the product of (1 − k·slope)^count.
-        total, factors = 1 / (2 * tilt), [acb(1)] * len(slopes)
-        for k in range(1, terms + 1):
-            factors = list(map(operator.sub, factors, slopes))
-            product = _product(factors, counts)
-            total += (1 / (product * acb(tilt, k * step))).real
+        # M(s + ikh) is M(s) over the product of (1 − ik·slope)^count.
+        products = _products(slopes, counts, terms)
+        each = ((1 / (own * acb(tilt, k * step))).real for k, own in enumerate(products, 1))
+        total = sum(each, 1 / (2 * tilt))
 
-        squares = (factor.imag * factor.imag for factor in factors)
-        power = sum(count * x / (1 + x) for x, count in zip(squares, counts, strict=True))
-        return arb(moment * (step * total + 1 / (abs(product) * power)) / arb.pi())
+        turns = [terms * slope for slope in slopes]
+        power = sum(c * x * x / (1 + x * x) for x, c in zip(turns, counts, strict=True))
+        return arb(moment * (step * total + 1 / (abs(products[-1]) * power)) / arb.pi())
 
 
-def _product(factors: Sequence[arb | acb], counts: Sequence[int]) -> Any:
-    """Π factor^count, in pairs: a complex ball widens with each product that it passes through."""
-    pairs = zip(factors, counts, strict=True)
-    parts: list[Any] = [x if count == 1 else x**count for x, count in pairs]
-    while len(parts) > 1:
-        parts = [*map(operator.mul, parts[::2], parts[1::2]), *parts[len(parts) // 2 * 2 :]]
-    return parts[0]
+def _products(slopes: Sequence[arb], counts: Sequence[int], terms: int) -> list[acb]:
+    """Π (1 − ik·slope)^count for each k from 1, which is Π (x − slope)^count / x^count at 1/(ik).
+
+    The slopes whose counts share a binary digit make one polynomial, which Arb evaluates whole.
+    """
+    points = [1 / acb(0, k) for k in range(1, terms + 1)]
+    products = [acb(1)] * terms
+    for digit in reversed(range(max(counts).bit_length())):
+        roots = [slope for slope, count in zip(slopes, counts, strict=True) if count >> digit & 1]
+        products = [*map(operator.mul, products, products)]
+        for start in range(0, len(roots), _MOST_ROOTS):
+            polynomial = arb_poly.from_roots(roots[start : start + _MOST_ROOTS])
+            products = [*map(operator.mul, products, map(polynomial, points))]
+    size = sum(counts)
+    return [own / x**size for own, x in zip(products, points, strict=True)]
 
 
 def _unaided(knots: Sequence[int], counts: Sequence[int], level: arb) -> arb:
