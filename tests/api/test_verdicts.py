@@ -14,7 +14,7 @@ import riskcert
 from riskcert import InputError, VerificationError
 from riskcert.certificate.gate import Gate, Miss
 from riskcert.certificate.loading import parse
-from riskcert.rules.selection.event import Event
+from riskcert.rules.selection.event import retest_each
 
 N = 120
 
@@ -169,9 +169,9 @@ def test_a_gated_certificate_is_carried_over_from_its_one_sided_bound():
 
 @pytest.mark.parametrize(("side", "errors"), [("upper", 9), ("lower", 60)])
 def test_a_further_bound_at_the_whole_of_delta_does_not_verify(monkeypatch, side, errors):
-    sound = Event.retest
     monkeypatch.setattr(
-        Event, "retest", lambda e, _, delta, names: sound(e, side, 2 * delta, names)
+        "riskcert.rules.verdicts.retest_each",
+        lambda events, own, delta, names: retest_each(events, own, 2 * delta, names),
     )
     with pytest.raises(VerificationError, match="half of δ"):
         riskcert.verify(riskcert.certify(wrong(errors), max_risk=0.25))

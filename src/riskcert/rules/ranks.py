@@ -45,7 +45,8 @@ def argue_ranks(
     # Only one that did better on the sample can win, so no chain of wins returns to its start.
     ahead = pairs.totals[order, None] < pairs.totals[order]
     if pairs.is_plain:
-        test = _sign_test(*(each[np.ix_(order, order)] for each in pairs.signs()), delta)
+        wins, losses = (each[np.ix_(order, order)] for each in pairs.signs())
+        test = _sign_test(wins, losses, delta)
     else:
         sums = pairs.power_sums()[:, order][:, :, order]
         test = _GaffkeTest(sums, pairs.n, ahead, names, read, delta)

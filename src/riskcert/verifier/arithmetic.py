@@ -8,7 +8,7 @@ import functools
 from collections.abc import Callable
 from fractions import Fraction
 
-from flint import arb, ctx
+from flint import arb, ctx, fmpz
 
 PRECISION_BITS = 320
 
@@ -107,22 +107,31 @@ def sampled_risk(mean: arb, draws: arb, delta: arb) -> arb:
 def binomial_upper(errors: int, n: int, delta: arb) -> arb:
     """The Clopper-Pearson limit: the p at which P(Binomial(n, p) ≤ errors) falls to δ.
 
-    The log of that tail is concave and falls with p, so Newton's method approaches the root from
-    above, starting at the Chernoff bound. Only points proved to be above the root are kept.
+    The log of that tail is concave and falls with y = −ln(1 − p), so from its first step on,
+    Newton's method approaches the root from above. Only points proved to be above it are kept.
     """
-    proved = kl_upper(arb(errors) / n, -delta.log() / n)
-    point, target = proved, delta.log()
-    for _ in range(200):
-        if not 0 < point < 1:
-            break
-        log_tail, slope = log_binomial_tail(errors, n, point)
-        if log_tail <= target:
-            proved = point
-        step = ((log_tail - target) / slope).mid()
-        if abs(step) < point / 2**80:
-            break
-        point = (point - step + point / 2**90).mid()
-    return proved
+    if errors >= n or not delta > 0:
+        return arb(1)
+    return _binomial_upper(errors, n, delta.lower().man_exp())
+
+
+@functools.lru_cache(maxsize=4096)  # slices and their candidates often share a count
+def _binomial_upper(errors: int, n: int, delta: tuple[fmpz, fmpz]) -> arb:
+    with ctx.workprec(PRECISION_BITS):
+        proved, target, rate = arb(1), arb(delta).log(), arb(errors) / n
+        spread = (2 * rate * (1 - rate) * abs(target) / n).sqrt()
+        y = (spread - target / n) / (1 - rate) - (-rate).log1p()
+        for _ in range(200):
+            if not 0 < (point := (-(-y - y / 2**90).expm1()).mid()) < 1:
+                break
+            log_tail, slope = log_binomial_tail(errors, n, point)
+            step = ((log_tail - target) / (slope * (1 - point))).mid()
+            if log_tail <= target:
+                proved = point
+                if step < y / 2**80:
+                    break
+            y = (-(-point).log1p() - step).mid()
+        return proved
 
 
 def log_binomial_tail(errors: int, n: int, p: arb) -> tuple[arb, arb]:

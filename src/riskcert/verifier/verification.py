@@ -1,6 +1,7 @@
 """Verifying a whole certificate: its frame, each proof and, if given, the data."""
 
 import os
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -11,6 +12,7 @@ from riskcert.certificate.document import Certificate, guarantee, statements
 from riskcert.certificate.loading import load, parse
 from riskcert.certificate.proofs.worst import ProtocolProof
 from riskcert.certificate.reading import Columns
+from riskcert.certificate.records import Claim
 from riskcert.messages import as_flag, as_message
 from riskcert.migrations.certificates import habits_of
 from riskcert.migrations.reissuing import reasons_to_reissue
@@ -78,8 +80,11 @@ def verify(
     )
     shares = ledger.shares_of(certificate)
     frame.check_top_level(certificate)
+    claims = defaultdict(list)
+    for at, claim in enumerate(verdicts.one_sided(certificate), 1):
+        claims[claim.proof].append((at, claim))
     with ctx.workprec(PRECISION_BITS):
-        replays = [_replay(certificate, *numbered) for numbered in enumerate(shares)]
+        replays = [_replay(certificate, at, own, claims[at]) for at, own in enumerate(shares)]
     ledger.check_ledger_words(certificate)
     ledger.check_split(certificate)
     frame.check_assumptions(certificate)
@@ -131,15 +136,15 @@ def _once(texts: Iterable[str]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(texts))
 
 
-def _replay(certificate: Certificate, index: int, shares: Shares) -> Replay:
+def _replay(
+    certificate: Certificate, index: int, shares: Shares, claims: list[tuple[int, Claim]]
+) -> Replay:
     proof = certificate.proofs[index]
     replay = replay_proof(proof, shares)
     if isinstance(proof, ProtocolProof):
         from riskcert.verifier.rules.protocol import check_protocol
 
         check_protocol(certificate, proof, shares)
-    numbered = enumerate(verdicts.one_sided(certificate), 1)
-    claims = [(at, claim) for at, claim in numbered if claim.proof == index]
     require(len(claims) == len(replay.proved), "the claims do not match their proof in number")
     checker = ClaimChecker(proof.about(), habits_of(certificate))
     for (at, claim), outline, proved in zip(claims, proof.outlines(), replay.proved, strict=True):

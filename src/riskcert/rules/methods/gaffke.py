@@ -84,19 +84,26 @@ def records(method: Method, side: Side, of: Statistics, in_parts: Sequence[bool]
 
 def _found(asked: Sequence[tuple[Evidence | None, Floats, float]]) -> list[list[Found]]:
     """For each table, KL and δ. A table keeps its answers, since its records need them again."""
-    tables, fresh = [], []
+    priced = []
     for table, kl, delta in asked:
         assert isinstance(table, Table), "Gaffke's bound needs whole counts"
-        surprises = priced_budget(kl, 1.0, delta).tolist()
-        problems: list[Any] = list(zip(table.columns, surprises, strict=True))
-        if isinstance(table, WeightedTable):
-            solve_weighted(table, surprises, _solve)
-        fresh += ((table, problem) for problem in problems if problem not in table.solved)
-        tables.append((table, problems))
+        priced.append((table, priced_budget(kl, 1.0, delta).tolist()))
+    fresh = [
+        (table, problem)
+        for table, surprises in priced
+        if isinstance(table, RoundedTable)
+        for problem in zip(table.columns, surprises, strict=True)
+        if problem not in table.solved
+    ]
     answers = _solve([problem for _, problem in fresh])
     for (table, problem), (upper, hint) in zip(fresh, answers, strict=True):
         table.solved[problem] = Found(upper, Counted(*problem[0], hint))
-    return [[table.solved[problem] for problem in problems] for table, problems in tables]
+    return [
+        solve_weighted(table, surprises, _solve)
+        if isinstance(table, WeightedTable)
+        else [table.solved[problem] for problem in zip(table.columns, surprises, strict=True)]
+        for table, surprises in priced
+    ]
 
 
 def solve_each(columns: Sequence[Rounded], kl: Floats, delta: float) -> list[tuple[float, Hint]]:

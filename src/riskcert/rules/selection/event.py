@@ -137,7 +137,8 @@ class Event:
         places[listed] = np.arange(len(listed))
         choices = [choice.sorted_by(places) for choice in choices]
         sides = {side: self._side(side, choices, own) for side, own in singles.items()}
-        above, below = sides["upper"], sides.get("lower") or [None] * len(choices)
+        above = sides["upper"]
+        below = sides["lower"] if self._setting.two_sided else [None] * len(choices)
         proof = SelectionProof(
             quantity=self.quantity,
             family=family,
