@@ -8,6 +8,7 @@ import pytest
 
 import riskcert
 from riskcert import InputError, VerificationError
+from riskcert.racing import dropping, heats
 from riskcert.racing.state import Race
 from tests.conftest import ROOT
 from tests.racing.fields import Lookup, scores
@@ -114,7 +115,30 @@ def test_a_journal_is_no_table_since_its_length_followed_the_results(journal):
         riskcert.certify(scores=journal, missing="worst")
 
 
-def test_a_stored_journal_verifies_and_resumes(journal):
+@pytest.mark.parametrize("max_calls", [None, 100])
+def test_verify_holds_a_certificate_to_the_looks_that_the_journal_planned(
+    journal, monkeypatch, max_calls
+):
+    monkeypatch.setattr(heats, "_EARLY_LOOKS", ())
+    if max_calls is None:
+        monkeypatch.setattr(heats.Heats, "_affordable_rows", lambda _: 40)
+    found = riskcert.race(
+        *Lookup(TABLE[:, :1]).field, min_score=0.5, max_calls=max_calls, journal=journal
+    )
+    with pytest.raises(VerificationError, match="the looks" if max_calls else "no budget"):
+        riskcert.verify(found, data=journal)
+
+
+def test_results_that_come_from_the_journal_are_announced(journal, capsys):
+    riskcert.race(lambda *_: 1, ["a"], range(30), journal=journal)
+    assert "journal" not in capsys.readouterr().err
+    riskcert.race(lambda *_: 0, ["a"], range(30), journal=journal)
+    assert "The journal has 30 results" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("patience", [0, 50])
+def test_a_stored_journal_verifies_and_resumes_under_any_rule(journal, monkeypatch, patience):
+    monkeypatch.setattr(dropping, "_PATIENCE", patience)
     stored = riskcert.verify(STORED / "certificate.json", data=STORED / "journal.jsonl").certificate
     shutil.copy(STORED / "journal.jsonl", journal)
     prompts = {"short": "Be brief.", "long": "Explain.", "odd": {"style": ["x", 1.5]}, "none": None}
@@ -122,4 +146,10 @@ def test_a_stored_journal_verifies_and_resumes(journal):
     examples[-1] = examples[0]
     topics = [at // 2 for at in range(120)]
     options = {"cluster": topics, "runs": 2, "missing": "worst", "journal": journal}
-    assert riskcert.race(pytest.fail, prompts, examples, **options).claims == stored.claims
+    before, calls = journal.read_text(), []
+    found = riskcert.race(lambda *call: calls.append(call) or 0, prompts, examples, **options)
+    after = journal.read_text()
+    assert after.startswith(before)
+    assert len(calls) == after.count("\n") - before.count("\n")
+    assert found.seeds == stored.seeds
+    riskcert.verify(found, data=journal)

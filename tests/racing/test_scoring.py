@@ -3,6 +3,7 @@
 import asyncio
 import random
 import re
+import sys
 import tempfile
 import threading
 import time
@@ -29,7 +30,7 @@ def raced(score, **options):
 
 
 def journal_of(error):
-    return re.search(r"journal='(.*)'", error.__notes__[-1])[1]
+    return re.search(r"journal='(.*?)'", error.__notes__[-1])[1]
 
 
 async def later(candidate, example):
@@ -123,3 +124,54 @@ def test_a_batch_keeps_its_good_results_and_must_be_whole():
     assert "The 9 results" in caught.value.__notes__[-1]
     with pytest.raises(InputError, match="a result for each"):
         raced(lambda _, rows: [1], batch=4)
+    with pytest.raises(InputError, match="a list"):
+        raced(lambda _, rows: dict.fromkeys(range(len(rows)), 0), batch=2)
+
+
+@pytest.mark.parametrize("failure", [lambda: 1 / 0, lambda: None])
+@pytest.mark.parametrize("options", [{}, {"concurrency": 4}, {"journal": "kept"}])
+def test_the_call_that_stopped_a_race_gets_no_second_try_once_failures_count(
+    failure, options, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    failed = []
+
+    def score(_, example):
+        return 1 if example % 2 else failed.append(example) or failure()
+
+    with Race(["a"], range(40), seed=0) as race:
+        examples = sorted(range(40), key=lambda at: at % 2 == 0)
+        examples = [examples[at] for at in np.argsort(race.order)]
+    with pytest.raises((ZeroDivisionError, InputError)) as caught:
+        riskcert.race(score, ["a"], examples, seed=0, **options)
+    again = {"seed": 0, "journal": journal_of(caught.value), "missing": "worst"}
+    found = riskcert.race(lambda *_: 1, ["a"], examples, **again)
+    assert found.empirical_risk == pytest.approx(len(failed) / 40)
+    riskcert.verify(found, data=again["journal"])
+
+
+def test_an_async_scorer_that_exits_stops_its_own_race_and_no_other():
+    async def leaving(*_):
+        sys.exit(3)
+
+    for score in (leaving, lambda *call: leaving(*call)):
+        with pytest.raises(SystemExit):
+            raced(score)
+    assert raced(later) == raced(Lookup(TABLE))
+
+
+def test_async_calls_run_together_without_a_thread_each():
+    class Scoring:
+        running = most = threads = 0
+
+        async def __call__(self, *_):
+            self.running += 1
+            await asyncio.sleep(0.02)
+            self.most, self.threads = max(self.most, self.running), threading.active_count()
+            self.running -= 1
+            return 1
+
+    before = threading.active_count()
+    riskcert.race(score := Scoring(), ["a"], range(24))
+    assert 1 < score.most <= 8
+    assert score.threads <= before + 1

@@ -103,11 +103,15 @@ class Entries(Record, frozen=True, kw_only=True):
 
 
 class Scorecard:
-    """The result of each call, under a key that numbers it. NaN is a call that gave none."""
+    """The result of each call, under a key that numbers it. NaN is a call that gave none.
+
+    `failed` has the calls that stopped the race, which may have been made again since.
+    """
 
     def __init__(self, entries: Entries) -> None:
         self.entries = entries
         self.told: dict[int, float] = {}
+        self.failed: set[int] = set()
         self._shape = entries.examples, entries.runs, len(entries.names)
         units = np.array(entries.units or range(entries.examples))
         self._members = np.argsort(units, kind="stable")[np.count_nonzero(units < 0) :]

@@ -140,7 +140,7 @@ class SealedSearch:
                 check = next_check(rows)
         return total / count
 
-    @taking(*_ASKED)
+    @taking(*_ASKED, "missing")
     def certify(
         self,
         *,

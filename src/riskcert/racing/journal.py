@@ -12,7 +12,7 @@ from filelock import FileLock, Timeout
 from riskcert.atomic import write_atomically
 from riskcert.errors import refusal
 from riskcert.evidence.raced import Entries, Scorecard
-from riskcert.readers.journal import JournalHeader, Journalled, read_journal
+from riskcert.readers.journal import FAILED, JournalHeader, Journalled, read_journal
 
 
 @contextmanager
@@ -31,13 +31,14 @@ def taken_up(path: Path) -> Iterator[Journalled | None]:
         lock.release()
 
 
-def line_of(call: tuple[int, int, int], result: float) -> bytes:
+def line_of(call: tuple[int, int, int], result: float | str) -> bytes:
     """NaN is written as null."""
     return msgspec.json.encode((*map(int, call), result)) + b"\n"
 
 
 def write_journal(path: Path, header: JournalHeader, results: Scorecard) -> None:
-    told = zip(results.calls(list(results.told)), results.told.values(), strict=True)
+    ends = dict.fromkeys(sorted(results.failed), FAILED) | results.told
+    told = zip(results.calls(list(ends)), ends.values(), strict=True)
     lines = b"".join(line_of(call, result) for call, result in told)
     write_atomically(path, msgspec.json.encode(header) + b"\n" + lines)
 

@@ -24,10 +24,14 @@ from riskcert.racing.entering import Cluster, listed_examples, name_of, named_ca
 from riskcert.racing.heats import Heats
 from riskcert.racing.identity import digest
 from riskcert.racing.journal import continued, line_of, taken_up, write_journal
-from riskcert.readers.journal import JournalHeader
+from riskcert.readers.journal import FAILED, JournalHeader
 from riskcert.rules.budget import checked_count
 
 OF_RESULTS = ("direction", "loss_range", "missing", "repeats", "strict")
+_NO_SECOND_TRY = (
+    " That makes a failed call again. If it failed because of the candidate's answer, add "
+    'missing="worst", which counts it as the worst result instead.'
+)
 
 
 class Call(NamedTuple):
@@ -112,8 +116,9 @@ class Race:
             self._heats = Heats(self._course, asked, seed, self._in_results(max_calls))
             if journal is not None:
                 self._file = stack.enter_context(continued(Path(journal), self._header(), found))
-                self._results.told = found.results.told if found else {}
             self._awaited: dict[int, None] = {}
+            if found:
+                self._resume(found.results)
             self._await_next_heat()
             self.close = stack.pop_all().close
 
@@ -131,7 +136,7 @@ class Race:
             self.save(self._journal)
         error.add_note(
             f"The {self.calls_made:,} results so far are kept. To resume, make the same call with "
-            f"journal={os.fspath(self._journal)!r}."
+            f"journal={os.fspath(self._journal)!r}." + _NO_SECOND_TRY * bool(self._results.failed)
         )
 
     @property
@@ -185,9 +190,7 @@ class Race:
         if key in told:
             return
         value = self._checked(call, result)
-        if self._file:
-            self._file.write(line_of(call, value))
-            self._file.flush()
+        self._write(call, value)
         told[key] = value
         if self._awaited.pop(key, True) is None and not self._awaited:
             if self._file:
@@ -195,12 +198,30 @@ class Race:
             self._heats.advance()
             self._await_next_heat()
 
+    def fail(self, call: Call) -> None:
+        """Record that a call stopped the race. Resumed with missing="worst", it counts as that."""
+        key = self._results.key(*call)
+        if key is not None and key not in self._results.told:
+            self._write(call, FAILED)
+            self._results.failed.add(key)
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the journal of a race that has kept none."""
         write_journal(Path(path), self._header(), self._results)
 
     def place(self, call: Call) -> str:
         return f"the candidate {self.names[call.candidate]!r} on example {call.example}"
+
+    def _write(self, call: Call, result: float | str) -> None:
+        if self._file:
+            self._file.write(line_of(call, result))
+            self._file.flush()
+
+    def _resume(self, earlier: Scorecard) -> None:
+        self._results.told = earlier.told
+        if self.forgives:  # a second try would hide the very failures that are to count
+            for call in earlier.calls(sorted(earlier.failed)):
+                self.tell(Call(*call), None)
 
     def _await_next_heat(self) -> None:
         while self.certificate is None:
@@ -220,6 +241,7 @@ class Race:
         if self._scale.low <= value <= self._scale.high or (math.isnan(value) and self.forgives):
             return value
         if math.isnan(value):
+            self.fail(call)
             raise refusal(
                 "There is no result for {place}. Mend the scorer, or count a call that fails as "
                 "the worst result with {missing='worst'}.",

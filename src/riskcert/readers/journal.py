@@ -4,7 +4,7 @@ import codecs
 import math
 import os
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Final, Literal, NamedTuple
 
 import msgspec
 
@@ -13,10 +13,14 @@ from riskcert.errors import InputError
 from riskcert.evidence.raced import Entries, Scorecard
 
 JOURNAL_VERSION = 1
+FAILED: Final = "failed"
 _MARK = b'{"riskcert_journal":'
 
-_LINE = msgspec.json.Decoder(tuple[int, int, int, float | None])
-"""The positions of the candidate, the example and the run, and the result or null."""
+_LINE = msgspec.json.Decoder(tuple[int, int, int, float | Literal["failed"] | None])
+"""The positions of the candidate, the example and the run, and the result or null.
+
+A call that `FAILED` stopped the race, and a later line may give its result.
+"""
 
 
 class JournalHeader(Record, frozen=True, kw_only=True):
@@ -67,6 +71,9 @@ def read_journal(path: str | os.PathLike[str]) -> Journalled:
                 candidate, example, run, result = _LINE.decode(line)
                 if (key := results.key(candidate, example, run)) is None or key in results.told:
                     raise ValueError("the call is not in the race, or has a result already")
+                if result == FAILED:
+                    results.failed.add(key)
+                    continue
                 if result is not None and not scale.low <= result <= scale.high:
                     raise ValueError("the result is outside the range")
                 results.told[key] = math.nan if result is None else result

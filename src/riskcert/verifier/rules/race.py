@@ -33,13 +33,18 @@ def race(proof: RaceProof, components: Components) -> Sequence[Proved]:
     return components[0]
 
 
+def early_looks(planned: int) -> dict[int, int]:
+    """The percent of δ of each look before the last, by its rows."""
+    return {
+        -(-planned // part): percent
+        for part, percent in _EARLY_PERCENT.items()
+        if planned >= _FEWEST_ROWS * part
+    }
+
+
 def check_look(proof: RaceProof, shares: Shares) -> None:
     """A look or a share that followed the results would be another chance to be wrong."""
-    percents = {
-        -(-proof.planned // part): percent
-        for part, percent in _EARLY_PERCENT.items()
-        if proof.staged and proof.planned >= _FEWEST_ROWS * part
-    }
+    percents = early_looks(proof.planned) if proof.staged else {}
     percents[proof.planned] = 100 - sum(percents.values())
     require(proof.rows in percents, "its race stopped where no look was planned")
     whole = shares.total()
