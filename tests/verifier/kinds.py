@@ -154,6 +154,7 @@ KINDS = {
     "learnt comparison": lambda: riskcert.compare(errors(), baseline=2, learn_prior=0.3),
     "judge": lambda: riskcert.certify(scores=partly_labelled(), judge="judge", two_sided=True),
     "ranks": lambda: riskcert.rank(errors(), top=2),
+    "close ranks": lambda: riskcert.rank([[0.25, 0.75]] * 10 + [[0.5, 0.25]]),
     "graded ranks": lambda: riskcert.rank(scores=grades(), loss_range=(1, 5), tried=3),
     "threshold": lambda: thresholded(min_precision=0.8, min_recall=0.5),
     "no threshold": lambda: thresholded(max_risk=0.001),
