@@ -1,5 +1,6 @@
 """Results are held against a manifest: its units count once, and its absent rows are missing."""
 
+import hashlib
 import json
 import shutil
 from pathlib import Path
@@ -10,6 +11,7 @@ from scipy.stats import beta
 
 import riskcert
 from riskcert import InputError
+from riskcert.readers.manifest import digests, linked
 
 MANIFEST = "split/manifest.json"
 DATA = pl.DataFrame({"uid": range(240)}).with_columns(
@@ -122,3 +124,15 @@ def test_a_protocol_with_a_manifest_in_another_folder_verifies(monkeypatch):
     }
     certificate = riskcert.gate(protocol, "../../results.csv")
     assert riskcert.verify(certificate, data="../../results.csv").certificate.gate.passed
+
+
+def test_rows_are_linked_through_any_column_but_not_by_gaps():
+    keys = pl.DataFrame({"one": ["a", "b", "c", "d", "e"], "other": [None, "c", "x", None, "x"]})
+    assert linked(keys).to_list() == [0, 1, 1, 2, 1]
+
+
+def test_a_digest_is_the_keyed_hash_of_its_text():
+    texts = ["", "é", *map(str, range(2000))]  # some hashes end in a zero byte
+    hashes = (hashlib.blake2b(each.encode(), digest_size=12, person=b"cluster") for each in texts)
+    assert digests(texts, "cluster").to_list() == [each.hexdigest() for each in hashes]
+    assert digests([]).is_empty()

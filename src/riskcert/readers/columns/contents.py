@@ -52,7 +52,7 @@ class Column:
     @cached_property
     def spelling(self) -> str:
         """Graded results often reach a whole number, where a confidence or a setting does not."""
-        if not re.search(r"\d", self.keys[int(np.argmin(np.isnan(self.numbers)))]):
+        if not re.search(r"\d", self.cells[int(np.argmin(np.isnan(self.numbers)))] or ""):
             return "words"
         return "decimals" if np.mean(self.present == np.floor(self.present)) < 0.1 else "numbers"
 
@@ -208,10 +208,12 @@ def summarises(column: Column, others: list[Column]) -> bool:
 def row_of_totals(sheet: Sheet, results: tuple[int, ...], notation: Notation) -> int | None:
     """The last row, if it sums up the others. Sheets that people total by hand are not huge."""
     most = max(20, _SAMPLE_CELLS // len(results))
-    chunks = list(sheet.first_rows(Request((), results, limit=most + 1)))
+    chunks, height = [], 0
+    for chunk in sheet.first_rows(Request((), results, limit=most + 1)):
+        chunks.append(chunk)
+        if (height := height + len(chunk.rows)) > most:  # a reader need not stop at the limit
+            return None
     rows = np.concatenate([chunk.rows for chunk in chunks])
-    if len(rows) > most:
-        return None
     cells = pl.concat([as_text(chunk.column(at)) for at in results for chunk in chunks])
     table = notation.parse(cells)[0].reshape(len(results), len(rows)).T
     filled = ~np.isnan(table).all(axis=1)
