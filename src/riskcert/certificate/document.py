@@ -61,7 +61,7 @@ class Certificate(Record, frozen=True, kw_only=True):
         >>> import riskcert
         >>> certificate = riskcert.certify([1] * 40 + [0] * 160, max_risk=0.3)
         >>> round(certificate.upper, 5), certificate.gate.passed
-        (0.25225, True)
+        (0.26223, True)
     """
 
     format_version: int
