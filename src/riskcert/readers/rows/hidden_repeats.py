@@ -173,15 +173,13 @@ def _clustered(groups: dict[str, pl.DataFrame], *, lacks_runs: bool) -> Doubt:
     if lacks_runs:
         text = say("No id occurs twice, but values of {name!r} do. ", name=name)
         return Doubt(text + three_readings(name), grave=True)
-    # The most by which the mean over clusters can differ from the mean over examples.
-    gap = np.abs(sizes / sizes.sum() - 1 / len(sizes)).sum() / 2
     if rows["cell"].has_nulls():
         why = "but some of its cells are empty"
     elif not _lacks_ids(rows) and rows.n_unique(["example", "cell"]) > rows["example"].n_unique():
         why = "but one example has several"
-    elif others := [each for each in groups if not _lies_within(groups[each], rows)]:
+    elif others := [each for each in groups if not lies_within(groups[each]["cell"], rows["cell"])]:
         why = f"and other rows share values of {listed(others)}"
-    elif sizes.max() >= 5 * np.median(sizes) and gap > 0.05:
+    elif are_uneven(sizes):
         why = "some far more than others, so a mean over its values is no mean over examples"
     else:
         text = say(
@@ -199,10 +197,16 @@ def _clustered(groups: dict[str, pl.DataFrame], *, lacks_runs: bool) -> Doubt:
     return Doubt(text, grave=True)
 
 
-def _lies_within(inner: pl.DataFrame, outer: pl.DataFrame) -> bool:
+def are_uneven(sizes: NDArray[np.int64]) -> bool:
+    # The most by which the mean over clusters can differ from the mean over examples.
+    gap = np.abs(sizes / sizes.sum() - 1 / len(sizes)).sum() / 2
+    return bool(sizes.max() >= 5 * np.median(sizes) and gap > 0.05)
+
+
+def lies_within(inner: pl.Series, outer: pl.Series) -> bool:
     if len(inner) != len(outer):  # they come from different files
         return False
-    pairs = pl.DataFrame({"inner": inner["cell"], "outer": outer["cell"]}).drop_nulls()
+    pairs = pl.DataFrame({"inner": inner, "outer": outer}).drop_nulls()
     spanning = pairs.select((pl.col("outer").n_unique().over("inner") > 1).mean()).item()
     return bool(spanning <= _CHANCE)
 
