@@ -11,7 +11,7 @@ import secrets
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple
 
@@ -310,9 +310,8 @@ def _hashes(table: LossTable) -> tuple[_Rows, str]:
                 "A history knows its rows by their ids, and these results have none. Add a column "
                 "of them, and name it with id in the protocol's [read]."
             )
-        ids = np.array(list(block.ids), dtype=object)
-        digest = hash_rows(replace(block, labels={**block.labels, "": ids}))
-        return np.array([len(ids), block.keys().sum(), *digest], dtype=np.uint64)
+        keys = block.keys()
+        return np.array([len(keys), keys.sum(), *hash_rows(block, keys)], dtype=np.uint64)
 
     total = table.rows.total(of_block)
     rows = _Rows(*total[:2].tolist())

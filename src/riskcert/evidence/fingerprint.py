@@ -25,9 +25,10 @@ class RowHasher:
         salts = np.arange(1, 5, dtype=np.uint64)[:, None]
         self._multipliers = scramble(text_keys(names) + salts) | np.uint64(1)
 
-    def __call__(self, block: LossBlock) -> Digest:
+    def __call__(self, block: LossBlock, *ids: NDArray[np.uint64]) -> Digest:
+        """With the keys of their `ids`, rows that swap their results hash otherwise."""
         rows = self._of_losses(block)
-        for column in self._further(block):
+        for column in self._further(block, ids):
             rows *= _NEXT_COLUMN
             rows += column
         digest: Digest = scramble(rows).sum(axis=1, dtype=np.uint64)
@@ -39,7 +40,9 @@ class RowHasher:
             rows += _combine(block.upper - block.lower, block.steps, self._multipliers[2:])
         return rows
 
-    def _further(self, block: LossBlock) -> Iterator[NDArray[np.uint64]]:
+    def _further(
+        self, block: LossBlock, ids: Sequence[NDArray[np.uint64]]
+    ) -> Iterator[NDArray[np.uint64]]:
         yield from map(self._of_losses, block.measured.values())
         for numbers in block.numbers.values():
             # Adding 0 turns −0 into 0.
@@ -48,6 +51,7 @@ class RowHasher:
             columns = scramble((block.weights.lower + 0.0).view(np.uint64))
             # A column that all candidates share must not depend on which of them comes first.
             yield self._multipliers[:2] @ columns.T if columns.shape[1] > 1 else columns[:, 0]
+        yield from ids
         for label in sorted(block.labels):
             texts, places = block.coded(label)
             yield text_keys(map(str, texts))[places]
