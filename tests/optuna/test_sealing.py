@@ -139,3 +139,12 @@ def test_the_error_without_the_package_names_the_extra(extra, package):
     code = f"import sys; sys.modules[{package!r}] = None; import riskcert.{extra}"
     ended = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert f'pip install ".[{extra}]"' in ended.stderr
+
+
+def test_examples_of_one_patient_stay_on_one_side_though_nobody_said_so():
+    study = optuna.create_study(direction="maximize")
+    examples = [{"patient_id": at % 20, "visit": at / 3} for at in range(80)]
+    search = SealedSearch(study, lambda trial: trial.suggest_int("k", 0, 1), lambda *_: 1, examples)
+    study.optimize(search, n_trials=1)
+    assert len({each["patient_id"] for each in search.examples}) == 10
+    assert search.certify(missing="worst")[1].n == 10

@@ -88,6 +88,7 @@ class Entries(Record, frozen=True, kw_only=True):
 
     `units` numbers each example's unit, with -1 for a copy that is left out. It is empty where each
     example is one. Examples `against` the claim repeat an earlier one, and are never scored.
+    Clusters are `unasked` if the user named none, and the examples' fields showed them.
     """
 
     names: tuple[str, ...]
@@ -100,6 +101,7 @@ class Entries(Record, frozen=True, kw_only=True):
     duplicates: str | None = None
     units: tuple[int, ...] = ()
     against: tuple[Count, ...] = ()
+    unasked: bool = False
 
 
 class Scorecard:
@@ -190,6 +192,12 @@ class Scorecard:
             yield Premise("equal-copies" if entries.duplicates == "copies" else "equal-independent")
 
     def _doubts(self) -> Iterator[Doubt]:
+        if self.entries.unasked:
+            text = (
+                "Different examples share values of {name!r}, so each value counts once, as a "
+                'cluster. If the examples are independent, give duplicates="independent".'
+            )
+            yield Doubt(say(text, name=self.entries.cluster))
         if self.entries.against:
             text = (
                 "Examples that equal an earlier one ({count}) count as the worst result, which "

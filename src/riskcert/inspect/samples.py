@@ -14,6 +14,7 @@ from riskcert.api.keywords import RACE
 from riskcert.errors import InputError, refusal
 from riskcert.messages import listed
 from riskcert.racing.identity import digest
+from riskcert.racing.relations import related
 from riskcert.racing.state import Race
 from riskcert.readers.harness.inspect_ai import declared_clusters, outcome_of
 
@@ -56,7 +57,8 @@ def answer(sample: Sample) -> Any:
 
 def race_on(samples: list[Sample], candidates: Any, cluster: SampleCluster, **options: Any) -> Race:
     """Inspect's `fail_on_error` says whether errors end a run. Those that do not count as worst."""
-    labels = None
+    labels: Any = None
+    questions = list(map(question, samples))
     if callable(cluster):
         labels = list(map(cluster, samples))
     elif cluster is not None:
@@ -68,7 +70,9 @@ def race_on(samples: list[Sample], candidates: Any, cluster: SampleCluster, **op
                 id=samples[labels.index(None)].id,
                 name=cluster,
             )
-    return Race(candidates, map(question, samples), cluster=labels, missing="worst", **options)
+    elif any(metadata := [sample.metadata for sample in samples]):
+        labels = related(metadata, list(map(digest, questions)), options.get("duplicates"))
+    return Race(candidates, questions, cluster=labels, missing="worst", **options)
 
 
 def restricted(task: Task, samples: Iterable[Sample], **changes: Any) -> Task:

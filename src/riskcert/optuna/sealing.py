@@ -24,6 +24,7 @@ from riskcert.optuna.pruning import RacePruner
 from riskcert.racing.dropping import next_check
 from riskcert.racing.entering import Cluster, listed_examples, units_of
 from riskcert.racing.identity import digest
+from riskcert.racing.relations import Related, related
 from riskcert.racing.running import race
 
 # Keys of `user_attrs`, which the study's storage keeps for other processes and later ones.
@@ -90,6 +91,8 @@ class SealedSearch:
 
         examples = listed_examples(examples)
         digests = list(map(digest, examples))
+        if cluster is None:
+            cluster = related(examples, digests, self._duplicates)
         numbered, repeated = units_of(examples, digests, cluster, self._duplicates, self._seed)
         if repeated:
             raise refusal(
@@ -110,7 +113,9 @@ class SealedSearch:
         is_sealed = np.isin(units, order[:count])
         self.examples = [examples[at] for at in np.flatnonzero(~is_sealed & (units >= 0))]
         self._sealed = [examples[at] for at in np.flatnonzero(is_sealed)]
-        self._clusters = None if cluster is None else units[is_sealed]
+        self._clusters: Cluster = None if cluster is None else units[is_sealed].tolist()
+        if isinstance(cluster, Related):
+            self._clusters = Related(cluster.field, units[is_sealed].tolist())
 
         self._key = hashlib.sha256(b"".join(digests) + digest((units, is_sealed))).hexdigest()
         if stored and stored["key"] != self._key:

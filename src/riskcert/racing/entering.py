@@ -9,8 +9,9 @@ from riskcert.errors import InputError, refusal
 from riskcert.evidence.raced import shuffled_units
 from riskcert.evidence.rows.groups import checked_groups
 from riskcert.racing.identity import names_of
+from riskcert.racing.relations import Related
 
-Cluster = str | Callable[[Any], Any] | Sequence[Any] | None
+Cluster = str | Callable[[Any], Any] | Sequence[Any] | Related | None
 
 
 def named_candidates(candidates: Any) -> dict[str, Any]:
@@ -86,8 +87,14 @@ def units_of(
     return () if is_plain else tuple(units.tolist()), tuple(sorted(against))
 
 
+def cluster_name(cluster: Cluster) -> str | None:
+    if isinstance(cluster, Related):
+        return cluster.field
+    return cluster if cluster is None or isinstance(cluster, str) else "cluster"
+
+
 def _labels(examples: list[Any], cluster: Cluster) -> Any:
-    labels: Any = cluster
+    labels: Any = cluster.labels if isinstance(cluster, Related) else cluster
     if isinstance(cluster, str):
         try:
             labels = [

@@ -20,10 +20,18 @@ from riskcert.errors import InputError, refusal
 from riskcert.evidence.blocks import checked_scale
 from riskcert.evidence.raced import Entries, Scorecard
 from riskcert.evidence.rows.duplicates import Duplicates, checked_duplicates
-from riskcert.racing.entering import Cluster, listed_examples, name_of, named_candidates, units_of
+from riskcert.racing.entering import (
+    Cluster,
+    cluster_name,
+    listed_examples,
+    name_of,
+    named_candidates,
+    units_of,
+)
 from riskcert.racing.heats import Heats
 from riskcert.racing.identity import digest
 from riskcert.racing.journal import continued, line_of, taken_up, write_journal
+from riskcert.racing.relations import Related, related
 from riskcert.readers.journal import FAILED, JournalHeader
 from riskcert.rules.budget import checked_count
 
@@ -97,6 +105,8 @@ class Race:
             seed = fresh_seed() if asked.seed is None else checked_seed(asked.seed)
             seed = found.header.entries.seed if found else seed
             duplicates = checked_duplicates(duplicates)
+            if cluster is None:
+                cluster = related(self.examples, digests, duplicates)
             units, against = units_of(self.examples, digests, cluster, duplicates, seed)
             entries = Entries(
                 names=self.names,
@@ -105,10 +115,11 @@ class Race:
                 scale=self._scale,
                 seed=seed,
                 worst_run=runs > 1 and read.repeats == "all",
-                cluster=cluster if cluster is None or isinstance(cluster, str) else "cluster",
+                cluster=cluster_name(cluster),
                 duplicates=duplicates,
                 units=units,
                 against=against,
+                unasked=isinstance(cluster, Related),
             )
             self._results = Scorecard(entries)
             self._course = self._results.course()
@@ -264,7 +275,8 @@ class Race:
         if sizes.min() < sizes.max():
             raise refusal(
                 "With clusters of unequal sizes, {max_calls=} would make their number depend on "
-                "the sample. Leave it out, and give a random choice of the clusters."
+                "the sample. Leave it out, and give a random choice of the clusters.{why}",
+                why="".join(f" {each}" for each in self._course.table.warnings),
             )
         return checked_count(max_calls, "max_calls") // int(sizes[0] * self._results.entries.runs)
 
