@@ -119,3 +119,9 @@ def test_the_gate_prints_the_figure_of_the_sentence(run, tmp_path):
     lines = run("compare", "t.csv", "--losses", "--baseline", "old", "--max-risk", "0").stdout
     figure = lines.split("is at most ")[1].split(". ")[0]
     assert f"difference in risk is {figure}, within" in lines
+
+
+def test_printing_a_certificate_shows_its_verdict_and_the_users_own_units():
+    certificate = riskcert.certify(scores=[1] * 90 + [0] * 10, min_score=0.88)
+    assert str(certificate).splitlines()[-1].startswith("Gate failed (undecided)")
+    assert repr(certificate).startswith("Certificate(at_least=0.836")

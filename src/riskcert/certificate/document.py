@@ -36,6 +36,7 @@ MIRRORED = ("upper", "lower", "empirical_risk", "n", "kl", "kl_reason", "bound",
 # Notebooks look for their hook on the object, but the view belongs to the report. Like an entry
 # point, it is found by name when a notebook asks.
 _NOTEBOOK_VIEW = "riskcert.report.html:notebook_fragment"
+_OUTCOME = "riskcert.report.verdicts:outcome_of"
 
 
 class Certificate(Record, frozen=True, kw_only=True):
@@ -134,13 +135,15 @@ class Certificate(Record, frozen=True, kw_only=True):
         write_atomically(path, self.to_json().encode())
 
     def __repr__(self) -> str:
-        names = ["upper", "lower", "empirical_risk", "n", "delta", "bound", "predictor"]
+        names = ["at_least", "at_most", "observed", "n", "delta", "bound", "predictor"]
         names += [name for name in ("gate", "warnings") if getattr(self, name)]
         return f"Certificate({', '.join(f'{name}={getattr(self, name)!r}' for name in names)})"
 
     def __str__(self) -> str:
         lines = [guarantee(self), *_other_guarantees(self)]
         lines += (f"Warning: {printable(text)}" for text in self.warnings)
+        if self.gate:
+            lines.append(pkgutil.resolve_name(_OUTCOME)(self).line)
         return "\n".join(lines)
 
     def _repr_html_(self) -> str:

@@ -48,7 +48,8 @@ def sample_line(certificate: Certificate) -> str:
         return ""
     worth = effective_size(certificate, first)
     weighed = f", worth {worth:,} of equal weight" if worth else ""
-    return f"On the sample: {first.observed()}, from {first.sample()}{weighed}."
+    lead = "Its rank on the sample" if first.quantity.whole else "On the sample"
+    return f"{lead}: {first.observed()}, from {first.sample()}{weighed}."
 
 
 def effective_size(certificate: Certificate, statement: Statement) -> int | None:

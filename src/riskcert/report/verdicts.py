@@ -76,7 +76,8 @@ def aims(proofs: list[ThresholdProof]) -> str:
 def _of_limit(certificate: Certificate, gate: Gate) -> str:
     read, limit = read_by_gate(certificate), gate.limit
     worst, slices = in_terms_of(limit, read[0]), slice_gauges(certificate)
-    subject = measure_of(worst) + f" of {short_name(worst)}" * bool(gate.require) + worst.where()
+    measure, on_worst, _ = measure_of(worst).partition(" on the worst slice")
+    subject = measure + f" of {short_name(worst)}" * bool(gate.require) + on_worst + worst.where()
     if limit.min_score is None:
         within, beyond = (f"{side} the limit of {limit.max_risk!r}" for side in ("within", "above"))
     else:
