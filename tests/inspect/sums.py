@@ -8,8 +8,11 @@ from inspect_ai.scorer import match
 QUIET = {"ctl_server": False, "log_realtime": False}
 
 
-def sums(count, **settings):
-    samples = [Sample(str(n), target=str(n + 1), metadata={"ten": n // 10}) for n in range(count)]
+def sums(count, *, in_tens=False, **settings):
+    samples = [
+        Sample(str(n), target=str(n + 1), metadata={"ten": n // 10} if in_tens else None)
+        for n in range(count)
+    ]
     return Task(samples, **{"scorer": match(), "name": "sums"} | settings)
 
 

@@ -84,7 +84,7 @@ def test_tasks_are_paired_by_their_samples_however_each_was_shuffled():
 
 
 def test_the_tasks_own_clusters_are_the_units():
-    task = sums(30, metrics=[accuracy(), stderr(cluster="ten")])
+    task = sums(30, in_tens=True, metrics=[accuracy(), stderr(cluster="ten")])
     assert race(task, mock(bool)).n == 3
 
 

@@ -77,12 +77,12 @@ def test_all_epochs_must_pass_when_that_is_asked():
     [
         ({}, {"limit": 3}, "max_calls"),
         ({}, {"epochs": 2}, "changed after stop_early"),
-        ({"dataset": sums(8).dataset}, {}, "changed after stop_early"),
+        ({"dataset": sums(8, in_tens=True).dataset}, {}, "changed after stop_early"),
         ({"metrics": [stderr(cluster="ten")]}, {}, "cluster by"),
     ],
 )
 def test_a_run_that_is_not_the_planned_one_makes_no_call(changes, settings, cause):
-    model, task = mock(bool), task_with(stop_early(sums(8), min_score=0.5), **changes)
+    model, task = mock(bool), task_with(stop_early(sums(8, in_tens=True), min_score=0.5), **changes)
     with pytest.raises(riskcert.InputError, match=cause):
         certificate_of(run_once(task, model, **settings))
     assert model.asked == []
