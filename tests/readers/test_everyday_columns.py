@@ -265,3 +265,61 @@ def test_a_monitor_refuses_a_key_that_recurs_and_then_has_counted_nothing():
             monitor.update(rows)
     monitor.update({"id": "y", "new": 0})
     assert monitor.n == N + 2
+
+
+FIRST, SECOND = (ROWS % 5 > 0) * 1, (ROWS % 7 > 0) * 1
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "direction"),
+    [
+        ("union", FIRST | SECOND, "scores"),
+        ("shared", (1 - FIRST) & (1 - SECOND), "losses"),
+        ("same", (FIRST == SECOND) * 1, "scores"),
+        ("flip", (FIRST != SECOND) * 1, "losses"),
+        ("solvable", MOSTLY, "scores"),
+    ],
+)
+def test_a_column_about_the_rivals_or_the_example_does_not_win(name, cells, direction):
+    rivals = {"oak": FIRST, "elm": SECOND}
+    if name in ("same", "shared"):
+        rivals = {"oak": 1 - FIRST, "elm": 1 - SECOND}
+    with pytest.raises(InputError, match=f"'{name}' may be a status"):
+        figures(rivals | {name: cells}, direction=direction)
+    assert figures(rivals | {name: cells}, direction=direction, keep=name)[0] == N
+
+
+def test_an_earlier_stage_is_no_rival_but_another_model_is():
+    with pytest.raises(InputError, match="earlier stage"):
+        figures({"located": MOSTLY, "repaired": MOSTLY & FIRST})
+    assert figures({"pruned": MOSTLY, "distilled": FIRST}) == (N, 1 / 12)
+    assert figures({"large": FIRST | SECOND, "oak": FIRST, "elm": SECOND}) == (N, 4 / N)
+
+
+@pytest.mark.parametrize("classes", [2, 4])
+def test_the_probabilities_of_classes_are_no_candidates(classes):
+    shares = np.random.default_rng(0).dirichlet(np.arange(1, classes + 1), N).round(3)
+    columns = dict(zip(WORDS[:classes].tolist(), shares.T, strict=True))
+    assert "add up to a whole" in refusal(columns)
+    assert figures(columns, only=list(columns))[0] == N
+
+
+def test_two_kinds_of_error_are_no_rivals():
+    columns = {"false_alarm": 1 - FIRST, "False Negatives": FIRST & (1 - SECOND)}
+    assert "different measures" in refusal(columns, direction="losses")
+
+
+def test_a_numbered_distance_is_no_rival_of_a_bare_measure():
+    assert figures({"iou": FIRST, "p95": ROWS / 7 + 2}) == (N, 0.2)
+    assert "outside the declared range" in refusal({"net1_iou": FIRST, "net2": ROWS / 7 + 2})
+
+
+@pytest.mark.parametrize("name", ["score", "scores.Factuality"])
+def test_a_flag_that_never_varies_is_no_result(name):
+    assert figures({"is_root": True, name: FIRST}) == (N, 0.2)
+
+
+def test_an_order_may_be_pending_and_a_run_may_not():
+    assert figures({"status": ["shipped", "pending"] * 60, "correct": FIRST}) == (N, 0.2)
+    for cells in (["graded", "pending"] * 60, ["closed", "error"] * 60):
+        assert "a run that failed" in refusal({"status": cells, "correct": FIRST})

@@ -140,7 +140,7 @@ def test_headers_and_first_rows(cli, lines, n):
 
 @pytest.mark.parametrize(
     "lines",
-    [["NA", "1"], ["1,NA,0", "1,1,0"], ["correct", "pass", "fail"], ["q1,x,1,0", "q2,y,0,1"]],
+    [["NA", "1"], ["1,NA,0", "1,1,0"], ["correct", "pass", "fail"], ["q1,x,1,0", "q2,z,0,1"]],
 )
 def test_a_first_row_in_doubt(cli, lines):
     with pytest.raises(InputError, match="header=False"):

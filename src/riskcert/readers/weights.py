@@ -112,9 +112,14 @@ def _from_rows(source: Source, rows: list[list[str]]) -> _Named:
         return top[is_index:], rows[1][is_index:]
 
     columns = [at for at in range(width) if at or not (is_index and width > 2)]
-    weights = headed[0] if len(headed) == 1 else columns[-1]
+    cells = list(zip(*rows[1:], strict=True)) or [(each,) for each in top]
+    numeric = [at for at in columns if any(are_values(cells[at]))]
+    plainly = next((each for each in (headed, numeric) if len(each) == 1), [])
+    weights = (plainly or columns)[-1]
     names = [at for at in columns if at != weights]
     names = [at for at in names if re.search("name|candidate|model", plain(top[at]))] or names
+    if len(names) > 1 and plainly:  # remarks and counts stand to the right of the names
+        names = [at for at in names if at not in numeric][:1] or names
     if len(names) > 1:
         raise _misshapen(source)
     body = rows[1:] if not is_number[weights] or not top[0] else rows

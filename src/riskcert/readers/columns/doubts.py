@@ -147,7 +147,7 @@ def other_results(results: list[Column], unused: list[Column]) -> Iterator[Doubt
         and not (names.names_a_status(each.name) or names.may_be_expense(each.name))
         and (each.is_varying_number or (each.is_constant and measure_in(each.name)))
         and (may_be_status or each.in_range.mean() >= (1 if each.is_whole else 0.9))
-        and not names.counts_effort(each.name)
+        and not (names.counts_effort(each.name) or is_fixed_trait(each))
         and not clue_beside(each, results)
         and not (says_right and not may_be_status and names.names_a_trait(each.name))
         and not any(_is_nested_copy(each, own) or each.spells_out(own) for own in results)
@@ -158,6 +158,11 @@ def other_results(results: list[Column], unused: list[Column]) -> Iterator[Doubt
             results=_listed(results),
             others=_listed(others),
         )
+
+
+def is_fixed_trait(column: Column) -> bool:
+    """A flag such as is_root, which says the same of every row."""
+    return column.is_constant and names.names_a_trait(column.name)
 
 
 def _is_nested_copy(column: Column, own: Column) -> bool:
@@ -216,6 +221,24 @@ def predictions(results: list[Column], unused: list[Column]) -> Iterator[Doubt]:
             beside=_listed(beside),
             results=_listed(results),
             what=what,
+        )
+
+
+def shares_of_one(rivals: list[Column]) -> Iterator[Doubt]:
+    """A column for each class holds its probability or its flag, and the commonest would win."""
+    if len(rivals) < 2 or rivals[0].scale.high <= 0 or all(each.is_constant for each in rivals):
+        return
+    totals = np.sum([each.numbers for each in rivals], axis=0)
+    totals = totals[~np.isnan(totals)] / rivals[0].scale.high
+    rounding = min(0.05, 0.00501 * len(rivals))
+    # Two models that are compared head to head share each win.
+    is_duel = len(rivals) == 2 and all(each.spelling != "decimals" for each in rivals)
+    if len(totals) >= 2 * _FEWEST_ROWS and not is_duel and (np.abs(totals - 1) <= rounding).all():
+        yield _refused(
+            "{rivals} add up to a whole in every row, as the probabilities of classes do, which "
+            "say nothing of being right. Save the predicted class and the label, or if these are "
+            "results, name them with {only=}.",
+            rivals=_listed(rivals),
         )
 
 
@@ -368,12 +391,32 @@ def _unlike(column: Column, rivals: list[Column]) -> str:
     (parent, leaf), *others = (each.path for each in (column, *rivals))
     if parent and all(a and parent != a and leaf != b for a, b in others):
         return f"is nested under {quoted(parent)}, and its rivals are not"
+    return "" if names_a_model(column.name) else _follows_from(column, rivals)
+
+
+def _follows_from(column: Column, rivals: list[Column]) -> str:
+    """How the other columns settle this one, as they cannot settle another model's results."""
+    table = np.column_stack([each.numbers for each in (column, *rivals)])
+    table = table[~np.isnan(table).any(axis=1)]
+    own, rest = table[:, :1], table[:, 1:]
+    if (own != rest).sum(axis=0).min() < _FEWEST_ROWS:
+        return ""
+    least, most = rest.min(axis=1, keepdims=True), rest.max(axis=1, keepdims=True)
+    if (own == least).all() or (own == most).all():
+        return "is the best of its rivals in each row"
+    # Of three such columns each follows from the others, and the one that was added stands last.
+    is_added = column.is_two_valued and all(each.at < column.at for each in rivals)
+    if is_added and len(np.unique((own == column.scale.high) == (least == most))) == 1:
+        return "only says whether its rivals agree"
+    are_stages = all(names.may_name_a_stage(each.name) for each in (column, *rivals))
+    if are_stages and ((own >= most).all() or (own <= least).all()):
+        return "is never worse than its rivals, like an earlier stage of one task"
     return ""
 
 
 def _is_named_as_check(name: str) -> bool:
     is_named = names.names_a_status(name) or names.names_an_outcome(name) or measure_in(name)
-    return bool(is_named) and not names_a_model(name)
+    return bool(is_named or names.names_a_quality(name)) and not names_a_model(name)
 
 
 def winner_doubts(

@@ -25,12 +25,12 @@ _NUMBER = "id|idx|index|no|nr|num|nbr|number|#"
 _GOOD = (
     "scores?|acc|accuracy|correct|correctness|pass|passed|success|resolved|solved|reward|match|f1"
     "|precision|recall|bleu|rouge.?|[a-z]+score|meteor|chrf|iou|dice|em|auc|auroc|ndcg|mrr|wins?"
-    "|won|hits?|ok|faithful(ness)?|relevan(t|ce|cy)|grounded(ness)?|factual(ity)?"
+    "|won|hits?|ok|faithful(ness)?|relevan(t|ce|cy)|grounded(ness)?|factual(ity)?|ssim"
 )
 _BAD = (
     "loss|losses|errors?|err|wrong|incorrect|fail|failed|failure|wer|cer|mse|mae|rmse|nll|brier"
     "|toxic(ity)?|hallucinat(ed|ions?)|harm(ful(ness)?)?|unsafe|misclassified|mistakes?|bugs?"
-    "|jailbr(oken|eak)|attack|violat(ed|ions?)|leak(ed|age)?|defects?|regret|mape"
+    "|jailbr(oken|eak)|attack|violat(ed|ions?)|leak(ed|age)?|defects?|regret|mape|lpips"
     "|false_(positive|negative|alarm)s?"
 )
 _CHECKS = (
@@ -177,6 +177,16 @@ def names_a_trait(name: str) -> bool:
     return rest != plain(name) and not measure_in(rest)
 
 
+def names_a_quality(name: str) -> bool:
+    """What an example or an answer may be, as answerable and executable are."""
+    return _is("[a-z]{4,}[ai]ble", name)
+
+
+def may_name_a_stage(name: str) -> bool:
+    """As grasped and placed do. So does pruned, so the cells must agree."""
+    return _has("[a-z]{3,}ed", name) and not names_a_model(name)
+
+
 def names_an_outcome(name: str) -> bool:
     return _has(f"{_OUTCOMES}|clicked", name)
 
@@ -285,7 +295,8 @@ def measure_in(name: str) -> str | None:
     if _has(r"(top|pass|hits?|recall|precision|ndcg|at|turn|test|check|criterion)_?\d+", name):
         return name
     words = plain(name).split("_")
-    return next((each for each in (words[-1], words[0]) if _is_measure(each)), None)
+    ends = (words[-1], words[0], "_".join(words[-2:]), "_".join(words[:2]))
+    return next(filter(_is_measure, ends), None)
 
 
 def _is_measure(word: str) -> bool:

@@ -27,7 +27,7 @@ from riskcert.readers.columns.names import (
     plain,
 )
 from riskcert.readers.columns.predictions import labelled, marks, plain_label, predicts
-from riskcert.readers.columns.statuses import status_columns
+from riskcert.readers.columns.statuses import is_of_the_example, status_columns
 from riskcert.readers.sheets import Sheet
 
 
@@ -243,7 +243,11 @@ class _Finder:
             ),
             statuses=status_columns(
                 self.header,
-                sorted(_positions(self.free + [e for e in self.fields if e not in values])),
+                sorted(
+                    each.at
+                    for each in self.free + self.fields
+                    if not (each in values or is_of_the_example(each.keys))
+                ),
                 options,
             ),
             totals_in=_positions(dict.fromkeys(ids[:1] + first + candidate[:1])),
@@ -378,6 +382,7 @@ class _Finder:
         yield from doubts.verdicts_as_text(unused)
         if not candidate:
             yield from doubts.judged(guessed)
+            yield from doubts.shares_of_one(guessed)
             yield from doubts.checks([each.name for each in guessed], unused)
         elif plain(candidate[0].name) == "variable" and not self.options.only:  # as melt names it
             yield from doubts.checks(sorted({*candidate[0].keys} - {*self.options.named}), [])
@@ -453,8 +458,10 @@ class _Finder:
         ]
         # An empty column of errors says that nothing crashed.
         usable = [each for each in usable if plain(each.name) != "error" or not each.is_empty]
-        if not label and any(names_a_result(e.name) and e.looks_like_results for e in usable):
-            usable = [each for each in usable if not _describes_the_row(each)]
+        measures = [e.name for e in usable if names_a_result(e.name) and e.looks_like_results]
+        if measures and not label:
+            has_rivals = any(measure_in(each) != plain(each) for each in measures)
+            usable = [e for e in usable if not _describes_the_row(e, has_rivals=has_rivals)]
         usable = [
             each for each in usable if label or not clues.clue_beside(each, usable + self.vouched)
         ]
@@ -526,9 +533,15 @@ def _positions(columns: Iterable[Column]) -> tuple[int, ...]:
     return tuple(column.at for column in columns)
 
 
-def _describes_the_row(column: Column) -> bool:
-    """Beside a measure, a width or a count is no rival, nor is a status that never varies."""
-    if measure_in(column.name) or (names_a_model(column.name) and not column.is_constant):
+def _describes_the_row(column: Column, *, has_rivals: bool) -> bool:
+    """Beside a measure, a width or a count is no rival, nor is a status that never varies.
+
+    A name such as hd95 may be a model's beside unet_dice, which `has_rivals`, but not beside dice.
+    """
+    if doubts.is_fixed_trait(column):
+        return True
+    may_be_rival = has_rivals and names_a_model(column.name) and not column.is_constant
+    if measure_in(column.name) or may_be_rival:
         return False
     if names_a_status(column.name):
         return column.keys.n_unique() == 1 and not names_a_model(column.name)

@@ -18,6 +18,7 @@ from riskcert.readers.columns.names import matching, plain
 _YES, _NO, _NEVER = "1|true|yes", "0|false|no", r"\b\B"
 _CRASHES = r"(.*[ _])?(error(ed)?|exception|crash(ed)?|time.?out|timed.out)\b.*|[45]\d\d"
 _OF_RUN = "((run|job|task|request|response|http|exit|eval|api|call|execution|model|llm|judge)_)?"
+_OF_RECORDS = "(re)?open(ed)?|closed|shipped|delivered|refunded|(un)?paid"
 # For each name: the cells of a run that failed, and those that may only mean a wrong answer.
 _STATUSES = {
     rf"{_OF_RUN}(status|state)(_code)?|(finish|stop)_reason": (
@@ -35,6 +36,13 @@ _NO_FAULT = ["none", "null", "nan", "false", "true", "yes", "no error", "success
 def _patterns(name: str) -> tuple[str, str] | None:
     own = plain(name.rpartition(".")[2])
     return next((_STATUSES[each] for each in _STATUSES if re.fullmatch(each, own)), None)
+
+
+def is_of_the_example(cells: pl.Series) -> bool:
+    """Where tickets are closed or orders shipped, one that is pending is no run that failed."""
+    said = cells.str.to_lowercase()
+    is_record = said.str.contains(f"^({_OF_RECORDS})$").any()
+    return is_record and not said.str.contains(f"^({_CRASHES})$").any()
 
 
 def status_columns(
