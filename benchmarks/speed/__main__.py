@@ -36,7 +36,13 @@ def parser():
     add("--only", choices=(COMMAND, PYTHON), help="time one interface")
     add("--seed", type=int, default=secrets.randbelow(10**6), help="of the inputs; default: fresh")
     add("--release", metavar="REVISION", help="the git revision that `rank` is set against")
-    add("--limit", type=float, default=120, metavar="SECONDS", help="for each process (120)")
+    add(
+        "--limit",
+        type=float,
+        default=300,
+        metavar="SECONDS",
+        help="by the clock, for each process (300)",
+    )
     add("--rounds", type=int, default=1, help="keep the least time of so many (1)")
     add("--jobs", type=int, default=2, help="processes at once (2)")
     add("--profile", action="store_true", help="profile each Python call at its largest size")

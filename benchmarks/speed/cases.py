@@ -26,7 +26,7 @@ def ask(name, source, function="", **options):
     return Job(
         source,
         f"-m riskcert {name} {{data}} --scores -o {{saved}} {' '.join(flags(options))}",
-        f"riskcert.{function or name}(data, direction='scores'{keywords}).save(saved)",
+        f"riskcert.{function or name}(scores=data{keywords}).save(saved)",
     )
 
 
@@ -164,7 +164,8 @@ add("worst-slice", worst, pooled, verify=True)
 strata = Job(
     TOPICS,
     pooled[1].command + " --strata topic --shares {beside}/shares.csv",
-    "riskcert.certify(scores=data, strata='topic', shares=beside / 'shares.csv').save(saved)",
+    "riskcert.certify(scores=data, strata='topic', shares=shares).save(saved)",
+    "shares = dict(pl.read_csv(beside / 'shares.csv').rows())",
 )
 add("strata", strata, pooled, verify=True)
 
@@ -249,8 +250,8 @@ for name, options in {
     add(name, Job(NUMBERS, command, f"riskcert.plan(n=n, **{options})"), IMPORTING)
 pilot = Job(
     GRADED,
-    "-m riskcert plan --pilot {data} --scores --baseline model_0 --target -0.3",
-    "riskcert.plan(pilot=riskcert.read(data, direction='scores'), baseline='model_0', target=-0.3)",
+    "-m riskcert plan --pilot {data} --scores --baseline model_0 --n 1000",
+    "riskcert.plan(pilot=riskcert.read(data, direction='scores'), baseline='model_0', n=1000)",
 )
 add("plan-pilot", pilot)
 
@@ -270,7 +271,9 @@ setup = "rows = inputs.scores(rng, n, 20, graded=True); monitor = riskcert.Monit
 at_once = "certify", Job(STREAM, call="riskcert.certify(rows)", setup=setup)
 for name, call in {
     "monitor-update": "monitor.update(rows); monitor.certify().save(saved)",
-    "monitor-each-row": "for row in rows: monitor.update(row); monitor.verdict(max_risk=0.7)",
+    "monitor-each-row": (
+        "for row in rows: monitor.update(row); monitor.verdict(max_risk=0.7, require='best')"
+    ),
 }.items():
     add(name, Job(STREAM, call=call, setup=setup), at_once)
 
