@@ -72,6 +72,7 @@ def test_the_site_typesets_formulas_and_fails_on_what_is_broken(tmp_path):
     (tmp_path / "docs/index.md").write_text("# Home\n\n- [Page](page.md)\n")
     (tmp_path / "docs/page.md").write_text(
         "# Page\n\n$5 or $6 buys $\\frac{a}{b}$ and $\\nosuch$.\n\n"
+        "$s \\ln 2 + \\ln(s)$\n\n"
         "[Good](index.md#home), [bad](index.md#gone), [worse](absent.md)\n"
     )
     command = [sys.executable, "-m", "sphinx", "-qW", "-c", SITE, tmp_path, tmp_path / "build"]
@@ -88,6 +89,8 @@ def test_the_site_typesets_formulas_and_fails_on_what_is_broken(tmp_path):
     page = (tmp_path / "build/docs/page.html").read_text("utf-8")
     assert "$5 or $6 buys <math" in page
     assert "<mfrac>" in page
+    assert re.search("<mi>s</mi><mspace [^>]*><mi>ln</mi><mspace [^>]*><mn>2</mn>", page)
+    assert page.count("<mspace") == 2
     assert not re.search(r'<(script|link)[^>]*="(https?:)?//', page)
 
 

@@ -34,11 +34,14 @@ def race(
     The certificate pays for every candidate that started. It claims nothing of a dropped one, nor
     that the winner is the best. With a limit, the race stops as soon as its gate is settled.
 
+    With at least 4 candidates and 100 examples, `learn_prior` is 0.2 by default: about a fifth of
+    the examples learn the prior, and the bound is from the rest. Give 0 to certify on them all.
+
     Args:
         score: Called as `score(candidate, example)`, for a number in [0, 1] or in `loss_range`.
             Higher is better, unless `direction="losses"`. It may be async.
         candidates: A list, or a mapping from names. In a list, prompts and objects are named by
-            their positions, since a certificate is made to be published.
+            their positions from 0, since a certificate is made to be published.
         examples: A list or a data frame, in any order.
         journal: A file for the shuffle and each result. The same call resumes from it.
         max_calls: Score at most so many pairs. It fixes the number of examples in advance.
