@@ -199,6 +199,7 @@ def spoilt(value):
         (only(traffic(), "lang"), STRATA | {"shares": {"en": 0.4, "ja": 0.2}}, "add up to 0.6"),
         (only(traffic(), "lang"), STRATA | {"shares": {"en": np.nan}}, "numbers by name"),
         (only(traffic(), "lang"), {"strata": "lang"}, "Give both"),
+        (only(traffic(), "lang"), STRATA | {"shares": [0.7, 0.3]}, "have no names"),
         (only(traffic()), {"unpaired": True}, "a row for each example"),
         (
             arms().assign(example_id=np.arange(1300) // 2),

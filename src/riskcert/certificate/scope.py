@@ -253,6 +253,8 @@ def checked_scope(given: Mapping[str, Any]) -> Scope:
     shares: Any = given.get("shares")
     if hasattr(shares, "items"):  # a mapping, or a pandas series
         plain["shares"] = {str(name): _plain(share) for name, share in shares.items()}
+    elif shares is not None:
+        raise refusal("The {shares=} have no names. Give each value of {strata=} beside its share.")
     try:
         return msgspec.convert(plain, Scope)
     except msgspec.ValidationError as error:
