@@ -1,4 +1,4 @@
-"""Estimators that the last release pickled."""
+"""Estimators that releases pickled."""
 
 import json
 from pathlib import Path
@@ -16,15 +16,16 @@ from riskcert.sklearn import CertifiedClassifier
 from tests.sklearn.worlds import fresh_rows
 
 FOLDER = Path(__file__).parents[1] / "fixtures" / "stored_with_version2" / "estimators"
-EXPECTED = json.loads((FOLDER / "expected.json").read_text())
+SAVED = sorted(FOLDER.parents[1].glob("stored_with_version*/estimators/*.joblib"))
 ROWS = np.loadtxt(FOLDER / "rows.csv", delimiter=",", skiprows=1)
 X, LABELS, TARGETS, GROUPS = ROWS[:, :3], ROWS[:, 3].astype(int), ROWS[:, 4], ROWS[:, 5].astype(int)
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
-@pytest.mark.parametrize("name", EXPECTED)
-def test_a_released_estimator_predicts_verifies_and_refits(name):
-    model, expected = joblib.load(FOLDER / f"{name}.joblib"), EXPECTED[name]
+@pytest.mark.parametrize("path", SAVED, ids=lambda path: f"{path.parts[-3]}-{path.stem}")
+def test_a_released_estimator_predicts_verifies_and_refits(path):
+    model, name = joblib.load(path), path.stem
+    expected = json.loads(path.with_name("expected.json").read_text())[name]
     rows, extra = (X, TARGETS if name == "regressor" else LABELS), {}
     if name == "frozen":
         rows, extra = (X[100:], LABELS[100:]), {"prior_data": (X[:100], LABELS[:100])}

@@ -26,8 +26,9 @@ def released_rows():
     return TensorDataset(inputs, (inputs.sum(1) > 0).long())
 
 
-def test_the_released_posterior_opens_with_its_weights_grid_and_prior_rows():
-    posterior, rows = Posterior.load(RELEASED, released_model()), released_rows()
+@pytest.mark.parametrize("path", [RELEASED, RELEASED.parents[1] / "stored_with_version3/posterior.safetensors"])
+def test_a_released_posterior_opens_with_its_weights_grid_and_prior_rows(path):
+    posterior, rows = Posterior.load(path, released_model()), released_rows()
     certificate = certify(posterior, Subset(rows, range(100, 300)))
     assert certificate.kl == pytest.approx(17.826835, rel=1e-5)
     assert certificate.empirical_risk == pytest.approx(0.079, abs=0.015)

@@ -193,7 +193,7 @@ def test_data_are_recounted():
 def test_every_rule_has_a_released_certificate():
     from riskcert.certificate.proofs import KNOWN_RULES
 
-    saved = [*RELEASED, *(ROOT / "tests/fixtures/version2").glob("*.json")]
+    saved = [*RELEASED, *(ROOT / "tests/fixtures").glob("version[23]/*.json")]
     proofs = [proof for path in saved for proof in json.loads(path.read_bytes())["proofs"]]
     assert {proof["rule"] for proof in proofs} == KNOWN_RULES
 
