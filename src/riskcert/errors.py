@@ -26,14 +26,14 @@ class RiskcertError(Exception):
 
     def __init__(self, message: Message | str) -> None:
         super().__init__(message)
-        self.message = as_message(message)
+        self.wording = as_message(message)
 
     @property
     def options(self) -> tuple[Option, ...]:
-        return self.message.options
+        return self.wording.options
 
     def spelled(self, speller: Speller) -> str:
-        return self.message.spelled(speller)
+        return self.wording.spelled(speller)
 
     def __str__(self) -> str:
         return self.spelled(as_keyword)

@@ -31,7 +31,7 @@ def test_the_command_exits_with_the_verdict_and_its_certificate_replays(folder):
     assert command("gate protocol.toml good.csv").exit_code == 0
     failed = command("gate protocol.toml bad.csv --json -o bad.json")
     assert (failed.exit_code, json.loads(failed.stdout)["gate"]["passed"]) == (1, False)
-    assert "requirement 2. score for new minus current, in each language (on ja," in failed.stderr
+    assert "requirement 2: score for new minus current, in each language (on ja," in failed.stderr
     assert command("verify bad.json --data bad.csv").exit_code == 0
     assert command("verify bad.json --data good.csv").exit_code == 1
     assert command("report bad.json -o page.html --max-risk 1").exit_code == 2

@@ -192,7 +192,7 @@ def gate_table(
             found.append(list(inquiry.findings(questions[at], groups)))
             requirement.ceiling(found[-1][0].quantity)
         except InputError as error:
-            raise refusal("Requirement {at}: {why}", at=at + 1, why=error.message) from error
+            raise refusal("Requirement {at}: {why}", at=at + 1, why=error.wording) from error
     count = sum(map(len, found))
     delta = share_of(budget.available, 1, count if plan.mixes else 1)
     asked = [

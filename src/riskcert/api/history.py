@@ -233,7 +233,7 @@ class HistoryFile:
         try:
             found = find_sources(names)
         except InputError as error:
-            raise _NotAnAttemptError(error.message) from None
+            raise _NotAnAttemptError(error.wording) from None
         if any(each.path.samefile(self._path) for each in found):
             raise _NotAnAttemptError(f"{self._path} lies among the results. Keep it elsewhere.")
         return [each.path for each in found]
@@ -284,7 +284,7 @@ class HistoryFile:
         try:
             write_atomically(self._path, msgspec.json.format(msgspec.json.encode(stored)) + b"\n")
         except InputError as error:
-            raise _NotAnAttemptError(error.message) from None
+            raise _NotAnAttemptError(error.wording) from None
         self._stored = stored
 
 

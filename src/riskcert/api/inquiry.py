@@ -93,7 +93,7 @@ class Inquiry:
             if table.unit == "example" or table.options.cluster or not table.doubts:
                 raise
             why = table.doubts[0].text  # which names the clusters that the user did not ask for
-            raise refusal("{why} But then: {error}", why=why, error=error.message) from error
+            raise refusal("{why} But then: {error}", why=why, error=error.wording) from error
         self.groups: list[Groups] = [self._answers.summaries[distinct.index(q)] for q in queries]
 
     def _split_seed(self, variable: AnyQuantity) -> Seed:

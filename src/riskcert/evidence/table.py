@@ -92,6 +92,6 @@ class LossTable:
             again = self.reopen(msgspec.structs.replace(self.options, **changes)).settled()
         except InputError as error:
             why = next(each.text for each in self.doubts if each.reading)
-            raise refusal("{why} But then: {error}", why=why, error=error.message) from error
+            raise refusal("{why} But then: {error}", why=why, error=error.wording) from error
         taken = (msgspec.structs.replace(each, reading=()) for each in self.doubts if each.reading)
         return replace(again, options=self.options, doubts=(*taken, *again.doubts))

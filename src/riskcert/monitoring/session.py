@@ -82,7 +82,7 @@ class Session:
             raise refusal(
                 "{error} The rows counted so far are kept in {state}; another range or other "
                 "candidates need a new state file.",
-                error=error.message,
+                error=error.wording,
                 state=self._state,
             ) from error
         finally:

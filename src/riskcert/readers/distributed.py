@@ -64,7 +64,7 @@ def _refusal_as_result(task: Callable[..., Result], *arguments: Any) -> Result |
     try:
         return task(*arguments)
     except InputError as error:
-        return InputError(error.message)
+        return InputError(error.wording)
 
 
 def _awaited(future: Any) -> Any:

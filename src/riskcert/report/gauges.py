@@ -155,10 +155,15 @@ def slice_gauges(certificate: Certificate, statement: Statement | None = None) -
 
 
 class Demand(NamedTuple):
-    """A requirement, under a title that holds no result, and its slices with the worst first."""
+    """A requirement, under a name that holds no result, and its slices with the worst first."""
 
-    title: str
+    number: int
+    name: str
     gauges: list[Gauge]
+
+    @property
+    def title(self) -> str:
+        return f"{self.number}. {self.name}"
 
     @property
     def worst(self) -> Gauge:
@@ -174,7 +179,7 @@ def demands(certificate: Certificate) -> list[Demand]:
     for at, (asked, parts) in enumerate(proof.asked(), 1):
         weights, missed = members(asked, proof.choices[0]), _missed_slices(certificate, claim, at)
         gauges = _worst_first([Gauge.of(it, weights, asked.limit, claim, missed) for it in parts])
-        found.append(Demand(f"{at}. {asked.name or _topic(asked, gauges[0])}", gauges))
+        found.append(Demand(at, asked.name or _topic(asked, gauges[0]), gauges))
     return found
 
 

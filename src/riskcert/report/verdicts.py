@@ -51,7 +51,9 @@ def _of_protocol(certificate: Certificate, gate: Gate, asked: list[Demand]) -> s
         return f"{every} certified for {whose}."
     faults = [each for each in asked if each.worst.is_missed]
     faults = faults or [each for each in asked if not each.worst.is_within]
-    named = [f"requirement {it.title} ({it.worst.clause()})" for it in faults[:_FAULTS_NAMED]]
+    named = [
+        f"requirement {it.number}: {it.name} ({it.worst.clause()})" for it in faults[:_FAULTS_NAMED]
+    ]
     named += [f"and {len(faults) - len(named)} more"] * (len(faults) > len(named))
     if gate.verdict == "missed":
         return f"{whose} misses {'; '.join(named)}."

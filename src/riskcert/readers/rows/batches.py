@@ -266,7 +266,7 @@ class RowBatch:
         at = self.layout.values[column]
         if not (is_text or np.isnan(numbers[row, column])):
             remedy = say(" Leave out a column that holds no results with {ignore=}.")
-            return InputError(error.message + remedy)
+            return InputError(error.wording + remedy)
         cell, place = as_key(self.chunk.column(at).slice(row, 1)).item(), self.place(row, at)
         if is_text:
             why = self._notation.complaint(cell)

@@ -88,7 +88,7 @@ def requirements(certificate: Certificate) -> Plot | None:
     asked = [each for each in demands(certificate) if each.gauges[0].figures.claim.n]
     each_has = max(1, _GAUGES_DRAWN // max(1, len(asked)))
     rows = [
-        (f"{demand.title.partition('.')[0]}. {gauge.slice}" if gauge.slice else demand.title, gauge)
+        (f"{demand.number}. {gauge.slice}" if gauge.slice else demand.title, gauge)
         for demand in asked[: 2 * _GAUGES_DRAWN]
         for gauge in demand.gauges[:each_has]
     ]

@@ -49,7 +49,7 @@ def greatest_shortfall(proof: ProtocolProof, components: Components) -> Sequence
                 _check_masses(proof.parsed, requirement, part, choices)
         return [_shortfall(proof, weights, components) for weights in proof.choices]
     except InputError as error:
-        raise VerificationError(say("its protocol is wrong: {why}", why=error.message)) from error
+        raise VerificationError(say("its protocol is wrong: {why}", why=error.wording)) from error
 
 
 def check_protocol(certificate: Certificate, proof: ProtocolProof, shares: Shares) -> None:
