@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 TABLE := examples/digits_sweep.csv
 
-.PHONY: benchmark demo docs inspect-gate test test-inspect test-lowest lint wheel-check
+.PHONY: benchmark demo docs inspect-gate test test-fast test-inspect test-lowest lint wheel-check
 
 demo: .venv/core-installed
 	@mkdir -p build
@@ -17,13 +17,21 @@ demo: .venv/core-installed
 test: .venv/dev-installed
 	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile
 
-# The core's tests at the lower limits in pyproject.toml, without torch. Slow sweeps and tests of
-# processes are left to `make test`, as are the schema and the surface, whose records follow the
-# development versions.
+# Sweeps, simulations and tests of whole processes.
+SLOW := '*/tests/audit' '*/test_coverage.py' '*/test_mutations.py' '*/test_real_tables.py' \
+	'*/test_live.py' '*/test_accidents.py' '*/test_browser.py' '*/test_docs.py'
+# Packages that are slow to import or start, and the replay of every stored file.
+HEAVY := '*/torch' '*/test_race_example.py' '*/test_dask.py' '*/test_conventions.py' \
+	'*/tests/migrations' '*/test_history.py'
+
+test-fast: .venv/dev-installed
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile --quiet \
+		$(addprefix --ignore-glob ,$(SLOW) $(HEAVY))
+
+# The core's tests at the lower limits in pyproject.toml, without torch. The records of the schema
+# and the surface follow the development versions, so they are left to `make test`.
 LOWEST := build/lowest
-NOT_AT_LOWEST := '*/riskcert/torch' '*/tests/torch' '*/tests/audit' '*/test_coverage.py' \
-	'*/test_mutations.py' '*/test_real_tables.py' '*/test_live.py' '*/test_accidents.py' \
-	'*/test_browser.py' '*/test_docs.py' '*/test_docstrings.py' '*/test_public_surface.py'
+NOT_AT_LOWEST := $(SLOW) '*/torch' '*/test_docstrings.py' '*/test_public_surface.py'
 
 test-lowest: $(LOWEST)/installed
 	$(LOWEST)/bin/python -m pytest --numprocesses 2 --dist loadfile --quiet --disable-warnings \

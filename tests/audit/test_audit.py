@@ -32,9 +32,13 @@ def test_no_offered_method_is_significantly_above_delta(quick):
 
 
 def test_every_pitfall_is_caught_on_every_problem(quick):
-    caught = [f.exceeds_delta for f in quick if f.expected == "fails"]
-    assert len(caught) >= 35
-    assert all(caught)
+    pitfalls = [f for f in quick if f.expected == "fails"]
+    assert len(pitfalls) >= 35
+    # The quick audit gives a costly problem five samples, which show only a near-certain failure.
+    thin = sorted({f.method for f in pitfalls if f.samples and f.samples < 10})
+    again = audit.measure(thin, samples=2000)
+    assert [f for f in pitfalls if f.method not in thin and not f.exceeds_delta] == []
+    assert [f for f in again if not f.exceeds_delta] == []
 
 
 @pytest.mark.parametrize(

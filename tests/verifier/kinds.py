@@ -112,8 +112,9 @@ def protocol(*requirements, **settings):
 def revealed():
     plan = results.protocol({"candidate": "new", "by": "language", "min_score": 0.95}, attempts=3)
     with tempfile.TemporaryDirectory() as folder:
-        riskcert.gate(plan, {"unreadable": []}, history=f"{folder}/history.json")
-        riskcert.gate(plan, {"unreadable": []}, history=f"{folder}/history.json")
+        # After one attempt, a pass and a failure leave the same share, so there are two.
+        for name in ("unreadable", "unreadable too"):
+            riskcert.gate(plan, {name: []}, history=f"{folder}/history.json")
         rows = results.long(n=200)
         return riskcert.gate(plan, rows, history=f"{folder}/history.json", reveal=True)
 

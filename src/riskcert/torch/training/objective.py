@@ -38,6 +38,7 @@ class Objective:
         lam: The λ of "hoeffding", which also minimises Catoni's bound at c = λ.
 
     Examples:
+        >>> import torch
         >>> posterior = Posterior(torch.nn.Linear(4, 2), prior_data="none", sigma=0.1)
         >>> objective = Objective(posterior, n=1000)
         >>> objective(posterior(torch.ones(8, 4)), torch.arange(8) % 2).backward()
