@@ -26,7 +26,9 @@ def released_rows():
     return TensorDataset(inputs, (inputs.sum(1) > 0).long())
 
 
-@pytest.mark.parametrize("path", [RELEASED, RELEASED.parents[1] / "stored_with_version3/posterior.safetensors"])
+@pytest.mark.parametrize(
+    "path", [RELEASED, RELEASED.parents[1] / "stored_with_version3/posterior.safetensors"]
+)
 def test_a_released_posterior_opens_with_its_weights_grid_and_prior_rows(path):
     posterior, rows = Posterior.load(path, released_model()), released_rows()
     certificate = certify(posterior, Subset(rows, range(100, 300)))
