@@ -323,3 +323,40 @@ def test_an_order_may_be_pending_and_a_run_may_not():
     assert figures({"status": ["shipped", "pending"] * 60, "correct": FIRST}) == (N, 0.2)
     for cells in (["graded", "pending"] * 60, ["closed", "error"] * 60):
         assert "a run that failed" in refusal({"status": cells, "correct": FIRST})
+
+
+DAYS = pd.date_range("2024-03-01", periods=N)
+WAVE = (0.3 + 0.1 * np.sin(ROWS / 6)).round(4)
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [
+        pd.DataFrame({"date": DAYS.strftime("%Y-%m-%d"), "mape": WAVE}),
+        pd.DataFrame({"when": DAYS, "arima": WAVE, "naive": WAVE + 0.1}).sample(N, random_state=0),
+        pd.DataFrame({"loss": (WAVE > 0.3) * 1}, index=DAYS),
+        pd.DataFrame({"day": DAYS, "a": WAVE, "b": WAVE / 2})
+        .melt("day", var_name="model", value_name="loss")
+        .rename(columns={"day": "id"}),
+    ],
+)
+def test_a_time_series_is_no_sample(frame):
+    with pytest.raises(InputError, match="time series"):
+        riskcert.certify(frame)
+    assert riskcert.certify(frame, assume="independent").n == N
+
+
+def test_blocks_of_a_time_series_are_its_examples():
+    frame = pd.DataFrame({"date": DAYS, "block": ROWS // 20, "mape": WAVE})
+    assert riskcert.certify(frame, cluster="block").n == 6
+
+
+@pytest.mark.parametrize("risk", [0.01, 0.1, 0.5])
+def test_dated_rows_that_are_independent_are_read_even_if_sorted_by_result(risk):
+    for losses in np.random.default_rng(0).random((20, N)) < risk:
+        frame = pd.DataFrame({"date": DAYS, "loss": losses * 1}).sort_values("loss")
+        assert riskcert.certify(frame).n == N
+
+
+def test_examples_with_ids_may_be_scored_from_easy_to_hard():
+    assert figures({"timestamp": DAYS, "correct": (ROWS < 90) * 1}) == (N, 0.25)

@@ -55,8 +55,9 @@ def _gate_cases(report: Report) -> Iterator[_Case]:
     gate = outcome.gate
     unmet: Literal["failure", "skipped"] = "failure" if gate.blocks else "skipped"
     yield _Case("the gate passes", "gate", None if gate.passed else unmet, outcome.line)
-    for title, (worst, *_) in report.demands:
-        name, clause = f"requirement {title}", worst.clause()
+    for demand in report.demands:
+        worst = demand.worst
+        name, clause = f"requirement {demand.title}", worst.clause()
         if worst.is_within:
             yield _Case(name, "requirement", None, f"Within its limit: {clause}.")
         elif worst.is_missed:

@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
+import polars as pl
 
 from riskcert.certificate.records import Record
 from riskcert.evidence.doubts import Doubt
@@ -63,6 +64,31 @@ def crossed(unused: list[Column]) -> Iterator[Doubt]:
                     key=key.name,
                     factor=factor.name,
                 )
+
+
+def series(results: list[Column], ids: list[Column], unused: list[Column]) -> Iterator[Doubt]:
+    """Only time tells the rows apart, and each time's results are like the last's.
+
+    Examples with ids are often scored topic by topic, which makes neighbours alike and is harmless.
+    """
+    times = [e for e in ids + unused if e.is_mostly_text and e.mostly(r"^\d{4}-\d\d(-\d\d|$)")]
+    if not times or any(each.role is not Role.INDEX and each not in times for each in ids):
+        return
+    means = pl.DataFrame([each.numbers for each in results]).fill_nan(None).mean_horizontal()
+    for column in times:
+        rows = pl.DataFrame({"time": column.keys, "result": means}).drop_nulls()
+        ranks = rows.group_by("time").mean().sort("time")["result"].round(9).rank().to_numpy()
+        if not len(ranks) or np.sum(ranks != np.median(ranks)) < _FEWEST_ROWS:
+            continue
+        ranks = ranks - ranks.mean()
+        if ranks[1:] @ ranks[:-1] > max(0.3, 4 / np.sqrt(len(ranks))) * (ranks @ ranks):
+            yield _refused(
+                "Results that are close in {name!r} are alike, so the rows are a time series, "
+                "not independent examples. Add a column of blocks that are long enough to be "
+                "independent and give it to {cluster=}, or if only the order of scoring made "
+                "them alike, give {assume='independent'}.",
+                name=column.name,
+            )
 
 
 def numbered_samples(

@@ -318,8 +318,9 @@ class _Finder:
         if clues.has_judge(options) and not (options.labels or "random-sample" in options.assume):
             seen += clues.beside_a_judge(values[0], unused)
         raised: list[Doubt] = []
-        if not (candidate or options.cluster or "independent" in options.assume):
-            raised += doubts.crossed(unused)
+        if not (options.cluster or "independent" in options.assume):
+            raised += () if candidate else doubts.crossed(unused)
+            raised += () if label else doubts.series(values, ids, unused)
         raised += doubts.measures_in_cells(unused, candidate, options.only + options.named)
         raised += self._scale_doubts(values, self._measures_named(values, unused, candidate))
         if len(ids) == 1 and not (options.id or options.repeats or runs):
