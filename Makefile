@@ -29,13 +29,14 @@ test-fast: .venv/dev-installed
 		$(addprefix --ignore-glob ,$(SLOW) $(HEAVY))
 
 # The core's tests at the lower limits in pyproject.toml, without torch. The records of the schema
-# and the surface follow the development versions, so they are left to `make test`.
+# and the surface follow the development versions, and an older scikit-learn cannot use a newer
+# one's pickles, so those tests are left to `make test`.
 LOWEST := build/lowest
 NOT_AT_LOWEST := $(SLOW) '*/torch' '*/test_docstrings.py' '*/test_public_surface.py'
 
 test-lowest: $(LOWEST)/installed
 	$(LOWEST)/bin/python -m pytest --numprocesses 2 --dist loadfile --quiet --disable-warnings \
-		$(addprefix --ignore-glob ,$(NOT_AT_LOWEST)) -k 'not published_schema'
+		$(addprefix --ignore-glob ,$(NOT_AT_LOWEST)) -k 'not published_schema and not released_estimator'
 
 # The commit of the last release, against which ranks are timed.
 RELEASE ?= b76b62c

@@ -60,7 +60,7 @@ def test_a_miss_names_its_slice_and_blocks(command, block_on):
     result = command(30, "--block-on", block_on)
     line = result.stdout.splitlines()[0]
     assert (result.exit_code, line.startswith("Gate failed (missed)")) == (1, True)
-    assert re.search(r"on the slice law\.|requirement 2\. holds up \(on law,", line)
+    assert re.search(r"on the slice law\.|requirement 2: holds up \(on law,", line)
     assert "art" not in line
     with pytest.raises(AssertionError, match=r"(?s)missed.*law +100 .* ✗"):
         report.assert_passed("c.json")

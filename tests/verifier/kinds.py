@@ -5,6 +5,7 @@ import tempfile
 from functools import cache
 
 import numpy as np
+import pytest
 
 import riskcert
 from tests.api import results
@@ -91,7 +92,7 @@ def estimator(name, **options):
 
 
 def network(call, **options):
-    import torch
+    torch = pytest.importorskip("torch")
 
     import riskcert.torch
     from tests.torch.zoo import halves, mlp
@@ -120,7 +121,7 @@ def revealed():
 
 
 def own_posterior():
-    import torch
+    torch = pytest.importorskip("torch")
 
     import riskcert.torch
     from tests.torch.zoo import halves, mlp, wrapped

@@ -78,7 +78,7 @@ def read_journal(path: str | os.PathLike[str]) -> Journalled:
                     raise ValueError("the result is outside the range")
                 results.told[key] = math.nan if result is None else result
             return Journalled(header, results, len(content))
-    except ValueError as error:
+    except (ValueError, msgspec.DecodeError) as error:
         raise InputError(
             f"The journal {path} is damaged at line {number} ({error}). Restore it from a copy."
         ) from error
