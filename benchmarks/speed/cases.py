@@ -143,13 +143,13 @@ add("changes", changes, ("plain compare", compared))
 
 for name, shape in {"slices": "", "slices-graded": ", graded=True"}.items():
     frame = f"wide(rng, 50 * n, 3{shape}, slices=n)"
-    source = table("CSV, 3 candidates in n slices of 50 rows", frame, 400, tiny=4)
+    source = table("CSV, 3 candidates in n slices of 50 rows", frame, 40, tiny=4)
     whole = "without --by", ask("certify", source)
     sliced = ask("certify", source, by="topic")
-    add(name, sliced, whole, verify=True, ratio=3, at=("usual",))
+    add(name, sliced, whole, verify=True, ratio=3)
     whole = "without --by", ask("compare", source, baseline="model_0")
     sliced = ask("compare", source, baseline="model_0", by="topic")
-    add(f"compare-{name}", sliced, whole, ratio=3, at=("usual",))
+    add(f"compare-{name}", sliced, whole, ratio=3)
 
 TOPICS = table(
     "graded CSV, n × 5, in 10 topics",

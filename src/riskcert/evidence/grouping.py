@@ -59,6 +59,7 @@ class Groups:
     judged: bool = False
     arms: tuple[str, ...] = ()
     _dealt: dict[Quantity, Summary] = field(default_factory=dict, init=False)
+    _seeds: dict[int | None, Seed] = field(default_factory=dict, init=False)
 
     def __add__(self, other: "Groups") -> "Groups":
         shared = self.cells.keys() & other.cells.keys()
@@ -110,6 +111,8 @@ class Groups:
 
         Without ids they are sorted, since nothing shows whether their order is a random one.
         """
+        if given in self._seeds:
+            return self._seeds[given]
         by_id: list[NDArray[np.int64]] = []
         as_stored: list[NDArray[np.int64]] = []
         for cell in sorted(self.cells, key=str):
@@ -119,7 +122,7 @@ class Groups:
                 by_id += self._dealt_results(cell, in_id_order([i for p in piles for i in p.ids]))
             else:
                 by_id += [np.sort(results, axis=0) for results in stored]
-        return deal_seed(by_id, given, as_stored)
+        return self._seeds.setdefault(given, deal_seed(by_id, given, as_stored))
 
     def _dealt_results(
         self, cell: Cell, order: NDArray[np.intp] | slice

@@ -34,7 +34,6 @@ from riskcert.certificate.quantities import (
     Weighing,
 )
 from riskcert.certificate.records import Scale
-from riskcert.chance import Seed
 from riskcert.errors import InputError, VerificationError
 from riskcert.evidence.cuts import Cuts, cuts_of_block
 from riskcert.evidence.grouping import GroupQuery, Groups
@@ -133,10 +132,9 @@ def recount(certificate: Certificate, data: Any) -> LossTable:
 def _check_deals(certificate: Certificate, groups: Mapping[Quantity, Groups]) -> None:
     """A seed that was searched for must not pass for one that the rows gave."""
     own = next((int(e.values["seed"]) for e in certificate.premises if e.code == "own-seed"), None)
-    due: dict[int, Seed] = {}
     for quantity, found in groups.items():
         if dealt := quantity.layer(Macro) or quantity.layer(Judged) or quantity.layer(Unpaired):
-            seed = due[id(found)] = due.get(id(found)) or found.deal_seed(own)
+            seed = found.deal_seed(own)
             require(
                 premise("fresh-seed", seed=dealt.seed) in certificate.premises
                 if seed.origin == "fresh"

@@ -68,11 +68,10 @@ def clue_in(column: Column) -> Clue | None:
 
 def clue_beside(column: Column, results: list[Column]) -> Clue | None:
     """Beside rates, a total that is not their sum says how many examples each row stands for."""
-    are_rates = not all(each.is_whole for each in results)
     is_total = plain(column.name) == "total" and column.is_whole
-    if is_total and are_rates and not summarises(column, results):
+    if is_total and not (all(each.is_whole for each in results) or summarises(column, results)):
         return Clue(column.at, "weight")
-    if column.is_two_valued and names.flags_an_arm(column.name, [each.name for each in results]):
+    if names.flags_an_arm(column.name, (each.name for each in results)) and column.is_two_valued:
         return Clue(column.at, "arm")
     return None
 

@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from enum import Enum
 from fnmatch import fnmatchcase
 
@@ -223,14 +223,12 @@ def names_an_arm(name: str) -> bool:
     )
 
 
-def flags_an_arm(name: str, results: Sequence[str]) -> bool:
+def flags_an_arm(name: str, results: Iterable[str]) -> bool:
     """Beside `control`, `treatment` holds results. Beside `converted`, it says who was treated."""
-    has_rivals = any(names_a_model(each) for each in results if each != name)
-    return (
-        _is("(is_)?treat(ment|ed)", name)
-        and any(each != name for each in results)
-        and not has_rivals
-    )
+    if not _is("(is_)?treat(ment|ed)", name):
+        return False
+    others = [each for each in results if each != name]
+    return bool(others) and not any(map(names_a_model, others))
 
 
 def may_name_arms(name: str) -> bool:
@@ -288,6 +286,7 @@ def names_a_sampled_thing(name: str) -> bool:
     return is_id and not (is_kind or is_tool)
 
 
+@functools.lru_cache(maxsize=1 << 14)
 def measure_in(name: str) -> str | None:
     """The measure or check that a name such as macro_f1 or relevance/v1/score begins or ends in."""
     if re.search(r"/(v\d+/score|value)$", name):

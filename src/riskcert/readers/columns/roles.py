@@ -463,9 +463,8 @@ class _Finder:
         if measures and not label:
             has_rivals = any(measure_in(each) != plain(each) for each in measures)
             usable = [e for e in usable if not _describes_the_row(e, has_rivals=has_rivals)]
-        usable = [
-            each for each in usable if label or not clues.clue_beside(each, usable + self.vouched)
-        ]
+        others = usable + self.vouched
+        usable = [each for each in usable if label or not clues.clue_beside(each, others)]
         if long:
             return self._one(usable + self.kept, "value")
         self._take(usable)
