@@ -41,7 +41,7 @@ def _sliced(rng: np.random.Generator, sizes: list[int], risks: Any) -> dict[str,
 def _worst_slice(delta: float, rng: np.random.Generator) -> float:
     """Each candidate has another worst slice, and is far better on the rest."""
     rows = _sliced(rng, [150] * 3, 0.05 + (_RISK - 0.05) * np.eye(3))
-    return least_margin(certify(rows, delta, by="group", max_risk=_LIMIT), _RISK)
+    return least_margin(certify(rows, delta, by="group", max_risk=_LIMIT, require="best"), _RISK)
 
 
 def _each_slice(delta: float, rng: np.random.Generator) -> float:
