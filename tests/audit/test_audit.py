@@ -185,7 +185,10 @@ def test_the_command_exits_1_for_an_unsound_function(run):
     assert run("audit", "--function", "absent.py:bound").exit_code == 2
 
 
-def test_a_gate_that_only_some_candidates_pass_is_counted_and_not_refused():
-    found = audit.measure(["worst-slice", "race-stages"], samples=400, delta=0.5)
+def test_an_unlucky_sample_is_counted_and_does_not_stop_the_audit():
+    """At a large δ, only some candidates pass a gate, and the ends of an interval cross."""
+    found = audit.measure(
+        ["worst-slice", "race-stages", "importance"], samples=300, delta=0.6, seed=5
+    )
     assert not any(f.exceeds_delta for f in found)
     assert any(f.failure_rate > 0 for f in found if f.method == "worst-slice")

@@ -8,6 +8,7 @@ import numpy as np
 
 from riskcert.api.selection import certify, compare
 from riskcert.audit.problems import Simulated, Subject, least_margin
+from riskcert.errors import InputError
 
 Generator = np.random.Generator
 
@@ -91,7 +92,10 @@ def _logged(name: str, chance: float, target: float, *, normalised: bool = False
         ratios = np.where(is_worse, target / chance, (1 - target) / (1 - chance))
         ratios /= ratios.mean() if normalised else 1
         rows = {"ratio": ratios, "loss": rng.random(n) < risks[is_worse * 1]}
-        return least_margin(certify(rows, delta, importance="ratio", two_sided=True), truth)
+        try:
+            return least_margin(certify(rows, delta, importance="ratio", two_sided=True), truth)
+        except InputError:  # the ends crossed, so one of them was wrong
+            return -1e-6
 
     return Simulated.singly(name, n, margin)
 
