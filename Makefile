@@ -20,13 +20,12 @@ test: .venv/dev-installed
 # Sweeps, simulations and tests of whole processes.
 SLOW := '*/tests/audit' '*/test_coverage.py' '*/test_mutations.py' '*/test_real_tables.py' \
 	'*/test_live.py' '*/test_accidents.py' '*/test_browser.py' '*/test_docs.py'
-# Packages that are slow to import or start, and the replay of every stored file.
-HEAVY := '*/torch' '*/test_race_example.py' '*/test_dask.py' '*/test_conventions.py' \
-	'*/tests/migrations' '*/test_history.py'
+# The path from a table to a verified certificate.
+CORE := tests/readers tests/evidence tests/bounds tests/rules tests/api tests/verifier
 
 test-fast: .venv/dev-installed
-	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile --quiet \
-		$(addprefix --ignore-glob ,$(SLOW) $(HEAVY))
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile --quiet $(CORE) \
+		$(addprefix --ignore-glob ,$(SLOW) '*/test_dask.py' '*/test_history.py')
 
 # The core's tests at the lower limits in pyproject.toml, without torch. The records of the schema
 # and the surface follow the development versions, and an older scikit-learn cannot use a newer
