@@ -110,14 +110,15 @@ def attempt(name, options):
     assert len(set(table.names)) == len(table.names) == len(summary.losses.totals())
 
 
-@pytest.mark.parametrize("name", FILES | DOCUMENTS)
-def test_damage_gives_a_result_or_a_refusal(cli, name):
-    whole = FILES.get(name) or json.dumps(DOCUMENTS[name]).encode()
+def check_damage(cli, name, original):
+    """`original` is a file's bytes, or a JSON document, whose values are damaged too."""
+    is_document = not isinstance(original, bytes)
+    whole = json.dumps(original).encode() if is_document else original
     attempt(cli.write(name, whole), {"missing": "worst"})
     chance, refusals = random.Random(name), []
     for _ in range(ROUNDS):
-        if name in DOCUMENTS and chance.random() < 0.8:
-            cli.write(name, json.dumps(damaged_value(DOCUMENTS[name], chance)))
+        if is_document and chance.random() < 0.8:
+            cli.write(name, json.dumps(damaged_value(original, chance)))
         else:
             cli.write(name, damaged_bytes(whole, chance))
         try:
@@ -126,3 +127,8 @@ def test_damage_gives_a_result_or_a_refusal(cli, name):
             refusals.append(str(error))
     assert refusals
     assert all(20 < len(message) < 3000 for message in refusals)
+
+
+@pytest.mark.parametrize("name", FILES | DOCUMENTS)
+def test_damage_gives_a_result_or_a_refusal(cli, name):
+    check_damage(cli, name, FILES.get(name) or DOCUMENTS[name])

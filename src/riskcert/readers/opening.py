@@ -11,12 +11,6 @@ from riskcert.evidence.table import LossTable
 from riskcert.readers.arrays import array_table
 
 
-def read_with(
-    source: Any, options: ReadOptions, *, scheduler: str | None = None, progress: bool = False
-) -> LossTable:
-    return open_table(source, options, scheduler=scheduler, progress=progress).settled()
-
-
 def open_table(
     source: Any, options: ReadOptions, *, scheduler: str | None = None, progress: bool = False
 ) -> LossTable:

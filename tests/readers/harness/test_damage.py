@@ -1,14 +1,10 @@
 """Damaged logs end in a result or a refusal. Set FUZZ_ROUNDS for a longer run."""
 
-import json
-import random
-
 import pytest
 
-from riskcert.errors import InputError
 from tests.readers.harness.logs import bfcl_lines, junit_suite
 from tests.readers.harness.test_other_harnesses import harbor_job, tau_trials
-from tests.readers.test_fuzz import OPTIONS, ROUNDS, attempt, damaged_bytes, damaged_value
+from tests.readers.test_fuzz import check_damage
 
 JOB, TRIALS = harbor_job({"zip": [1.0, None], "ls": [0.0, 1.0]}, 0.5)
 LOGS = {
@@ -23,17 +19,5 @@ LOGS = {
 
 @pytest.mark.parametrize("name", LOGS)
 def test_damage_gives_a_result_or_a_refusal(cli, name):
-    log, chance, refusals = LOGS[name], random.Random(name), []
-    whole = (log if isinstance(log, str) else json.dumps(log)).encode()
-    attempt(cli.write(name, whole), {"missing": "worst"})
-    for _ in range(ROUNDS):
-        if not isinstance(log, str) and chance.random() < 0.8:
-            cli.write(name, json.dumps(damaged_value(log, chance)))
-        else:
-            cli.write(name, damaged_bytes(whole, chance))
-        try:
-            attempt(name, chance.choice(OPTIONS))
-        except InputError as error:
-            refusals.append(str(error))
-    assert refusals
-    assert all(20 < len(message) < 3000 for message in refusals)
+    log = LOGS[name]
+    check_damage(cli, name, log.encode() if isinstance(log, str) else log)
