@@ -1,10 +1,10 @@
-"""Rows that cannot key a split or a deal get fresh entropy, and others keep theirs in place."""
+"""Rows that cannot key a deal get fresh entropy, as does every learnt prior."""
 
 import numpy as np
 import pytest
 
 import riskcert
-from riskcert.chance import Succession, in_id_order
+from riskcert.chance import in_id_order
 
 RNG = np.random.default_rng(3)
 SHUFFLED = (RNG.random(400) < 0.3).astype(int)
@@ -21,26 +21,6 @@ def test_ids_sort_as_people_number_them():
     assert in_id_order(["q10", "q9", "q100", "q2"]).tolist() == [3, 1, 0, 2]
 
 
-@pytest.mark.parametrize(
-    ("columns", "looks_random"),
-    [
-        ([SHUFFLED], True),
-        ([RNG.random(400)], True),
-        ([SORTED], False),
-        ([SHUFFLED, SORTED], False),
-        ([SHUFFLED, np.arange(400) < 2], False),
-        ([np.sort(RNG.random(40))], False),
-        ([np.arange(400) % 2], False),
-        ([SHUFFLED[:30]], False),
-        ([np.zeros(400)], False),
-    ],
-)
-def test_an_order_is_judged_alike_whole_and_in_blocks(columns, looks_random):
-    rows = np.column_stack(columns)
-    assert Succession.of(rows).looks_random == looks_random
-    assert (Succession.of(rows[:17]) + Succession.of(rows[17:])).looks_random == looks_random
-
-
 @pytest.mark.parametrize("question", [{"learn_prior": 0.3}, {"macro": "category"}])
 @pytest.mark.parametrize(
     ("losses", "ids", "is_fresh"),
@@ -52,7 +32,8 @@ def test_an_order_is_judged_alike_whole_and_in_blocks(columns, looks_random):
         (SORTED, SERIAL_IDS, True),
     ],
 )
-def test_entropy_is_fresh_just_where_the_order_follows_the_results(question, losses, ids, is_fresh):
+def test_entropy_is_fresh_unless_the_rows_can_key_a_deal(question, losses, ids, is_fresh):
+    is_fresh = is_fresh or "learn_prior" in question
     table = {"category": ["a", "b", "b", "b"] * 100, "loss": losses} | ({"id": ids} if ids else {})
     first, second = (riskcert.certify(table, **question) for _ in range(2))
     assert ("fresh-seed" in codes(first), first.seeds != second.seeds) == (is_fresh, is_fresh)

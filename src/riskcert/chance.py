@@ -1,9 +1,9 @@
 """Every seed, split, deal and draw.
 
 A constant seed is not random: a bound that averages over a split or a deal is false if the rows
-happen to suit the one that the constant gives. So a split goes by a hash of each unit's id or
-position, which keeps it in place, unless those follow the results. A deal or a draw is keyed by a
-hash of the rows, which acts as a random function. Where the rows cannot serve, entropy is fresh.
+happen to suit the one that the constant gives. So a table's learnt prior takes fresh entropy.
+Other splits go by a hash of each unit's id or position, which keeps it in place. A deal or a draw
+is keyed by a hash of the rows, which acts as a random function, or else by fresh entropy.
 
 The hashes are written out here because they must come out the same in every release, on every
 machine and however the rows are partitioned; those of Polars, NumPy and Python promise none of it.
@@ -12,9 +12,8 @@ machine and however the rows are partitioned; those of Polars, NumPy and Python 
 import hashlib
 import secrets
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
 from numbers import Integral
-from typing import Any, Literal, NamedTuple, Self
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,7 +22,6 @@ from riskcert.errors import InputError
 
 # In a random order, each row that differs from the next is worth about a bit or more.
 _FEWEST_CHANGES = 32
-_STANDARD_ERRORS = 5
 
 
 class Seed(NamedTuple):
@@ -143,36 +141,3 @@ def deal_seed(
 def _changes(results: NDArray[Any]) -> int:
     differs = results[1:] != results[:-1]
     return int(np.count_nonzero(differs.any(axis=1) if differs.ndim > 1 else differs))
-
-
-@dataclass(frozen=True)
-class Succession:
-    """How each column's results follow one another in some order. Blocks of rows add up."""
-
-    rows: int
-    pairs: int
-    changes: int
-    sums: NDArray[np.float64]
-    squares: NDArray[np.float64]
-    steps: NDArray[np.float64]
-
-    @classmethod
-    def of(cls, results: NDArray[Any]) -> Self:
-        """From units × columns."""
-        values = results.astype(np.float64)
-        squares, steps = (np.einsum("ij,ij->j", x, x) for x in (values, np.diff(values, axis=0)))
-        pairs = max(len(values) - 1, 0)
-        return cls(len(values), pairs, _changes(results), values.sum(axis=0), squares, steps)
-
-    def __add__(self, other: Self) -> Self:
-        return type(self)(*map(np.add, vars(self).values(), vars(other).values()))
-
-    @property
-    def looks_random(self) -> bool:
-        """Whether there is much entropy, and no column is like its neighbours (von Neumann)."""
-        if self.changes < _FEWEST_CHANGES:
-            return False
-        variance = self.squares / self.rows - (self.sums / self.rows) ** 2
-        varies = variance > 1e-12 * self.squares / self.rows
-        likeness = 1 - self.steps[varies] / (2 * self.pairs * variance[varies])
-        return bool((np.abs(likeness) < min(0.5, _STANDARD_ERRORS / self.pairs**0.5)).all())

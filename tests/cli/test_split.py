@@ -102,7 +102,7 @@ def test_rows_given_out_stay_so_though_the_last_manifest_lacks_their_ids(made, c
 def test_a_prior_can_be_learnt_on_some_of_the_sealed_rows(tmp_path, made):
     results(tmp_path, made.sealed)
     table = riskcert.read("results.csv", direction="scores", manifest="split/manifest.json")
-    assert 0.3 < riskcert.certify(table, learn_prior=0.5).n / len(made.sealed) < 0.7
+    assert 0.3 < riskcert.certify(table, learn_prior=0.5, seed=0).n / len(made.sealed) < 0.7
 
 
 def test_sealed_results_are_certified_and_checked_again(run, tmp_path, made):

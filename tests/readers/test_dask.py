@@ -25,7 +25,7 @@ LONG = REPEATED.melt("id", var_name="model", value_name="loss")
 
 def certified(source, **options):
     table = riskcert.read(source, direction="losses", assume="complete", **options)
-    return substance(riskcert.certify(table, learn_prior=0.3))
+    return substance(riskcert.certify(table, learn_prior=0.3, seed=0))
 
 
 @pytest.fixture(scope="module")
@@ -98,7 +98,7 @@ def write_parts(cli, frame, count):
 def test_a_glob_on_a_cluster(cli, address, frame):
     write_parts(cli, frame, 3)
     frame.to_csv("whole.csv", index=False)
-    flags = "--losses", "--assume", "complete", "--learn-prior", "0.3"
+    flags = "--losses", "--assume", "complete", "--learn-prior", "0.3", "--seed", "0"
     whole = cli.certify("whole.csv", *flags)
     assert cli.certify("parts/*.parquet", *flags, "--scheduler", address) == whole
     assert cli.certify("parts", *flags) == whole
@@ -133,5 +133,5 @@ def test_a_worker_killed_mid_run(address, tmp_path):
     lazy = lazy.map_partitions(die_once, meta=lazy._meta)
     table = riskcert.read(lazy, direction="losses", assume="complete", scheduler=address)
     armed.touch()
-    assert substance(riskcert.certify(table, learn_prior=0.3)) == certified(REPEATED)
+    assert substance(riskcert.certify(table, learn_prior=0.3, seed=0)) == certified(REPEATED)
     assert not armed.exists()

@@ -208,7 +208,7 @@ def test_a_workbook_keeps_every_digit(cli):
 
 
 def test_a_split_follows_the_ids_whatever_the_layout(cli):
-    flags = "--scores", "--learn-prior", "0.3"
+    flags = "--scores", "--learn-prior", "0.3", "--seed", "0"
     wide = cli.certify(cli.write("wide.csv", text(WIDE)), *flags)
     assert substance(cli.certify(cli.write("long.csv", text(LONG[::-1])), *flags)) == substance(
         wide

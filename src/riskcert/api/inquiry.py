@@ -19,7 +19,7 @@ from riskcert.certificate.scope import Scope
 from riskcert.chance import Seed, checked_seed, fresh_seed
 from riskcert.errors import InputError, refusal
 from riskcert.evidence.grouping import GroupQuery, Groups
-from riskcert.evidence.queries import SuccessionQuery, ask
+from riskcert.evidence.queries import ask
 from riskcert.evidence.summary import Summary
 from riskcert.evidence.table import LossTable
 from riskcert.evidence.weighting import LoggedLosses
@@ -73,7 +73,7 @@ class Inquiry:
             question.scope.check(read, question.baseline)
         variables = [q.scope.quantity(self._mean(q.scope), read, q.baseline) for q in questions]
         if share is not None:
-            self.seeds["split"] = self._split_seed(variables[0])
+            self.seeds["split"] = self._split_seed()
         queries = [
             GroupQuery(
                 variable,
@@ -96,11 +96,10 @@ class Inquiry:
             raise refusal("{why} But then: {error}", why=why, error=error.wording) from error
         self.groups: list[Groups] = [self._answers.summaries[distinct.index(q)] for q in queries]
 
-    def _split_seed(self, variable: AnyQuantity) -> Seed:
-        if self._own_seed is not None:
-            return Seed(self._own_seed, "given")
-        (succession,) = ask(self.table, [SuccessionQuery(variable)]).summaries
-        return Seed(0, "rows") if succession.looks_random else Seed(fresh_seed(), "fresh")
+    def _split_seed(self) -> Seed:
+        """Ids may follow the results in a way that no test sees, so they cannot key a split."""
+        own = self._own_seed
+        return Seed(fresh_seed(), "fresh") if own is None else Seed(own, "given")
 
     def _mean(self, scope: Scope, *, zero_one: bool = False) -> Mean:
         table = self.table

@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 from typing import Any, assert_never
 
 import numpy as np
-from numpy.typing import NDArray
 
 from riskcert.certificate.premises import Premise, premise
 from riskcert.certificate.quantities import (
@@ -23,7 +22,7 @@ from riskcert.certificate.quantities import (
     OnSlice,
     Unpaired,
 )
-from riskcert.chance import Succession, in_id_order, in_share
+from riskcert.chance import in_share
 from riskcert.errors import InputError
 from riskcert.evidence.blocks import GRID_STEPS, LossBlock
 from riskcert.evidence.fingerprint import Digest, RowHasher, table_hash
@@ -57,26 +56,6 @@ class Query:
         return summarise(
             names, variable, learning, whole_counts=self.whole_counts, two_sided=self.two_sided
         )
-
-
-@dataclass(frozen=True)
-class SuccessionQuery:
-    """How the results follow one another as stored, and in the order of their ids.
-
-    Rows without ids show no change. They may have been sorted and then shuffled by a constant
-    seed, which no test can see.
-    """
-
-    quantity: AnyQuantity
-
-    def __call__(self, names: tuple[str, ...], block: LossBlock) -> Succession:
-        columns: list[NDArray[Any]] = [block.upper * np.float64(GRID_STEPS // block.steps)]
-        if (variable := variable_of(self.quantity, names, block)[1]) is not block:
-            columns.append(variable.on_grid()[0])
-        results = np.hstack(columns)
-        if block.ids is None:
-            return Succession.of(np.zeros((1, 2 * results.shape[1])))
-        return Succession.of(np.hstack([results, results[in_id_order(block.ids)]]))
 
 
 def _own_losses(quantity: AnyQuantity, names: tuple[str, ...], block: LossBlock) -> LossBlock:
